@@ -1,0 +1,17 @@
+#include "base/error.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/utf8.h"
+
+namespace qwick {
+
+void throw_error(ErrorKind kind, std::string_view message) { throw Error(kind, printable_line(message)); }
+
+void assertion_failed(const char* condition, const char* file, int line) {
+  fmt::print(stderr, "qwick has a bug, please report it: {} does not hold at {}:{}\n", condition, file, line);
+  std::abort();
+}
+
+}  // namespace qwick

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "qwick/error.h"
+
+namespace qwick {
+
+// Throws an Error. Control characters and broken UTF-8 are escaped, since messages quote files and must stay one line.
+[[noreturn]] void throw_error(ErrorKind kind, std::string_view message);
+
+template <class... Args>
+[[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
+  throw_error(kind, fmt::format(format, std::forward<Args>(args)...));
+}
+
+[[noreturn]] void assertion_failed(const char* condition, const char* file, int line);
+
+}  // namespace qwick
+
+// For our own bugs, never for bad input. Stays on in release builds.
+#define QWICK_ASSERT(condition) ((condition) ? void(0) : ::qwick::assertion_failed(#condition, __FILE__, __LINE__))

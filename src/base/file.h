@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace qwick {
+
+// An open regular file. Failures throw an Error that names the path and the cause.
+class File {
+ public:
+  static File open_to_read(const std::filesystem::path& path);
+  // Creates the file and its folders if they are missing, and keeps what it holds.
+  static File open_to_write(const std::filesystem::path& path);
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  const std::filesystem::path& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
+  std::uint64_t size() const;
+
+  // Both move every byte or throw, and may be called from several threads at once.
+  void read(std::uint64_t offset, std::span<std::byte> out) const;
+  void write(std::uint64_t offset, std::span<const std::byte> bytes);
+
+  void resize(std::uint64_t size);
+
+ private:
+  File(std::filesystem::path path, int flags);
+
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+};
+
+// A file that takes its final name only when it is complete. Until then it is "<name>.partial", locked so that two
+// processes never write it at once: the second waits, and should then check whether the first has done the work.
+class PartialFile {
+ public:
+  enum class IfAbandoned { kRemove, kKeepToResume };
+
+  PartialFile(std::filesystem::path final_path, IfAbandoned if_abandoned);
+  PartialFile(const PartialFile&) = delete;
+  PartialFile& operator=(const PartialFile&) = delete;
+  ~PartialFile();
+
+  File& file() { return file_; }
+  // Fails early, with both numbers, if the disk cannot hold the file at this size.
+  void require_space(std::uint64_t final_size) const;
+  void commit();
+
+ private:
+  std::filesystem::path final_path_;
+  IfAbandoned if_abandoned_;
+  File file_;
+  bool committed_ = false;
+};
+
+// The whole of a file that may be no longer than the limit.
+std::string read_file(const std::filesystem::path& path, std::uint64_t limit);
+
+// Such as "1.25 GiB".
+std::string format_bytes(std::uint64_t bytes);
+
+}  // namespace qwick

@@ -1,0 +1,41 @@
+#include "base/mapping.h"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "base/error.h"
+
+namespace qwick {
+
+Mapping::Mapping(size_t size, int protection, int flags, int descriptor) {
+  if (size == 0) return;
+  void* address = mmap(nullptr, size, protection, flags, descriptor, 0);
+  if (address == MAP_FAILED) {
+    const int code = errno;
+    fail(code == ENOMEM ? ErrorKind::kOutOfMemory : ErrorKind::kIo, "cannot map {} of memory: {}", format_bytes(size),
+         std::generic_category().message(code));
+  }
+  bytes_ = {static_cast<std::byte*>(address), size};
+}
+
+Mapping Mapping::read_only(const File& file) { return {file.size(), PROT_READ, MAP_PRIVATE, file.descriptor()}; }
+
+Mapping Mapping::zeroed(size_t size) {
+  return {size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1};
+}
+
+Mapping::Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+
+Mapping& Mapping::operator=(Mapping&& other) noexcept {
+  std::swap(bytes_, other.bytes_);
+  return *this;
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+}
+
+}  // namespace qwick

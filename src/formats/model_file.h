@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/vocabulary.h"
+#include "formats/config.h"
+#include "quant/packed_matrix.h"
+
+namespace qwick {
+
+// What the model's own files recommend; a field that they do not name is unset.
+struct SamplingHints {
+  std::optional<float> temperature, top_p, min_p, repetition_penalty, presence_penalty;
+  std::optional<int> top_k;
+};
+
+struct ChatSettings {
+  std::string chat_template;         // empty if the model has none
+  std::string bos_token, eos_token;  // the template's variables
+  std::vector<Token> stop_tokens;
+  SamplingHints sampling;
+};
+
+// A converted model, mapped and run as it lies. Opening checks that every tensor which the config calls for is there,
+// with the right shape and inside the file.
+//
+// Tensors have their Hugging Face names without "model." or "model.language_model.": "embed_tokens.weight",
+// "layers.0.self_attn.q_proj.weight", "lm_head.weight" (absent when tied). Whatever the source was,
+//  - a norm holds its whole multiplier, so 1 + w where the checkpoint is zero-centred;
+//  - "linear_attn.A" holds -exp(A_log), and "linear_attn.conv1d.weight" is a vector in [tap][channel] order;
+//  - experts are separate matrices, "layers.0.mlp.experts.7.gate_proj.weight".
+class ModelFile {
+ public:
+  explicit ModelFile(const std::filesystem::path& path);
+  ModelFile(ModelFile&&) noexcept;
+  ModelFile& operator=(ModelFile&&) noexcept;
+  ~ModelFile();
+
+  const ModelConfig& config() const;
+  const ChatSettings& chat_settings() const;
+  const std::string& weights_label() const;  // "q4", "q8", "bf16" or "gguf"
+  std::uint64_t weight_bytes() const;
+  // Fast enough for every start. Ids in it are in range, and it has at most config().vocabulary_size tokens.
+  Vocabulary read_vocabulary() const;
+
+  // The views last as long as this object. Asking for a tensor that the config does not call for is a bug.
+  PackedMatrix matrix(const std::string& name) const;
+  std::span<const float> vector(const std::string& name) const;
+
+ private:
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace qwick

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "qwick/types.h"
+
+namespace qwick {
+
+// Whether the text has the form "owner/name" or "owner/name:QUANT".
+bool is_hub_name(std::string_view text);
+
+// The local folder, or GGUF file, of a model on the hub. A model that is already whole in the store or in the Hugging
+// Face cache needs no network. Throws kRefused or kNotFound if the hub says no, and kNetwork if it says nothing.
+std::filesystem::path fetch_model(std::string_view name, const ProgressHandler& on_progress);
+
+}  // namespace qwick

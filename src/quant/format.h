@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace qwick {
+
+// The packed weight formats. docs/weight-formats.md gives the bytes; they are stored on users' disks and never change.
+enum class Format : std::uint8_t {
+  kF32,
+  kF16,
+  kBf16,
+  kTable4,   // our q4
+  kLinear4,  // holds GGUF's Q4_0
+  kLinear5,  // Q5_0
+  kLinear6,  // the embeddings and output head of our q4
+  kLinear8,  // our q8, and Q8_0
+  kOffset4,  // Q4_1
+  kOffset5,  // Q5_1
+  kNested4,  // Q4_K
+  kNested5,  // Q5_K
+  kNested6,  // Q6_K
+};
+inline constexpr int kFormatCount = 13;
+
+inline constexpr int kTileRows = 16;
+inline constexpr int kBlockColumns = 32;
+inline constexpr int kGroupBlocks = 8;  // the blocks that share a nested format's f16 factors
+
+// How a block's levels become weights. A level is code - zero, or kTable4Levels[code].
+enum class Scaling : std::uint8_t {
+  kNone,          // floats
+  kScale,         // scale * level
+  kScaleOffset,   // scale * level + offset
+  kNestedOffset,  // scale * small_scale[0] * level - offset * small_scale[1], with unsigned small scales
+  kNestedHalves,  // scale * small_scale[column / 16] * level, with signed small scales
+};
+
+struct FormatTraits {
+  const char* name;
+  int bits;
+  Scaling scaling = Scaling::kNone;
+  int zero = 0;
+};
+
+inline constexpr FormatTraits kFormatTraits[kFormatCount] = {
+    {"f32", 32},
+    {"f16", 16},
+    {"bf16", 16},
+    {"table4", 4, Scaling::kScale},
+    {"linear4", 4, Scaling::kScale, 8},
+    {"linear5", 5, Scaling::kScale, 16},
+    {"linear6", 6, Scaling::kScale, 32},
+    {"linear8", 8, Scaling::kScale, 128},
+    {"offset4", 4, Scaling::kScaleOffset},
+    {"offset5", 5, Scaling::kScaleOffset},
+    {"nested4", 4, Scaling::kNestedOffset},
+    {"nested5", 5, Scaling::kNestedOffset},
+    {"nested6", 6, Scaling::kNestedHalves, 32},
+};
+
+// Fitted to normally distributed blocks. The levels stay within six bits so that AVX2, which has no 32-bit dot
+// product, can add eight products in a 16-bit lane.
+inline constexpr std::int8_t kTable4Levels[16] = {-32, -25, -20, -16, -12, -9, -6, -3, 0, 3, 6, 9, 13, 17, 22, 28};
+
+constexpr const FormatTraits& traits(Format format) { return kFormatTraits[static_cast<int>(format)]; }
+constexpr bool is_float(Format format) { return traits(format).scaling == Scaling::kNone; }
+constexpr bool is_nested(Format format) {
+  return traits(format).scaling == Scaling::kNestedOffset || traits(format).scaling == Scaling::kNestedHalves;
+}
+
+// A tile is 16 rows of the matrix: a run of blocks, each its scales and then its codes. In a nested format a group
+// header stands before every eighth block.
+constexpr size_t group_header_bytes(Format format) {
+  if (!is_nested(format)) return 0;
+  return size_t{kTileRows} * (traits(format).scaling == Scaling::kNestedOffset ? 4 : 2);
+}
+constexpr size_t block_scale_bytes(Format format) {
+  if (is_float(format)) return 0;
+  return size_t{kTileRows} * (traits(format).scaling == Scaling::kScaleOffset ? 4 : 2);
+}
+constexpr size_t block_bytes(Format format) {
+  return block_scale_bytes(format) + size_t{kTileRows} * kBlockColumns * traits(format).bits / 8;
+}
+
+// Columns must be a multiple of this.
+constexpr int column_multiple(Format format) { return kBlockColumns * (is_nested(format) ? kGroupBlocks : 1); }
+
+constexpr size_t tile_bytes(Format format, int columns) {
+  const size_t blocks = columns / kBlockColumns;
+  return blocks * block_bytes(format) + blocks / kGroupBlocks * group_header_bytes(format);
+}
+constexpr int tile_count(int rows) { return (rows + kTileRows - 1) / kTileRows; }
+constexpr size_t packed_bytes(Format format, int rows, int columns) {
+  return tile_count(rows) * tile_bytes(format, columns);
+}
+
+std::optional<Format> format_named(std::string_view name);
+
+}  // namespace qwick

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "quant/format.h"
+
+namespace qwick {
+
+// A view of a [rows, columns] matrix in a packed format. Rows that only fill up the last tile are zero bytes.
+struct PackedMatrix {
+  Format format = Format::kF32;
+  int rows = 0;
+  int columns = 0;
+  const std::byte* tiles = nullptr;
+  const float* column_scales = nullptr;  // if present, a factor on every weight of the column
+
+  size_t bytes() const { return packed_bytes(format, rows, columns); }
+};
+
+// 32 weights of one row, with the meaning that the format's Scaling gives them.
+struct Block {
+  std::array<std::uint8_t, kBlockColumns> codes{};
+  std::uint16_t scale = 0;   // f16; in a nested format, the same for all blocks of a group
+  std::uint16_t offset = 0;  // likewise
+  std::array<std::uint8_t, 2> small_scales{};
+};
+
+// These write one row (0 to 15) of a tile and leave the others alone.
+void pack_blocks(Format format, std::span<const Block> blocks, int row, std::byte* tile);
+// Rounds the values if the format is narrower than they are.
+void pack_floats(Format format, std::span<const float> values, int row, std::byte* tile);
+
+// The weights of one row, column scales included.
+void decode_row(const PackedMatrix& matrix, int row, std::span<float> out);
+
+}  // namespace qwick

@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+
+add_library(qwick_test_support INTERFACE)
+target_include_directories(qwick_test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(qwick_test_support INTERFACE QWICK_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(qwick_test_support INTERFACE qwick_base GTest::gtest_main)
+
+foreach(layer IN LISTS QWICK_LAYERS)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()

@@ -1,0 +1,3 @@
+qwick_library(ops
+  SOURCES host_backend.cpp reference_backend.cpp sampling.cpp
+  LINKS qwick_quant)

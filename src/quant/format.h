@@ -61,7 +61,7 @@ inline constexpr FormatTraits kFormatTraits[kFormatCount] = {
     {"nested6", 6, Scaling::kNestedHalves, 32},
 };
 
-// Fitted to normally distributed blocks. The levels stay within six bits so that AVX2, which has no 32-bit dot
+// Spaced for normally distributed blocks. The levels stay within six bits so that AVX2, which has no 32-bit dot
 // product, can add eight products in a 16-bit lane.
 inline constexpr std::int8_t kTable4Levels[16] = {-32, -25, -20, -16, -12, -9, -6, -3, 0, 3, 6, 9, 13, 17, 22, 28};
 
@@ -83,6 +83,18 @@ constexpr size_t block_scale_bytes(Format format) {
 }
 constexpr size_t block_bytes(Format format) {
   return block_scale_bytes(format) + size_t{kTileRows} * kBlockColumns * traits(format).bits / 8;
+}
+
+// Codes lie in lines of 16 rows by 4 bytes. A quad is the four columns whose codes one such line would hold as bytes.
+inline constexpr int kLineBytes = 4 * kTileRows;
+inline constexpr int kBlockQuads = kBlockColumns / 4;
+
+// Where a block starts in its tile.
+constexpr size_t block_offset(Format format, size_t block) {
+  return block * block_bytes(format) + (block / kGroupBlocks + 1) * group_header_bytes(format);
+}
+constexpr size_t group_header_offset(Format format, size_t block) {
+  return block / kGroupBlocks * (kGroupBlocks * block_bytes(format) + group_header_bytes(format));
 }
 
 // Columns must be a multiple of this.

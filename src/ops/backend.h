@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "ops/batch.h"
+#include "ops/operations.h"
+#include "quant/packed_matrix.h"
+
+namespace qwick {
+
+// The seam between a model's mathematics and a device. Calls between begin() and finish() may only be queued, so
+// nothing can be read back before finish(). One thread at a time may use a back end.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Set-up. Weights must outlive the back end, which may run them where they lie.
+  virtual void configure(const MixerShapes& shapes, int max_rows) = 0;
+  virtual Matrix add_matrix(const PackedMatrix& matrix) = 0;
+  virtual Vector add_vector(std::span<const float> values) = 0;
+  virtual Rows add_rows(int width) = 0;
+
+  virtual size_t page_bytes() const = 0;
+  virtual size_t slot_bytes() const = 0;  // 0 if the model has no recurrent state
+  virtual void allocate_cache(int pages, int slots) = 0;
+  virtual void copy_page(PageId from, PageId to) = 0;
+  virtual void copy_slot(SlotId from, SlotId to) = 0;
+
+  // A step. Each operation covers all rows of the batch.
+  virtual void begin(const Batch& batch) = 0;
+  virtual void embed(Matrix table, Rows out) = 0;
+  virtual void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) = 0;
+  virtual void attention(const AttentionOp& op) = 0;
+  virtual void delta_net(const DeltaNetOp& op) = 0;
+  // x += weight in
+  virtual void linear_residual(Rows in, Matrix weight, Rows x) = 0;
+  // x += feed_forward(norm(x))
+  virtual void mlp(Rows x, const Norm& norm, const Mlp& mlp) = 0;
+  virtual void mixture(Rows x, const Norm& norm, const Mixture& mixture) = 0;
+  // x += what the batch's injections hold for this layer
+  virtual void add_deep_stack(int layer, Rows x) = 0;
+  // Fills the batch's outputs.
+  virtual void head(Rows x, const Norm& norm, Matrix weight) = 0;
+  virtual void finish() = 0;
+
+  // Whole rows from the first on, outside a step: for checking one back end against another.
+  virtual void upload(std::span<const float> values, Rows to) = 0;
+  virtual void download(Rows from, std::span<float> values) = 0;
+};
+
+}  // namespace qwick

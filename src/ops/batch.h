@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ops/sampling.h"
+#include "qwick/types.h"
+
+namespace qwick {
+
+inline constexpr int kPageTokens = 32;
+
+using PageId = std::int32_t;  // a page holds the keys and values of 32 tokens, for every attention layer
+using SlotId = std::int32_t;  // a slot holds one sequence's recurrent state, for every DeltaNet layer
+inline constexpr SlotId kNoSlot = -1;
+
+// Time, height and width. Text has all three equal.
+using Position = std::array<std::int32_t, 3>;
+
+// One step's work: the tokens of many sequences, laid end to end as rows. Prefill, a chunk of it, decoding and any mix
+// of them differ only in these numbers. What the spans point to must last until the step has finished.
+struct Batch {
+  struct Sequence {
+    int first_row = 0;
+    int rows = 0;
+    int past = 0;                   // tokens already in its pages and its state; at 0 the state starts afresh
+    std::span<const PageId> pages;  // enough for past + rows tokens
+    SlotId slot = kNoSlot;
+  };
+
+  // A row that brings its own embedding, as a patch of a picture does.
+  struct Injection {
+    int row = 0;
+    std::span<const float> embedding;
+    std::span<const float> deep_stack;  // one hidden vector to add after each of the first layers; may be empty
+  };
+
+  // What the head should give for a row. Any part may be left out.
+  struct Output {
+    int row = 0;
+    Token* token = nullptr;  // sampled by the rule
+    SamplingRule rule;
+    std::span<float> logits;  // before the rule's adjustments
+    std::span<float> hidden;  // after the final norm
+  };
+
+  std::vector<Token> tokens;
+  std::vector<Position> positions;
+  std::vector<Sequence> sequences;
+  std::vector<Injection> injections;
+  std::vector<Output> outputs;
+
+  int rows() const { return static_cast<int>(tokens.size()); }
+
+  // Appends text whose positions are its places in the cache.
+  void add_text(std::span<const Token> text, int past, std::span<const PageId> pages, SlotId slot) {
+    sequences.push_back({rows(), static_cast<int>(text.size()), past, pages, slot});
+    for (const Token token : text) {
+      tokens.push_back(token);
+      positions.push_back({past, past, past});
+      ++past;
+    }
+  }
+
+  // Keeps the capacity, so that the next step allocates nothing.
+  void clear() {
+    tokens.clear();
+    positions.clear();
+    sequences.clear();
+    injections.clear();
+    outputs.clear();
+  }
+};
+
+}  // namespace qwick

@@ -1,0 +1,144 @@
+#include "ops/host_backend.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace qwick {
+
+void HostBackend::configure(const MixerShapes& shapes, int max_rows) {
+  QWICK_ASSERT(rows_.empty());
+  shapes_ = shapes;
+  max_rows_ = max_rows;
+  rotations_.resize(2 * shapes.attention.rotary.frequencies.size() * max_rows);
+}
+
+Matrix HostBackend::add_matrix(const PackedMatrix& matrix) {
+  matrices_.push_back(matrix);
+  return static_cast<Matrix>(matrices_.size() - 1);
+}
+
+Vector HostBackend::add_vector(std::span<const float> values) {
+  vectors_.push_back(values.data());
+  return static_cast<Vector>(vectors_.size() - 1);
+}
+
+Rows HostBackend::add_rows(int width) {
+  rows_.push_back({width, Mapping::zeroed(sizeof(float) * width * max_rows_)});
+  return static_cast<Rows>(rows_.size() - 1);
+}
+
+size_t HostBackend::page_part_bytes() const { return kv_element_bytes_ * 2 * kPageTokens * shapes_.attention.head_dim; }
+
+size_t HostBackend::page_bytes() const {
+  return page_part_bytes() * shapes_.attention.layers * shapes_.attention.kv_heads;
+}
+
+size_t HostBackend::slot_bytes() const {
+  return sizeof(float) * shapes_.delta_net.layers * shapes_.delta_net.state_floats();
+}
+
+void HostBackend::allocate_cache(int pages, int slots) {
+  pages_ = Mapping::zeroed(page_bytes() * pages);
+  slots_ = Mapping::zeroed(slot_bytes() * slots);
+}
+
+std::byte* HostBackend::page_part(PageId page, int layer, int kv_head) const {
+  return pages_.data() + page * page_bytes() + (layer * shapes_.attention.kv_heads + kv_head) * page_part_bytes();
+}
+
+float* HostBackend::state(SlotId slot, int layer) const {
+  return slots_.as<float>() + (slot * shapes_.delta_net.layers + layer) * shapes_.delta_net.state_floats();
+}
+
+void HostBackend::copy_page(PageId from, PageId to) {
+  std::copy_n(page_part(from, 0, 0), page_bytes(), page_part(to, 0, 0));
+}
+
+void HostBackend::copy_slot(SlotId from, SlotId to) { std::memcpy(state(to, 0), state(from, 0), slot_bytes()); }
+
+void HostBackend::check(const Batch& batch) const {
+  QWICK_ASSERT(batch.rows() <= max_rows_ && batch.positions.size() == batch.tokens.size());
+  int rows = 0;
+  for (const Batch::Sequence& sequence : batch.sequences) {
+    QWICK_ASSERT(sequence.first_row == rows && sequence.rows > 0);
+    QWICK_ASSERT(sequence.past + sequence.rows <= std::ssize(sequence.pages) * kPageTokens);
+    QWICK_ASSERT(slot_bytes() == 0 || (sequence.slot >= 0 && sequence.slot * slot_bytes() < slots_.size()));
+    rows += sequence.rows;
+  }
+  QWICK_ASSERT(rows == batch.rows());
+}
+
+void HostBackend::begin(const Batch& batch) {
+  check(batch);
+  batch_ = &batch;
+  compute_rotations();
+  for (const Batch::Sequence& sequence : batch.sequences) {
+    if (sequence.past == 0 && slot_bytes() > 0) std::memset(state(sequence.slot, 0), 0, slot_bytes());
+  }
+}
+
+void HostBackend::finish() { batch_ = nullptr; }
+
+void HostBackend::compute_rotations() {
+  const Rotary& rotary = shapes_.attention.rotary;
+  const size_t pairs = rotary.frequencies.size();
+  float* out = rotations_.data();
+  for (const Position& position : batch_->positions) {
+    for (size_t i = 0; i < pairs; ++i) {
+      // In single precision, as the models were trained.
+      const float angle = rotary.frequencies[i] * static_cast<float>(position[rotary.axes[i]]);
+      out[i] = std::cos(angle) * rotary.magnitude;
+      out[pairs + i] = std::sin(angle) * rotary.magnitude;
+    }
+    out += 2 * pairs;
+  }
+}
+
+const float* HostBackend::rotation(int row) const {
+  return rotations_.data() + 2 * shapes_.attention.rotary.frequencies.size() * row;
+}
+
+void HostBackend::embed(Matrix table, Rows out) {
+  const size_t size = width(out);
+  for (int index = 0; index < batch_->rows(); ++index) {
+    decode_row(matrix(table), batch_->tokens[index], {row(out, index), size});
+  }
+  for (const Batch::Injection& injection : batch_->injections) {
+    QWICK_ASSERT(injection.embedding.size() == size);
+    std::ranges::copy(injection.embedding, row(out, injection.row));
+  }
+}
+
+void HostBackend::add_deep_stack(int layer, Rows x) {
+  const size_t size = width(x);
+  for (const Batch::Injection& injection : batch_->injections) {
+    if (injection.deep_stack.size() < (layer + 1) * size) continue;
+    float* sum = row(x, injection.row);
+    for (size_t i = 0; i < size; ++i) sum[i] += injection.deep_stack[layer * size + i];
+  }
+}
+
+void HostBackend::deliver(const Batch::Output& output, std::span<const float> hidden, std::span<float> logits) {
+  const auto copy_if_wanted = [](std::span<const float> from, std::span<float> to) {
+    QWICK_ASSERT(to.empty() || to.size() == from.size());
+    std::copy_n(from.begin(), to.size(), to.begin());
+  };
+  copy_if_wanted(hidden, output.hidden);
+  copy_if_wanted(logits, output.logits);
+  if (output.token != nullptr) *output.token = sampler_.sample(logits, output.rule);
+}
+
+void HostBackend::upload(std::span<const float> values, Rows to) {
+  QWICK_ASSERT(std::ssize(values) <= max_rows_ * width(to));
+  std::ranges::copy(values, row(to, 0));
+}
+
+void HostBackend::download(Rows from, std::span<float> values) {
+  QWICK_ASSERT(std::ssize(values) <= max_rows_ * width(from));
+  std::copy_n(row(from, 0), values.size(), values.begin());
+}
+
+}  // namespace qwick

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/mapping.h"
+#include "ops/backend.h"
+
+namespace qwick {
+
+// What back ends that compute in the host's memory share: the storage behind the handles, and the operations that only
+// move data.
+class HostBackend : public Backend {
+ public:
+  void configure(const MixerShapes& shapes, int max_rows) override;
+  Matrix add_matrix(const PackedMatrix& matrix) override;
+  Vector add_vector(std::span<const float> values) override;
+  Rows add_rows(int width) override;
+
+  size_t page_bytes() const override;
+  size_t slot_bytes() const override;
+  void allocate_cache(int pages, int slots) override;
+  void copy_page(PageId from, PageId to) override;
+  void copy_slot(SlotId from, SlotId to) override;
+
+  void begin(const Batch& batch) override;
+  void embed(Matrix table, Rows out) override;
+  void add_deep_stack(int layer, Rows x) override;
+  void finish() override;
+
+  void upload(std::span<const float> values, Rows to) override;
+  void download(Rows from, std::span<float> values) override;
+
+ protected:
+  explicit HostBackend(size_t kv_element_bytes) : kv_element_bytes_(kv_element_bytes) {}
+
+  const MixerShapes& shapes() const { return shapes_; }
+  const Batch& batch() const { return *batch_; }
+  const PackedMatrix& matrix(Matrix handle) const { return matrices_[static_cast<size_t>(handle)]; }
+  const float* vector(Vector handle) const { return vectors_[static_cast<size_t>(handle)]; }
+  int width(Rows handle) const { return rows_[static_cast<size_t>(handle)].width; }
+  float* row(Rows handle, int index) const {
+    return rows_[static_cast<size_t>(handle)].memory.as<float>() + static_cast<size_t>(index) * width(handle);
+  }
+
+  // One head's part of a page: its 32 keys, then its 32 values. The order within each is the back end's.
+  std::byte* page_part(PageId page, int layer, int kv_head) const;
+  float* state(SlotId slot, int layer) const;
+  // A row's cosine for each rotary pair, then its sines.
+  const float* rotation(int row) const;
+
+  // Hands a row's results to whoever asked for them. Changes the logits.
+  void deliver(const Batch::Output& output, std::span<const float> hidden, std::span<float> logits);
+
+ private:
+  struct RowStorage {
+    int width;
+    Mapping memory;
+  };
+
+  size_t page_part_bytes() const;
+  void check(const Batch& batch) const;
+  void compute_rotations();
+
+  size_t kv_element_bytes_;
+  MixerShapes shapes_;
+  int max_rows_ = 0;
+  std::vector<PackedMatrix> matrices_;
+  std::vector<const float*> vectors_;
+  std::vector<RowStorage> rows_;
+  Mapping pages_;
+  Mapping slots_;
+
+  const Batch* batch_ = nullptr;
+  std::vector<float> rotations_;
+  Sampler sampler_;
+};
+
+}  // namespace qwick

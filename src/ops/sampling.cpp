@@ -1,0 +1,124 @@
+#include "ops/sampling.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+
+namespace qwick {
+namespace {
+
+// Gumbel noise from 32 bits lies between -3.2 and 22.9, so a token this far below the best can never win.
+constexpr float kNoiseRange = 26.1F;
+
+// The finaliser of SplitMix64.
+std::uint64_t mix(std::uint64_t bits) {
+  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+  return bits ^ bits >> 31;
+}
+
+std::uint64_t hash(std::uint64_t key, std::uint64_t counter) { return mix(key + (counter + 1) * 0x9E3779B97F4A7C15); }
+
+double gumbel_noise(std::uint64_t key, Token token) {
+  const double uniform = (static_cast<double>(hash(key, token) >> 32) + 0.5) * 0x1p-32;
+  return -std::log(-std::log(uniform));
+}
+
+Token likeliest(std::span<const float> logits) {
+  Token best = 0;
+  float best_logit = -std::numeric_limits<float>::infinity();
+  for (size_t token = 0; token < logits.size(); ++token) {
+    if (logits[token] > best_logit) [[unlikely]] {
+      best_logit = logits[token];
+      best = static_cast<Token>(token);
+    }
+  }
+  if (!std::isfinite(best_logit)) {
+    fail(ErrorKind::kBadModel, "the model's output is not a number, so its weights are damaged; get the file again");
+  }
+  return best;
+}
+
+}  // namespace
+
+bool Sampler::ranks_above(const Candidate& a, const Candidate& b) {
+  return a.logit > b.logit || (a.logit == b.logit && a.token < b.token);
+}
+
+// Takes the top_k best tokens that reach the floor. Whenever twice that many have gathered, the worse half goes and
+// the floor rises, so most tokens cost one comparison.
+void Sampler::gather(std::span<const float> logits, float floor, size_t top_k) {
+  const auto keep_best = [&] {
+    std::ranges::nth_element(candidates_, candidates_.begin() + static_cast<std::ptrdiff_t>(top_k - 1), ranks_above);
+    candidates_.resize(top_k);
+  };
+  candidates_.clear();
+  candidates_.reserve(logits.size());
+  for (size_t token = 0; token < logits.size(); ++token) {
+    if (!(logits[token] >= floor)) continue;
+    candidates_.push_back({logits[token], static_cast<Token>(token)});
+    if (candidates_.size() == 2 * top_k) {
+      keep_best();
+      floor = candidates_.back().logit;
+    }
+  }
+  if (candidates_.size() > top_k) keep_best();
+}
+
+// Keeps the fewest best candidates that hold top_p of the mass. A histogram finds the bin in which the cut falls, and
+// only that bin is sorted.
+void Sampler::keep_nucleus(float best_logit, const SamplingRule& rule) {
+  constexpr int kBins = 1024;
+  const auto depth = [&](const Candidate& c) { return (best_logit - c.logit) / rule.temperature; };
+  const auto bin = [&](const Candidate& c) {
+    return static_cast<int>(std::min(depth(c) * (kBins / kNoiseRange), kBins - 1.0F));
+  };
+
+  std::array<double, kBins> masses{};
+  double total = 0;
+  for (const Candidate& candidate : candidates_) {
+    const float mass = std::exp(-depth(candidate));
+    masses[bin(candidate)] += mass;
+    total += mass;
+  }
+  double wanted = rule.top_p * total;
+  int cut = 0;
+  while (cut < kBins - 1 && masses[cut] < wanted) wanted -= masses[cut++];
+
+  std::erase_if(candidates_, [&](const Candidate& c) { return bin(c) > cut; });
+  const auto boundary = std::ranges::partition(candidates_, [&](const Candidate& c) { return bin(c) < cut; });
+  std::ranges::sort(boundary, ranks_above);
+  auto end = boundary.begin();
+  while (end != boundary.end() && wanted > 0) wanted -= std::exp(-depth(*end++));
+  candidates_.erase(end, candidates_.end());
+}
+
+Token Sampler::sample(std::span<float> logits, const SamplingRule& rule) {
+  for (const LogitAdjustment& adjustment : rule.adjustments) {
+    float& logit = logits[adjustment.token];
+    logit = (logit > 0 ? logit / adjustment.repetition : logit * adjustment.repetition) + adjustment.bias;
+  }
+  Token winner = likeliest(logits);
+  if (rule.temperature == 0) return winner;
+
+  const float best_logit = logits[winner];
+  const float reach = rule.min_p > 0 ? std::min(-std::log(rule.min_p), kNoiseRange) : kNoiseRange;
+  gather(logits, best_logit - rule.temperature * reach, rule.top_k > 0 ? rule.top_k : logits.size());
+  if (rule.top_p < 1) keep_nucleus(best_logit, rule);
+
+  const std::uint64_t key = hash(mix(rule.seed), rule.position);
+  double best_score = gumbel_noise(key, winner);
+  for (const Candidate& candidate : candidates_) {
+    const double score = (candidate.logit - best_logit) / rule.temperature + gumbel_noise(key, candidate.token);
+    if (score > best_score) {
+      best_score = score;
+      winner = candidate.token;
+    }
+  }
+  return winner;
+}
+
+}  // namespace qwick

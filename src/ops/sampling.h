@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "qwick/types.h"
+
+namespace qwick {
+
+// A penalty or bias on one token.
+struct LogitAdjustment {
+  Token token = 0;
+  float repetition = 1;  // divides a positive logit, and multiplies a negative one
+  float bias = 0;        // is added after that
+};
+
+// Applied in vLLM's order: adjustments, temperature, min-p, top-k, top-p.
+struct SamplingRule {
+  float temperature = 0;  // 0: the likeliest token, and the lowest id among equals
+  int top_k = 0;          // 0: no limit
+  float top_p = 1;
+  float min_p = 0;
+  std::uint64_t seed = 0;
+  int position = 0;  // of the token that is being chosen
+  std::span<const LogitAdjustment> adjustments;
+};
+
+// Samples by Gumbel-max, with noise that depends only on the seed, the position and the token. So a seeded answer does
+// not depend on what else was sampled, or in which order. The vocabulary is scanned and never sorted.
+class Sampler {
+ public:
+  // Changes the logits. Throws if they are not numbers.
+  Token sample(std::span<float> logits, const SamplingRule& rule);
+
+ private:
+  struct Candidate {
+    float logit;
+    Token token;
+  };
+
+  static bool ranks_above(const Candidate& a, const Candidate& b);
+  void gather(std::span<const float> logits, float floor, size_t top_k);
+  void keep_nucleus(float best_logit, const SamplingRule& rule);
+
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace qwick

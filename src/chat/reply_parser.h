@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chat/stop_strings.h"
+#include "chat/think_tags.h"
+#include "qwick/types.h"
+#include "text/detokenizer.h"
+#include "text/tokenizer.h"
+
+namespace qwick {
+
+// Splits generated tokens into thoughts and an answer, as they come. An unstreamed reply is the deltas joined.
+class ReplyParser {
+ public:
+  enum class Mode {
+    kRaw,             // everything is the answer, tags included
+    kChat,            // the reply may begin with a think block
+    kChatInThoughts,  // the prompt has opened one
+  };
+
+  // Stop strings end the answer, not the thoughts, and are left out. The tokenizer must outlive this object.
+  ReplyParser(const Tokenizer& tokenizer, Mode mode, std::vector<std::string> stop_strings);
+
+  Delta push(Token token);
+  // Whatever was held back. Call it once, however the reply ended.
+  Delta finish();
+  // Whether a stop string has been met. Further tokens then add nothing.
+  bool stopped() const { return stops_.stopped(); }
+
+ private:
+  enum class State { kUndecided, kBeforeThoughts, kThoughts, kBeforeAnswer, kAnswer };
+
+  Delta take_text(std::string_view text);
+
+  Detokenizer detokenizer_;
+  StopStrings stops_;
+  std::optional<ThinkTags> tags_;
+  State state_;
+  std::string padding_;  // whitespace that is dropped if a tag comes next
+};
+
+}  // namespace qwick

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace qwick {
+
+// Passes a stream of whole characters on, up to the first stop string to be completed.
+class StopStrings {
+ public:
+  // A stop string that is empty or not UTF-8 is an Error.
+  explicit StopStrings(std::vector<std::string> stops);
+
+  // The text that can no longer turn out to be part of a stop string.
+  std::string push(std::string_view text);
+  // What was held back, once no more will come.
+  std::string finish();
+  bool stopped() const { return stopped_; }
+
+ private:
+  std::vector<std::string> stops_;
+  std::string held_;
+  bool stopped_ = false;
+};
+
+}  // namespace qwick

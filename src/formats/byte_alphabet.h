@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/vocabulary.h"
+
+namespace qwick {
+
+// The split that goes with the alphabet where a tokenizer names no other.
+inline constexpr std::string_view kGpt2SplitPattern =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
+// Tokenizer files spell each byte as one printable character, as GPT-2 did: a space is "Ġ".
+std::string spell_bytes(std::string_view bytes);
+
+// Normal tokens and merges are spelled in that alphabet, and added ones are literal. Split patterns and NFC are left
+// for the caller to set. Errors name `origin`.
+Vocabulary make_vocabulary(std::vector<std::string> spelled_tokens, std::vector<Vocabulary::Kind> kinds,
+                           std::span<const std::pair<std::string_view, std::string_view>> merges,
+                           std::string_view origin);
+
+}  // namespace qwick

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/vocabulary.h"
+#include "qwick/types.h"
+#include "text/marked_text.h"
+
+namespace qwick {
+
+enum class SpecialTokens { kHide, kShow };
+
+// Byte-level BPE. Any number of threads may share one.
+class Tokenizer {
+ public:
+  explicit Tokenizer(Vocabulary vocabulary);
+  Tokenizer(Tokenizer&&) noexcept;
+  Tokenizer& operator=(Tokenizer&&) noexcept;
+  ~Tokenizer();
+
+  // The number of ids, which a model's embedding may exceed.
+  int size() const;
+  // The id of an added or special token, such as "<|im_end|>".
+  std::optional<Token> find_added(std::string_view text) const;
+
+  // Added and special tokens keep their meaning. Text that is not UTF-8 is an Error.
+  std::vector<Token> encode(std::string_view text) const;
+  // Likewise, but only where the origin of their bytes allows it.
+  std::vector<Token> encode(const MarkedText& text) const;
+
+  // May be part of a character. Empty for an id that has no token, such as a padding row's.
+  std::string_view bytes(Token token, SpecialTokens special = SpecialTokens::kHide) const;
+  // Valid UTF-8, with U+FFFD for bad bytes.
+  std::string decode(std::span<const Token> tokens, SpecialTokens special = SpecialTokens::kHide) const;
+
+ private:
+  struct Tables;
+  std::unique_ptr<const Tables> tables_;
+};
+
+}  // namespace qwick

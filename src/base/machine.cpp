@@ -1,0 +1,89 @@
+#include "base/machine.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/cgroup.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/kernel_file.h"
+#include "base/log.h"
+#include "base/strings.h"
+#include "base/topology.h"
+
+namespace qwick {
+namespace {
+
+constexpr std::uint64_t kKibibyte = 1024;
+
+std::string count_of(int count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::optional<int> threads_from_environment() {
+  const std::optional<std::string> text = environment("OMP_NUM_THREADS");
+  if (!text) return std::nullopt;
+  // OpenMP takes a count for each level of nesting.
+  const std::optional<int> count = parse_integer<int>(trim_space(split_at(*text, ',')[0]));
+  if (count && *count >= 1 && *count <= kMaxThreads) return count;
+  log_notice(fmt::format("ignoring OMP_NUM_THREADS={}: it is not a number from 1 to {}", *text, kMaxThreads));
+  return std::nullopt;
+}
+
+}  // namespace
+
+Allowance<int> choose_threads(int requested, const std::filesystem::path& root) {
+  if (requested < 0 || requested > kMaxThreads) {
+    fail(ErrorKind::kInvalidArgument, "the number of threads must be from 1 to {}, not {}", kMaxThreads, requested);
+  }
+  if (requested > 0) return {requested, "the number asked for"};
+  if (const std::optional<int> count = threads_from_environment()) return {*count, "OMP_NUM_THREADS"};
+
+  const Topology topology = read_topology(root);
+  const int cores = std::min(topology.allowed_cores, kMaxThreads);
+  // Round down: once the quota runs out, every thread is stopped for the rest of the period.
+  if (const std::optional<double> quota = cgroup_cpu_quota(root); quota && *quota < cores) {
+    return {std::max(1, static_cast<int>(*quota)),
+            fmt::format("the cgroup's quota of {:g} CPU{}", *quota, *quota == 1 ? "" : "s")};
+  }
+  if (cores < topology.cores) {
+    return {cores, fmt::format("the {} of {} that the affinity mask or cpuset allows", count_of(cores, "physical core"),
+                               topology.cores)};
+  }
+  return {cores, "the machine's " + count_of(cores, "physical core")};
+}
+
+Allowance<std::uint64_t> available_memory(const std::filesystem::path& root) {
+  const std::optional<std::uint64_t> reported = KernelFile(root / "proc/meminfo").number_after("MemAvailable:");
+  const std::uint64_t machine =
+      reported ? *reported * kKibibyte : static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  if (const std::optional<CgroupMemory> cgroup = cgroup_memory(root); cgroup && cgroup->free < machine) {
+    return {cgroup->free, "what is free of the cgroup's limit of " + format_bytes(cgroup->limit)};
+  }
+  return {machine, "the machine's free memory"};
+}
+
+std::uint64_t peak_resident_bytes() {
+  // getrusage also counts what the parent process held when it forked.
+  if (const auto peak = KernelFile("/proc/self/status").number_after("VmHWM:")) return *peak * kKibibyte;
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * kKibibyte;
+}
+
+std::string describe_processor() {
+  const Topology topology = read_topology("/");
+  return fmt::format("{}, {}, {}", topology.processor.empty() ? "unnamed processor" : topology.processor,
+                     count_of(topology.cores, "core"), count_of(topology.hardware_threads, "hardware thread"));
+}
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+}  // namespace qwick

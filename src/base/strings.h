@@ -1,0 +1,27 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace qwick {
+
+// Empty unless the whole text is a decimal number that fits.
+template <class T>
+std::optional<T> parse_integer(std::string_view text) {
+  T value{};
+  const char* last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, value);
+  return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
+}
+
+// Keeps empty parts, so there is always at least one.
+std::vector<std::string_view> split_at(std::string_view text, char separator);
+
+// Both know only ASCII, whatever the locale.
+std::string_view trim_space(std::string_view text);
+std::string to_lower_case(std::string_view text);
+
+}  // namespace qwick

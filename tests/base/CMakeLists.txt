@@ -1,0 +1,1 @@
+qwick_test(base SOURCES file_test.cpp machine_test.cpp text_test.cpp thread_pool_test.cpp)

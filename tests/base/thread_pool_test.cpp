@@ -1,0 +1,53 @@
+#include "base/thread_pool.h"
+
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <latch>
+#include <limits>
+
+#include "base/error.h"
+#include "support/errors.h"
+
+namespace qwick::test {
+namespace {
+
+TEST(ThreadPool, RunsEachIndexOnceInLoopsOfEverySize) {
+  for (const int threads : {1, 2, 5}) {
+    ThreadPool pool(threads);
+    for (int loop = 0; loop < 1000; ++loop) {
+      std::vector<int> runs(loop % 17);
+      pool.for_each(static_cast<int>(runs.size()), [&](int index, int /*thread*/) { ++runs.at(index); });
+      ASSERT_EQ(runs, std::vector<int>(runs.size(), 1));
+    }
+  }
+}
+
+TEST(ThreadPool, WakesSleepersGivesEachItsOwnNumberAndFlushesDenormals) {
+  ThreadPool pool(3);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const volatile float smallest = std::numeric_limits<float>::min();
+  std::vector<float> halves(3, 1);
+  std::latch everyone(3);
+  pool.for_each(3, [&](int /*index*/, int thread) {
+    everyone.arrive_and_wait();
+    halves.at(thread) = smallest / 2;
+  });
+  EXPECT_EQ(halves, std::vector<float>(3, 0));
+  EXPECT_GT(smallest / 2, 0);
+}
+
+TEST(ThreadPool, RethrowsAFailureAndGoesOnWorking) {
+  ThreadPool pool(3);
+  EXPECT_TRUE(fails_with(ErrorKind::kIo, "task 7", [&] {
+    pool.for_each(20, [](int index, int /*thread*/) {
+      if (index == 7) fail(ErrorKind::kIo, "task {}", index);
+    });
+  }));
+  std::atomic<int> sum = 0;
+  pool.for_each(5, [&](int index, int /*thread*/) { sum += index; });
+  EXPECT_EQ(sum, 10);
+}
+
+}  // namespace
+}  // namespace qwick::test

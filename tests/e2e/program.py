@@ -1,0 +1,62 @@
+"""Runs qwick with a store, a Hugging Face cache and a hub of its own."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+CHECKPOINTS = REPOSITORY / "tests/data/checkpoints"
+PATIENCE = 120  # seconds; only a hang takes this long
+
+
+class Qwick:
+    def __init__(self, binary: Path, folder: Path, hub_url: str) -> None:
+        self.binary = binary
+        self.folder = folder
+        self.store = folder / "store"
+        self.hf_cache = folder / "huggingface/hub"
+        inherited = ("PATH", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS")
+        self.env = {name: os.environ[name] for name in inherited if name in os.environ} | {
+            "HOME": str(folder),
+            "QWICK_HOME": str(self.store),
+            "HF_HOME": str(self.hf_cache.parent),
+            "HF_ENDPOINT": hub_url,
+            "TERM": "xterm",
+        }
+        self._started: list[subprocess.Popen[bytes]] = []
+
+    def start(self, *args: object, env: dict[str, str] | None = None, **options: Any) -> subprocess.Popen[bytes]:
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [str(self.binary), *map(str, args)]
+        process = subprocess.Popen(command, env=self.env | (env or {}), cwd=self.folder, **(streams | options))
+        self._started.append(process)
+        return process
+
+    def __call__(
+        self, *args: object, input: str | bytes = b"", status: int = 0, **options: Any
+    ) -> subprocess.CompletedProcess[str]:
+        """Runs to the end, and checks the exit status and that the output is valid UTF-8."""
+        process = self.start(*args, **options)
+        out, err = process.communicate(input.encode() if isinstance(input, str) else input, timeout=PATIENCE)
+        assert process.returncode == status, err.decode(errors="replace")
+        return subprocess.CompletedProcess(process.args, status, (out or b"").decode(), err.decode())
+
+    def answers(self, *args: object, **options: Any) -> list[dict[str, Any]]:
+        """The objects that `run --json` prints, with greedy sampling."""
+        out = self("run", *args, "--json", "--temperature", 0, **options).stdout
+        return [json.loads(line) for line in out.split("\n") if line]
+
+    def error(self, *args: object, status: int, **options: Any) -> str:
+        """The last line of a run that must fail, having printed no answer."""
+        result = self(*args, status=status, **options)
+        lines = result.stderr.splitlines()
+        assert result.stdout == ""
+        assert [line for line in lines if line.startswith("qwick: error: ")] == lines[-1:]
+        return lines[-1]
+
+    def stop_all(self) -> None:
+        for process in self._started:
+            with process:
+                process.kill()

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace qwick {
+
+struct HttpResponse {
+  int status = 0;                              // 0 if none arrived
+  std::map<std::string, std::string> headers;  // by lower-case name
+  std::string error_body;                      // the start of the body, unless the status is 2xx
+  std::string failure;                         // why the transfer broke off, if it did
+  bool is_hopeless = false;                    // the failure is of a kind that another try will not mend
+
+  bool has_content() const { return status / 100 == 2; }
+  std::string_view header(const std::string& name) const;
+};
+
+// GET requests through libcurl, with the environment's proxy and CA settings. Connections are reused.
+class HttpClient {
+ public:
+  struct Options {
+    std::string server;  // the token goes only to this URL's scheme, host and port
+    std::string token;
+    std::chrono::seconds patience;  // with a server that sends nothing
+  };
+  // Takes each piece of a 2xx body. Returns false, or throws, to end the transfer.
+  using Receiver = std::function<bool(const HttpResponse& response, std::string_view bytes)>;
+
+  explicit HttpClient(Options options);
+
+  // The server's "scheme://host:port", without any password that its URL holds.
+  const std::string& origin() const { return origin_; }
+
+  // Follows redirects, and asks for the body from `offset` on.
+  HttpResponse get(std::string url, std::uint64_t offset, const Receiver& receive);
+
+ private:
+  HttpResponse get_once(const std::string& url, std::uint64_t offset, const Receiver& receive);
+
+  Options options_;
+  std::string origin_;
+  std::unique_ptr<void, void (*)(void*)> curl_;
+};
+
+// Percent-encodes all but the slashes.
+std::string encode_url_path(std::string_view path);
+
+}  // namespace qwick

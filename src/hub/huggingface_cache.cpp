@@ -1,0 +1,81 @@
+#include "hub/huggingface_cache.h"
+
+#include <algorithm>
+#include <fstream>
+#include <utility>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "hub/selection.h"
+#include "hub/store.h"
+
+namespace qwick {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t kMaxConfigBytes = 64 << 20;
+
+std::optional<fs::path> cache_root() {
+  for (const char* name : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}) {
+    if (auto root = path_from_environment(name)) return root;
+  }
+  if (const auto home = path_from_environment("HF_HOME")) return *home / "hub";
+  if (const auto caches = user_cache_folder()) return *caches / "huggingface/hub";
+  return std::nullopt;
+}
+
+bool is_hex(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+std::optional<HuggingFaceCache::Model> model_in(const fs::path& snapshot, const HubName& name) {
+  FileNames files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot)) {
+    if (entry.is_regular_file()) files.push_back(entry.path().lexically_relative(snapshot));
+  }
+  if (wants_gguf(name, files)) {
+    const std::string file = choose_gguf(name, files);
+    return {{.path = snapshot / file, .is_whole = is_first_choice(name, file)}};
+  }
+  const auto has = [&](std::string_view file) { return std::ranges::count(files, file) > 0; };
+  if (!has("tokenizer.json") || !has("tokenizer_config.json") || !std::ranges::all_of(shard_names(snapshot), has)) {
+    return std::nullopt;
+  }
+  const bool has_template =
+      has("chat_template.jinja") || has("chat_template.json") ||
+      read_file(snapshot / "tokenizer_config.json", kMaxConfigBytes).find("\"chat_template\"") != std::string::npos;
+  return {{.path = snapshot, .is_whole = has_template}};
+}
+
+}  // namespace
+
+HuggingFaceCache::HuggingFaceCache(HubName name, std::string_view revision) : name_(std::move(name)) {
+  const std::optional<fs::path> root = cache_root();
+  if (!root) return;
+  std::string flat = name_.repository;
+  folder_ = *root / ("models--" + flat.replace(flat.find('/'), 1, "--"));
+  std::string commit;
+  std::ifstream(folder_ / "refs" / revision) >> commit;
+  if (is_hex(commit)) snapshot_ = folder_ / "snapshots" / commit;
+}
+
+std::optional<HuggingFaceCache::Model> HuggingFaceCache::find_model() const {
+  if (snapshot_.empty()) return std::nullopt;
+  try {
+    return model_in(snapshot_, name_);
+  } catch (const std::runtime_error& error) {  // whatever is wrong with another program's cache, the hub can mend
+    log_detail(fmt::format("passing over the Hugging Face cache: {}", error.what()));
+    return std::nullopt;
+  }
+}
+
+std::vector<fs::path> HuggingFaceCache::candidates(const RemoteFile& file) const {
+  std::vector<fs::path> paths;
+  if (!folder_.empty() && is_hex(file.checksum.hex)) paths.push_back(folder_ / "blobs" / file.checksum.hex);
+  if (!snapshot_.empty()) paths.push_back(snapshot_ / file.path);  // a file system without links has no blobs
+  return paths;
+}
+
+}  // namespace qwick

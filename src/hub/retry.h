@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "hub/http.h"
+
+namespace qwick {
+
+// Decides what follows a request that failed: a pause and another try, or an Error.
+class Retries {
+ public:
+  // `subject` is what was asked for, and `server` who was asked.
+  Retries(std::string subject, std::string server, int attempts);
+
+  void pause_or_fail(const HttpResponse& response);
+  // A transfer that keeps getting further is never given up.
+  void note_progress() { failures_ = 0; }
+
+ private:
+  std::string subject_;
+  std::string server_;
+  int attempts_;
+  int failures_ = 0;
+};
+
+}  // namespace qwick

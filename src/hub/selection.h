@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hub/name.h"
+
+// Which of a repository's files we run. A repository also holds other formats, quantisations and documents.
+namespace qwick {
+
+using FileNames = std::vector<std::string>;
+
+inline constexpr std::string_view kShardIndex = "model.safetensors.index.json";
+inline constexpr std::array<std::string_view, 7> kDescriptionFiles = {
+    "config.json",         "generation_config.json", "tokenizer.json", "tokenizer_config.json",
+    "chat_template.jinja", "chat_template.json",     kShardIndex};
+
+// A checkpoint is preferred, unless the name has a variant.
+bool wants_gguf(const HubName& name, const FileNames& files);
+
+std::string choose_gguf(const HubName& name, const FileNames& files);
+
+// Whether `file` is the one that `name` means whatever else the repository holds.
+bool is_first_choice(const HubName& name, std::string_view file);
+
+// The weights of the checkpoint whose description files are in `folder`.
+FileNames shard_names(const std::filesystem::path& folder);
+
+// Throws unless the name stays inside its folder and cannot be taken for one of the store's own files.
+void require_safe_name(std::string_view file);
+
+}  // namespace qwick

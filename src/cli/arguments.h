@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "qwick/model.h"
+
+namespace qwick::cli {
+
+struct ChatArguments {
+  ModelOptions model;
+  GenerateOptions generation;
+  std::optional<std::string> system;
+};
+
+struct RunArguments : ChatArguments {
+  std::optional<std::string> prompt;
+  std::optional<std::string> prompt_file;
+  bool raw = false;
+  bool json = false;
+};
+
+struct BenchArguments {
+  ModelOptions model;
+  std::vector<std::string> backends = {"auto"};
+  std::vector<int> threads = {0};
+  std::vector<int> prompt_lengths = {512};
+  std::vector<int> decode_lengths = {128};
+  int repetitions = 5;
+  bool json = false;
+};
+
+struct DoctorArguments {};
+
+// The answer to --help or --version.
+struct TextToShow {
+  std::string text;
+};
+
+struct Arguments {
+  std::variant<TextToShow, ChatArguments, RunArguments, BenchArguments, DoctorArguments> command;
+  bool verbose = false;
+};
+
+// Takes what follows the program's name.
+Arguments parse_arguments(std::vector<std::string> words);
+
+}  // namespace qwick::cli

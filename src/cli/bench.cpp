@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <random>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/machine.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/failure.h"
+#include "cli/loading.h"
+#include "cli/reply_printer.h"
+
+namespace qwick::cli {
+namespace {
+
+struct Test {
+  bool decodes;
+  int length;
+
+  std::string name() const { return fmt::format("{}{}", decodes ? "tg" : "pp", length); }
+  int prompt_tokens() const { return decodes ? 1 : length; }
+  // The prefill gives the first token, so N decoding steps make N + 1.
+  int reply_tokens() const { return decodes ? length + 1 : 1; }
+};
+
+struct Result {
+  ModelInfo model;
+  Test test;
+  std::vector<double> speeds;  // in tokens per second, slowest first
+  std::uint64_t peak_bytes;
+
+  double median() const { return (speeds[(speeds.size() - 1) / 2] + speeds[speeds.size() / 2]) / 2; }
+  // Prefill reads each weight once for many tokens, so bandwidth says nothing about it.
+  std::optional<double> bytes_per_second() const {
+    return test.decodes ? std::optional(median() * static_cast<double>(model.bytes_per_token)) : std::nullopt;
+  }
+};
+
+std::vector<Test> list_tests(const BenchArguments& arguments) {
+  std::vector<Test> tests;
+  for (const int length : arguments.prompt_lengths) tests.push_back({.decodes = false, .length = length});
+  for (const int length : arguments.decode_lengths) tests.push_back({.decodes = true, .length = length});
+  std::erase_if(tests, [](const Test& test) { return test.length == 0; });
+  if (tests.empty()) fail(ErrorKind::kInvalidArgument, "-p 0 and -n 0 leave nothing to measure");
+  return tests;
+}
+
+int context_for(const std::vector<Test>& tests) {
+  int context = 0;
+  for (const Test& test : tests) context = std::max(context, test.prompt_tokens() + test.reply_tokens());
+  return context;
+}
+
+Result measure(Model& model, const Test& test, int repetitions) {
+  const GenerateOptions options = {.temperature = 0,
+                                   .repetition_penalty = 1,
+                                   .presence_penalty = 0,
+                                   .frequency_penalty = 0,
+                                   .max_tokens = test.reply_tokens(),
+                                   .ignore_eos = true,
+                                   .use_cache = false};
+  // Varied tokens spread over a mixture's experts as text does. The seed is fixed, so that runs can be compared.
+  std::mt19937 random(test.length);
+  std::vector<Token> prompt(test.prompt_tokens());
+  const auto run_once = [&] {
+    for (Token& token : prompt) token = static_cast<Token>(random() % model.info().vocabulary_size);
+    const Reply reply = model.complete(prompt, options);
+    return test.decodes ? decode_speed(reply) : prefill_speed(reply);
+  };
+  run_once();  // faults in the weights and the scratch memory
+  std::vector<double> speeds(repetitions);
+  std::ranges::generate(speeds, run_once);
+  std::ranges::sort(speeds);
+  return {model.info(), test, speeds, peak_resident_bytes()};
+}
+
+// A Markdown table, to be pasted into a report.
+constexpr std::string_view kTableHead =
+    "| backend   | kernels     | threads | test     |  tokens/s |          min to max |   GB/s | peak memory |\n"
+    "| --------- | ----------- | ------: | -------- | --------: | ------------------: | -----: | ----------: |\n";
+
+std::string to_table_row(const Result& result) {
+  const std::optional<double> bandwidth = result.bytes_per_second();
+  return fmt::format("| {:<9} | {:<11} | {:>7} | {:<8} | {:>9.2f} | {:>19} | {:>6} | {:>11} |\n", result.model.backend,
+                     result.model.kernels, result.model.threads, result.test.name(), result.median(),
+                     fmt::format("{:.2f} to {:.2f}", result.speeds.front(), result.speeds.back()),
+                     bandwidth ? fmt::format("{:.1f}", *bandwidth / 1e9) : "", format_bytes(result.peak_bytes));
+}
+
+Json to_json_object(const Result& result) {
+  const std::optional<double> bandwidth = result.bytes_per_second();
+  return {{"model", result.model.name},
+          {"weights", result.model.weights},
+          {"backend", result.model.backend},
+          {"kernels", result.model.kernels},
+          {"threads", result.model.threads},
+          {"test", result.test.name()},
+          {"tokens_per_second", result.median()},
+          {"samples", result.speeds},
+          {"bytes_per_second", bandwidth ? Json(*bandwidth) : Json()},
+          {"peak_memory_bytes", result.peak_bytes}};
+}
+
+}  // namespace
+
+int execute(const BenchArguments& arguments) {
+  const std::vector<Test> tests = list_tests(arguments);
+  ModelOptions options = arguments.model;
+  const int needed = context_for(tests);
+  if (options.context == 0) options.context = needed;
+
+  Json results = Json::array();
+  for (const std::string& backend : arguments.backends) {
+    for (const int threads : arguments.threads) {
+      options.backend = backend;
+      options.threads = threads;
+      Model model = load_model(options);
+      const ModelInfo& info = model.info();
+      if (info.context < needed) {
+        fail(ErrorKind::kContextOverflow, "the longest test needs {} tokens, and the context has {}", needed,
+             info.context);
+      }
+      if (results.empty() && !arguments.json) {
+        standard_output().write_untrusted(fmt::format("{}: {} weights, {}\n{}\n\n{}", info.name, info.weights,
+                                                      format_bytes(info.weight_bytes), describe_processor(),
+                                                      kTableHead));
+      }
+      for (const Test& test : tests) {
+        const Result result = measure(model, test, arguments.repetitions);
+        results.push_back(to_json_object(result));
+        if (!arguments.json) standard_output().write(to_table_row(result));
+      }
+    }
+  }
+  // A model's path need not be UTF-8.
+  if (arguments.json) standard_output().write(results.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
+  return kSuccess;
+}
+
+}  // namespace qwick::cli

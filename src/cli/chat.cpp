@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <iostream>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/failure.h"
+#include "cli/interrupt.h"
+#include "cli/line_editor.h"
+#include "cli/loading.h"
+#include "cli/reply_printer.h"
+#include "cli/text_input.h"
+
+namespace qwick::cli {
+namespace {
+
+constexpr std::string_view kHelp =
+    "/reset           Forget the conversation\n"
+    "/think [on|off]  Switch thinking\n"
+    "/stats           Show the last reply's speed and the context in use\n"
+    "/exit            Leave, as Ctrl-D does\n"
+    "Ctrl-C stops a reply. Pasted lines make one message.\n";
+
+// "/etc/hosts is empty" and Qwen3's own "/no_think" are messages.
+bool is_command(std::string_view word) {
+  return word.size() > 1 && word[0] == '/' &&
+         std::ranges::all_of(word.substr(1), [](char c) { return c >= 'a' && c <= 'z'; });
+}
+
+class Conversation {
+ public:
+  // What is not an answer goes to `remarks`.
+  Conversation(Model& model, const ChatArguments& arguments, const Console& remarks)
+      : model_(model), options_(arguments.generation), remarks_(remarks) {
+    if (arguments.system) opening_.push_back({.role = "system", .content = decode_text(*arguments.system, "--system")});
+    messages_ = opening_;
+    options_.cancel = &InterruptCatcher::flag();
+  }
+
+  bool is_over() const { return is_over_; }
+
+  // Returns an exit code. A failure is reported, and leaves the conversation as it was.
+  int take(std::string_view input) {
+    try {
+      const std::string text = decode_text(input, "the message");
+      const std::string_view line = trim_space(text);
+      const std::string_view word = line.substr(0, line.find_first_of(" \t"));
+      if (is_command(word)) {
+        obey(word, trim_space(line.substr(word.size())));
+      } else if (!line.empty()) {
+        answer(text);
+      }
+      return kSuccess;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kContextOverflow) return report_failure(error);
+      return report_failure(Error(error.kind(), fmt::format("{}; /reset forgets the conversation", error.what())));
+    }
+  }
+
+ private:
+  void obey(std::string_view command, std::string_view argument) {
+    if (command == "/think") return switch_thinking(argument);
+    const auto is = [&](std::string_view name) { return command == name && argument.empty(); };
+    if (is("/help")) {
+      remarks_.write(kHelp);
+    } else if (is("/reset")) {
+      messages_ = opening_;
+      last_reply_.reset();
+      remarks_.write_dimmed("The conversation is forgotten.\n");
+    } else if (is("/stats")) {
+      if (last_reply_) remarks_.write(describe_speed(*last_reply_) + "\n");
+      remarks_.write(fmt::format("context: {} of {} tokens\n", tokens_in_use(), model_.info().context));
+    } else if (is("/exit")) {
+      is_over_ = true;
+    } else {
+      fail(ErrorKind::kInvalidArgument, "\"{}{}{}\" is not a command; /help lists them", command,
+           argument.empty() ? "" : " ", argument);
+    }
+  }
+
+  void switch_thinking(std::string_view setting) {
+    if (!setting.empty() && setting != "on" && setting != "off") {
+      fail(ErrorKind::kInvalidArgument, "/think takes on, off or nothing");
+    }
+    const bool think = setting.empty() ? !options_.think.value_or(model_.info().thinks_by_default) : setting == "on";
+    if (think && !model_.info().can_think) fail(ErrorKind::kUnsupported, "this model has no thinking mode");
+    options_.think = think;
+    remarks_.write_dimmed(think ? "Thinking is on.\n" : "Thinking is off.\n");
+  }
+
+  void answer(const std::string& text) {
+    std::vector<Message> messages = messages_;
+    messages.push_back({.role = "user", .content = text});
+    InterruptCatcher::flag() = false;
+    Reply reply = print_reply(options_, [&](const GenerateOptions& options) { return model_.chat(messages, options); });
+    if (reply.finish_reason == FinishReason::kCancelled) {
+      remarks_.write_dimmed("Stopped.\n");
+      if (reply.text.empty()) return;  // the question is withdrawn
+    }
+    messages.push_back({.role = "assistant", .content = reply.text, .reasoning = reply.reasoning});
+    messages_ = std::move(messages);
+    last_reply_ = std::move(reply);
+  }
+
+  size_t tokens_in_use() const {
+    return last_reply_ ? last_reply_->prompt_token_ids.size() + last_reply_->token_ids.size() : 0;
+  }
+
+  Model& model_;
+  GenerateOptions options_;
+  const Console& remarks_;
+  std::vector<Message> opening_;
+  std::vector<Message> messages_;
+  std::optional<Reply> last_reply_;
+  bool is_over_ = false;
+};
+
+int chat_at_terminal(Model& model, const ChatArguments& arguments) {
+  const InterruptCatcher catcher;
+  LineEditor editor;
+  const Console& console = editor.console();
+  Conversation conversation(model, arguments, console);
+  console.write_dimmed("Type a message, or /help. Ctrl-D leaves.\n");
+  while (!conversation.is_over()) {
+    console.write("\n");
+    InterruptCatcher::flag() = false;
+    const std::optional<std::string> line = editor.read();
+    if (!line) break;
+    if (InterruptCatcher::flag()) {
+      console.write_dimmed("Ctrl-D or /exit leaves.\n");
+    } else {
+      conversation.take(*line);
+    }
+  }
+  return kSuccess;
+}
+
+// Reads no further than the turn in hand, so that another program can hold a conversation through two pipes.
+int chat_through_pipe(Model& model, const ChatArguments& arguments) {
+  Conversation conversation(model, arguments, standard_error());
+  int first_failure = kSuccess;
+  for (std::string line; !conversation.is_over() && std::getline(std::cin, line);) {
+    if (line.ends_with('\r')) line.pop_back();
+    const int code = conversation.take(line);
+    if (first_failure == kSuccess) first_failure = code;
+  }
+  return first_failure;
+}
+
+}  // namespace
+
+int execute(const ChatArguments& arguments) {
+  Model model = load_model(arguments.model);
+  standard_error().write(describe(model.info()) + "\n");
+  return input_is_terminal() ? chat_at_terminal(model, arguments) : chat_through_pipe(model, arguments);
+}
+
+}  // namespace qwick::cli

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/arguments.h"
+
+// Each returns the program's exit code, or throws.
+namespace qwick::cli {
+
+int execute(const ChatArguments& arguments);
+int execute(const RunArguments& arguments);
+int execute(const BenchArguments& arguments);
+int execute(const DoctorArguments& arguments);
+
+}  // namespace qwick::cli

@@ -1,0 +1,22 @@
+#include "cli/loading.h"
+
+#include <fmt/core.h>
+
+#include "base/utf8.h"
+#include "cli/progress_display.h"
+
+namespace qwick::cli {
+
+Model load_model(ModelOptions options) {
+  ProgressDisplay display;
+  options.on_progress = [&](const Progress& progress) { display.show(progress); };
+  return Model(options);
+}
+
+std::string describe(const ModelInfo& info) {
+  return printable_line(fmt::format("{}: {}, {} weights, {} kernels, {} thread{}, context of {} tokens", info.name,
+                                    info.architecture, info.weights, info.kernels, info.threads,
+                                    info.threads == 1 ? "" : "s", info.context));
+}
+
+}  // namespace qwick::cli

@@ -1,0 +1,34 @@
+#include <csignal>
+
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/failure.h"
+
+namespace qwick::cli {
+namespace {
+
+int execute(const TextToShow& request) {
+  standard_output().write(request.text);
+  return kSuccess;
+}
+
+int dispatch(const Arguments& arguments) {
+  show_log_details(arguments.verbose);
+  return std::visit([](const auto& command) { return execute(command); }, arguments.command);
+}
+
+}  // namespace
+}  // namespace qwick::cli
+
+int main(int argc, char** argv) {
+  // Let the write fail instead, so that its cause is reported and partial files are cleared away.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  qwick::cli::occupy_standard_descriptors();
+  try {
+    return qwick::cli::dispatch(qwick::cli::parse_arguments({argv + 1, argv + argc}));
+  } catch (const std::exception& failure) {
+    return qwick::cli::report_failure(failure);
+  }
+}

@@ -1,0 +1,59 @@
+#include "cli/reply_printer.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/log.h"
+#include "cli/console.h"
+
+namespace qwick::cli {
+namespace {
+
+double per_second(std::ptrdiff_t tokens, double seconds) {
+  return tokens > 0 && seconds > 0 ? static_cast<double>(tokens) / seconds : 0;
+}
+
+}  // namespace
+
+Reply print_reply(GenerateOptions options, const std::function<Reply(const GenerateOptions&)>& generate) {
+  bool is_thinking = false;
+  const auto end_thoughts = [&] {
+    if (std::exchange(is_thinking, false)) standard_error().write("\n\n");
+  };
+  options.on_delta = [&](const Delta& delta) {
+    if (!delta.reasoning.empty()) {
+      is_thinking = true;
+      standard_error().write_dimmed(delta.reasoning);
+    }
+    if (!delta.text.empty()) {
+      end_thoughts();
+      standard_output().write_untrusted(delta.text);
+    }
+  };
+  Reply reply = generate(options);
+  end_thoughts();
+  standard_output().write("\n");
+  if (reply.finish_reason == FinishReason::kLength) {
+    const bool as_asked = options.max_tokens == std::ssize(reply.token_ids);
+    log_notice(as_asked ? "the reply was cut off at --max-tokens" : "the reply was cut off: the context is full");
+  }
+  return reply;
+}
+
+double prefill_speed(const Reply& reply) {
+  return per_second(std::ssize(reply.prompt_token_ids) - reply.timings.cached_tokens, reply.timings.prefill_seconds);
+}
+
+// The first token comes out of the prefill.
+double decode_speed(const Reply& reply) {
+  return per_second(std::ssize(reply.token_ids) - 1, reply.timings.decode_seconds);
+}
+
+std::string describe_speed(const Reply& reply) {
+  return fmt::format("prefill: {} tokens ({} cached), {:.1f} tokens/s; decode: {} tokens, {:.1f} tokens/s",
+                     reply.prompt_token_ids.size(), reply.timings.cached_tokens, prefill_speed(reply),
+                     reply.token_ids.size(), decode_speed(reply));
+}
+
+}  // namespace qwick::cli

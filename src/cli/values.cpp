@@ -1,0 +1,74 @@
+#include "cli/values.h"
+
+#include <charconv>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace qwick::cli {
+namespace {
+
+[[noreturn]] void reject(std::string_view text, std::string_view expected) {
+  fail(ErrorKind::kInvalidArgument, "expected {}, not \"{}\"", expected, text);
+}
+
+// Gives 0 for a unit that it does not know.
+double bytes_in(std::string_view unit) {
+  if (unit.empty() || unit == "b") return 1;
+  const size_t prefix = std::string_view("kmgt").find(unit[0]);
+  const std::string_view rest = unit.substr(1);
+  if (prefix == std::string_view::npos || !(rest.empty() || rest == "b" || rest == "i" || rest == "ib")) return 0;
+  return std::pow(rest == "b" ? 1000 : 1024, prefix + 1);
+}
+
+}  // namespace
+
+int read_integer(std::string_view text, int lowest, int highest) {
+  const std::optional<int> value = parse_integer<int>(trim_space(text));
+  if (!value || *value < lowest || *value > highest) {
+    reject(text, fmt::format("a whole number from {} to {}", lowest, highest));
+  }
+  return *value;
+}
+
+std::vector<int> read_integers(std::string_view text, int lowest, int highest) {
+  std::vector<int> values;
+  for (const std::string_view part : split_at(text, ',')) values.push_back(read_integer(part, lowest, highest));
+  return values;
+}
+
+float read_real(std::string_view text, float lowest, float highest) {
+  float value = 0;
+  const char* last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, value);
+  if (error != std::errc() || end != last || !(value >= lowest && value <= highest)) {
+    reject(text, fmt::format("a number from {:g} to {:g}", lowest, highest));
+  }
+  return value;
+}
+
+std::uint64_t read_seed(std::string_view text) {
+  const std::optional<std::uint64_t> seed = parse_integer<std::uint64_t>(text);
+  if (!seed) reject(text, "a whole number that is not negative");
+  return *seed;
+}
+
+std::uint64_t read_size(std::string_view text) {
+  constexpr double kLargest = 0x1p62;
+  double number = 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  const double bytes = number * bytes_in(to_lower_case(trim_space(text.substr(end - text.data()))));
+  if (!(bytes >= 1 && bytes <= kLargest)) reject(text, "a size such as 2G or 1500M");
+  return static_cast<std::uint64_t>(bytes);
+}
+
+Quantization read_quantization(std::string_view text) {
+  const std::string name = to_lower_case(text);
+  if (name == "q4") return Quantization::kQ4;
+  if (name == "q8") return Quantization::kQ8;
+  if (name == "bf16") return Quantization::kBf16;
+  reject(text, "q4, q8 or bf16");
+}
+
+}  // namespace qwick::cli

@@ -1,0 +1,99 @@
+"""Runs clang-tidy on the C++ files that have changed, and on those that include a changed header.
+
+Changes are counted from $QWICK_LINT_BASE, else from where HEAD left its upstream branch. A fresh clone has not left it,
+so there they are counted from some hours before HEAD's commit. Without such a commit, every file is checked.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+INCLUDE_FOLDERS = [ROOT / "src", ROOT / "include", ROOT / "tests"]
+RECENT_SECONDS = 4 * 3600
+
+
+def git(*arguments: str) -> str:
+    return subprocess.run(["git", *arguments], cwd=ROOT, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def git_or_nothing(*arguments: str) -> str:
+    try:
+        return git(*arguments)
+    except subprocess.CalledProcessError:
+        return ""
+
+
+def find_base() -> str:
+    if base := os.environ.get("QWICK_LINT_BASE"):
+        return base
+    head = git_or_nothing("rev-parse", "--verify", "HEAD")
+    if not head:
+        return ""
+    fork = git_or_nothing("merge-base", "HEAD", "@{upstream}")
+    if fork not in ("", head):
+        return fork
+    cutoff = int(git("show", "--no-patch", "--format=%ct", "HEAD")) - RECENT_SECONDS
+    return git("rev-list", "--max-count=1", "--first-parent", f"--min-age={cutoff}", "HEAD")
+
+
+def changed_since(base: str) -> set[Path]:
+    edited = git("diff", "--name-only", base, "--").splitlines()
+    new = git("ls-files", "--others", "--exclude-standard").splitlines()
+    return {ROOT / name for name in edited + new}
+
+
+def with_includes(source: Path) -> set[Path]:
+    found, pending = {source}, [source]
+    while pending:
+        file = pending.pop()
+        for name in re.findall(r'^\s*#\s*include\s+"(.+?)"', file.read_text(encoding="utf-8"), re.MULTILINE):
+            headers = {folder / name for folder in [file.parent, *INCLUDE_FOLDERS] if (folder / name).is_file()}
+            pending += headers - found
+            found |= headers
+    return found
+
+
+def choose_sources(build: Path, everything: bool) -> list[Path]:
+    compiled = {Path(entry["file"]).resolve() for entry in json.loads((build / "compile_commands.json").read_bytes())}
+    sources = sorted(path for path in compiled if not path.is_relative_to(build))
+    base = "" if everything else find_base()
+    if not base:
+        return sources
+    changed = changed_since(base)
+    if any(path.name == ".clang-tidy" for path in changed):
+        return sources
+    return [source for source in sources if with_includes(source) & changed]
+
+
+def is_tidy(build: Path, source: Path) -> bool:
+    # The compile commands may be GCC's, with warning options that Clang does not know.
+    command = ["clang-tidy-19", "--quiet", f"-p={build}", "--extra-arg=-Wno-unknown-warning-option", str(source)]
+    result = subprocess.run(command, check=False, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout + result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a folder with compile_commands.json")
+    parser.add_argument("--all", action="store_true", help="check every file, changed or not")
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+
+    build = arguments.build.resolve()
+    sources = choose_sources(build, arguments.all)
+    print(f"clang-tidy: checking {len(sources)} files", flush=True)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        results = list(pool.map(lambda source: is_tidy(build, source), sources))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,65 @@
+"""Each folder under src/ includes only the layers below it."""
+
+import re
+from pathlib import Path
+
+import pytest
+from program import REPOSITORY
+
+# A layer may also include base, and whatever the layers named here may include.
+BELOW = {
+    "base": [],
+    "quant": [],
+    "formats": ["quant"],
+    "text": [],
+    "ops": ["quant"],
+    "backends/cpu": ["ops"],
+    "models": ["ops", "formats"],
+    "cache": ["ops"],
+    "engine": ["models", "cache"],
+    "chat": ["text"],
+    "hub": [],
+    "api": ["engine", "backends/cpu", "chat", "hub", "qwick"],
+    "cli": ["qwick"],
+    "qwick": [],
+}
+OPEN_TO_ALL = {"qwick/error.h", "qwick/types.h"}
+
+
+def layer_of(name: str) -> str | None:
+    return next((layer for layer in BELOW if name.startswith(layer + "/")), None)
+
+
+def reach(layer: str) -> set[str]:
+    return {layer}.union(*map(reach, BELOW[layer]))
+
+
+def forbidden_includes(name: str, text: str) -> list[str]:
+    layer = layer_of(name)
+    assert layer, f"{name} is in no layer"
+    allowed = {layer} if layer == "qwick" else reach(layer) | {"base"}  # public headers stand alone
+    includes = re.findall(r'^\s*#\s*include\s*(["<])(.+?)[">]', text, re.MULTILINE)
+    ours = [header for quote, header in includes if quote == '"' or layer_of(header)]
+    return [header for header in ours if ".." in header or not (header in OPEN_TO_ALL or layer_of(header) in allowed)]
+
+
+@pytest.mark.parametrize("root", [REPOSITORY / "src", REPOSITORY / "include"], ids=lambda root: root.name)
+def test_includes_point_downward(root: Path) -> None:
+    files = {str(path.relative_to(root)): path for path in root.rglob("*") if path.suffix in (".h", ".cpp", ".inc")}
+    assert files
+    found = {name: forbidden_includes(name, path.read_text(encoding="utf-8")) for name, path in files.items()}
+    assert {name: headers for name, headers in found.items() if headers} == {}
+
+
+@pytest.mark.parametrize(
+    "name, header",
+    [
+        ("ops/a.cpp", '"models/a.h"'),
+        ("cli/a.cpp", "<engine/a.h>"),
+        ("engine/a.cpp", '"qwick/model.h"'),
+        ("text/a.cpp", '"text/../ops/a.h"'),
+        ("qwick/a.h", '"base/a.h"'),
+    ],
+)
+def test_the_check_notices_a_breach(name: str, header: str) -> None:
+    assert forbidden_includes(name, f"#include <vector>\n#include {header}\n") == [header[1:-1]]

@@ -1,0 +1,12 @@
+qwick_library(formats
+  SOURCES
+    # What every reader shares.
+    architecture.cpp byte_alphabet.cpp chat_settings.cpp checkpoint.cpp config.cpp encoding.cpp fields.cpp source.cpp
+    source_files.cpp stored_tensor.cpp tensor_directory.cpp tensor_spec.cpp
+    # Hugging Face folders.
+    hf_checkpoint.cpp hf_config.cpp safetensors.cpp tokenizer_json.cpp
+    # GGUF.
+    gguf_checkpoint.cpp gguf_config.cpp gguf_file.cpp gguf_tokenizer.cpp
+    # Our own file.
+    convert.cpp model_file.cpp model_plan.cpp model_sections.cpp
+  LINKS qwick_base qwick_quant)

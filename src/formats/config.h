@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace qwick {
@@ -13,6 +14,8 @@ struct YarnConfig {
   double beta_fast = 32;
   double beta_slow = 1;
   double attention_factor = 1;  // on cos and sin; readers resolve the default, 1 + 0.1 ln(factor)
+
+  bool operator==(const YarnConfig&) const = default;
 };
 
 struct RopeConfig {
@@ -20,6 +23,8 @@ struct RopeConfig {
   int dims = 0;                   // the leading part of a head that rotates; element i pairs with i + dims / 2
   std::array<int, 3> sections{};  // interleaved M-RoPE; all zero for a model with one position axis
   std::optional<YarnConfig> yarn;
+
+  bool operator==(const RopeConfig&) const = default;
 };
 
 struct AttentionConfig {
@@ -30,6 +35,8 @@ struct AttentionConfig {
   bool qk_norm = false;
   bool output_gate = false;  // q_proj holds, head by head, the query and then its gate
   RopeConfig rope;
+
+  bool operator==(const AttentionConfig&) const = default;
 };
 
 struct DeltaNetConfig {
@@ -40,6 +47,8 @@ struct DeltaNetConfig {
   int conv_kernel = 0;
   // Value head h reads key head h % key_heads, as GGUF orders them, and not h / (value_heads / key_heads).
   bool value_heads_tiled = false;
+
+  bool operator==(const DeltaNetConfig&) const = default;
 };
 
 struct MixtureConfig {
@@ -48,6 +57,8 @@ struct MixtureConfig {
   int expert_width = 0;
   int shared_expert_width = 0;  // 0: no shared expert
   bool renormalize = true;
+
+  bool operator==(const MixtureConfig&) const = default;
 };
 
 struct LayerConfig {
@@ -55,6 +66,8 @@ struct LayerConfig {
   enum class FeedForward { kMlp, kMixture };
   Mixer mixer = Mixer::kAttention;
   FeedForward feed_forward = FeedForward::kMlp;
+
+  bool operator==(const LayerConfig&) const = default;
 };
 
 // Every supported architecture is a setting of this one decoder. Parts that no layer uses stay zero.
@@ -70,6 +83,27 @@ struct ModelConfig {
   AttentionConfig attention;
   DeltaNetConfig delta_net;
   MixtureConfig mixture;
+
+  bool operator==(const ModelConfig&) const = default;
 };
+
+// Several times what any published model needs. One dimension of a matrix times 1,000 always fits an int; the product
+// of two needs a size_t.
+inline constexpr int kMaxVocabularySize = 1 << 21;
+inline constexpr int kMaxWidth = 1 << 17;  // either side of any other matrix
+inline constexpr int kMaxContext = 1 << 24;
+inline constexpr int kMaxLayers = 512;
+inline constexpr int kMaxHeads = 512;
+inline constexpr int kMaxHeadDim = 512;
+inline constexpr int kMaxConvKernel = 8;
+inline constexpr int kMaxExperts = 2048;
+inline constexpr int kMaxExpertsPerToken = 64;
+
+bool uses(const ModelConfig& config, LayerConfig::Mixer mixer);
+bool uses(const ModelConfig& config, LayerConfig::FeedForward feed_forward);
+void clear_unused_parts(ModelConfig& config);
+
+// Throws unless the decoder can run the config. Messages begin with `origin` and use config.json's field names.
+void validate(const ModelConfig& config, std::string_view origin);
 
 }  // namespace qwick

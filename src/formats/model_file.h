@@ -3,29 +3,15 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "base/vocabulary.h"
+#include "formats/chat_settings.h"
 #include "formats/config.h"
 #include "quant/packed_matrix.h"
 
 namespace qwick {
-
-// What the model's own files recommend; a field that they do not name is unset.
-struct SamplingHints {
-  std::optional<float> temperature, top_p, min_p, repetition_penalty, presence_penalty;
-  std::optional<int> top_k;
-};
-
-struct ChatSettings {
-  std::string chat_template;         // empty if the model has none
-  std::string bos_token, eos_token;  // the template's variables
-  std::vector<Token> stop_tokens;
-  SamplingHints sampling;
-};
 
 // A converted model, mapped and run as it lies. Opening checks that every tensor which the config calls for is there,
 // with the right shape and inside the file.

@@ -1,0 +1,75 @@
+#include "formats/checkpoint.h"
+
+#include <cmath>
+#include <limits>
+
+#include "formats/source_files.h"
+#include "quant/half.h"
+
+namespace qwick {
+namespace {
+
+// The largest f16. No trained weight comes near it, and a block's scale could not express much more.
+constexpr float kMaxWeight = 65504;
+
+std::unique_ptr<std::byte[]> read_rows(const CheckpointTensor& tensor, int first_row, size_t weights) {
+  const size_t row_bytes = tensor.encoding().bytes(tensor.spec.columns);
+  const int rows = static_cast<int>(weights / tensor.spec.columns);
+  QWICK_ASSERT(weights % tensor.spec.columns == 0 && first_row + rows <= tensor.spec.rows);
+  auto bytes = std::make_unique_for_overwrite<std::byte[]>(rows * row_bytes);
+
+  const auto read = [&](int stored_row, int row, int count) {
+    tensor.stored->file->read(tensor.offset + stored_row * row_bytes,
+                              {bytes.get() + (row - first_row) * row_bytes, count * row_bytes});
+  };
+  if (const int dim = tensor.interleaved_head_dim; dim == 0) {
+    read(first_row, first_row, rows);
+  } else {
+    for (int row = first_row; row < first_row + rows; ++row) {
+      const int i = row % dim;
+      read(row - i + i % (dim / 2) * 2 + i / (dim / 2), row, 1);
+    }
+  }
+  return bytes;
+}
+
+void check_magnitude(const CheckpointTensor& tensor, float value, float limit) {
+  if (std::abs(value) <= limit) [[likely]]
+    return;
+  tensor.stored->fail_because(ErrorKind::kBadModel,
+                              fmt::format("holds the value {}, so the file is damaged; {}", value, kDownloadAgain));
+}
+
+}  // namespace
+
+void CheckpointTensor::read_floats(int first_row, std::span<float> out) const {
+  encoding().to_floats(read_rows(*this, first_row, out.size()).get(), out);
+  for (const float value : out) check_magnitude(*this, value, kMaxWeight);
+}
+
+void CheckpointTensor::read_blocks(int first_row, std::span<Block> out) const {
+  encoding().to_blocks(read_rows(*this, first_row, out.size() * kBlockColumns).get(), out);
+  for (const Block& block : out) {
+    check_magnitude(*this, half_to_float(block.scale), kMaxWeight);
+    check_magnitude(*this, half_to_float(block.offset), kMaxWeight);
+  }
+}
+
+std::vector<float> CheckpointTensor::read_vector() const {
+  std::vector<float> values(spec.size());
+  encoding().to_floats(read_rows(*this, 0, values.size()).get(), values);
+
+  std::vector<float> transposed(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    float value = values[i];
+    check_magnitude(*this, value, std::numeric_limits<float>::max());
+    if (adjustment == Adjustment::kAddOne) value += 1;
+    // In double precision, so that C libraries which differ in the last bit still give the same float.
+    if (adjustment == Adjustment::kNegatedExp) value = static_cast<float>(-std::exp(double{value}));
+    check_magnitude(*this, value, std::numeric_limits<float>::max());
+    transposed[i % spec.columns * spec.rows + i / spec.columns] = value;
+  }
+  return transposed;
+}
+
+}  // namespace qwick

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/vocabulary.h"
+#include "formats/chat_settings.h"
+#include "formats/config.h"
+#include "formats/stored_tensor.h"
+#include "formats/tensor_spec.h"
+
+namespace qwick {
+
+// One of the config's tensors, still on disk. The reads undo the source's conventions, throw on values that no sound
+// model has, and may run on several threads at once.
+struct CheckpointTensor {
+  enum class Adjustment { kNone, kAddOne, kNegatedExp };
+
+  TensorSpec spec;
+  std::shared_ptr<const StoredTensor> stored;
+  std::uint64_t offset = 0;  // in the file; a stored tensor may hold several of ours
+  Adjustment adjustment = Adjustment::kNone;
+  int interleaved_head_dim = 0;  // if set, rows i and i + dim / 2 of each head are stored as 2i and 2i + 1
+
+  const Encoding& encoding() const { return *stored->encoding; }
+
+  // These fill `out` with whole rows of a matrix: the first if the encoding is a float type, the second if it is not.
+  void read_floats(int first_row, std::span<float> out) const;
+  void read_blocks(int first_row, std::span<Block> out) const;
+
+  std::vector<float> read_vector() const;
+};
+
+// A model in any source format, checked and with everything but the weights read.
+struct Checkpoint {
+  ModelConfig config;
+  ChatSettings chat;
+  Vocabulary vocabulary;
+  std::vector<CheckpointTensor> tensors;  // in for_each_tensor()'s order
+};
+
+Checkpoint read_hf_checkpoint(const std::filesystem::path& folder);
+Checkpoint read_gguf_checkpoint(const std::filesystem::path& path);
+
+}  // namespace qwick

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+namespace qwick {
+
+// Notices accidents, not forgeries. Each step is a bijection, so damage within one word always shows.
+// Part of the file format: docs/model-file.md.
+inline std::uint64_t checksum(std::string_view bytes) {
+  std::uint64_t sum = bytes.size();
+  const auto absorb = [&sum](const char* data, size_t size) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, data, size);
+    sum = (sum ^ word) * 0x9E3779B97F4A7C15;
+    sum ^= sum >> 32;
+  };
+  for (; bytes.size() >= 8; bytes.remove_prefix(8)) absorb(bytes.data(), 8);
+  if (!bytes.empty()) absorb(bytes.data(), bytes.size());
+  return sum;
+}
+
+}  // namespace qwick

@@ -1,0 +1,139 @@
+#include "formats/convert.h"
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "formats/checkpoint.h"
+#include "formats/model_plan.h"
+#include "formats/source_files.h"
+#include "quant/quantize.h"
+
+namespace qwick {
+namespace {
+
+// A task is large enough to outweigh its system calls, and small enough that one expert occupies many threads.
+constexpr int kTaskWeights = 1 << 15;
+// Progress is reported between rounds.
+constexpr int kRoundTasksPerThread = 64;
+
+PlannedTensor choose_format(const CheckpointTensor& tensor, const ModelSource& source, Quantization quantization) {
+  const TensorSpec& spec = tensor.spec;
+  const Format stored = tensor.encoding().format;
+  if (!spec.is_matrix()) return {spec};
+  if (source.kind == ModelSource::Kind::kGguf || spec.role == TensorRole::kGate) return {spec, stored};
+  if (quantization == Quantization::kBf16) return {spec, stored == Format::kF32 ? Format::kBf16 : stored};
+  if (quantization == Quantization::kQ8) return {spec, Format::kLinear8};
+  if (spec.role == TensorRole::kTokenTable) return {spec, Format::kLinear6};
+  return {.spec = spec, .format = Format::kTable4, .has_column_scales = true};
+}
+
+// Packs `rows` rows into whole tiles, which must be zero beforehand.
+void pack_rows(const CheckpointTensor& tensor, Format format, std::span<const float> column_scales, int first_row,
+               int rows, std::byte* tiles) {
+  const size_t columns = tensor.spec.columns;
+  const auto tile_of = [&](int row) { return tiles + row / kTileRows * tile_bytes(format, tensor.spec.columns); };
+  if (is_float(tensor.encoding().format)) {
+    std::vector<float> values(rows * columns);
+    tensor.read_floats(first_row, values);
+    for (int row = 0; row < rows; ++row) {
+      quantize_row(format, std::span(values).subspan(row * columns, columns), column_scales, row % kTileRows,
+                   tile_of(row));
+    }
+  } else {
+    const size_t row_blocks = columns / kBlockColumns;
+    std::vector<Block> blocks(rows * row_blocks);
+    tensor.read_blocks(first_row, blocks);
+    for (int row = 0; row < rows; ++row) {
+      pack_blocks(format, std::span(blocks).subspan(row * row_blocks, row_blocks), row % kTileRows, tile_of(row));
+    }
+  }
+}
+
+// Fills in the weights, front to back, so that a place in the file measures progress.
+class WeightWriter {
+ public:
+  WeightWriter(File& file, ThreadPool& pool, const ProgressHandler& on_progress, Progress progress)
+      : file_(file), pool_(pool), on_progress_(on_progress), progress_(progress) {}
+
+  void write(const CheckpointTensor& tensor, const PlannedTensor& planned) {
+    if (tensor.spec.is_matrix()) {
+      write_matrix(tensor, planned);
+    } else {
+      write_floats(planned.offset, tensor.read_vector());
+    }
+  }
+
+  void report(std::uint64_t done) {
+    progress_.done = done;
+    if (on_progress_) on_progress_(progress_);
+  }
+
+ private:
+  void write_floats(std::uint64_t offset, std::span<const float> values) { file_.write(offset, std::as_bytes(values)); }
+
+  void write_matrix(const CheckpointTensor& tensor, const PlannedTensor& planned) {
+    const int rows = tensor.spec.rows;
+    const int columns = tensor.spec.columns;
+    const auto offset_of = [&](int row) { return planned.offset + packed_bytes(planned.format, row, columns); };
+
+    std::vector<float> column_scales;
+    if (planned.has_column_scales) {
+      const RowReader read = [&](int first_row, std::span<float> out) { tensor.read_floats(first_row, out); };
+      column_scales = find_column_scales(rows, columns, read, pool_);
+      write_floats(planned.column_scales_offset, column_scales);
+    }
+
+    const int task_rows = kTileRows * std::max(1, kTaskWeights / (kTileRows * columns));
+    const int tasks = (rows + task_rows - 1) / task_rows;
+    const int round_tasks = kRoundTasksPerThread * pool_.size();
+    for (int first_task = 0; first_task < tasks; first_task += round_tasks) {
+      report(offset_of(first_task * task_rows));
+      pool_.for_each(std::min(round_tasks, tasks - first_task), [&](int index, int /*thread*/) {
+        const int first_row = (first_task + index) * task_rows;
+        const int count = std::min(task_rows, rows - first_row);
+        std::vector<std::byte> tiles(packed_bytes(planned.format, count, columns));
+        pack_rows(tensor, planned.format, column_scales, first_row, count, tiles.data());
+        file_.write(offset_of(first_row), tiles);
+      });
+    }
+  }
+
+  File& file_;
+  ThreadPool& pool_;
+  const ProgressHandler& on_progress_;
+  Progress progress_;
+};
+
+}  // namespace
+
+void convert(const ModelSource& source, Quantization quantization, const std::filesystem::path& destination,
+             ThreadPool& pool, const ProgressHandler& on_progress) {
+  const bool replacing = is_present(destination);
+  const bool gguf = source.kind == ModelSource::Kind::kGguf;
+  Checkpoint checkpoint = gguf ? read_gguf_checkpoint(source.path) : read_hf_checkpoint(source.path);
+  const ModelSettings settings{checkpoint.config, checkpoint.chat, weights_label(source, quantization)};
+
+  std::vector<PlannedTensor> planned;
+  planned.reserve(checkpoint.tensors.size());
+  for (const CheckpointTensor& tensor : checkpoint.tensors) {
+    planned.push_back(choose_format(tensor, source, quantization));
+  }
+  const ModelPlan plan = plan_model_file(settings, std::exchange(checkpoint.vocabulary, {}), planned);
+
+  PartialFile partial(destination, PartialFile::IfAbandoned::kRemove);
+  if (!replacing && is_present(destination)) return;
+  partial.require_space(plan.file_size);
+  partial.file().resize(plan.file_size);
+  partial.file().write(0, std::as_bytes(std::span(plan.head)));
+
+  const std::string activity = gguf ? "Repacking the weights" : "Converting the weights to " + settings.weights_label;
+  WeightWriter writer(partial.file(), pool, on_progress, {.activity = activity, .total = plan.file_size});
+  for (size_t i = 0; i < planned.size(); ++i) writer.write(checkpoint.tensors[i], planned[i]);
+  partial.commit();
+  writer.report(plan.file_size);
+}
+
+}  // namespace qwick

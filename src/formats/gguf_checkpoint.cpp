@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <array>
+#include <map>
+#include <span>
+#include <string>
+
+#include "formats/architecture.h"
+#include "formats/checkpoint.h"
+#include "formats/gguf_config.h"
+#include "formats/gguf_tokenizer.h"
+
+namespace qwick {
+namespace {
+
+struct Renaming {
+  std::string_view part, gguf;
+};
+
+constexpr Renaming kRenamings[] = {
+    {"embed_tokens.weight", "token_embd.weight"},
+    {"norm.weight", "output_norm.weight"},
+    {"lm_head.weight", "output.weight"},
+    {"input_layernorm.weight", "attn_norm.weight"},
+    {"post_attention_layernorm.weight", "ffn_norm.weight"},
+    {"self_attn.q_proj.weight", "attn_q.weight"},
+    {"self_attn.k_proj.weight", "attn_k.weight"},
+    {"self_attn.v_proj.weight", "attn_v.weight"},
+    {"self_attn.q_proj.bias", "attn_q.bias"},
+    {"self_attn.k_proj.bias", "attn_k.bias"},
+    {"self_attn.v_proj.bias", "attn_v.bias"},
+    {"self_attn.q_norm.weight", "attn_q_norm.weight"},
+    {"self_attn.k_norm.weight", "attn_k_norm.weight"},
+    {"self_attn.o_proj.weight", "attn_output.weight"},
+    {"linear_attn.in_proj_qkv.weight", "attn_qkv.weight"},
+    {"linear_attn.in_proj_z.weight", "attn_gate.weight"},
+    {"linear_attn.in_proj_a.weight", "ssm_alpha.weight"},
+    {"linear_attn.in_proj_b.weight", "ssm_beta.weight"},
+    {"linear_attn.conv1d.weight", "ssm_conv1d.weight"},
+    {"linear_attn.A", "ssm_a"},
+    {"linear_attn.dt_bias", "ssm_dt.bias"},
+    {"linear_attn.norm.weight", "ssm_norm.weight"},
+    {"linear_attn.out_proj.weight", "ssm_out.weight"},
+    {"mlp.gate_proj.weight", "ffn_gate.weight"},
+    {"mlp.up_proj.weight", "ffn_up.weight"},
+    {"mlp.down_proj.weight", "ffn_down.weight"},
+    {"mlp.gate.weight", "ffn_gate_inp.weight"},
+    {"gate_proj.weight", "ffn_gate_exps.weight"},
+    {"up_proj.weight", "ffn_up_exps.weight"},
+    {"down_proj.weight", "ffn_down_exps.weight"},
+    {"mlp.shared_expert_gate.weight", "ffn_gate_inp_shexp.weight"},
+    {"mlp.shared_expert.gate_proj.weight", "ffn_gate_shexp.weight"},
+    {"mlp.shared_expert.up_proj.weight", "ffn_up_shexp.weight"},
+    {"mlp.shared_expert.down_proj.weight", "ffn_down_shexp.weight"},
+};
+
+// Tensors that read the same input, which llama.cpp's converter may join end to end.
+struct Join {
+  std::string_view gguf;
+  std::array<std::string_view, 3> parts;
+};
+
+constexpr Join kJoins[] = {
+    {"attn_qkv.weight", {"self_attn.q_proj.weight", "self_attn.k_proj.weight", "self_attn.v_proj.weight"}},
+    {"attn_qkv.bias", {"self_attn.q_proj.bias", "self_attn.k_proj.bias", "self_attn.v_proj.bias"}},
+    {"attn_qkv_gate.weight", {"linear_attn.in_proj_qkv.weight", "linear_attn.in_proj_z.weight"}},
+    {"ssm_beta_alpha.weight", {"linear_attn.in_proj_b.weight", "linear_attn.in_proj_a.weight"}},
+    {"ffn_gate_up_exps.weight", {"gate_proj.weight", "up_proj.weight"}},
+};
+
+std::string block_prefix(int block) { return fmt::format("blk.{}.", block); }
+
+class TensorFinder {
+ public:
+  TensorFinder(TensorDirectory& directory, const Architecture& architecture, const ModelConfig& config)
+      : directory_(directory), architecture_(architecture), config_(config) {
+    for_each_tensor(config, [this](const TensorSpec& spec) { lengths_[spec.part] = spec.length(); });
+  }
+
+  CheckpointTensor take(const TensorSpec& spec) {
+    CheckpointTensor tensor = take_stored(spec);
+    const bool rotated = spec.part == "self_attn.q_proj.weight" || spec.part == "self_attn.k_proj.weight";
+    if (rotated && architecture_.gguf_interleaves_rope) tensor.interleaved_head_dim = config_.attention.head_dim;
+    return tensor;
+  }
+
+ private:
+  CheckpointTensor take_stored(const TensorSpec& spec) {
+    const std::string prefix = spec.layer ? block_prefix(*spec.layer) : "";
+    TensorDirectory::Slice slice{.experts = spec.expert ? config_.mixture.experts : 1};
+    for (const Join& join : kJoins) {
+      const auto place = std::ranges::find(join.parts, spec.part);
+      if (place == join.parts.end()) continue;
+      const std::string name = prefix + std::string(join.gguf);
+      if (!directory_.contains(name)) break;
+      slice.length_before = total_length({join.parts.begin(), place});
+      slice.length_after = total_length({place + 1, join.parts.end()});
+      return directory_.take(name, spec, slice);
+    }
+    return directory_.take(prefix + std::string(rename(spec.part)), spec, slice);
+  }
+
+  int total_length(std::span<const std::string_view> parts) const {
+    int length = 0;
+    for (const std::string_view part : parts) length += part.empty() ? 0 : lengths_.at(part);
+    return length;
+  }
+
+  std::string_view rename(std::string_view part) const {
+    if (architecture_.hybrid && part == "post_attention_layernorm.weight") return "post_attention_norm.weight";
+    const Renaming* found = std::ranges::find(kRenamings, part, &Renaming::part);
+    QWICK_ASSERT(found != std::end(kRenamings));
+    return found->gguf;
+  }
+
+  TensorDirectory& directory_;
+  const Architecture& architecture_;
+  const ModelConfig& config_;
+  std::map<std::string_view, int> lengths_;
+};
+
+}  // namespace
+
+Checkpoint read_gguf_checkpoint(const std::filesystem::path& path) {
+  const GgufFile file(path);
+  const Fields& metadata = file.metadata();
+  if (metadata.get_or("split.count", 1) > 1) {
+    metadata.refuse("split.count", "qwick cannot read a split GGUF, so join its parts with `llama-gguf-split --merge`");
+  }
+  const Architecture& architecture = gguf_architecture(metadata);
+  TensorDirectory directory(file.tensors(), path.string(), "get the model's Q4_K_M, Q4_0, Q5_K_M, Q6_K or Q8_0 file");
+
+  Checkpoint checkpoint{.config = parse_gguf_config(file, directory)};
+  const ModelConfig& config = checkpoint.config;
+  TensorFinder finder(directory, architecture, config);
+  for_each_tensor(config, [&](const TensorSpec& spec) { checkpoint.tensors.push_back(finder.take(spec)); });
+  // The blocks after the last layer are the MTP head.
+  const int blocks = metadata.get<int>(fmt::format("{}.block_count", architecture.gguf_name));
+  directory.require_rest_skippable([&](const std::string& name) {
+    for (int block = static_cast<int>(config.layers.size()); block < blocks; ++block) {
+      if (name.starts_with(block_prefix(block))) return true;
+    }
+    return false;
+  });
+
+  checkpoint.vocabulary = read_gguf_vocabulary(file, config.vocabulary_size);
+  checkpoint.chat = read_gguf_chat_settings(metadata, checkpoint.vocabulary);
+  return checkpoint;
+}
+
+}  // namespace qwick

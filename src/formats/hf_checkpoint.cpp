@@ -1,0 +1,115 @@
+#include <string>
+
+#include "base/utf8.h"
+#include "formats/architecture.h"
+#include "formats/checkpoint.h"
+#include "formats/hf_config.h"
+#include "formats/safetensors.h"
+#include "formats/source_files.h"
+#include "formats/tensor_directory.h"
+#include "formats/tokenizer_json.h"
+
+namespace qwick {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t kMaxTemplateBytes = 1 << 20;
+
+CheckpointTensor take_tensor(TensorDirectory& directory, const std::string& prefix, const TensorSpec& spec,
+                             const ModelConfig& config) {
+  if (spec.part == "lm_head.weight") return directory.take(spec.name(), spec);
+  const std::string name = prefix + spec.name();
+  if (spec.role == TensorRole::kDecay) return directory.take(name + "_log", spec);
+  if (spec.expert) {
+    const bool down = spec.part == "down_proj.weight";
+    const std::string fused =
+        fmt::format("{}layers.{}.mlp.experts.{}", prefix, *spec.layer, down ? "down_proj" : "gate_up_proj");
+    const TensorDirectory::Slice slice{.experts = config.mixture.experts,
+                                       .length_before = spec.part == "up_proj.weight" ? spec.rows : 0,
+                                       .length_after = spec.part == "gate_proj.weight" ? spec.rows : 0};
+    if (directory.contains(fused)) return directory.take(fused, spec, slice);
+  }
+  return directory.take(name, spec);
+}
+
+std::vector<CheckpointTensor> find_tensors(const fs::path& folder, const Architecture& architecture,
+                                           const ModelConfig& config) {
+  TensorDirectory directory(list_safetensors(folder), folder.string(), "get the BF16 model or a GGUF");
+  const bool nested = directory.contains("model.language_model.embed_tokens.weight");
+  const std::string prefix = nested ? "model.language_model." : "model.";
+
+  std::vector<CheckpointTensor> tensors;
+  for_each_tensor(config, [&](const TensorSpec& spec) {
+    CheckpointTensor& tensor = tensors.emplace_back(take_tensor(directory, prefix, spec, config));
+    if (spec.role == TensorRole::kDecay) tensor.adjustment = CheckpointTensor::Adjustment::kNegatedExp;
+    if (spec.role == TensorRole::kNorm && architecture.hybrid)
+      tensor.adjustment = CheckpointTensor::Adjustment::kAddOne;
+  });
+  // The vision tower and the MTP head do not change the text. Some tied models store their head a second time, and
+  // some old ones their RoPE frequencies.
+  directory.require_rest_skippable([](const std::string& name) {
+    return name.starts_with("model.visual.") || name.starts_with("mtp.") || name == "lm_head.weight" ||
+           name.ends_with(".rotary_emb.inv_freq");
+  });
+  return tensors;
+}
+
+Vocabulary read_vocabulary(const fs::path& path, int vocabulary_size) {
+  if (!is_present(path)) fail(ErrorKind::kBadModel, "{} is missing; {}", path.string(), kDownloadAgain);
+  Vocabulary vocabulary = read_tokenizer_json(open_large_file(path).path());
+  if (std::ssize(vocabulary.tokens) > vocabulary_size) {
+    fail(ErrorKind::kBadModel, "{} has token ids up to {}, and the config's vocab_size is only {}", path.string(),
+         vocabulary.tokens.size() - 1, vocabulary_size);
+  }
+  return vocabulary;
+}
+
+// In transformers' order of precedence.
+std::string read_chat_template(const fs::path& folder, const Fields& tokenizer_config) {
+  if (const fs::path path = folder / "chat_template.jinja"; is_present(path)) {
+    std::string text = read_file(path, kMaxTemplateBytes);
+    if (find_invalid_utf8(text) != std::string::npos) fail(ErrorKind::kBadModel, "{} is not UTF-8", path.string());
+    return text;
+  }
+  const std::string key = "chat_template";
+  const Fields separate = Fields::read_if_present(folder / "chat_template.json");
+  const Fields& holder = separate.has(key) ? separate : tokenizer_config;
+  if (holder.holds<std::string>(key)) return holder.get<std::string>(key);
+  for (const Fields& named : holder.objects(key)) {
+    if (named.get<std::string>("name") == "default") return named.get<std::string>("template");
+  }
+  return "";
+}
+
+std::string read_token_text(const Fields& tokenizer_config, const std::string& key) {
+  if (tokenizer_config.holds<std::string>(key)) return tokenizer_config.get<std::string>(key);
+  return tokenizer_config.object(key).get_or<std::string>("content", "");
+}
+
+ChatSettings read_chat_settings(const fs::path& folder, const Fields& top, int vocabulary_size) {
+  const Fields tokenizer_config = Fields::read_if_present(folder / "tokenizer_config.json");
+  const Fields generation = Fields::read_if_present(folder / "generation_config.json");
+  ChatSettings chat{.chat_template = read_chat_template(folder, tokenizer_config),
+                    .bos_token = read_token_text(tokenizer_config, "bos_token"),
+                    .eos_token = read_token_text(tokenizer_config, "eos_token"),
+                    .sampling = read_sampling_hints(generation, {})};
+  for (const Fields& fields : {top, text_fields(top), generation}) {
+    for (const Token id : read_token_ids(fields, "eos_token_id", vocabulary_size)) chat.stop_tokens.push_back(id);
+  }
+  return chat;
+}
+
+}  // namespace
+
+Checkpoint read_hf_checkpoint(const fs::path& folder) {
+  const Fields top = Fields::read(folder / "config.json");
+  Checkpoint checkpoint{.config = parse_hf_config(top)};
+  checkpoint.tensors = find_tensors(folder, hf_architecture(top), checkpoint.config);
+  checkpoint.chat = read_chat_settings(folder, top, checkpoint.config.vocabulary_size);
+  checkpoint.vocabulary = read_vocabulary(folder / "tokenizer.json", checkpoint.config.vocabulary_size);
+  complete_stop_tokens(checkpoint.chat, checkpoint.vocabulary);
+  return checkpoint;
+}
+
+}  // namespace qwick

@@ -1,0 +1,81 @@
+#include "formats/model_plan.h"
+
+#include <utility>
+
+#include "formats/checksum.h"
+#include "formats/model_layout.h"
+
+namespace qwick {
+namespace {
+
+// Hands out aligned places in the file, in order.
+class Allocator {
+ public:
+  std::uint64_t take(std::uint64_t size) { return std::exchange(end_, end_ + layout::aligned(size)); }
+  std::uint64_t end() const { return end_; }
+
+ private:
+  std::uint64_t end_ = 0;
+};
+
+layout::Tensor place(PlannedTensor& tensor, Allocator& allocator) {
+  const TensorSpec& spec = tensor.spec;
+  if (!spec.is_matrix()) {
+    const std::uint32_t size = spec.size();
+    tensor.offset = allocator.take(size * sizeof(float));
+    return {.format = layout::kVectorFormat, .rows = 1, .columns = size, .offset = tensor.offset};
+  }
+  if (tensor.has_column_scales) tensor.column_scales_offset = allocator.take(spec.columns * sizeof(float));
+  tensor.offset = allocator.take(packed_bytes(tensor.format, spec.rows, spec.columns));
+  return {.format = layout::make_tag(traits(tensor.format).name),
+          .rows = static_cast<std::uint32_t>(spec.rows),
+          .columns = static_cast<std::uint32_t>(spec.columns),
+          .offset = tensor.offset,
+          .column_scales_offset = tensor.column_scales_offset};
+}
+
+}  // namespace
+
+ModelPlan plan_model_file(const ModelSettings& settings, const Vocabulary& vocabulary,
+                          std::span<PlannedTensor> tensors) {
+  constexpr std::uint32_t kSections = 4;
+  Allocator allocator;
+  allocator.take(sizeof(layout::Header) + kSections * sizeof(layout::Section));
+
+  ModelPlan plan;
+  std::string table;
+  const auto write_section = [&](const layout::Tag& tag, std::uint64_t offset, std::string_view contents) {
+    layout::append(table, layout::Section{tag, offset, contents.size(), checksum(contents)});
+    plan.head.resize(offset);
+    plan.head += contents;
+  };
+  const auto add_section = [&](const layout::Tag& tag, std::string_view contents) {
+    write_section(tag, allocator.take(contents.size()), contents);
+  };
+  add_section(layout::kSettingsSection, encode_settings(settings));
+  add_section(layout::kVocabularySection, encode_vocabulary(vocabulary));
+
+  std::string names;
+  for (const PlannedTensor& tensor : tensors) names += tensor.spec.name();
+  add_section(layout::kNamesSection, names);
+
+  const std::uint64_t records_offset = allocator.take(tensors.size() * sizeof(layout::Tensor));
+  std::string records;
+  std::uint32_t name_offset = 0;
+  for (PlannedTensor& tensor : tensors) {
+    layout::Tensor record = place(tensor, allocator);
+    record.name_size = tensor.spec.name().size();
+    record.name_offset = std::exchange(name_offset, name_offset + record.name_size);
+    layout::append(records, record);
+  }
+  write_section(layout::kTensorsSection, records_offset, records);
+
+  plan.file_size = allocator.end();
+  std::string start;
+  layout::append(start, layout::Header{layout::kMagic, layout::kVersion, kSections, plan.file_size, checksum(table)});
+  start += table;
+  plan.head.replace(0, start.size(), start);
+  return plan;
+}
+
+}  // namespace qwick

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "base/vocabulary.h"
+#include "formats/model_sections.h"
+#include "formats/tensor_spec.h"
+#include "quant/format.h"
+
+namespace qwick {
+
+struct PlannedTensor {
+  TensorSpec spec;
+  Format format = Format::kF32;  // of a matrix
+  bool has_column_scales = false;
+  // Set by plan_model_file().
+  std::uint64_t offset = 0;
+  std::uint64_t column_scales_offset = 0;
+};
+
+struct ModelPlan {
+  std::string head;  // all that precedes the weights
+  std::uint64_t file_size = 0;
+};
+
+// Gives every tensor its place before any weight is read, so that threads can write in any order.
+ModelPlan plan_model_file(const ModelSettings& settings, const Vocabulary& vocabulary,
+                          std::span<PlannedTensor> tensors);
+
+}  // namespace qwick

@@ -1,0 +1,105 @@
+#include "formats/tensor_spec.h"
+
+#include <fmt/core.h>
+
+namespace qwick {
+namespace {
+
+using enum TensorRole;
+
+// Lists tensors that belong to the whole model, to a layer or to an expert.
+struct Scope {
+  const std::function<void(const TensorSpec&)>& visit;
+  std::optional<int> layer;
+  std::optional<int> expert;
+
+  void add(std::string_view part, TensorRole role, int rows, int columns) const {
+    visit({.part = part, .role = role, .rows = rows, .columns = columns, .layer = layer, .expert = expert});
+  }
+};
+
+void list_attention(const AttentionConfig& config, int hidden, const Scope& scope) {
+  const int width = config.heads * config.head_dim;
+  const int q_rows = config.output_gate ? 2 * width : width;
+  const int kv_rows = config.kv_heads * config.head_dim;
+  scope.add("self_attn.q_proj.weight", kProjection, q_rows, hidden);
+  scope.add("self_attn.k_proj.weight", kProjection, kv_rows, hidden);
+  scope.add("self_attn.v_proj.weight", kProjection, kv_rows, hidden);
+  if (config.qkv_bias) {
+    scope.add("self_attn.q_proj.bias", kPlain, 1, q_rows);
+    scope.add("self_attn.k_proj.bias", kPlain, 1, kv_rows);
+    scope.add("self_attn.v_proj.bias", kPlain, 1, kv_rows);
+  }
+  if (config.qk_norm) {
+    scope.add("self_attn.q_norm.weight", kNorm, 1, config.head_dim);
+    scope.add("self_attn.k_norm.weight", kNorm, 1, config.head_dim);
+  }
+  scope.add("self_attn.o_proj.weight", kProjection, hidden, width);
+}
+
+void list_delta_net(const DeltaNetConfig& config, int hidden, const Scope& scope) {
+  const int values = config.value_heads * config.value_dim;
+  const int channels = 2 * config.key_heads * config.key_dim + values;
+  scope.add("linear_attn.in_proj_qkv.weight", kProjection, channels, hidden);
+  scope.add("linear_attn.in_proj_z.weight", kProjection, values, hidden);
+  scope.add("linear_attn.in_proj_a.weight", kGate, config.value_heads, hidden);
+  scope.add("linear_attn.in_proj_b.weight", kGate, config.value_heads, hidden);
+  scope.add("linear_attn.conv1d.weight", kConvolution, channels, config.conv_kernel);
+  scope.add("linear_attn.A", kDecay, 1, config.value_heads);
+  scope.add("linear_attn.dt_bias", kPlain, 1, config.value_heads);
+  scope.add("linear_attn.norm.weight", kPlain, 1, config.value_dim);  // the one norm that is never zero-centred
+  scope.add("linear_attn.out_proj.weight", kProjection, hidden, values);
+}
+
+void list_mlp(int width, int hidden, const Scope& scope) {
+  scope.add("mlp.gate_proj.weight", kProjection, width, hidden);
+  scope.add("mlp.up_proj.weight", kProjection, width, hidden);
+  scope.add("mlp.down_proj.weight", kProjection, hidden, width);
+}
+
+void list_mixture(const MixtureConfig& config, int hidden, const Scope& scope) {
+  scope.add("mlp.gate.weight", kGate, config.experts, hidden);
+  for (int index = 0; index < config.experts; ++index) {
+    const Scope expert{scope.visit, scope.layer, index};
+    expert.add("gate_proj.weight", kProjection, config.expert_width, hidden);
+    expert.add("up_proj.weight", kProjection, config.expert_width, hidden);
+    expert.add("down_proj.weight", kProjection, hidden, config.expert_width);
+  }
+  if (config.shared_expert_width == 0) return;
+  scope.add("mlp.shared_expert_gate.weight", kGate, 1, hidden);
+  scope.add("mlp.shared_expert.gate_proj.weight", kProjection, config.shared_expert_width, hidden);
+  scope.add("mlp.shared_expert.up_proj.weight", kProjection, config.shared_expert_width, hidden);
+  scope.add("mlp.shared_expert.down_proj.weight", kProjection, hidden, config.shared_expert_width);
+}
+
+}  // namespace
+
+std::string TensorSpec::name() const {
+  if (expert) return fmt::format("layers.{}.mlp.experts.{}.{}", *layer, *expert, part);
+  return layer ? fmt::format("layers.{}.{}", *layer, part) : std::string(part);
+}
+
+void for_each_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit) {
+  const int hidden = config.hidden_size;
+  const Scope model{visit};
+  model.add("embed_tokens.weight", kTokenTable, config.vocabulary_size, hidden);
+  for (int index = 0; index < std::ssize(config.layers); ++index) {
+    const Scope layer{visit, index};
+    layer.add("input_layernorm.weight", kNorm, 1, hidden);
+    if (config.layers[index].mixer == LayerConfig::Mixer::kAttention) {
+      list_attention(config.attention, hidden, layer);
+    } else {
+      list_delta_net(config.delta_net, hidden, layer);
+    }
+    layer.add("post_attention_layernorm.weight", kNorm, 1, hidden);
+    if (config.layers[index].feed_forward == LayerConfig::FeedForward::kMlp) {
+      list_mlp(config.mlp_width, hidden, layer);
+    } else {
+      list_mixture(config.mixture, hidden, layer);
+    }
+  }
+  model.add("norm.weight", kNorm, 1, hidden);
+  if (!config.tied_embeddings) model.add("lm_head.weight", kTokenTable, config.vocabulary_size, hidden);
+}
+
+}  // namespace qwick

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "formats/config.h"
+
+namespace qwick {
+
+enum class TensorRole {
+  // Matrices.
+  kTokenTable,  // the embeddings and the output head
+  kProjection,
+  kGate,  // a few rows that steer many values: routers, and DeltaNet's decay and write strength
+  // Vectors.
+  kNorm,         // an RMS norm that some checkpoints store zero-centred
+  kDecay,        // -exp(A_log)
+  kConvolution,  // [channel][tap] in a source, and [tap][channel] in our file
+  kPlain,
+};
+
+// A tensor that a config calls for. A vector has one row, but for a convolution, which has one for each channel.
+struct TensorSpec {
+  std::string_view part;  // the name within its layer or expert
+  TensorRole role = TensorRole::kPlain;
+  int rows = 0;
+  int columns = 0;
+  std::optional<int> layer;
+  std::optional<int> expert;
+
+  std::string name() const;
+  bool is_matrix() const { return role <= TensorRole::kGate; }
+  size_t size() const { return static_cast<size_t>(rows) * columns; }
+  // Along the outermost axis that the source stores.
+  int length() const { return is_matrix() || role == TensorRole::kConvolution ? rows : columns; }
+};
+
+// The one list of a model's tensors, in the order in which a forward pass reads them. The config must be valid.
+void for_each_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
+
+}  // namespace qwick

@@ -1,0 +1,43 @@
+#!/usr/bin/env python3
+"""Write tests/data/gguf_blocks: random rows of each GGUF type, followed by their float32 values from `gguf`."""
+
+from pathlib import Path
+
+import numpy as np
+from gguf.constants import GGML_QUANT_SIZES, GGMLQuantizationType
+from gguf.quants import dequantize
+
+OUTPUT = Path(__file__).resolve().parents[1] / "data" / "gguf_blocks"
+ROWS, COLUMNS = 3, 512
+# Where a unit keeps its f16 factors, which must be finite. Any other bytes are valid.
+FACTOR_OFFSETS = {
+    "F16": [0],
+    "Q4_0": [0],
+    "Q4_1": [0, 2],
+    "Q5_0": [0],
+    "Q5_1": [0, 2],
+    "Q8_0": [0],
+    "Q4_K": [0, 2],
+    "Q5_K": [0, 2],
+    "Q6_K": [208],
+}
+
+
+def main() -> None:
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(0)
+    for name, offsets in FACTOR_OFFSETS.items():
+        kind = GGMLQuantizationType[name]
+        weights, size = GGML_QUANT_SIZES[kind]
+        count = ROWS * COLUMNS // weights
+        units = rng.integers(0, 256, (count, size), dtype=np.uint8)
+        for offset in offsets:
+            # Of both signs, and down into the denormals.
+            factors = rng.choice([-1, 1], count) * 10 ** rng.uniform(-6, 0, count)
+            units[:, offset : offset + 2] = factors.astype("<f2").view(np.uint8).reshape(count, 2)
+        values = dequantize(units.reshape(ROWS, -1), kind)
+        (OUTPUT / f"{name}.bin").write_bytes(units.tobytes() + values.astype("<f4").tobytes())
+
+
+if __name__ == "__main__":
+    main()

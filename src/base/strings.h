@@ -12,9 +12,8 @@ namespace qwick {
 template <class T>
 std::optional<T> parse_integer(std::string_view text) {
   T value{};
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 // Keeps empty parts, so there is always at least one.

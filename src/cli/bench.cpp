@@ -39,9 +39,11 @@ struct Result {
 
 std::vector<Test> list_tests(const BenchArguments& arguments) {
   std::vector<Test> tests;
-  for (const int length : arguments.prompt_lengths) tests.push_back({.decodes = false, .length = length});
-  for (const int length : arguments.decode_lengths) tests.push_back({.decodes = true, .length = length});
-  std::erase_if(tests, [](const Test& test) { return test.length == 0; });
+  for (const bool decodes : {false, true}) {
+    for (const int length : decodes ? arguments.decode_lengths : arguments.prompt_lengths) {
+      if (length > 0) tests.push_back({decodes, length});
+    }
+  }
   if (tests.empty()) fail(ErrorKind::kInvalidArgument, "-p 0 and -n 0 leave nothing to measure");
   return tests;
 }

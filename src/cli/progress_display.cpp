@@ -11,7 +11,7 @@
 namespace qwick::cli {
 namespace {
 
-constexpr std::uint64_t kSmallestShown = 1 << 20;
+constexpr std::uint64_t kSmallestShown = 4 << 20;
 constexpr std::chrono::milliseconds kRedrawTime{100};
 
 int share_of(const Progress& progress, int whole) {

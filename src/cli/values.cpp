@@ -40,9 +40,8 @@ std::vector<int> read_integers(std::string_view text, int lowest, int highest) {
 
 float read_real(std::string_view text, float lowest, float highest) {
   float value = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  if (error != std::errc() || end != last || !(value >= lowest && value <= highest)) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !(value >= lowest && value <= highest)) {
     reject(text, fmt::format("a number from {:g} to {:g}", lowest, highest));
   }
   return value;

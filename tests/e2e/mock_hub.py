@@ -3,7 +3,7 @@
 import hashlib
 import json
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -35,8 +35,7 @@ class Fault:
     stall_at: float | None = None  # likewise; the stall lasts until the client leaves
     ignore_range: bool = False
     flip_bit: bool = False
-    extra: bytes = b""
-    stalled: threading.Event = field(default_factory=threading.Event)
+    prefix: bytes = b""
 
 
 @dataclass
@@ -126,7 +125,7 @@ class Handler(BaseHTTPRequestHandler):
         if fault.status:
             self.reply(fault.status, b"<html>Something went wrong</html>")
             return
-        data = data[:-1] + bytes([data[-1] ^ fault.flip_bit]) + fault.extra
+        data = fault.prefix + data[:-1] + bytes([data[-1] ^ fault.flip_bit])
         wanted = None if fault.ignore_range else self.headers["Range"]
         start = int(wanted.removeprefix("bytes=").rstrip("-")) if wanted else 0
         end = int(len(data) * (fault.drop_at or fault.stall_at or 1))
@@ -137,7 +136,6 @@ class Handler(BaseHTTPRequestHandler):
         try:
             self.reply(206 if wanted else 200, data[start:end], headers)
             if fault.stall_at:
-                fault.stalled.set()
                 self.rfile.read()
         except ConnectionError:
             pass  # some tests make the client give up

@@ -8,7 +8,7 @@ from typing import Any
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 CHECKPOINTS = REPOSITORY / "tests/data/checkpoints"
-PATIENCE = 120  # seconds; only a hang takes this long
+PATIENCE = 60  # seconds; only a hang takes this long
 
 
 class Qwick:
@@ -45,7 +45,7 @@ class Qwick:
 
     def answers(self, *args: object, **options: Any) -> list[dict[str, Any]]:
         """The objects that `run --json` prints, with greedy sampling."""
-        out = self("run", *args, "--json", "--temperature", 0, **options).stdout
+        out = self("run", "--json", "--temperature", 0, *args, **options).stdout
         return [json.loads(line) for line in out.split("\n") if line]
 
     def error(self, *args: object, status: int, **options: Any) -> str:

@@ -1,0 +1,32 @@
+import json
+import statistics
+
+import pytest
+from program import CHECKPOINTS, Qwick
+
+MODEL = CHECKPOINTS / "qwen3_5"
+
+
+def test_measures_every_combination(qwick: Qwick) -> None:
+    arguments = ("-m", MODEL, "-a", "cpu,reference", "-t", "1,2", "-p", "4,16", "-n", 3, "-rep", 4, "--json")
+    results = json.loads(qwick("bench", *arguments).stdout)
+    setups = [("cpu", 1), ("cpu", 2), ("reference", 1), ("reference", 1)]  # the reference back end has one thread
+    expected = [(*setup, test) for setup in setups for test in ("pp4", "pp16", "tg3")]
+    assert [(result["backend"], result["threads"], result["test"]) for result in results] == expected
+    for result in results:
+        assert len(result["samples"]) == 4 and min(result["samples"]) > 0
+        assert result["tokens_per_second"] == pytest.approx(statistics.median(result["samples"]))
+        assert (result["bytes_per_second"] is None) == result["test"].startswith("pp")
+
+
+@pytest.mark.parametrize("prompt, reply, test", [(0, 4, "tg4"), (4, 0, "pp4")])
+def test_a_length_of_zero_skips_its_test(qwick: Qwick, prompt: int, reply: int, test: str) -> None:
+    table = qwick("bench", "-m", MODEL, "-p", prompt, "-n", reply, "-rep", 1).stdout
+    rows = [line.split("|") for line in table.splitlines() if line.startswith("|")]
+    assert [row[4].strip() for row in rows[2:]] == [test]
+
+
+def test_refuses_what_it_cannot_measure(qwick: Qwick) -> None:
+    assert "nothing to measure" in qwick.error("bench", "-m", MODEL, "-p", 0, "-n", 0, status=2)
+    assert "cuda" in qwick.error("bench", "-m", MODEL, "-a", "cpu,cuda", status=2)
+    assert "130 tokens" in qwick.error("bench", "-m", MODEL, "-p", 8, "--context", 64, status=6)

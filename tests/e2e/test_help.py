@@ -1,0 +1,32 @@
+"""What qwick says about itself and the machine."""
+
+import os
+import re
+
+import pytest
+from program import REPOSITORY, Qwick
+
+
+def test_version_and_commands(qwick: Qwick) -> None:
+    assert re.fullmatch(r"qwick \d+\.\d+\.\d+\n", qwick("--version").stdout)
+    assert "doctor" in qwick().stdout
+    assert "not a command" in qwick.error("talk", status=2)
+
+
+@pytest.mark.parametrize("command", ["chat", "run", "bench", "doctor"])
+def test_the_manual_has_every_option(qwick: Qwick, command: str) -> None:
+    def options(text: str) -> set[str]:
+        return set(re.findall(r"--[a-z][a-z-]+", text))
+
+    offered = options(qwick(command, "--help").stdout)
+    assert "--verbose" in offered
+    assert offered <= options((REPOSITORY / "docs/commands.md").read_text(encoding="utf-8"))
+
+
+def test_doctor_explains_its_choices(qwick: Qwick) -> None:
+    report = qwick("doctor", preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])).stdout
+    assert re.search(r"^Threads +1\b", report, re.MULTILINE)
+    assert str(qwick.store) in report
+    assert re.search(
+        r"^Threads +3\b.*OMP_NUM_THREADS", qwick("doctor", env={"OMP_NUM_THREADS": "3"}).stdout, re.MULTILINE
+    )

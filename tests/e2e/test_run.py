@@ -1,0 +1,156 @@
+import os
+import re
+import resource
+import shutil
+import subprocess
+
+import pytest
+from program import CHECKPOINTS, Qwick
+from terminal import Terminal
+
+MODEL = CHECKPOINTS / "qwen3"
+SHORT = ("--no-think", "--max-tokens", 8)
+
+
+def prompt_ids(qwick: Qwick, *args: object, **options: object) -> list[list[int]]:
+    return [answer["prompt_token_ids"] for answer in qwick.answers(MODEL, "--max-tokens", 1, *args, **options)]
+
+
+@pytest.mark.parametrize("model", ["qwen3", "qwen3_5/config.json", "qwen3_5.gguf", "llama/"])
+def test_streams_to_stdout_what_json_reports(qwick: Qwick, model: str) -> None:
+    arguments = (f"{CHECKPOINTS}/{model}", "Hello", *SHORT, "--ignore-eos")
+    [answer] = qwick.answers(*arguments)
+    assert (len(answer["token_ids"]), answer["finish_reason"], answer["reasoning"]) == (8, "length", "")
+    assert answer["timings"]["cached_tokens"] == 0
+    streamed = qwick("run", *arguments, "--temperature", 0)
+    assert streamed.stdout == answer["text"] + "\n"
+    assert re.search(rf"prefill: {len(answer['prompt_token_ids'])} tokens.*decode: 8 tokens", streamed.stderr)
+
+
+def test_thoughts_stay_off_stdout(qwick: Qwick) -> None:
+    arguments = (CHECKPOINTS / "qwen3_5", "Hello", "--think", "--max-tokens", 8)
+    [answer] = qwick.answers(*arguments)
+    streamed = qwick("run", *arguments, "--temperature", 0)
+    assert answer["reasoning"] and answer["reasoning"] in streamed.stderr
+    assert streamed.stdout == "\n"
+
+
+def test_output_is_whole_characters_wherever_it_is_cut(qwick: Qwick) -> None:
+    for count in range(1, 21):
+        arguments = (
+            "run",
+            MODEL,
+            "Copy this: 𠮷野🦩ก้ำ",
+            "--raw",
+            "--max-tokens",
+            count,
+            "--temperature",
+            2,
+            "--seed",
+            5,
+        )
+        text = qwick(*arguments).stdout
+    assert not text.isascii()  # the fixture's strict decoding is the check, and it had something to see
+
+
+def test_model_output_cannot_drive_a_terminal(qwick: Qwick) -> None:
+    arguments = ("run", MODEL, "x", "--raw", "--max-tokens", 1500, "--ignore-eos", "--seed", 1)
+    uniform = ("--temperature", 100, "--top-k", 0, "--top-p", 1)
+    assert "\x1b" in qwick(*arguments, *uniform).stdout
+    shown = Terminal(qwick, *arguments, *uniform, env={"NO_COLOR": "1"}).expect("prefill: ")
+    assert "\\x1b" in shown
+    assert not re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", shown)
+
+
+@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_a_file_holds_a_prompt_a_line(qwick: Qwick, encoding: str, newline: str) -> None:
+    saved = newline.join(["Hello", "", " ", "你好🦩", ""]).encode(encoding)
+    (qwick.folder / "prompts.txt").write_bytes(saved)
+    expected = prompt_ids(qwick, "Hello") + prompt_ids(qwick, "你好🦩")
+    assert prompt_ids(qwick, "-f", "prompts.txt") == expected
+    assert prompt_ids(qwick, "-f", "-", input=saved) == expected
+    assert prompt_ids(qwick, "prompts.txt") == expected
+    assert "is a file" in qwick("run", MODEL, "prompts.txt", *SHORT).stderr
+
+
+def test_standard_input_is_one_prompt(qwick: Qwick) -> None:
+    assert prompt_ids(qwick, input="one\n\ntwo\n") == prompt_ids(qwick, "one\n\ntwo")
+
+
+def test_raw_skips_the_template_and_system_adds_to_it(qwick: Qwick) -> None:
+    template = "<|im_start|>system\n--a_b<|im_end|>\n<|im_start|>user\n--c_d<|im_end|>\n<|im_start|>assistant\n"
+    assert prompt_ids(qwick, "--raw", template) == prompt_ids(qwick, "--system", "--a_b", "--think", "--", "--c_d")
+
+
+def test_a_seed_repeats_a_reply(qwick: Qwick) -> None:
+    def reply(seed: int) -> str:
+        return qwick("run", MODEL, "Hello", "--no_think", "--max_tokens=30", "--temperature", 2, "--seed", seed).stdout
+
+    assert reply(1) == reply(1) != reply(2)
+
+
+def test_stops_at_a_string_or_a_token(qwick: Qwick) -> None:
+    arguments = (MODEL, "Hello", "--raw", "--max-tokens", 60, "--presence-penalty", 2)
+    [whole] = qwick.answers(*arguments)
+    stop = re.findall("[!-~]", whole["text"])[-1]
+    [cut] = qwick.answers(*arguments, "--stop", stop, "--stop", "[never,said]")
+    assert (cut["text"], cut["finish_reason"]) == (whole["text"].partition(stop)[0], "stop")
+    token = whole["token_ids"][5]
+    [cut] = qwick.answers(*arguments, "--stop-token-ids", token)
+    assert cut["token_ids"] == whole["token_ids"][: whole["token_ids"].index(token) + 1]
+
+
+@pytest.mark.parametrize(
+    "arguments, status, words",
+    [
+        (["absent", "Hello"], 3, "absent"),
+        (["models/absent.gguf", "Hello"], 3, "models/absent.gguf"),
+        ([MODEL, "-f", "absent.txt"], 3, "absent.txt"),
+        ([MODEL, "-f", "."], 8, "directory"),
+        ([MODEL, "-f", "-"], 2, "no prompts"),
+        ([MODEL], 2, "empty"),
+        ([MODEL, os.fsdecode(b"caf\xe9")], 2, "UTF-8"),
+        ([MODEL, "Hello", "there"], 2, "there"),
+        ([MODEL, "Hello", "--top-p", 7], 2, "--top-p"),
+        ([MODEL, "Hello", "--quant", "q3"], 2, "q4, q8 or bf16"),
+        ([MODEL, "Hello", "--think", "--no-think"], 2, "--think"),
+        ([MODEL, "Hello", "--raw", "--system", "Be brief"], 2, "--raw"),
+        ([MODEL, "Hello", "--nonsense"], 2, "--nonsense"),
+        ([MODEL, "x " * 100, "--max-model-len", 64], 6, "64"),
+        ([MODEL, "Hello", "--memory", "64K"], 7, "64.0 KiB"),
+    ],
+)
+def test_bad_input_gets_one_line(qwick: Qwick, arguments: list[object], status: int, words: str) -> None:
+    assert words in qwick.error("run", *arguments, status=status)
+
+
+def test_a_failed_prompt_is_named_by_its_line(qwick: Qwick) -> None:
+    prompts = "\n" + "x " * 100
+    assert "line 2 of" in qwick.error("run", MODEL, "-f", "-", "--context", 64, input=prompts, status=6)
+
+
+def test_a_cut_off_model_is_refused(qwick: Qwick) -> None:
+    weights = next(shutil.copytree(MODEL, qwick.folder / "cut").glob("*.safetensors"))
+    os.truncate(weights, weights.stat().st_size - 100)
+    assert weights.name in qwick.error("run", "cut", "Hello", status=4)
+
+
+def test_a_failed_conversion_leaves_nothing_behind(qwick: Qwick) -> None:
+    def limit_files() -> None:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    assert "cannot write" in qwick.error("run", MODEL, "Hello", status=8, preexec_fn=limit_files)
+    assert [path for path in qwick.store.rglob("*") if path.is_file()] == []
+
+
+def test_a_full_stdout_is_an_error(qwick: Qwick) -> None:
+    with open("/dev/full", "wb") as full:
+        assert "No space left" in qwick.error("run", MODEL, "Hello", *SHORT, stdout=full, status=8)
+
+
+def test_a_closed_pipe_ends_it_quietly(qwick: Qwick) -> None:
+    qwick("run", MODEL, "Hello", *SHORT, stdout=subprocess.DEVNULL)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        assert qwick("run", MODEL, "Hello", *SHORT, stdout=pipe, status=141).stderr == ""

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cstddef>
 #include <span>
 
 #include "ops/batch.h"
+#include "ops/cache_memory.h"
 #include "ops/operations.h"
 #include "quant/packed_matrix.h"
 
@@ -11,21 +11,13 @@ namespace qwick {
 
 // The seam between a model's mathematics and a device. Calls between begin() and finish() may only be queued, so
 // nothing can be read back before finish(). One thread at a time may use a back end.
-class Backend {
+class Backend : public CacheMemory {
  public:
-  virtual ~Backend() = default;
-
   // Set-up. Weights must outlive the back end, which may run them where they lie.
   virtual void configure(const MixerShapes& shapes, int max_rows) = 0;
   virtual Matrix add_matrix(const PackedMatrix& matrix) = 0;
   virtual Vector add_vector(std::span<const float> values) = 0;
   virtual Rows add_rows(int width) = 0;
-
-  virtual size_t page_bytes() const = 0;
-  virtual size_t slot_bytes() const = 0;  // 0 if the model has no recurrent state
-  virtual void allocate_cache(int pages, int slots) = 0;
-  virtual void copy_page(PageId from, PageId to) = 0;
-  virtual void copy_slot(SlotId from, SlotId to) = 0;
 
   // A step. Each operation covers all rows of the batch.
   virtual void begin(const Batch& batch) = 0;

@@ -11,6 +11,7 @@
 namespace qwick {
 
 inline constexpr int kPageTokens = 32;
+constexpr int pages_for(int tokens) { return (tokens + kPageTokens - 1) / kPageTokens; }
 
 using PageId = std::int32_t;  // a page holds the keys and values of 32 tokens, for every attention layer
 using SlotId = std::int32_t;  // a slot holds one sequence's recurrent state, for every DeltaNet layer

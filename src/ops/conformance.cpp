@@ -1,0 +1,293 @@
+#include "ops/conformance.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+#include "ops/random_tensors.h"
+#include "ops/reference_backend.h"
+
+namespace qwick {
+namespace {
+
+using Floats = std::vector<float>;
+using Codes = RandomTensors::Codes;
+
+// The worst of some thousands of results lies about five standard deviations out.
+constexpr double kWorst = 5;
+// A sum of up to 1,024 terms, each rounded to 2^-24.
+constexpr double kFloatTolerance = kWorst * 32 * 0x1p-24;
+// A key and a value, each rounded to f16.
+constexpr double kHalfTolerance = kWorst * 2 * 0x1p-11;
+// Rounding to steps of 1/127 of a block's largest value, which is up to four times its typical one, has a standard
+// deviation of 4 / 127 / sqrt(12). Errors of successive products are independent.
+double int8_tolerance(int products) { return kWorst * 0.0091 * std::sqrt(products); }
+
+constexpr int kMaxRows = 320;
+
+// Two sequences with interleaved pages, stepped through a back end while their results are collected.
+class Trial : public RandomTensors {
+ public:
+  explicit Trial(Backend& backend, const MixerShapes& shapes = {}) : RandomTensors(backend), backend_(backend) {
+    constexpr int kPagesEach = pages_for(kMaxRows);
+    backend.configure(shapes, kMaxRows);
+    backend.allocate_cache(2 * kPagesEach, 2);
+    for (PageId page = 2 * kPagesEach - 1; page >= 0; --page) pages_[page % 2].push_back(page);
+  }
+
+  // Rows that each step fills afresh, from `fill` or else at random, and rows that are read after each step.
+  Rows input(int width, std::function<float(int column)> fill = nullptr) {
+    if (!fill) fill = [this](int /*column*/) { return uniform(-1.7F, 1.7F); };
+    return inputs_.emplace_back(Port{backend_.add_rows(width), width, std::move(fill)}).rows;
+  }
+  Rows output(int width) { return outputs_.emplace_back(Port{backend_.add_rows(width), width}).rows; }
+  Rows residual(int width, float size) {
+    input(width, [this, size](int /*column*/) { return uniform(-size, size); });
+    return outputs_.emplace_back(inputs_.back()).rows;
+  }
+
+  Batch& batch() { return batch_; }
+  Floats& results() { return results_; }
+
+  void prepare_step(std::array<int, 2> lengths) {
+    batch_.clear();
+    for (int sequence = 0; sequence < 2; ++sequence) {
+      if (lengths[sequence] == 0) continue;
+      std::vector<Token> tokens(lengths[sequence]);
+      for (Token& token : tokens) token = static_cast<Token>(uniform(0, 32));
+      batch_.add_text(tokens, past_[sequence], pages_[sequence], sequence);
+      past_[sequence] += lengths[sequence];
+    }
+    for (Position& position : batch_.positions) position = {position[0], position[0] / 2, position[0] % 7};
+  }
+
+  void run_step(const std::function<void()>& operation) {
+    for (const Port& port : inputs_) {
+      Floats values(static_cast<size_t>(batch_.rows()) * port.width);
+      for (size_t i = 0; i < values.size(); ++i) values[i] = port.fill(static_cast<int>(i % port.width));
+      backend_.upload(values, port.rows);
+    }
+    backend_.begin(batch_);
+    operation();
+    backend_.finish();
+    for (const Port& port : outputs_) {
+      const size_t start = results_.size();
+      results_.resize(start + static_cast<size_t>(batch_.rows()) * port.width);
+      backend_.download(port.rows, std::span(results_).subspan(start));
+    }
+  }
+
+  Floats run(std::initializer_list<std::array<int, 2>> steps, const std::function<void()>& operation) {
+    for (const auto& lengths : steps) {
+      prepare_step(lengths);
+      run_step(operation);
+    }
+    return results_;
+  }
+
+  // Kernels are specialised by the number of tokens.
+  Floats run_all_sizes(const std::function<void()>& operation) {
+    return run({{1, 0}, {1, 1}, {3, 0}, {2, 2}, {5, 0}, {6, 1}, {8, 0}, {9, 0}, {7, 3}}, operation);
+  }
+
+ private:
+  struct Port {
+    Rows rows;
+    int width;
+    std::function<float(int column)> fill;
+  };
+
+  Backend& backend_;
+  std::array<std::vector<PageId>, 2> pages_;
+  std::array<int, 2> past_{};
+  std::vector<Port> inputs_, outputs_;
+  Batch batch_;
+  Floats results_;
+};
+
+// The inputs lie on the int8 grid, so that nothing but float rounding may differ. Extreme codes meet extreme inputs,
+// which is where a narrow sum would overflow.
+Floats linear_residual(Backend& backend, Format format, Codes codes) {
+  constexpr int kRows = 41;  // a strip, and part of a tile
+  const int columns = is_nested(format) ? 768 : 544;
+  Trial trial(backend);
+  const Matrix weight = trial.matrix({.format = format, .rows = kRows, .columns = columns, .codes = codes});
+  const Rows in = trial.input(columns, [&](int column) {
+    const int block = column / kBlockColumns;
+    const bool extreme = codes != Codes::kRandom || column % kBlockColumns == block;
+    const float level = extreme ? (block % 2 == 0 ? 127 : -127) : std::round(trial.uniform(-127, 127));
+    return level / static_cast<float>(64 << block % 3);
+  });
+  const Rows x = trial.residual(kRows, 0.5F);
+  const auto operation = [&] { backend.linear_residual(in, weight, x); };
+  return codes == Codes::kRandom ? trial.run_all_sizes(operation) : trial.run({{1, 0}, {5, 0}}, operation);
+}
+
+Floats norm_linear(Backend& backend, std::array<Format, 3> formats) {
+  constexpr int kWidth = 256;
+  Trial trial(backend);
+  const Rows x = trial.input(kWidth);
+  const Norm norm = trial.norm(kWidth);
+  const std::vector<Projection> projections = {
+      {trial.matrix({formats[0], 64, kWidth, formats[0] == Format::kTable4}), trial.vector(64, -1, 1),
+       trial.output(64)},
+      {trial.matrix({formats[1], 20, kWidth}), trial.vector(20, -1, 1), trial.output(20)},
+      {trial.matrix({formats[2], 3, kWidth}), std::nullopt, trial.output(3)}};
+  return trial.run({{1, 0}, {9, 4}}, [&] { backend.norm_linear(x, norm, projections); });
+}
+
+Mlp random_mlp(Trial& trial, Format format, int width, int hidden) {
+  const bool scaled = format == Format::kTable4;
+  return {trial.matrix({format, hidden, width, scaled}), trial.matrix({format, hidden, width, scaled}),
+          trial.matrix({format, width, hidden, scaled})};
+}
+
+Floats mlp(Backend& backend, Format format) {
+  Trial trial(backend);
+  const Rows x = trial.residual(64, 0.02F);
+  const Norm norm = trial.norm(64);
+  const Mlp weights = random_mlp(trial, format, 64, 160);
+  return trial.run({{1, 0}, {9, 4}}, [&] { backend.mlp(x, norm, weights); });
+}
+
+Floats mixture(Backend& backend, Format format, bool shared_and_renormalized) {
+  Trial trial(backend);
+  const Rows x = trial.residual(64, 0.02F);
+  const Norm norm = trial.norm(64);
+  Mixture weights = {
+      .router = trial.matrix({Format::kF32, 7, 64}), .experts_per_token = 3, .renormalize = shared_and_renormalized};
+  for (int expert = 0; expert < 7; ++expert) weights.experts.push_back(random_mlp(trial, format, 64, 32));
+  if (shared_and_renormalized)
+    weights.shared = {trial.matrix({Format::kF32, 1, 64}), random_mlp(trial, format, 64, 64)};
+  return trial.run({{1, 0}, {14, 5}}, [&] { backend.mixture(x, norm, weights); });
+}
+
+Floats attention(Backend& backend, MixerShapes::Attention shape, int pairs, int prompt) {
+  for (int pair = 0; pair < pairs; ++pair) {
+    shape.rotary.frequencies.push_back(std::pow(0.6F, static_cast<float>(pair)));
+    shape.rotary.axes.push_back(pair % 3);
+  }
+  Trial trial(backend, {.attention = shape});
+  // Values with a mean keep the result from fading as it averages over more tokens.
+  AttentionOp op = {.layer = shape.layers - 1,
+                    .q = trial.input(shape.heads * shape.query_stride()),
+                    .k = trial.input(shape.kv_heads * shape.head_dim),
+                    .v = trial.input(shape.kv_heads * shape.head_dim, [&](int) { return trial.uniform(-1, 2); }),
+                    .out = trial.output(shape.heads * shape.head_dim)};
+  if (shape.output_gate) {
+    op.q_norm = trial.norm(shape.head_dim);
+    op.k_norm = trial.norm(shape.head_dim);
+  }
+  return trial.run({{prompt, 3}, {1, 1}, {11, 2}, {4, 5}}, [&] { backend.attention(op); });
+}
+
+Floats delta_net(Backend& backend, const MixerShapes::DeltaNet& shape) {
+  Trial trial(backend, {.delta_net = shape});
+  const DeltaNetOp op = {.layer = shape.layers - 1,
+                         .qkv = trial.input(shape.channels()),
+                         .z = trial.input(shape.value_heads * shape.value_dim),
+                         .a = trial.input(shape.value_heads),
+                         .b = trial.input(shape.value_heads),
+                         .conv = trial.vector(shape.conv_kernel * shape.channels(), -1, 1),
+                         .decay_rate = trial.vector(shape.value_heads, -0.5F, -0.01F),
+                         .dt_bias = trial.vector(shape.value_heads, -1, 1),
+                         .norm = trial.norm(shape.value_dim),
+                         .out = trial.output(shape.value_heads * shape.value_dim)};
+  return trial.run({{66, 1}, {1, 1}, {2, 3}}, [&] { backend.delta_net(op); });
+}
+
+Floats embed(Backend& backend) {
+  constexpr int kWidth = 64;
+  Trial trial(backend);
+  const Matrix table = trial.matrix({Format::kLinear6, 33, kWidth});
+  const Rows x = trial.output(kWidth);
+  const Floats embedding = trial.values(kWidth, -1, 1), deep_stack = trial.values(size_t{2} * kWidth, -1, 1);
+  trial.prepare_step({5, 3});
+  trial.batch().injections = {{.row = 6, .embedding = embedding, .deep_stack = deep_stack}};
+  trial.run_step([&] {
+    backend.embed(table, x);
+    for (int layer = 1; layer < 3; ++layer) backend.add_deep_stack(layer, x);
+  });
+  return trial.results();
+}
+
+Floats head(Backend& backend) {
+  constexpr size_t kWidth = 64, kVocabulary = 75, kOutputs = 27, kStride = kWidth + kVocabulary;
+  Trial trial(backend);
+  const Rows x = trial.input(kWidth);
+  const Norm norm = trial.norm(kWidth);
+  const Matrix weight = trial.matrix({Format::kBf16, kVocabulary, kWidth});
+  const std::vector<LogitAdjustment> adjustments = {{.token = 3, .repetition = 2}, {.token = 70, .bias = 2}};
+  Floats results(kOutputs * kStride);
+  std::vector<Token> tokens(kOutputs);
+  trial.prepare_step({20, 10});
+  for (int i = 0; i < static_cast<int>(kOutputs); ++i) {
+    trial.batch().outputs.push_back(
+        {.row = i + 2,
+         .token = &tokens[i],
+         .rule = {.temperature = i % 2 * 0.8F, .top_k = 20, .top_p = 0.9F, .position = i, .adjustments = adjustments},
+         .logits = std::span(results).subspan(i * kStride, kVocabulary),
+         .hidden = std::span(results).subspan(i * kStride + kVocabulary, kWidth)});
+  }
+  trial.run_step([&] { backend.head(x, norm, weight); });
+  for (const Token token : tokens) results.push_back(static_cast<float>(token) / kVocabulary);
+  return results;
+}
+
+}  // namespace
+
+double ConformanceCase::error_of(Backend& backend) const {
+  const Floats expected = run(*make_reference_backend()), actual = run(backend);
+  QWICK_ASSERT(!expected.empty() && actual.size() == expected.size());
+  double squares = 0, largest_difference = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (!std::isfinite(actual[i])) return std::numeric_limits<double>::infinity();
+    squares += static_cast<double>(expected[i]) * expected[i];
+    largest_difference = std::max<double>(largest_difference, std::abs(actual[i] - expected[i]));
+  }
+  return largest_difference / std::sqrt(squares / static_cast<double>(expected.size()));
+}
+
+std::vector<ConformanceCase> conformance_cases() {
+  std::vector<ConformanceCase> cases;
+  const auto add = [&](std::string name, double tolerance, auto run, auto... arguments) {
+    cases.push_back({std::move(name), tolerance, [=](Backend& backend) { return run(backend, arguments...); }});
+  };
+  using enum Format;
+  for (int index = 0; index < kFormatCount; ++index) {
+    const auto format = static_cast<Format>(index);
+    const std::string name = fmt::format("linear_{}", traits(format).name);
+    add(name, kFloatTolerance, linear_residual, format, Codes::kRandom);
+    if (is_float(format)) continue;
+    add(name + "_lowest_codes", kFloatTolerance, linear_residual, format, Codes::kLowest);
+    add(name + "_highest_codes", kFloatTolerance, linear_residual, format, Codes::kHighest);
+  }
+  add("norm_linear_floats", kFloatTolerance, norm_linear, std::array{kBf16, kF16, kF32});
+  add("norm_linear_column_scales", int8_tolerance(1), norm_linear, std::array{kTable4, kTable4, kBf16});
+  add("norm_linear_mixed", int8_tolerance(1), norm_linear, std::array{kNested4, kNested6, kNested6});
+  add("mlp_floats", 3 * kFloatTolerance, mlp, kBf16);
+  add("mlp_quantized", int8_tolerance(3), mlp, kTable4);
+  add("mixture_floats", 3 * kFloatTolerance, mixture, kBf16, false);
+  add("mixture_shared_expert", 3 * kFloatTolerance, mixture, kBf16, true);
+  add("mixture_quantized", int8_tolerance(3), mixture, kTable4, true);
+
+  using Attention = MixerShapes::Attention;
+  add("attention_past_a_span", kHalfTolerance, attention,
+      Attention{.layers = 1, .heads = 1, .kv_heads = 1, .head_dim = 32}, 16, 251);
+  add("attention_gated", kHalfTolerance, attention,
+      Attention{.layers = 2, .heads = 6, .kv_heads = 2, .head_dim = 64, .output_gate = true}, 11, 27);
+
+  using DeltaNet = MixerShapes::DeltaNet;
+  DeltaNet shape = {.layers = 2, .key_heads = 2, .value_heads = 4, .key_dim = 32, .value_dim = 64, .conv_kernel = 4};
+  add("delta_net", 3 * kFloatTolerance, delta_net, shape);
+  shape = {.layers = 1, .key_heads = 2, .value_heads = 4, .key_dim = 64, .value_dim = 32, .conv_kernel = 2};
+  shape.value_heads_tiled = true;
+  add("delta_net_tiled", 3 * kFloatTolerance, delta_net, shape);
+
+  add("embed", kFloatTolerance, embed);
+  add("head", kFloatTolerance, head);
+  return cases;
+}
+
+}  // namespace qwick

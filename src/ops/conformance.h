@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ops/backend.h"
+
+namespace qwick {
+
+// One operation on seeded random data. The tests run every case on every back end, and so does `qwick doctor`.
+struct ConformanceCase {
+  std::string name;
+  double tolerance;
+  // Takes a back end that has not been set up, and leaves it unfit for other use.
+  std::function<std::vector<float>(Backend&)> run;
+
+  // The largest difference from the reference back end, over the root mean square of the reference's results.
+  double error_of(Backend& backend) const;
+};
+
+std::vector<ConformanceCase> conformance_cases();
+
+}  // namespace qwick

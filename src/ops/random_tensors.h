@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <random>
+#include <vector>
+
+#include "ops/backend.h"
+
+namespace qwick {
+
+// Makes seeded tensors on a back end, and keeps the host's side of them alive.
+class RandomTensors {
+ public:
+  enum class Codes { kRandom, kLowest, kHighest };
+  struct MatrixSpec {
+    Format format;
+    int rows, columns;
+    bool column_scales = false;
+    Codes codes = Codes::kRandom;
+  };
+
+  explicit RandomTensors(Backend& backend) : backend_(backend) {}
+
+  float uniform(float low, float high);
+  std::vector<float> values(size_t count, float low, float high);
+
+  Vector vector(int size, float low, float high);
+  Norm norm(int size) { return {vector(size, 0.5F, 1.5F), 1e-5F}; }
+  // Any pattern of codes and scales, sized so that inputs near one give outputs near one.
+  Matrix matrix(const MatrixSpec& spec);
+
+ private:
+  std::vector<Block> random_blocks(const MatrixSpec& spec);
+
+  Backend& backend_;
+  std::mt19937 random_{1};
+  std::deque<std::vector<float>> vectors_;
+  std::deque<std::vector<std::byte>> tiles_;
+};
+
+}  // namespace qwick

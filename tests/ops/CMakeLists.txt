@@ -1,0 +1,3 @@
+qwick_test(ops
+  SOURCES sampling_test.cpp
+  LINKS qwick_ops)

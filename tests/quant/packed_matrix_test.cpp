@@ -1,0 +1,120 @@
+#include "quant/packed_matrix.h"
+
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "quant/half.h"
+
+// These layouts are on users' disks. The offsets here are written out from docs/weight-formats.md, and must never
+// change.
+namespace qwick {
+namespace {
+
+constexpr int kRow = 3;
+
+struct Tile {
+  Tile(Format tile_format, int tile_columns)
+      : format(tile_format), columns(tile_columns), bytes(tile_bytes(format, columns)) {}
+
+  void set(size_t offset, int value) { bytes[offset] = static_cast<std::byte>(value); }
+  void set_half(size_t offset, float value) {
+    set(offset, float_to_half(value) & 0xFF);
+    set(offset + 1, float_to_half(value) >> 8);
+  }
+  float weight(int column, const float* column_scales = nullptr) const {
+    std::vector<float> row(columns);
+    decode_row({format, kTileRows, columns, bytes.data(), column_scales}, kRow, row);
+    return row[column];
+  }
+
+  Format format;
+  int columns;
+  std::vector<std::byte> bytes;
+};
+
+TEST(PackedLayout, NamesAndSizes) {
+  const std::vector<std::pair<const char*, size_t>> bytes_per_256_columns = {
+      {"f32", 16384},    {"f16", 8192},     {"bf16", 8192},    {"table4", 2304},  {"linear4", 2304},
+      {"linear5", 2816}, {"linear6", 3328}, {"linear8", 4352}, {"offset4", 2560}, {"offset5", 3072},
+      {"nested4", 2368}, {"nested5", 2880}, {"nested6", 3360}};
+  for (const auto& [name, bytes] : bytes_per_256_columns) EXPECT_EQ(tile_bytes(format_named(name).value(), 256), bytes);
+  EXPECT_FALSE(format_named("q3"));
+}
+
+TEST(PackedLayout, TableLevelsAndColumnScales) {
+  const std::vector<float> levels = {-32, -25, -20, -16, -12, -9, -6, -3, 0, 3, 6, 9, 13, 17, 22, 28};
+  const std::vector<float> column_scales(64, 4);
+  Tile tile(Format::kTable4, 64);
+  tile.set_half(288 + 2 * kRow, 0.5F);
+  for (int code = 0; code < 16; ++code) {
+    tile.set(288 + 32 + 64 + 4 * kRow + 1, code << 4);  // second block, quad 3, second column
+    EXPECT_EQ(tile.weight(32 + 13, column_scales.data()), 2 * levels[code]);
+  }
+}
+
+TEST(PackedLayout, HighBitsOfWiderCodes) {
+  Tile five(Format::kLinear5, 32), six(Format::kLinear6, 32), eight(Format::kLinear8, 32);
+  for (Tile* tile : {&five, &six, &eight}) tile->set_half(size_t{2} * kRow, 1);
+  // Column 26 is the third of quad 6.
+  five.set(32 + 3 * 64 + 4 * kRow + 2, 0x05);
+  five.set(32 + 4 * 64 + 4 * kRow + 2, 1 << 6);
+  EXPECT_EQ(five.weight(26), 16 + 5 - 16);
+  six.set(32 + 3 * 64 + 4 * kRow + 2, 0x05);
+  six.set(32 + 5 * 64 + 4 * kRow + 2, 3 << 4);
+  EXPECT_EQ(six.weight(26), 48 + 5 - 32);
+  eight.set(32 + 6 * 64 + 4 * kRow + 2, 100);
+  EXPECT_EQ(eight.weight(26), 100 - 128);
+}
+
+TEST(PackedLayout, Offsets) {
+  Tile tile(Format::kOffset4, 32);
+  tile.set_half(size_t{2} * kRow, 2);
+  tile.set_half(32 + 2 * kRow, -0.5F);
+  tile.set(64 + 4 * kRow, 7);
+  EXPECT_EQ(tile.weight(0), 13.5F);
+}
+
+TEST(PackedLayout, NestedScales) {
+  Tile four(Format::kNested4, 512);
+  const size_t header = 2368, block = header + 64 + 288;  // second group, its second block
+  four.set_half(header + size_t{2} * kRow, 0.5F);
+  four.set_half(header + 32 + size_t{2} * kRow, 0.25F);
+  four.set(block + kRow, 6);
+  four.set(block + 16 + kRow, 20);
+  four.set(block + 32 + size_t{4} * kRow, 9);
+  EXPECT_EQ(four.weight(256 + 32), 0.5F * 6 * 9 - 0.25F * 20);
+
+  Tile six(Format::kNested6, 256);
+  six.set_half(size_t{2} * kRow, 0.5F);
+  six.set(32 + kRow, 3);
+  six.set(32 + 16 + kRow, 256 - 5);
+  EXPECT_EQ(six.weight(15), 0.5F * 3 * -32);
+  EXPECT_EQ(six.weight(16), 0.5F * -5 * -32);
+}
+
+TEST(PackedLayout, Floats) {
+  Tile half(Format::kF16, 32), brain(Format::kBf16, 32), single(Format::kF32, 32);
+  half.set_half(5 * 32 + 2 * kRow, 1.5F);
+  brain.set(2 * 64 + 4 * kRow + 3, 0x40);
+  single.set(5 * 64 + 4 * kRow + 3, 0x40);
+  EXPECT_EQ(half.weight(5), 1.5F);
+  EXPECT_EQ(brain.weight(5), 2);
+  EXPECT_EQ(single.weight(5), 2);
+}
+
+TEST(PackBlocks, KeepsEveryCodeAndLeavesOtherRowsAlone) {
+  for (const Format format : {Format::kLinear4, Format::kLinear5, Format::kLinear6, Format::kLinear8}) {
+    Tile tile(format, 256);
+    const auto code_at = [&](int column) { return column * 37 % (1 << traits(format).bits); };
+    std::vector<Block> blocks(8, {.scale = float_to_half(1)});
+    for (int column = 0; column < 256; ++column) blocks[column / 32].codes[column % 32] = code_at(column);
+    pack_blocks(format, blocks, kRow, tile.bytes.data());
+    for (const int neighbour : {kRow - 1, kRow + 1})
+      pack_blocks(format, std::vector<Block>(8), neighbour, tile.bytes.data());
+    for (int column = 0; column < 256; ++column) ASSERT_EQ(tile.weight(column), code_at(column) - traits(format).zero);
+  }
+}
+
+}  // namespace
+}  // namespace qwick

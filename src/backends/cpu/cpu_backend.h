@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "backends/cpu/multiplier.h"
+#include "backends/cpu/workers.h"
+#include "ops/host_backend.h"
+
+namespace qwick::cpu {
+
+// With one set of kernels, a token's results are the same bits whatever the batch, the chunking and the thread count.
+class CpuBackend final : public HostBackend {
+ public:
+  CpuBackend(const Kernels& kernels, int threads);
+
+  void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) override;
+  void attention(const AttentionOp& op) override;
+  void delta_net(const DeltaNetOp& op) override;
+  void linear_residual(Rows in, Matrix weight, Rows x) override;
+  void mlp(Rows x, const Norm& norm, const Mlp& mlp) override;
+  void mixture(Rows x, const Norm& norm, const Mixture& mixture) override;
+  void head(Rows x, const Norm& norm, Matrix weight) override;
+
+ private:
+  // Some of a sequence's queries for one KV head, counted token by token and, within a token, head by head.
+  struct QueryRun {
+    const Batch::Sequence* sequence;
+    int kv_head;
+    int first, count;
+  };
+
+  // One of the experts that a row passes through.
+  struct Visit {
+    int expert;  // the shared one comes after the others
+    float weight;
+    int place;  // among all visits, once they are grouped by expert
+  };
+
+  const Kernels& kernels() const { return workers_.kernels(); }
+  RmsNorm resolve(const Norm& norm) const { return {vector(norm.weight), norm.epsilon}; }
+  const float* norm_rows(Rows x, const Norm& norm);
+
+  // attention.cpp
+  void norm_and_rotate(float* head, const std::optional<Norm>& norm, int index) const;
+  void append_to_cache(const AttentionOp& op);
+  void attend(const AttentionOp& op, const QueryRun& run, float* scratch) const;
+
+  // delta_net.cpp
+  void run_key_head(const DeltaNetOp& op, int key_head, int first_row, int rows, float* layer_state,
+                    float* scratch) const;
+
+  // mixture.cpp
+  void route(const Mixture& mixture, const float* input);
+  void group_visits(const Mixture& mixture);
+  const float* run_experts(const Mixture& mixture, const float* input);
+
+  Workers workers_;
+  Multiplier multiplier_;
+  Scratch normed_, hidden_, results_;
+  std::vector<Product> products_;
+  std::vector<QueryRun> query_runs_;
+  std::vector<Visit> visits_;       // [row][rank]
+  std::vector<int> visitor_rows_;   // by place
+  std::vector<int> expert_starts_;  // the first place of each expert, and the end
+};
+
+}  // namespace qwick::cpu

@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <array>
+
+#include "backends/cpu/cpu_backend.h"
+
+namespace qwick::cpu {
+namespace {
+
+// Few enough tokens for their queries, keys and values to stay in the second-level cache.
+constexpr int kTokensAtOnce = 64;
+constexpr float kLengthEpsilon = 1e-6F;
+
+float softplus(float x) { return x > 20 ? x : std::log1p(std::exp(x)); }
+
+}  // namespace
+
+// A key head and the value heads that read it share nothing with the others, so from the convolution to the gated norm
+// they are one task and need no barrier.
+void CpuBackend::delta_net(const DeltaNetOp& op) {
+  const MixerShapes::DeltaNet& shape = shapes().delta_net;
+  workers_.reserve_scratch(kTokensAtOnce * (2 * shape.key_dim + shape.value_dim));
+  workers_.for_each(static_cast<int>(batch().sequences.size()) * shape.key_heads, [&](int task, float* scratch) {
+    const Batch::Sequence& sequence = batch().sequences[task / shape.key_heads];
+    for (int done = 0; done < sequence.rows; done += kTokensAtOnce) {
+      run_key_head(op, task % shape.key_heads, sequence.first_row + done, std::min(kTokensAtOnce, sequence.rows - done),
+                   state(sequence.slot, op.layer), scratch);
+    }
+  });
+}
+
+void CpuBackend::run_key_head(const DeltaNetOp& op, int key_head, int first_row, int rows, float* layer_state,
+                              float* scratch) const {
+  const MixerShapes::DeltaNet& shape = shapes().delta_net;
+  const int key_dim = shape.key_dim, value_dim = shape.value_dim;
+  float* queries = scratch;
+  float* keys = queries + rows * key_dim;
+  float* values = keys + rows * key_dim;
+  const auto convolve = [&](int channel, int channels, float* out) {
+    kernels().convolve({.input = row(op.qkv, first_row) + channel,
+                        .weights = vector(op.conv) + channel,
+                        .tail = layer_state + shape.matrix_floats() + channel,
+                        .stride = shape.channels(),
+                        .taps = shape.conv_kernel,
+                        .width = channels,
+                        .tokens = rows,
+                        .out = out});
+  };
+  convolve(key_head * key_dim, key_dim, queries);
+  convolve((shape.key_heads + key_head) * key_dim, key_dim, keys);
+
+  std::array<DeltaStep, kTokensAtOnce> steps;
+  for (int i = 0; i < rows; ++i) {
+    const float* query = queries + i * key_dim;
+    const float* key = keys + i * key_dim;
+    DeltaStep& step = steps[i];
+    step.key_factor = 1 / std::sqrt(kernels().dot(key, key, key_dim) + kLengthEpsilon);
+    step.query_factor = 1 / std::sqrt((kernels().dot(query, query, key_dim) + kLengthEpsilon) * key_dim);
+    step.key_dot_query = kernels().dot(key, query, key_dim) * step.key_factor * step.query_factor;
+  }
+
+  for (int head = 0; head < shape.value_heads; ++head) {
+    if (shape.key_head_of(head) != key_head) continue;
+    convolve(2 * shape.key_heads * key_dim + head * value_dim, value_dim, values);
+    for (int i = 0; i < rows; ++i) {
+      const float time_step = softplus(row(op.a, first_row + i)[head] + vector(op.dt_bias)[head]);
+      steps[i].decay = std::exp(vector(op.decay_rate)[head] * time_step);
+      steps[i].beta = sigmoid(row(op.b, first_row + i)[head]);
+    }
+    kernels().delta_rule({.tokens = rows,
+                          .key_dim = key_dim,
+                          .value_dim = value_dim,
+                          .queries = queries,
+                          .keys = keys,
+                          .values = values,
+                          .steps = steps.data(),
+                          .state = layer_state + static_cast<size_t>(head) * key_dim * value_dim});
+    for (int i = 0; i < rows; ++i) {
+      float* output = values + i * value_dim;
+      resolve(op.norm).apply(kernels(), output, value_dim, output);
+      kernels().gate_by_silu(output, row(op.z, first_row + i) + head * value_dim, value_dim,
+                             row(op.out, first_row + i) + head * value_dim);
+    }
+  }
+}
+
+}  // namespace qwick::cpu

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/kernels/kernels.h"
+
+namespace qwick::cpu {
+
+// The kernels that this processor can run, best last.
+std::vector<const Kernels*> supported_kernels();
+
+// The best of them, or those that QWICK_ISA names.
+const Kernels& choose_kernels();
+
+}  // namespace qwick::cpu

@@ -1,0 +1,47 @@
+#include "backends/cpu/kernels/avx2/vectors_256.h"
+#include "backends/cpu/kernels/generic/kernel_table.h"
+
+namespace qwick::cpu::avx512 {
+namespace {
+
+struct Isa {
+  static constexpr int kLanes = 16;
+  static constexpr bool kNarrowSums = false;
+  using F32 [[gnu::vector_size(64)]] = float;
+  using I32 [[gnu::vector_size(64)]] = std::int32_t;
+  using U32 [[gnu::vector_size(64)]] = std::uint32_t;
+  using Half = Vectors256<Isa>;
+
+  QWICK_INLINE static F32 fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
+
+  QWICK_INLINE static F32 load_half(const void* from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256(static_cast<const __m256i*>(from)));
+  }
+  QWICK_INLINE static void store_half(void* to, F32 values) {
+    _mm256_storeu_si256(static_cast<__m256i*>(to), _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+  }
+  QWICK_INLINE static F32 load_int8(const void* from) {
+    return __builtin_convertvector(I32(_mm512_cvtepi8_epi32(Half::load_16_bytes(from))), F32);
+  }
+  QWICK_INLINE static F32 load_uint8(const void* from) {
+    return __builtin_convertvector(I32(_mm512_cvtepu8_epi32(Half::load_16_bytes(from))), F32);
+  }
+
+  QWICK_INLINE static U32 look_up(const std::uint8_t* table, U32 codes) {
+    return U32(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(Half::load_16_bytes(table)), __m512i(codes)));
+  }
+  QWICK_INLINE static I32 dot(I32 sums, U32 codes, U32 inputs) {
+    return I32(_mm512_dpbusd_epi32(__m512i(sums), __m512i(codes), __m512i(inputs)));
+  }
+  QWICK_INLINE static I32 widen(I32 sums) { return sums; }
+
+  QWICK_INLINE static QuantizedBlock quantize(const float* values, std::int8_t* out) {
+    return Half::quantize(values, out);
+  }
+};
+
+}  // namespace
+
+constinit const Kernels kKernels = kernel_table<Isa>("avx512-vnni");
+
+}  // namespace qwick::cpu::avx512

@@ -1,0 +1,180 @@
+#pragma once
+
+#include "backends/cpu/kernels/generic/vectors.h"
+#include "backends/cpu/kernels/kernels.h"
+
+namespace qwick::cpu {
+
+// A page has as many tokens as a line has floats.
+template <class S>
+void append_to_cache(const CacheAppend& append) {
+  constexpr float kLargestHalf = 65504;
+  const auto saturated = [](const float* from) {
+    return smaller<S>(splat<S>(kLargestHalf), larger<S>(splat<S>(-kLargestHalf), load<S>(from)));
+  };
+  std::uint16_t* values = append.page_part + append.head_dim * kLineFloats;
+  for (int d = 0; d < append.head_dim; d += S::kLanes) {
+    std::uint16_t keys[S::kLanes];
+    S::store_half(keys, saturated(append.key + d));
+    for (int i = 0; i < S::kLanes; ++i) append.page_part[(d + i) * kLineFloats + append.token] = keys[i];
+    const int line = d / kLineFloats * kLineFloats + append.token;
+    S::store_half(values + line * kLineFloats + d % kLineFloats, saturated(append.value + d));
+  }
+}
+
+struct LineProduct {
+  const float* factors;  // [query][count]
+  int factor_stride;
+  const std::uint16_t* lines;
+  int count;
+  const std::uint16_t* upcoming;  // as many lines, to prefetch
+  float* out;                     // [query][32]
+  int out_stride;
+  bool add_to_out;
+};
+
+// out[query] (+)= the sum over i of factors[query][i] * lines[i]
+template <class S, int kQueries>
+QWICK_INLINE void multiply_lines(const LineProduct& product) {
+  using F32 = typename S::F32;
+  // With few queries the whole line fits in registers, which gives enough independent sums.
+  constexpr int kVectors = kQueries <= 3 && S::kLanes == 8 ? 4 : 2;
+  for (int start = 0; start < kLineFloats; start += kVectors * S::kLanes) {
+    const auto place = [&](int q, int v) { return product.out + q * product.out_stride + start + v * S::kLanes; };
+    F32 sums[kQueries][kVectors];
+    QWICK_UNROLL for (int q = 0; q < kQueries; ++q) {
+      QWICK_UNROLL for (int v = 0; v < kVectors; ++v) sums[q][v] = product.add_to_out ? load<S>(place(q, v)) : F32{};
+    }
+    for (int i = 0; i < product.count; ++i) {
+      __builtin_prefetch(product.upcoming + i * kLineFloats);
+      F32 line[kVectors];
+      QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
+        line[v] = S::load_half(product.lines + i * kLineFloats + start + v * S::kLanes);
+      }
+      QWICK_UNROLL for (int q = 0; q < kQueries; ++q) {
+        const F32 factor = splat<S>(product.factors[q * product.factor_stride + i]);
+        QWICK_UNROLL for (int v = 0; v < kVectors; ++v) sums[q][v] = S::fma(factor, line[v], sums[q][v]);
+      }
+    }
+    QWICK_UNROLL for (int q = 0; q < kQueries; ++q) {
+      QWICK_UNROLL for (int v = 0; v < kVectors; ++v) store<S>(place(q, v), sums[q][v]);
+    }
+  }
+}
+
+// A softmax before its division: the weights are e^(score - largest), and they sum to `total`.
+struct PartialSoftmax {
+  float largest;
+  float total;
+};
+
+// Turns the first `visible` scores into weights, and those after them up to `length` into zeros.
+template <class S>
+PartialSoftmax weigh_scores(float* scores, int visible, int length) {
+  using F32 = typename S::F32;
+  constexpr float kLowest = -__builtin_huge_valf();
+  for (int i = visible; i % S::kLanes != 0; ++i) scores[i] = kLowest;
+  F32 largests = splat<S>(kLowest);
+  for (int i = 0; i < visible; i += S::kLanes) largests = larger<S>(largests, load<S>(scores + i));
+  const float largest = reduce<S>(largests, [](float a, float b) { return larger<S>(a, b); });
+
+  F32 totals{};
+  int i = 0;
+  for (; i < visible; i += S::kLanes) {
+    const F32 below = load<S>(scores + i) - largest;
+    const F32 weights = below == kLowest ? F32{} : exponential<S>(below);
+    store<S>(scores + i, weights);
+    totals += weights;
+  }
+  for (; i < length; i += S::kLanes) store<S>(scores + i, F32{});
+  return {largest, sum_of_lanes<S>(totals)};
+}
+
+template <class S>
+void merge_span(PartialSoftmax span, const float* span_out, int size, PartialSoftmax& so_far, float* out) {
+  const float largest = larger<S>(so_far.largest, span.largest);
+  const auto old_factor = exponential<S>(splat<S>(so_far.largest - largest));
+  const auto span_factor = exponential<S>(splat<S>(span.largest - largest));
+  so_far = {largest, so_far.total * old_factor[0] + span.total * span_factor[0]};
+  for (int d = 0; d < size; d += S::kLanes) {
+    store<S>(out + d, S::fma(load<S>(span_out + d), span_factor, load<S>(out + d) * old_factor));
+  }
+}
+
+// One span of the cache, for kQueries queries from `first` on. A token that only the later queries see has weight zero
+// for the earlier ones, which leaves their sums as they would be alone.
+template <class S, int kQueries>
+void attend_to_span(const AttentionTask& task, int first, int span_start, PartialSoftmax* so_far) {
+  const int size = task.head_dim, last_visible = task.visible[first + kQueries - 1];
+  const int length = smaller<S>(kSpanTokens, last_visible - span_start);
+  const auto keys = [&](int token) {
+    const int page = smaller<S>(span_start + token, last_visible - 1) / kLineFloats;
+    return task.first_page_part + task.pages[page] * task.page_stride;
+  };
+  const auto values = [&](int token) { return keys(token) + size * kLineFloats; };
+  float* scores = task.scratch;
+  float* span_out = scores + kGroupTokens * kSpanTokens;
+
+  for (int token = 0; token < length; token += kLineFloats) {
+    const bool more = token + kLineFloats < length;
+    multiply_lines<S, kQueries>({.factors = task.query + first * size,
+                                 .factor_stride = size,
+                                 .lines = keys(token),
+                                 .count = size,
+                                 .upcoming = more ? keys(token + kLineFloats) : values(0),
+                                 .out = scores + token,
+                                 .out_stride = kSpanTokens,
+                                 .add_to_out = false});
+  }
+
+  PartialSoftmax spans[kQueries];
+  for (int q = 0; q < kQueries; ++q) {
+    const int visible = larger<S>(0, smaller<S>(length, task.visible[first + q] - span_start));
+    spans[q] = weigh_scores<S>(scores + q * kSpanTokens, visible, length);
+  }
+
+  for (int token = 0; token < length; token += kLineFloats) {
+    const std::uint16_t* lines = values(token);
+    const std::uint16_t* upcoming = token + kLineFloats < length ? values(token + kLineFloats) : keys(kSpanTokens);
+    for (int d = 0; d < size; d += kLineFloats) {
+      multiply_lines<S, kQueries>({.factors = scores + token,
+                                   .factor_stride = kSpanTokens,
+                                   .lines = lines + d * kLineFloats,
+                                   .count = smaller<S>(kLineFloats, length - token),
+                                   .upcoming = upcoming + d * kLineFloats,
+                                   .out = span_out + d,
+                                   .out_stride = size,
+                                   .add_to_out = token > 0});
+    }
+  }
+
+  for (int q = 0; q < kQueries; ++q) {
+    if (task.visible[first + q] <= span_start) continue;
+    merge_span<S>(spans[q], span_out + q * size, size, so_far[first + q], task.out + (first + q) * size);
+  }
+}
+
+// Spans are the outer loop, so that each comes from memory once and then from cache for the other queries.
+template <class S>
+void attend(const AttentionTask& task) {
+  PartialSoftmax so_far[kMaxQueries];
+  for (int q = 0; q < task.queries; ++q) so_far[q] = {-__builtin_huge_valf(), 0};
+  for (int i = 0; i < task.queries * task.head_dim; i += S::kLanes) store<S>(task.out + i, typename S::F32{});
+
+  for (int span_start = 0; span_start < task.visible[task.queries - 1]; span_start += kSpanTokens) {
+    for (int first = 0; first < task.queries; first += kGroupTokens) {
+      const int queries = smaller<S>(kGroupTokens, task.queries - first);
+      if (task.visible[first + queries - 1] <= span_start) continue;
+      with_constant<S, 1, kGroupTokens>(
+          queries, [&](auto count) { attend_to_span<S, decltype(count)::value>(task, first, span_start, so_far); });
+    }
+  }
+
+  for (int q = 0; q < task.queries; ++q) {
+    float* out = task.out + q * task.head_dim;
+    const float inverse = 1 / so_far[q].total;
+    for (int d = 0; d < task.head_dim; d += S::kLanes) store<S>(out + d, load<S>(out + d) * inverse);
+  }
+}
+
+}  // namespace qwick::cpu

@@ -1,0 +1,207 @@
+#pragma once
+
+#include "backends/cpu/kernels/generic/packed_weights.h"
+
+// Quantised weights times int8 activations. Every path computes, block after block,
+//
+//   out = fma(exact integer dot product, weight scale * input scale, out)
+//
+// so reading packed weights for one token and an expanded panel for hundreds give the same bits.
+namespace qwick::cpu {
+
+// How a block's dot product is cut into runs, each of which sums in one register. Formats with the same recipe share
+// their panel kernels.
+struct Recipe {
+  enum Runs {
+    kWhole,
+    kHalves,   // four quads each: the halves have their own scales, or 16 products would overflow a narrow sum
+    kNibbles,  // all high nibbles and then all low ones, since a pair of 8-bit products can saturate a narrow sum
+  };
+  Runs runs;
+  bool scale_per_half;
+  bool has_offset;
+};
+
+// A narrow sum may wrap on the way, as long as the true sum fits: 16 products of 16 * 127, or 8 of 32 * 127.
+template <class S>
+constexpr Recipe recipe_for(Format format) {
+  const FormatTraits& info = traits(format);
+  const int codes = format == Format::kTable4 ? 64 : 1 << info.bits;
+  const int largest_level = code_bias(format) > 0 ? code_bias(format) : codes - 1;
+  Recipe recipe = {Recipe::kWhole, info.scaling == Scaling::kNestedHalves,
+                   info.scaling == Scaling::kScaleOffset || info.scaling == Scaling::kNestedOffset};
+  if (recipe.scale_per_half || (S::kNarrowSums && largest_level > 16)) recipe.runs = Recipe::kHalves;
+  if (S::kNarrowSums && largest_level > 32) recipe.runs = Recipe::kNibbles;
+  return recipe;
+}
+
+template <class S, Format kFormat>
+void prepare_integer_input(const InputRow& row) {
+  constexpr Recipe::Runs kRuns = recipe_for<S>(kFormat).runs;
+  constexpr int kBias = code_bias(kFormat) / (kRuns == Recipe::kNibbles ? 16 : 1);
+  const auto correction = [](int first, int second) -> std::uint32_t {
+    if (!S::kNarrowSums) return -kBias * (first + second);
+    return static_cast<std::uint16_t>(-kBias * first) | static_cast<std::uint32_t>(-kBias * second) << 16;
+  };
+
+  InputBlock* block = reinterpret_cast<InputBlock*>(row.group) + row.token;
+  for (int column = 0; column < row.columns; column += kBlockColumns, block += row.group_tokens) {
+    const float* values = row.values + column;
+    float scaled[kBlockColumns];
+    if (row.column_scales != nullptr) {
+      QWICK_UNROLL for (int i = 0; i < kBlockColumns; i += S::kLanes) {
+        store<S>(scaled + i, load<S>(values + i) * load<S>(row.column_scales + column + i));
+      }
+      values = scaled;
+    }
+    const QuantizedBlock quantized = S::quantize(values, block->values);
+    const auto first = [&](int half) { return static_cast<std::int16_t>(quantized.half_sums[half]); };
+    const auto second = [&](int half) { return static_cast<std::int16_t>(quantized.half_sums[half] >> 16); };
+    block->scale = quantized.scale;
+    block->sum = quantized.scale * static_cast<float>(first(0) + second(0) + first(1) + second(1));
+    if constexpr (kRuns == Recipe::kHalves) {
+      block->corrections[0] = correction(first(0), second(0));
+      block->corrections[1] = correction(first(1), second(1));
+    } else {
+      block->corrections[0] = correction(first(0) + first(1), second(0) + second(1));
+      block->corrections[1] = 0;
+    }
+  }
+}
+
+template <class S, Recipe kRecipe, int kVectors, int kTokens, class Weights>
+QWICK_INLINE void dot_run(int run, const Weights& weights, const InputBlock* input,
+                          typename S::I32 (&sums)[kTokens][kVectors]) {
+  constexpr int kQuads = kRecipe.runs == Recipe::kHalves ? kBlockQuads / 2 : kBlockQuads;
+  QWICK_UNROLL for (int step = 0; step < kQuads; ++step) {
+    const int quad = kRecipe.runs == Recipe::kHalves ? run * kQuads + step : step;
+    typename S::U32 codes[kVectors];
+    QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
+      codes[v] = weights(v).codes(quad);
+      if (kRecipe.runs == Recipe::kNibbles) codes[v] = codes[v] >> (run == 0 ? 4 : 0) & 0x0F0F0F0F;
+    }
+    QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
+      const auto inputs = splat_bits<S>(input[t].values + 4 * quad);
+      QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
+        if (step == 0) sums[t][v] = typename S::I32(splat_bits<S>(&input[t].corrections[run]));
+        sums[t][v] = S::dot(sums[t][v], codes[v], inputs);
+      }
+    }
+  }
+}
+
+// The micro-kernel: one block of kVectors vectors of rows, times kTokens tokens. The registers all go to integer sums,
+// and the float ones stay in the first-level cache.
+template <class S, Recipe kRecipe, int kVectors, int kTokens, class Weights>
+QWICK_INLINE void accumulate_block(const Weights& weights, const InputBlock* input, float* out) {
+  using F32 = typename S::F32;
+  using I32 = typename S::I32;
+  constexpr int kRuns = kRecipe.runs == Recipe::kWhole ? 1 : 2;
+  I32 earlier[kTokens][kVectors] = {};
+  QWICK_UNROLL for (int run = 0; run < kRuns; ++run) {
+    I32 sums[kTokens][kVectors];
+    dot_run<S, kRecipe>(run, weights, input, sums);
+    const bool last = run == kRuns - 1;
+    F32 scales[kVectors];
+    QWICK_UNROLL for (int v = 0; v < kVectors; ++v) scales[v] = weights(v).scale(kRecipe.scale_per_half ? run : 0);
+    QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
+      const F32 input_scale = splat<S>(input[t].scale);
+      QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const I32 exact = S::widen(sums[t][v]) + earlier[t][v];
+        if (!last && !kRecipe.scale_per_half) {
+          earlier[t][v] = kRecipe.runs == Recipe::kNibbles ? exact * 16 : exact;
+          continue;
+        }
+        float* place = out + t * kStripRows + v * S::kLanes;
+        F32 total = S::fma(__builtin_convertvector(exact, F32), scales[v] * input_scale, load<S>(place));
+        if (last && kRecipe.has_offset) total = S::fma(weights(v).offset(), splat<S>(input[t].sum), total);
+        store<S>(place, total);
+      }
+    }
+  }
+}
+
+// For a few tokens memory is the limit, so each tile is read once, front to back, and unpacked in registers.
+inline constexpr int kMaxStreamedTokens = 4;
+
+template <class S, Format kFormat, int kTokens>
+void multiply_streaming(const StripProduct& product) {
+  constexpr Recipe kRecipe = recipe_for<S>(kFormat);
+  constexpr size_t kBlockBytes = block_bytes(kFormat);
+  const int blocks = product.columns / kBlockColumns;
+  for (int row = 0; row < product.tile_count * kTileRows; row += kTileRows) {
+    const std::byte* tile = tile_of<S, kFormat>(product, row);
+    const auto* input = reinterpret_cast<const InputBlock*>(product.input);
+    float* out = product.out + row;
+    for (int block = 0; block < blocks; ++block, input += kTokens) {
+      prefetch<S, kBlockBytes>(tile + block * kBlockBytes + kPrefetchBytes);
+      const auto weights = [&](int v) { return PackedBlock<S, kFormat>(tile, block, v * S::kLanes); };
+      accumulate_block<S, kRecipe, kTileRows / S::kLanes, kTokens>(weights, input, out);
+    }
+  }
+}
+
+// A panel is [pair of vectors][block][2].
+template <class S, Format kFormat>
+void expand_panel(const StripProduct& product, int first_block, int blocks) {
+  constexpr Recipe kRecipe = recipe_for<S>(kFormat);
+  auto* panel = reinterpret_cast<ExpandedBlock<S>*>(product.panel);
+  for (int vector = 0; vector < kStripRows / S::kLanes; ++vector) {
+    const std::byte* tile = tile_of<S, kFormat>(product, vector * S::kLanes);
+    for (int block = 0; block < blocks; ++block) {
+      const PackedBlock<S, kFormat> packed(tile, first_block + block, vector * S::kLanes % kTileRows);
+      ExpandedBlock<S>& expanded = panel[(vector / 2 * kPanelBlocks + block) * 2 + vector % 2];
+      QWICK_UNROLL for (int quad = 0; quad < kBlockQuads; ++quad) expanded.quads[quad] = packed.codes(quad);
+      expanded.scales[0] = packed.scale(0);
+      if constexpr (kRecipe.scale_per_half) expanded.scales[1] = packed.scale(1);
+      if constexpr (kRecipe.has_offset) expanded.offsets = packed.offset();
+    }
+  }
+}
+
+template <class S, Recipe kRecipe, int kTokens>
+[[gnu::noinline]] void multiply_panel(const std::byte* panel, int blocks, const InputBlock* input, float* out) {
+  static_assert(sizeof(ExpandedBlock<S>) * kPanelBlocks * (kStripRows / S::kLanes) <= kPanelBytes);
+  for (int row = 0; row < kStripRows; row += 2 * S::kLanes) {
+    const auto* pair = reinterpret_cast<const ExpandedBlock<S>*>(panel) + row / S::kLanes * kPanelBlocks;
+    for (int block = 0; block < blocks; ++block, pair += 2) {
+      const auto weights = [pair](int v) -> const ExpandedBlock<S>& { return pair[v]; };
+      accumulate_block<S, kRecipe, 2, kTokens>(weights, input + block * kTokens, out + row);
+    }
+  }
+}
+
+// For many tokens arithmetic is the limit, so a panel is unpacked once and stays in the first-level cache.
+template <class S, Format kFormat>
+void multiply_by_panels(const StripProduct& product) {
+  constexpr Recipe kRecipe = recipe_for<S>(kFormat);
+  constexpr size_t kBlockBytes = block_bytes(kFormat);
+  const int row_blocks = product.columns / kBlockColumns;
+  const auto* input = reinterpret_cast<const InputBlock*>(product.input);
+  for (int first_block = 0; first_block < row_blocks; first_block += kPanelBlocks) {
+    const int blocks = smaller<S>(kPanelBlocks, row_blocks - first_block);
+    expand_panel<S, kFormat>(product, first_block, blocks);
+    for (int token = 0, group = 0; token < product.tokens; token += kGroupTokens, ++group) {
+      if (group < kPanelBlocks) {
+        const size_t next_panel = (first_block + kPanelBlocks + group) * kBlockBytes;
+        prefetch<S, kBlockBytes>(tile_of<S, kFormat>(product, 0) + next_panel);
+        prefetch<S, kBlockBytes>(tile_of<S, kFormat>(product, kTileRows) + next_panel);
+      }
+      const int tokens = smaller<S>(kGroupTokens, product.tokens - token);
+      with_constant<S, 1, kGroupTokens>(tokens, [&](auto count) {
+        multiply_panel<S, kRecipe, decltype(count)::value>(
+            product.panel, blocks, input + token * row_blocks + first_block * tokens, product.out + token * kStripRows);
+      });
+    }
+  }
+}
+
+template <class S, Format kFormat>
+void multiply_integers(const StripProduct& product) {
+  for (int i = 0; i < product.tokens * kStripRows; i += S::kLanes) store<S>(product.out + i, typename S::F32{});
+  if (product.tokens > kMaxStreamedTokens) return multiply_by_panels<S, kFormat>(product);
+  with_constant<S, 1, kMaxStreamedTokens>(
+      product.tokens, [&](auto count) { multiply_streaming<S, kFormat, decltype(count)::value>(product); });
+}
+
+}  // namespace qwick::cpu

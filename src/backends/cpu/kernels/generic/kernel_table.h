@@ -1,0 +1,52 @@
+#pragma once
+
+#include "backends/cpu/kernels/generic/attention.h"
+#include "backends/cpu/kernels/generic/delta_net.h"
+#include "backends/cpu/kernels/generic/elementwise.h"
+#include "backends/cpu/kernels/generic/float_product.h"
+#include "backends/cpu/kernels/generic/integer_product.h"
+
+namespace qwick::cpu {
+
+template <class S>
+void prepare_input(const InputRow& row) {
+  with_constant<S, 0, kFormatCount - 1>(static_cast<int>(row.format), [&](auto index) {
+    constexpr auto kFormat = static_cast<Format>(decltype(index)::value);
+    if constexpr (is_float(kFormat)) {
+      prepare_float_input<S>(row);
+    } else {
+      prepare_integer_input<S, kFormat>(row);
+    }
+  });
+}
+
+template <class S>
+void multiply(const StripProduct& product) {
+  with_constant<S, 0, kFormatCount - 1>(static_cast<int>(product.format), [&](auto index) {
+    constexpr auto kFormat = static_cast<Format>(decltype(index)::value);
+    if constexpr (is_float(kFormat)) {
+      multiply_floats<S, kFormat>(product);
+    } else {
+      multiply_integers<S, kFormat>(product);
+    }
+  });
+}
+
+template <class S>
+constexpr Kernels kernel_table(const char* name) {
+  return {.name = name,
+          .prepare_input = prepare_input<S>,
+          .multiply = multiply<S>,
+          .append_to_cache = append_to_cache<S>,
+          .attend = attend<S>,
+          .convolve = convolve<S>,
+          .delta_rule = delta_rule<S>,
+          .dot = dot<S>,
+          .scale = scale<S>,
+          .add_scaled = add_scaled<S>,
+          .gate_by_silu = gate_by_silu<S>,
+          .gate_by_sigmoid = gate_by_sigmoid<S>,
+          .rotate = rotate<S>};
+}
+
+}  // namespace qwick::cpu

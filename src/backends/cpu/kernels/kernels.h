@@ -1,0 +1,146 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "quant/format.h"
+
+// A kernel only computes: it does not allocate, start threads or keep state. The order of every float sum is fixed by
+// the shapes of the model alone, so a token's results do not depend on which tokens share its call.
+namespace qwick::cpu {
+
+inline constexpr int kStripRows = 2 * kTileRows;  // the weight rows of one multiply() call
+inline constexpr int kGroupTokens = 6;            // the tokens that share a pass over the weights
+inline constexpr int kPanelBlocks = 16;
+inline constexpr size_t kPanelBytes = size_t{kPanelBlocks} * kStripRows * (kBlockColumns + 3 * sizeof(float));
+
+// 32 activations, ready for the integer formats.
+struct InputBlock {
+  std::int8_t values[kBlockColumns];
+  float scale;
+  float sum;  // of the rounded activations, for formats with an offset
+  // What each run of dot products starts from. It cancels the bias of the unsigned codes.
+  std::uint32_t corrections[2];
+};
+
+// Prepared input is a run of groups of up to kGroupTokens tokens, each laid out as [block][token].
+constexpr size_t input_block_bytes(Format format) {
+  return is_float(format) ? kBlockColumns * sizeof(float) : sizeof(InputBlock);
+}
+
+struct InputRow {
+  Format format;
+  int columns;
+  const float* values;
+  const float* column_scales;  // may be null
+  std::byte* group;
+  int group_tokens;
+  int token;  // within the group
+};
+
+struct StripProduct {
+  Format format;
+  int columns;
+  const std::byte* tiles;
+  int tile_count;  // 2, or 1 at the end of a matrix
+  const std::byte* input;
+  int tokens;
+  float* out;        // [token][kStripRows]
+  std::byte* panel;  // kPanelBytes of scratch, aligned to 64
+};
+
+// Cached keys and values are f16 in lines of 32. Keys lie as [dimension][token] and values as
+// [dimension / 32][token][32], so both products broadcast one operand, stream the other and need no horizontal sum.
+inline constexpr int kLineFloats = 32;
+// The softmax is taken over spans that start at multiples of this, and the spans are merged in order.
+inline constexpr int kSpanTokens = 256;
+inline constexpr int kMaxQueries = 48;
+
+struct CacheAppend {
+  const float* key;
+  const float* value;
+  int head_dim;
+  int token;  // within the page
+  std::uint16_t* page_part;
+};
+
+// Queries that share a KV head.
+struct AttentionTask {
+  int queries;
+  int head_dim;
+  const float* query;  // [query][head_dim], scaled
+  const int* visible;  // how many cached tokens each query sees, ascending
+  const std::uint16_t* first_page_part;
+  size_t page_stride;  // in f16 elements
+  const std::int32_t* pages;
+  float* out;      // [query][head_dim]
+  float* scratch;  // kGroupTokens * (kSpanTokens + head_dim)
+};
+
+// A run of channels of the causal convolution, with its SiLU. Every array but `out` has `stride` floats a row.
+struct Convolution {
+  const float* input;
+  const float* weights;
+  float* tail;  // the last taps - 1 inputs, oldest first
+  int stride;
+  int taps;
+  int width;
+  int tokens;
+  float* out;  // [token][width]
+};
+
+// The scalars of one token and head. The keys and queries themselves are left unnormalised.
+struct DeltaStep {
+  float decay;
+  float beta;
+  float key_factor;
+  float query_factor;
+  float key_dot_query;  // with both factors
+};
+
+struct DeltaHead {
+  int tokens;
+  int key_dim;
+  int value_dim;
+  const float* queries;  // [token][key_dim]
+  const float* keys;
+  float* values;  // [token][value_dim]; the outputs replace them
+  const DeltaStep* steps;
+  float* state;  // [value_dim / 32][key_dim][32]
+};
+
+// One instruction set's kernels. Unless stated, sizes are multiples of 32.
+struct Kernels {
+  const char* name;
+  void (*prepare_input)(const InputRow& row);
+  void (*multiply)(const StripProduct& product);
+  void (*append_to_cache)(const CacheAppend& append);
+  void (*attend)(const AttentionTask& task);
+  void (*convolve)(const Convolution& convolution);
+  void (*delta_rule)(const DeltaHead& head);
+
+  float (*dot)(const float* a, const float* b, int size);
+  // out = x * factor * weight, where a null weight means ones
+  void (*scale)(const float* x, float factor, const float* weight, int size, float* out);
+  // sum += x * factor, for any size
+  void (*add_scaled)(const float* x, float factor, int size, float* sum);
+  void (*gate_by_silu)(const float* x, const float* gate, int size, float* out);
+  void (*gate_by_sigmoid)(const float* x, const float* gate, int size, float* out);
+  // `rotation` is the cosines and then the sines, for any number of pairs.
+  void (*rotate)(float* head, const float* rotation, int pairs);
+};
+
+namespace portable {
+extern const Kernels kKernels;
+}
+namespace avx2 {
+extern const Kernels kKernels;
+}
+namespace avx_vnni {
+extern const Kernels kKernels;
+}
+namespace avx512 {
+extern const Kernels kKernels;
+}
+
+}  // namespace qwick::cpu

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/cpu/workers.h"
+#include "quant/packed_matrix.h"
+
+namespace qwick::cpu {
+
+// output = weight input, for some tokens. Rows of both are as long as the weight makes them.
+struct Product {
+  const PackedMatrix* weight = nullptr;
+  const PackedMatrix* gate = nullptr;  // if set, the result is multiplied by silu(gate input)
+  const float* bias = nullptr;
+  const float* input = nullptr;
+  const int* input_rows = nullptr;  // if set, which row of the input each token is
+  int tokens = 0;
+  float* output = nullptr;
+  bool add_to_output = false;
+};
+
+// Runs a list of products as one list of tasks, so that projections with a common input, or all the chosen experts,
+// cost one barrier.
+class Multiplier {
+ public:
+  explicit Multiplier(Workers& workers) : workers_(workers) {}
+
+  void run(std::span<const Product> products);
+  void run(const Product& product) { run({&product, 1}); }
+
+ private:
+  // A product's input in the form that one of its matrices needs.
+  struct Input {
+    const Product* product;
+    const PackedMatrix* matrix;
+    size_t offset;
+  };
+  struct InputGroup {
+    int input;
+    int first_token;
+  };
+  struct Task {
+    const Product* product;
+    size_t weight_input, gate_input;  // offsets
+    int first_row, end_row;
+  };
+
+  void plan(std::span<const Product> products);
+  size_t plan_input(const Product& product, const PackedMatrix& matrix);
+  void prepare(const InputGroup& group) const;
+  void compute(const Task& task, float* scratch) const;
+
+  Workers& workers_;
+  std::vector<Input> inputs_;
+  std::vector<InputGroup> groups_;
+  std::vector<Task> tasks_;
+  size_t prepared_bytes_ = 0;
+  Scratch prepared_memory_;
+  std::byte* prepared_ = nullptr;
+};
+
+}  // namespace qwick::cpu

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "backends/cpu/isa.h"
+#include "base/processor.h"
+
+namespace qwick::cpu {
+namespace emulated_avx_vnni {
+extern const Kernels kKernels;
+}
+namespace emulated_avx512 {
+extern const Kernels kKernels;
+}
+}  // namespace qwick::cpu
+
+namespace qwick::test {
+
+struct NamedKernels {
+  std::string name;
+  const cpu::Kernels* kernels;
+
+  friend void PrintTo(const NamedKernels& value, std::ostream* out) { *out << value.name; }
+};
+
+// Those that this machine runs, and emulations of the rest.
+inline std::vector<NamedKernels> all_kernels() {
+  std::vector<NamedKernels> all;
+  for (const cpu::Kernels* kernels : cpu::supported_kernels()) all.push_back({kernels->name, kernels});
+#ifdef QWICK_EMULATED_KERNELS
+  const ProcessorFeatures features = processor_features();
+  if (features.avx2 && !features.avx_vnni) all.push_back({"emulated_avx_vnni", &cpu::emulated_avx_vnni::kKernels});
+  if (features.avx2 && !features.avx512_vnni) all.push_back({"emulated_avx512", &cpu::emulated_avx512::kKernels});
+#endif
+  for (NamedKernels& entry : all) std::ranges::replace(entry.name, '-', '_');
+  return all;
+}
+
+}  // namespace qwick::test

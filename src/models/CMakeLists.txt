@@ -1,0 +1,3 @@
+qwick_library(models
+  SOURCES decoder.cpp feed_forward.cpp mixers.cpp rotary.cpp
+  LINKS qwick_formats qwick_ops)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <variant>
+
+#include "models/weight_loader.h"
+
+namespace qwick {
+
+// The half of a layer that works on each token alone: x += op(norm(x)).
+struct FeedForward {
+  Norm post_attention_layernorm;
+  std::variant<Mlp, Mixture> op;
+
+  void forward(Backend& backend, Rows x) const;
+};
+
+FeedForward build_feed_forward(LayerConfig::FeedForward kind, const WeightLoader& layer);
+
+}  // namespace qwick

@@ -1,0 +1,64 @@
+// logits_probe MODEL q4|q8|bf16 SCRATCH_FOLDER < token ids > float32 logits of every token, from the CPU back end.
+
+#include <algorithm>
+#include <cstdio>
+#include <iostream>
+#include <iterator>
+#include <map>
+#include <numeric>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/isa.h"
+#include "base/machine.h"
+#include "formats/convert.h"
+#include "models/decoder.h"
+
+namespace qwick {
+namespace {
+
+constexpr int kStepRows = 128;
+
+void write_logits(const ModelFile& file, std::span<const Token> tokens, int threads) {
+  cpu::CpuBackend backend(cpu::choose_kernels(), threads);
+  const Decoder decoder(file, backend, kStepRows);
+  std::vector<PageId> pages(pages_for(static_cast<int>(tokens.size())));
+  std::iota(pages.begin(), pages.end(), 0);
+  backend.allocate_cache(static_cast<int>(pages.size()), 1);
+
+  const size_t vocabulary = file.config().vocabulary_size;
+  for (int past = 0; past < std::ssize(tokens); past += kStepRows) {
+    Batch batch;
+    batch.add_text(tokens.subspan(past, std::min<size_t>(kStepRows, tokens.size() - past)), past, pages, 0);
+    std::vector<float> logits(batch.rows() * vocabulary);
+    for (int row = 0; row < batch.rows(); ++row) {
+      batch.outputs.push_back({.row = row, .logits = std::span(logits).subspan(row * vocabulary, vocabulary)});
+    }
+    decoder.forward(batch);
+    std::fwrite(logits.data(), sizeof(float), logits.size(), stdout);
+  }
+}
+
+void run(const std::vector<std::string>& arguments) {
+  const std::map<std::string, Quantization> names = {
+      {"q4", Quantization::kQ4}, {"q8", Quantization::kQ8}, {"bf16", Quantization::kBf16}};
+  const ModelSource source = find_source(arguments.at(1));
+  const Quantization quantization = names.at(arguments.at(2));
+  const auto converted = std::filesystem::path(arguments.at(3)) / converted_name(source, quantization);
+  const int threads = choose_threads(0).value;
+  ThreadPool pool(threads);
+  convert(source, quantization, converted, pool, nullptr);
+  const std::vector<Token> tokens(std::istream_iterator<Token>(std::cin), {});
+  write_logits(ModelFile(converted), tokens, threads);
+}
+
+}  // namespace
+}  // namespace qwick
+
+int main(int argc, char** argv) {
+  try {
+    qwick::run({argv, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,103 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/isa.h"
+#include "models/tiny_model.h"
+#include "ops/reference_backend.h"
+
+namespace qwick::test {
+namespace {
+
+// The length of the difference over the length of a token's expected logits.
+struct Errors {
+  double worst_token, median_token;
+};
+
+Errors relative_errors(const std::vector<float>& actual, const Expected& expected) {
+  EXPECT_EQ(actual.size(), expected.logits.size());
+  const size_t vocabulary = actual.size() / expected.tokens.size();
+  std::vector<double> errors;
+  for (size_t start = 0; start < actual.size(); start += vocabulary) {
+    double difference = 0, size = 0;
+    for (size_t i = start; i < start + vocabulary; ++i) {
+      difference += std::pow(actual[i] - expected.logits[i], 2);
+      size += std::pow(expected.logits[i], 2);
+    }
+    EXPECT_TRUE(std::isfinite(difference));
+    errors.push_back(std::sqrt(difference / size));
+  }
+  std::ranges::sort(errors);
+  return {errors.back(), errors[errors.size() / 2]};
+}
+
+class Logits : public testing::TestWithParam<std::string> {
+ protected:
+  Errors cpu_errors(Quantization quantization) const {
+    cpu::CpuBackend backend(*cpu::supported_kernels().back(), 2);
+    return relative_errors(Feeder(tiny_model(GetParam(), quantization), backend).run(expected.tokens, kWhole),
+                           expected);
+  }
+
+  const Expected expected{GetParam()};
+  const std::unique_ptr<Backend> reference = make_reference_backend();
+};
+
+TEST_P(Logits, MatchTransformersHoweverThePromptIsCut) {
+  Feeder feeder(tiny_model(GetParam(), Quantization::kBf16), *reference);
+  for (const std::vector<size_t>& chunks : {kWhole, kChunks, kOneByOne}) {
+    EXPECT_LT(relative_errors(feeder.run(expected.tokens, chunks), expected).worst_token, 1e-4) << chunks[0];
+  }
+}
+
+TEST_P(Logits, MatchTransformersThroughGguf) {
+  Feeder feeder(tiny_model(GetParam() + ".gguf", Quantization::kBf16), *reference);
+  EXPECT_LT(relative_errors(feeder.run(expected.tokens, kWhole), expected).worst_token, 1e-4);
+}
+
+// Each rounding (2^-11 for the f16 cache, 0.8% for 8-bit weights and inputs together, 8% for 4 bits) happens some
+// dozens of times, and random weights pass errors on undamped. Wrong logits would be off by 141%. It is the median
+// that is bounded, since any rounding at all can tip a token over to another expert.
+TEST_P(Logits, StayCloseOnTheCpuBackEnd) {
+  EXPECT_LT(cpu_errors(Quantization::kBf16).median_token, 16 * 0x1p-11);
+  EXPECT_LT(cpu_errors(Quantization::kQ8).median_token, 16 * 0.008);
+  EXPECT_LT(cpu_errors(Quantization::kQ4).median_token, 8 * 0.08);
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, Logits, testing::ValuesIn(kCheckpoints), [](const auto& test) { return test.param; });
+
+TEST(Positions, ThreeAxesMatchTransformers) {
+  for (const std::string name : {"qwen3_vl", "qwen3_5"}) {
+    for (const std::string& source : {name, name + ".gguf"}) {
+      const Expected expected(name, true);
+      const std::unique_ptr<Backend> backend = make_reference_backend();
+      Feeder feeder(tiny_model(source, Quantization::kBf16), *backend);
+      feeder.add(0, expected.tokens);
+      feeder.batch().positions = expected.positions;
+      feeder.step();
+      EXPECT_LT(relative_errors(feeder.finish(0), expected).worst_token, 1e-4) << source;
+    }
+  }
+}
+
+TEST(Injections, AnEmbeddingStandsInForItsTokenAndDeepStackAddsToIt) {
+  const ModelFile& file = tiny_model("qwen3_vl", Quantization::kBf16);
+  const std::unique_ptr<Backend> backend = make_reference_backend();
+  Feeder feeder(file, *backend);
+  std::vector<float> embedding(file.config().hidden_size);
+  decode_row(file.matrix("embed_tokens.weight"), 42, embedding);
+  const auto injected = [&](std::span<const float> deep_stack) {
+    feeder.add(0, std::vector<Token>{7, 0, 9});
+    feeder.batch().injections = {{.row = 1, .embedding = embedding, .deep_stack = deep_stack}};
+    feeder.step();
+    return feeder.finish(0);
+  };
+  const std::vector<float> plain = feeder.run(std::vector<Token>{7, 42, 9}, kWhole);
+  EXPECT_EQ(injected({}), plain);
+  EXPECT_NE(injected(embedding), plain);
+}
+
+}  // namespace
+}  // namespace qwick::test

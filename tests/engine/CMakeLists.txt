@@ -1,0 +1,3 @@
+qwick_test(engine
+  SOURCES penalties_test.cpp scheduler_test.cpp
+  LINKS qwick_engine)

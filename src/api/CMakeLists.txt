@@ -1,0 +1,4 @@
+qwick_library(api
+  SOURCES diagnostics.cpp locate.cpp make_request.cpp model.cpp read_reply.cpp sampling_defaults.cpp
+  LINKS qwick_chat qwick_cpu qwick_engine qwick_hub)
+target_compile_definitions(qwick_api PRIVATE QWICK_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,74 @@
+#include "qwick/diagnostics.h"
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/isa.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/machine.h"
+#include "hub/store.h"
+#include "ops/conformance.h"
+
+namespace qwick {
+namespace {
+
+// A finding whose inquiry throws is a failed one, and the others go on.
+template <class Inquiry>
+Finding inquire(std::string subject, const Inquiry& inquiry) {
+  try {
+    return {subject, inquiry()};
+  } catch (const Error& error) {
+    return {std::move(subject), error.what(), false};
+  }
+}
+
+std::string describe_kernels() {
+  std::string supported;
+  for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
+    supported += fmt::format("{}{}", supported.empty() ? "" : ", ", kernels->name);
+  }
+  return fmt::format("{} ({} of: {})", cpu::choose_kernels().name,
+                     environment("QWICK_ISA") ? "chosen by QWICK_ISA out" : "the best", supported);
+}
+
+Finding self_test(const cpu::Kernels& kernels) {
+  constexpr int kThreads = 2;
+  Finding finding = {fmt::format("Self-test of cpu/{}", kernels.name)};
+  const std::vector<ConformanceCase> cases = conformance_cases();
+  for (const ConformanceCase& test : cases) {
+    cpu::CpuBackend backend(kernels, kThreads);
+    const double error = test.error_of(backend);
+    if (error <= test.tolerance) continue;
+    finding.detail = fmt::format("{} is off by {:.2g}, and the limit is {:.2g}", test.name, error, test.tolerance);
+    finding.ok = false;
+    return finding;
+  }
+  finding.detail = fmt::format("{} checks agree with the reference back end", cases.size());
+  return finding;
+}
+
+}  // namespace
+
+std::string_view version() { return QWICK_VERSION; }
+
+std::vector<Finding> diagnose() {
+  std::vector<Finding> findings = {
+      inquire("Processor", describe_processor),
+      inquire("Threads",
+              [] {
+                const Allowance<int> threads = choose_threads(0);
+                return fmt::format("{} ({})", threads.value, threads.reason);
+              }),
+      inquire("Memory",
+              [] {
+                const Allowance<std::uint64_t> memory = available_memory();
+                return fmt::format("{} ({})", format_bytes(memory.value), memory.reason);
+              }),
+      {"Back end", "cpu (this build has no GPU back end)"},
+      inquire("Kernels", describe_kernels),
+      inquire("Store", [] { return store_root().string(); }),
+  };
+  for (const cpu::Kernels* kernels : cpu::supported_kernels()) findings.push_back(self_test(*kernels));
+  return findings;
+}
+
+}  // namespace qwick

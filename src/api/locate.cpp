@@ -1,0 +1,61 @@
+#include "api/locate.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "formats/convert.h"
+#include "hub/hub.h"
+#include "hub/store.h"
+
+namespace qwick {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kDefaultModel = "Qwen/Qwen3.5-0.8B";
+constexpr const char* kStandInModel = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+// A path that exists wins over a hub name that looks the same.
+fs::path local_path(const std::string& name, [[maybe_unused]] const ProgressHandler& on_progress) {
+#ifdef QWICK_HUB
+  if (!is_present(name) && is_hub_name(name)) return fetch_model(name, on_progress);
+#endif
+  return name;
+}
+
+std::pair<std::string, fs::path> find_named_or_default(const ModelOptions& options) {
+  if (!options.model.empty()) return {options.model, local_path(options.model, options.on_progress)};
+  try {
+    return {kDefaultModel, local_path(kDefaultModel, options.on_progress)};
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kRefused && error.kind() != ErrorKind::kNotFound) throw;
+    log_notice(error.what());
+    log_notice(
+        fmt::format("starting {} as a stand-in for the default model, {}. It is a much weaker model, and not Qwen",
+                    kStandInModel, kDefaultModel));
+    return {kStandInModel, local_path(kStandInModel, options.on_progress)};
+  }
+}
+
+}  // namespace
+
+LocatedModel locate_model(const ModelOptions& options, int threads) {
+  const auto [name, path] = find_named_or_default(options);
+  const ModelSource source = find_source(path);
+  if (source.kind == ModelSource::Kind::kGguf && options.quantization) {
+    log_notice("a GGUF runs as it is, so the chosen quantisation does not apply");
+  }
+  const Quantization quantization = options.quantization.value_or(Quantization::kQ4);
+  const fs::path converted = converted_models_folder() / converted_name(source, quantization);
+  if (!is_present(converted)) {
+    ThreadPool pool(threads);
+    convert(source, quantization, converted, pool, options.on_progress);
+  }
+  return {name, converted};
+}
+
+}  // namespace qwick

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "qwick/model.h"
+
+namespace qwick {
+
+struct LocatedModel {
+  std::string name;
+  std::filesystem::path converted_file;
+};
+
+// From what the user named to a converted file in the store, downloading and converting as needed.
+LocatedModel locate_model(const ModelOptions& options, int threads);
+
+}  // namespace qwick

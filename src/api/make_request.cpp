@@ -1,0 +1,78 @@
+#include "api/make_request.h"
+
+#include <algorithm>
+#include <random>
+
+#include "base/error.h"
+
+namespace qwick {
+namespace {
+
+float within(std::string_view name, float value, float low, float high) {
+  if (!(value >= low && value <= high)) {
+    fail(ErrorKind::kInvalidArgument, "{} is {}, and must be from {} to {}", name, value, low, high);
+  }
+  return value;
+}
+
+std::uint64_t fresh_seed() {
+  std::random_device device;
+  return std::uint64_t{device()} << 32 | device();
+}
+
+SamplingRule sampling_rule(const GenerateOptions& options, const SamplingSettings& defaults) {
+  constexpr float kGreedyBelow = 1e-5F;  // as in vLLM
+  const float temperature = within("temperature", options.temperature.value_or(defaults.temperature), 0, 100);
+  const int top_k = options.top_k.value_or(defaults.top_k);
+  if (top_k < -1) fail(ErrorKind::kInvalidArgument, "top_k is {}, and must be positive, or 0 for no limit", top_k);
+  return {.temperature = temperature < kGreedyBelow ? 0 : temperature,
+          .top_k = std::max(top_k, 0),
+          .top_p = within("top_p", options.top_p.value_or(defaults.top_p), 0, 1),
+          .min_p = within("min_p", options.min_p.value_or(defaults.min_p), 0, 1),
+          .seed = options.seed ? *options.seed : fresh_seed()};
+}
+
+Penalties penalties(const GenerateOptions& options, const SamplingSettings& defaults) {
+  const float repetition = options.repetition_penalty.value_or(defaults.repetition_penalty);
+  return {.repetition = within("repetition_penalty", repetition, 0.01F, 100),
+          .presence = within("presence_penalty", options.presence_penalty.value_or(defaults.presence_penalty), -2, 2),
+          .frequency = within("frequency_penalty", options.frequency_penalty.value_or(0), -2, 2)};
+}
+
+}  // namespace
+
+void check_token_ids(std::span<const Token> tokens, const ModelInfo& model, std::string_view what) {
+  for (const Token token : tokens) {
+    if (token >= 0 && token < model.vocabulary_size) continue;
+    fail(ErrorKind::kInvalidArgument, "{} holds the token id {}, and this model's ids go from 0 to {}", what, token,
+         model.vocabulary_size - 1);
+  }
+}
+
+Request make_request(std::vector<Token> prompt, const GenerateOptions& options, const SamplingSettings& defaults,
+                     const ModelInfo& model, std::span<const Token> end_tokens) {
+  if (prompt.empty()) fail(ErrorKind::kInvalidArgument, "the prompt is empty");
+  if (std::ssize(prompt) >= model.context) {
+    fail(ErrorKind::kContextOverflow,
+         "the prompt has {} tokens, which leaves no room for a reply in the context of {}; shorten it, or allow a "
+         "longer "
+         "context",
+         prompt.size(), model.context);
+  }
+  check_token_ids(prompt, model, "the prompt");
+  check_token_ids(options.stop_token_ids, model, "stop_token_ids");
+  const int room = model.context - static_cast<int>(prompt.size());
+  const int max_tokens = options.max_tokens.value_or(room);
+  if (max_tokens < 1) fail(ErrorKind::kInvalidArgument, "max_tokens is {}, and must be at least 1", max_tokens);
+
+  std::vector<Token> stop_tokens = options.stop_token_ids;
+  if (!options.ignore_eos) stop_tokens.insert(stop_tokens.end(), end_tokens.begin(), end_tokens.end());
+  return {.prompt = std::move(prompt),
+          .max_tokens = std::min(max_tokens, room),
+          .sampling = sampling_rule(options, defaults),
+          .penalties = penalties(options, defaults),
+          .stop_tokens = std::move(stop_tokens),
+          .use_cache = options.use_cache};
+}
+
+}  // namespace qwick

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "api/sampling_defaults.h"
+#include "engine/request.h"
+#include "qwick/model.h"
+
+namespace qwick {
+
+// Throws if an id is outside the vocabulary. `what` names the list in the message.
+void check_token_ids(std::span<const Token> tokens, const ModelInfo& model, std::string_view what);
+
+// Checks a prompt and its options, and fills in what they leave unset.
+Request make_request(std::vector<Token> prompt, const GenerateOptions& options, const SamplingSettings& defaults,
+                     const ModelInfo& model, std::span<const Token> end_tokens);
+
+}  // namespace qwick

@@ -119,7 +119,7 @@ class Conversation {
 int chat_at_terminal(Model& model, const ChatArguments& arguments) {
   const InterruptCatcher catcher;
   LineEditor editor;
-  const Console& console = editor.console();
+  const Console& console = LineEditor::console();
   Conversation conversation(model, arguments, console);
   console.write_dimmed("Type a message, or /help. Ctrl-D leaves.\n");
   while (!conversation.is_over()) {

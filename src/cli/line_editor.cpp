@@ -1,9 +1,12 @@
 #include "cli/line_editor.h"
 
 #include <langinfo.h>
+#include <termios.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <clocale>
+#include <csignal>
 #include <cstdio>
 #include <new>
 #include <string_view>
@@ -23,6 +26,10 @@ void use_utf8_locale() {
 
 const wchar_t* prompt(EditLine* /*editor*/) { return L"> "; }
 
+void announce_pastes(bool wanted) {
+  if (LineEditor::console().is_capable()) LineEditor::console().write(wanted ? "\x1b[?2004h" : "\x1b[?2004l");
+}
+
 // Runs when the terminal announces a paste, and takes everything up to its end as text and not as keys.
 unsigned char insert_paste(EditLine* editor, wint_t /*key*/) {
   constexpr std::wstring_view kEnd = L"\x1b[201~";
@@ -37,12 +44,36 @@ unsigned char insert_paste(EditLine* editor, wint_t /*key*/) {
   return CC_REFRESH;
 }
 
+void take_terminal(EditLine* editor) {
+  el_wset(editor, EL_PREP_TERM, 1);
+  // Ctrl-Z is read as a key. As a signal it would stop `make chat` first, and the shell would take the terminal back
+  // before libedit had restored it.
+  if (termios modes{}; tcgetattr(STDIN_FILENO, &modes) == 0) {
+    modes.c_cc[VSUSP] = _POSIX_VDISABLE;
+    tcsetattr(STDIN_FILENO, TCSADRAIN, &modes);
+  }
+  announce_pastes(true);
+}
+
+void release_terminal(EditLine* editor) {
+  announce_pastes(false);
+  el_wset(editor, EL_PREP_TERM, 0);
+}
+
+unsigned char suspend(EditLine* editor, wint_t /*key*/) {
+  release_terminal(editor);
+  const auto handler = std::signal(SIGTSTP, SIG_DFL);
+  kill(0, SIGTSTP);
+  std::signal(SIGTSTP, handler);
+  take_terminal(editor);
+  return CC_REDISPLAY;
+}
+
 }  // namespace
 
-LineEditor::LineEditor()
-    : console_(standard_output().is_terminal() ? standard_output() : standard_error()),
-      history_(history_winit(), history_wend),
-      editor_(nullptr, el_end) {
+const Console& LineEditor::console() { return standard_output().is_terminal() ? standard_output() : standard_error(); }
+
+LineEditor::LineEditor() : history_(history_winit(), history_wend), editor_(nullptr, el_end) {
   use_utf8_locale();
   editor_.reset(el_init("qwick", stdin, standard_output().is_terminal() ? stdout : stderr, stderr));
   if (!editor_ || !history_) throw std::bad_alloc();
@@ -57,6 +88,8 @@ LineEditor::LineEditor()
   el_wset(editor, EL_HIST, history_w, history_.get());
   el_wset(editor, EL_ADDFN, L"insert-paste", L"Insert pasted text", insert_paste);
   el_wset(editor, EL_BIND, L"\\e[200~", L"insert-paste", nullptr);
+  el_wset(editor, EL_ADDFN, L"suspend", L"Suspend the chat", suspend);
+  el_wset(editor, EL_BIND, L"^Z", L"suspend", nullptr);
   // Keys that people expect from readline, and libedit leaves unbound or binds otherwise.
   el_wset(editor, EL_BIND, L"^W", L"ed-delete-prev-word", nullptr);
   el_wset(editor, EL_BIND, L"^R", L"em-inc-search-prev", nullptr);
@@ -68,14 +101,14 @@ LineEditor::LineEditor()
 }
 
 std::optional<std::string> LineEditor::read() {
-  el_resize(editor_.get());                                  // the window may have changed during a reply
-  if (console_.is_capable()) console_.write("\x1b[?2004h");  // ask for pastes to be announced
+  el_resize(editor_.get());  // the window may have changed during a reply
+  take_terminal(editor_.get());
   int count = 0;
   const wchar_t* typed = el_wgets(editor_.get(), &count);
   const bool was_interrupted = count < 0 && errno == EINTR;
-  if (console_.is_capable()) console_.write("\x1b[?2004l");
+  release_terminal(editor_.get());
   if (typed == nullptr) {
-    console_.write("\n");
+    console().write("\n");
     return was_interrupted ? std::optional<std::string>("") : std::nullopt;
   }
 

@@ -19,10 +19,9 @@ class LineEditor {
   std::optional<std::string> read();
 
   // Where the prompt is shown: standard output, unless that is redirected.
-  const Console& console() const { return console_; }
+  static const Console& console();
 
  private:
-  const Console& console_;
   std::unique_ptr<HistoryW, decltype(&history_wend)> history_;
   std::unique_ptr<EditLine, decltype(&el_end)> editor_;
 };

@@ -19,15 +19,16 @@ struct Prompt {
   std::string place;  // such as "line 3 of prompts.txt: ", to put before an error
 };
 
-std::vector<Prompt> prompts_in_file(const std::string& path) {
+std::vector<Prompt> prompts_in_file(const std::string& path, bool raw) {
   const std::string text = read_text(path);
   const std::string_view origin = path == "-" ? std::string_view("standard input") : path;
   std::vector<Prompt> prompts;
   int number = 0;
   for (const std::string_view line : split_at(text, '\n')) {
     ++number;
-    if (!trim_space(line).empty())
-      prompts.push_back({std::string(line), fmt::format("line {} of {}: ", number, origin)});
+    const std::string_view trimmed = trim_space(line);
+    if (trimmed.empty()) continue;
+    prompts.push_back({std::string(raw ? line : trimmed), fmt::format("line {} of {}: ", number, origin)});
   }
   if (prompts.empty()) fail(ErrorKind::kInvalidArgument, "{} holds no prompts", origin);
   return prompts;
@@ -46,10 +47,10 @@ std::string prompt_from_standard_input() {
 }
 
 std::vector<Prompt> gather_prompts(const RunArguments& arguments) {
-  if (arguments.prompt_file) return prompts_in_file(*arguments.prompt_file);
+  if (arguments.prompt_file) return prompts_in_file(*arguments.prompt_file, arguments.raw);
   if (arguments.prompt && names_text_file(*arguments.prompt)) {
     log_notice(fmt::format("{} is a file, so each of its lines is a prompt", *arguments.prompt));
-    return prompts_in_file(*arguments.prompt);
+    return prompts_in_file(*arguments.prompt, arguments.raw);
   }
   const std::string text =
       arguments.prompt ? decode_text(*arguments.prompt, "the prompt") : prompt_from_standard_input();

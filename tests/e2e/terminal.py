@@ -5,7 +5,6 @@ import os
 import pty
 import select
 import termios
-import time
 from typing import Any
 
 from program import PATIENCE, Qwick
@@ -33,19 +32,24 @@ class Terminal:
             assert select.select([self.device], [], [], PATIENCE)[0], self.unread
             self.unread += self.device.read(65536)
         before, _, self.unread = self.unread.partition(text.encode())
-        return before.decode()
+        return before.decode(errors="replace")  # Ctrl-C discards output, perhaps within a character
 
     def expect_prompt(self) -> str:
         """Waits until the line editor has the terminal, and returns what came before its prompt."""
-        before = self.expect("\x1b[?2004h")
-        deadline = time.monotonic() + PATIENCE
-        while termios.tcgetattr(self.device)[3] & termios.ICANON:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-        return before
+        return self.expect("\x1b[?2004h")
 
     def enter(self, keys: str) -> str:
         """Types a line at the prompt, and returns the response."""
         self.type(keys + "\r")
         self.expect("\x1b[?2004l")
         return self.expect_prompt()
+
+    def interrupt_prompt(self) -> None:
+        """Presses Ctrl-C until there is a new prompt: a signal that comes just before a read does not break it off."""
+        for _ in range(PATIENCE):
+            self.type("\x03")
+            while select.select([self.device], [], [], 1)[0]:
+                self.unread += self.device.read(65536)
+            if b"\x1b[?2004h" in self.unread:
+                break
+        self.expect_prompt()

@@ -59,7 +59,7 @@ def test_a_terminal_takes_edited_and_pasted_text(qwick: Qwick) -> None:
 
 
 def test_ctrl_c_stops_a_reply_and_not_the_chat(qwick: Qwick) -> None:
-    # The reference back end takes many seconds to fill the context.
+    # The reference back end takes seconds to fill the context.
     terminal = Terminal(qwick, "chat", MODEL, "--backend", "reference", "--think", "--ignore-eos", "--seed", 1)
     terminal.expect_prompt()
     terminal.type("Hello\r")
@@ -69,7 +69,6 @@ def test_ctrl_c_stops_a_reply_and_not_the_chat(qwick: Qwick) -> None:
 
     terminal.type("half a lin")
     terminal.expect("half a lin")
-    terminal.type("\x03")
-    terminal.expect_prompt()
+    terminal.interrupt_prompt()
     terminal.type("/exit\r")
     assert terminal.process.wait(PATIENCE) == 0

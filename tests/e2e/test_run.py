@@ -64,7 +64,7 @@ def test_model_output_cannot_drive_a_terminal(qwick: Qwick) -> None:
 
 @pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
 def test_a_file_holds_a_prompt_a_line(qwick: Qwick, encoding: str, newline: str) -> None:
-    saved = newline.join(["Hello", "", " ", "你好🦩", ""]).encode(encoding)
+    saved = newline.join(["Hello ", "", " ", "你好🦩", ""]).encode(encoding)
     (qwick.folder / "prompts.txt").write_bytes(saved)
     expected = prompt_ids(qwick, "Hello") + prompt_ids(qwick, "你好🦩")
     assert prompt_ids(qwick, "-f", "prompts.txt") == expected

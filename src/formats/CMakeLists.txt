@@ -10,3 +10,7 @@ qwick_library(formats
     # Our own file.
     convert.cpp model_file.cpp model_plan.cpp model_sections.cpp
   LINKS qwick_base qwick_quant)
+if(NOT QWICK_SANITIZE)
+  # Every weight passes through these, and their loops need the vectoriser.
+  set_source_files_properties(checkpoint.cpp encoding.cpp PROPERTIES COMPILE_OPTIONS -O3)
+endif()

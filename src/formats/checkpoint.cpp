@@ -44,6 +44,9 @@ void check_magnitude(const CheckpointTensor& tensor, float value, float limit) {
 
 void CheckpointTensor::read_floats(int first_row, std::span<float> out) const {
   encoding().to_floats(read_rows(*this, first_row, out.size()).get(), out);
+  int sound = 0;  // counted first, because a loop that cannot throw vectorises
+  for (const float value : out) sound += std::abs(value) <= kMaxWeight ? 1 : 0;
+  if (sound == std::ssize(out)) return;
   for (const float value : out) check_magnitude(*this, value, kMaxWeight);
 }
 

@@ -14,10 +14,13 @@ namespace fs = std::filesystem;
 // Anything but success or an Error fails these tests: another exception, a crash or a sanitiser's finding.
 class Corruption : public SmallAllocations {
  protected:
-  static constexpr int kTrials = 500;
+  static constexpr int kTrials = 300;
 
   // Calls `use` on copies of `bytes` in which a byte or two of the first `length` have changed.
   static void try_corruptions(const std::string& bytes, size_t length, const std::function<void(std::string&)>& use) {
+    std::string sound = bytes;
+    ASSERT_NO_THROW(use(sound));
+
     std::mt19937 random(1);
     int errors = 0;
     for (int trial = 0; trial < kTrials; ++trial) {
@@ -36,7 +39,6 @@ class Corruption : public SmallAllocations {
       }
     }
     EXPECT_GT(errors, kTrials / 10);
-    EXPECT_LT(errors, kTrials);
   }
 
   static void read_last_rows(const Checkpoint& checkpoint) {

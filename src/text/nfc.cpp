@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <vector>
 
 #include "base/error.h"
@@ -44,7 +45,9 @@ void order_marks(CodePoints& text) {
     const auto begin = std::find_if(end, text.end(), is_mark);
     end = std::find_if_not(begin, text.end(), is_mark);
     if (end - begin < 2) continue;
-    std::stable_sort(begin, end, [](auto a, auto b) { return combining_class(a) < combining_class(b); });
+    std::multimap<int, utf8proc_int32_t> by_class;  // keeps equals in their order
+    for (auto mark = begin; mark != end; ++mark) by_class.emplace(combining_class(*mark), *mark);
+    std::transform(by_class.begin(), by_class.end(), begin, [](const auto& entry) { return entry.second; });
   }
 }
 

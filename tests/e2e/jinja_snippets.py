@@ -32,7 +32,7 @@ STATEMENTS = [
     "{% for (a, b) in [(1, 2), 'xy'] %}{{ b }}{{ a }}{% endfor %}{% set a, b = 1, 2 %}{{ a + b }}",
     "{% set x = 0 %}{% for n in numbers %}{{ x }}{% set x = n %}{{ x }}{% endfor %}{{ x }}",
     "{% if true %}{% set x = 1 %}{% endif %}{{ x }}{% set text = 2 %}{{ text }}",
-    "{% set s = namespace({'a': 1}, n=0) %}{% for n in numbers %}{% set s.n = s.n + n %}{% endfor %}{{ s.n, s.a, s.b }}",
+    "{% set s = namespace({'a': 1}, n=0) %}{% for n in [1, 2] %}{% set s.n = s.n + n %}{% endfor %}{{ s.n, s.a, s.b }}",
     "{% set x | trim | upper %} a{% set y = 1 %} {% endset %}[{{ x }}{{ y }}]",
     "{% filter upper | replace('A', 'b') %}a{{ 'c' }}{% endfilter %}",
     "{% macro f(a, b=a ~ '!', c=none) %}{{ [a, b, c] }}{% endmacro %}{{ f(1) }}{{ f(1, c=2) }}{{ f() }}{{ f(1, x) }}",

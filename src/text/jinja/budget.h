@@ -22,7 +22,8 @@ class Budget {
     if (++steps_ > limits_.steps) fail_render("it takes more than {} steps", limits_.steps);
   }
   void spend(std::uint64_t bytes) {
-    if ((bytes_ += bytes) > limits_.bytes) fail_render("it handles more than {} bytes", limits_.bytes);
+    bytes_ += bytes;
+    if (bytes_ > limits_.bytes) fail_render("it handles more than {} bytes", limits_.bytes);
   }
   // Pays for a value that was just made.
   Value spend_on(Value made) {

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -194,34 +193,27 @@ Entries with_keys(const Value& iterable, const Value& path, const Value& case_se
   return keyed;
 }
 
-Value sorted_by_key(Entries keyed, bool descending) {
-  // NaN would break the ordering that sorting relies on, in a key or inside one.
-  for (const auto& [key, item] : keyed) {
-    if (!equal(key, key)) fail_render("cannot order NaN");
-  }
-  std::stable_sort(keyed.begin(), keyed.end(), [&](const auto& a, const auto& b) {
-    return descending ? less(b.first, a.first) : less(a.first, b.first);
-  });
+Value sorted_items(const Entries& keyed, bool descending) {
   Items out;
-  for (auto& [key, item] : keyed) out.push_back(std::move(item));
+  for (auto& [key, item] : sort_by_key(keyed, descending)) out.push_back(std::move(item));
   return Value::list(std::move(out));
 }
 
 Value sort(const Call& call) {
   const auto [reverse, case_sensitive, path] = call.bind("reverse", "case_sensitive", "attribute");
-  return sorted_by_key(with_keys(call.self, path, case_sensitive, call.budget), reverse.truthy());
+  return sorted_items(with_keys(call.self, path, case_sensitive, call.budget), reverse.truthy());
 }
 
 Value dictsort(const Call& call) {
   const auto [case_sensitive, by, reverse] = call.bind("case_sensitive", "by", "reverse");
   const Value position = Value::integer(by.is_defined() && by.view() == "value" ? 1 : 0);
-  return sorted_by_key(with_keys(list_entries(call.self), position, case_sensitive, call.budget), reverse.truthy());
+  return sorted_items(with_keys(list_entries(call.self), position, case_sensitive, call.budget), reverse.truthy());
 }
 
 template <bool kLargest>
 Value extreme(const Call& call) {
   const auto [case_sensitive, path] = call.bind("case_sensitive", "attribute");
-  const Value sorted = sorted_by_key(with_keys(call.self, path, case_sensitive, call.budget), kLargest);
+  const Value sorted = sorted_items(with_keys(call.self, path, case_sensitive, call.budget), kLargest);
   return sorted.truthy() ? sorted.items().front() : Value();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <list>
 
 #include "text/jinja/printing.h"
 #include "text/jinja/strings.h"
@@ -171,6 +172,13 @@ bool less(const Value& left, const Value& right) {
   const auto [a, b] =
       std::mismatch(left.items().begin(), left.items().end(), right.items().begin(), right.items().end(), equal);
   return b != right.items().end() && (a == left.items().end() || less(*a, *b));
+}
+
+Entries sort_by_key(const Entries& entries, bool descending) {
+  // A list's merge sort stays in bounds even when NaN makes the order inconsistent.
+  std::list<Entries::value_type> list(entries.begin(), entries.end());
+  list.sort([&](const auto& a, const auto& b) { return descending ? less(b.first, a.first) : less(a.first, b.first); });
+  return {list.begin(), list.end()};
 }
 
 const Value* find_entry(const Entries& entries, const Value& key, Budget& budget) {

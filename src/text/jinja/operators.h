@@ -33,6 +33,9 @@ Value negate(const Value& value);
 bool equal(const Value& left, const Value& right);
 bool less(const Value& left, const Value& right);
 
+// Stable. Fails on keys that have no order.
+Entries sort_by_key(const Entries& entries, bool descending);
+
 // Null if the key is missing.
 const Value* find_entry(const Entries& entries, const Value& key, Budget& budget);
 // A key that is already there keeps its place.

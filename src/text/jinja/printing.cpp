@@ -2,7 +2,6 @@
 
 #include <utf8proc.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <string>
@@ -96,11 +95,8 @@ class JsonWriter {
     } else if (value.has_items()) {
       write_container("[", value.items(), "]");
     } else if (value.is(Type::kDict)) {
-      Entries entries = value.entries();
-      if (style_.sort_keys) {
-        std::stable_sort(entries.begin(), entries.end(), [](auto& a, auto& b) { return less(a.first, b.first); });
-      }
-      write_container("{", entries, "}");
+      write_container("{", style_.sort_keys ? sort_by_key(value.entries(), /*descending=*/false) : value.entries(),
+                      "}");
     } else {
       out_.append(spell_scalar(value));
     }

@@ -100,8 +100,10 @@ bool Scheduler::accept_token(Sequence& sequence) {
 }
 
 void Scheduler::abandon(const std::exception_ptr& failure) {
+  // A failure with nothing scheduled would only happen again, so it ends every request.
+  const bool all = std::ranges::count(sequences_, 0, &Sequence::scheduled_rows) == std::ssize(sequences_);
   sequences_.remove_if([&](Sequence& sequence) {
-    if (sequence.scheduled_rows == 0) return false;
+    if (sequence.scheduled_rows == 0 && !all) return false;
     cache_.release(sequence.lease);
     sequence.stream->fail(failure);
     return true;

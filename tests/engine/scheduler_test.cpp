@@ -121,6 +121,14 @@ TEST(Scheduler, AFailedStepFailsItsRequestsAndLeaksNothing) {
   EXPECT_TRUE(rig.cache.is_consistent({}));
 }
 
+TEST(Scheduler, AFailureBeforeAnythingIsScheduledIsNotRetried) {
+  Rig rig(4, 2, 8);
+  const auto stream = rig.add({.prompt = {1, 2}, .max_tokens = 1});
+  rig.scheduler.abandon(std::make_exception_ptr(Error(ErrorKind::kOutOfMemory, "no room")));
+  ASSERT_TRUE(rig.scheduler.idle());
+  EXPECT_TRUE(fails_with(ErrorKind::kOutOfMemory, "no room", [&] { rig.read(*stream); }));
+}
+
 TEST(Scheduler, AnyMixUnderATinyBudgetGivesEachRequestItsColdAnswer) {
   for (unsigned seed = 0; seed < 24; ++seed) {
     std::mt19937 random(seed);

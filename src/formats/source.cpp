@@ -70,11 +70,12 @@ std::uint64_t fingerprint(const ModelSource& source) {
   return checksum(facts);
 }
 
-// Our store keeps a model in <name>/<commit>, and Hugging Face's cache in models--<owner>--<name>/snapshots/<commit>.
+// Our store keeps a model in <name>/main, and Hugging Face's cache in models--<owner>--<name>/snapshots/<commit>.
 std::string folder_name(const fs::path& folder) {
   constexpr size_t kCommitLength = 40;
   std::string name = folder.filename();
-  if (name.size() != kCommitLength || name.find_first_not_of("0123456789abcdef") != std::string::npos) return name;
+  const bool commit = name.size() == kCommitLength && name.find_first_not_of("0123456789abcdef") == std::string::npos;
+  if (!commit && name != "main") return name;
   const fs::path parent = folder.parent_path();
   if (parent.filename() != "snapshots") return parent.filename();
   name = parent.parent_path().filename();

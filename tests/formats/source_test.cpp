@@ -36,8 +36,8 @@ TEST(Source, TakesItsNameFromACacheOfLinks) {
   fs::create_symlink(folder / "blob", snapshot / "config.json");
   EXPECT_TRUE(name_of(snapshot / "config.json").starts_with("Qwen3.5-0.8B-q4-v1-"));
 
-  write_file(folder / "Qwen3-4B" / commit / "config.json", "{}");
-  EXPECT_TRUE(name_of(folder / "Qwen3-4B" / commit).starts_with("Qwen3-4B-q4-v1-"));
+  write_file(folder / "Qwen3-4B/main/config.json", "{}");
+  EXPECT_TRUE(name_of(folder / "Qwen3-4B/main").starts_with("Qwen3-4B-q4-v1-"));
 }
 
 TEST(Source, ExplainsAWrongPath) {

@@ -16,7 +16,7 @@ ProcessorFeatures processor_features();
 // The hint for the body of a spin loop.
 void relax_processor();
 
-// While it lives, this thread treats denormal floats as zero. Decaying recurrent state is full of them, and each can
+// While it lives, this thread rounds denormal results to zero. Decaying recurrent state is full of them, and each can
 // cost a hundred cycles.
 class FlushDenormals {
  public:

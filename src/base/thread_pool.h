@@ -21,7 +21,7 @@ class ThreadPool {
   int size() const { return static_cast<int>(workers_.size()) + 1; }
 
   // Calls task(index, thread) for each index below count, and rethrows the first exception. Allocates nothing.
-  // Tasks run with denormal floats flushed to zero, whichever thread takes them.
+  // Tasks run with denormal results flushed to zero, whichever thread takes them.
   template <class Task>
   void for_each(int count, const Task& task) {
     run(count, &task,

@@ -62,7 +62,9 @@ class WeightWriter {
     if (tensor.spec.is_matrix()) {
       write_matrix(tensor, planned);
     } else {
-      write_floats(planned.offset, tensor.read_vector());
+      const std::vector<float> values = tensor.read_vector();
+      write_floats(planned.offset, values);
+      if (tensor.spec.part == "input_layernorm.weight") input_norm_ = values;
     }
   }
 
@@ -83,6 +85,7 @@ class WeightWriter {
     if (planned.has_column_scales) {
       const RowReader read = [&](int first_row, std::span<float> out) { tensor.read_floats(first_row, out); };
       column_scales = find_column_scales(rows, columns, read, pool_);
+      if (tensor.spec.role == TensorRole::kQueryKeyValue) favour_amplified_columns(input_norm_, column_scales);
       write_floats(planned.column_scales_offset, column_scales);
     }
 
@@ -105,6 +108,7 @@ class WeightWriter {
   ThreadPool& pool_;
   const ProgressHandler& on_progress_;
   Progress progress_;
+  std::vector<float> input_norm_;  // of the layer that is being written
 };
 
 }  // namespace

@@ -22,9 +22,9 @@ void list_attention(const AttentionConfig& config, int hidden, const Scope& scop
   const int width = config.heads * config.head_dim;
   const int q_rows = config.output_gate ? 2 * width : width;
   const int kv_rows = config.kv_heads * config.head_dim;
-  scope.add("self_attn.q_proj.weight", kProjection, q_rows, hidden);
-  scope.add("self_attn.k_proj.weight", kProjection, kv_rows, hidden);
-  scope.add("self_attn.v_proj.weight", kProjection, kv_rows, hidden);
+  scope.add("self_attn.q_proj.weight", kQueryKeyValue, q_rows, hidden);
+  scope.add("self_attn.k_proj.weight", kQueryKeyValue, kv_rows, hidden);
+  scope.add("self_attn.v_proj.weight", kQueryKeyValue, kv_rows, hidden);
   if (config.qkv_bias) {
     scope.add("self_attn.q_proj.bias", kPlain, 1, q_rows);
     scope.add("self_attn.k_proj.bias", kPlain, 1, kv_rows);

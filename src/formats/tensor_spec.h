@@ -14,7 +14,8 @@ enum class TensorRole {
   // Matrices.
   kTokenTable,  // the embeddings and the output head
   kProjection,
-  kGate,  // a few rows that steer many values: routers, and DeltaNet's decay and write strength
+  kQueryKeyValue,  // a projection of attention, which reads its layer's input norm
+  kGate,           // a few rows that steer many values: routers, and DeltaNet's decay and write strength
   // Vectors.
   kNorm,         // an RMS norm that some checkpoints store zero-centred
   kDecay,        // -exp(A_log)

@@ -67,4 +67,18 @@ std::vector<float> find_column_scales(int rows, int columns, const RowReader& re
   return scales;
 }
 
+// The error is least for a square root if the weights were the inputs' true sizes. They are only a guess at them, and
+// half that exponent does best on trained models.
+void favour_amplified_columns(std::span<const float> norm_weights, std::span<float> column_scales) {
+  std::vector<float> gains(norm_weights.size());
+  std::ranges::transform(norm_weights, gains.begin(), [](float weight) { return std::abs(weight); });
+  const auto middle = gains.begin() + std::ssize(gains) / 2;
+  std::ranges::nth_element(gains, middle);
+  if (!std::isnormal(*middle)) return;
+  for (size_t column = 0; column < column_scales.size(); ++column) {
+    const float gain = std::clamp(std::abs(norm_weights[column]) / *middle, 1 / kLargestScale, kLargestScale);
+    column_scales[column] /= std::sqrt(std::sqrt(gain));
+  }
+}
+
 }  // namespace qwick

@@ -74,6 +74,14 @@ TEST(Quantize, ColumnScalesShieldOrdinaryColumnsFromLargeOnes) {
   EXPECT_GT(relative_error(weights, round_trip(Format::kTable4, weights), 2), 2 * with);
 }
 
+TEST(Quantize, ANormMovesColumnScalesByAtMostTwice) {
+  std::vector<float> scales(5, 3);
+  favour_amplified_columns(std::vector<float>{0.5F, -8, 0, 1e30F, 0.5F}, scales);
+  EXPECT_EQ(scales, (std::vector<float>{3, 1.5F, 6, 1.5F, 3}));
+  favour_amplified_columns(std::vector<float>(5, 0), scales);
+  EXPECT_EQ(scales, (std::vector<float>{3, 1.5F, 6, 1.5F, 3}));
+}
+
 TEST(Quantize, ColumnScalesDoNotDependOnThreads) {
   const std::vector<float> weights = normal_weights();
   EXPECT_EQ(column_scales(weights, 1), column_scales(weights, 5));

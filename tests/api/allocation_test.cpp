@@ -1,0 +1,46 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "api/private_store.h"
+
+// The sanitizers bring their own operator new.
+#ifndef __SANITIZE_ADDRESS__
+
+namespace {
+std::atomic<int> allocations_on_other_threads = 0;
+thread_local bool is_test_thread = false;
+}  // namespace
+
+void* operator new(std::size_t size) {
+  if (!is_test_thread) ++allocations_on_other_threads;
+  if (void* memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+
+namespace qwick::test {
+namespace {
+
+TEST(Engine, ASteadyDecodeStepAllocatesNothing) {
+  is_test_thread = true;
+  Model model = load_tiny("qwen3_5_moe");
+  const auto allocations_for = [&](int tokens) {
+    allocations_on_other_threads = 0;
+    model.complete(
+        "a", {.temperature = 1, .presence_penalty = 1, .max_tokens = tokens, .ignore_eos = true, .use_cache = false});
+    return allocations_on_other_threads.load();
+  };
+  allocations_for(3);
+  const int for_a_few = allocations_for(3);
+  EXPECT_GT(for_a_few, 0);
+  EXPECT_EQ(allocations_for(300), for_a_few);
+}
+
+}  // namespace
+}  // namespace qwick::test
+
+#endif

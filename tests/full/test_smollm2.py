@@ -1,0 +1,64 @@
+"""A trained model against transformers. Run with -s to see the figures."""
+
+import os
+import subprocess
+
+import numpy as np
+import pytest
+import torch
+from huggingface_hub import snapshot_download
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+NAME = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+@pytest.fixture(scope="module")
+def folder():
+    return snapshot_download(NAME, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"])
+
+
+@pytest.fixture(scope="module")
+def tokens(folder, repository):
+    """2,000 tokens: legal English, Python, and prose in many languages."""
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    parts = {"LICENSE": 900, "benchmarks/make_shape_gguf.py": 700, "tests/data/tokenizers/languages.txt": 400}
+    ids = [id for name, count in parts.items() for id in tokenizer.encode((repository / name).read_text())[:count]]
+    assert len(ids) == 2000
+    return ids
+
+
+@pytest.fixture(scope="module")
+def expected(folder, tokens):
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    with torch.no_grad():
+        return model(torch.tensor([tokens])).logits[0].log_softmax(-1)
+
+
+@pytest.mark.parametrize(
+    ("quant", "least_top1", "most_kl"), [("bf16", 0.98, 1e-4), ("q8", 0.95, 0.01), ("q4", 0.8, 0.12)]
+)
+def test_agrees_with_transformers(build_dir, tmp_path, folder, tokens, expected, quant, least_top1, most_kl):
+    command = [build_dir / "probes/logits_probe", folder, quant, tmp_path]
+    output = subprocess.check_output(command, input=" ".join(map(str, tokens)).encode())
+    actual = torch.from_numpy(np.frombuffer(output, np.float32).reshape(expected.shape).copy()).log_softmax(-1)
+    top1 = (actual.argmax(-1) == expected.argmax(-1)).float().mean().item()
+    kl = (expected.exp() * (expected - actual)).sum(-1).mean().item()
+    print(f"{quant}: top-1 agreement {top1:.2%}, KL divergence {kl:.2g}")
+    assert top1 >= least_top1
+    assert kl <= most_kl
+
+
+def test_chats_well_at_four_bits(build_dir, tmp_path):
+    turns = {
+        "What is the capital of Japan?": "Tokyo",
+        "And of Italy?": "Rome",
+        "My dog is called Biscuit. What is 12 + 7?": "19",
+        "What is my dog called?": "Biscuit",
+        "Write a Python function that adds two numbers.": "return",
+    }
+    command = [build_dir / "qwick", "chat", NAME, "--temperature", "0", "--max-tokens", "100"]
+    env = os.environ | {"QWICK_HOME": str(tmp_path)}
+    replies = subprocess.check_output(command, input="\n".join(turns), text=True, env=env)
+    for word in turns.values():
+        assert word in replies
+        replies = replies[replies.index(word) :]

@@ -2,11 +2,15 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 
 def test_a_trained_model_holds_a_conversation(build_dir: Path) -> None:
+    store = build_dir / "test-store"  # keeps the download between runs
+    shutil.rmtree(store / "converted", ignore_errors=True)
+
     def qwick(command: str, *arguments: str, text: str = "") -> str:
         return subprocess.run(
             [build_dir / "qwick", command, "HuggingFaceTB/SmolLM2-135M-Instruct", "--temperature", "0", *arguments],
@@ -14,12 +18,13 @@ def test_a_trained_model_holds_a_conversation(build_dir: Path) -> None:
             stdout=subprocess.PIPE,
             text=True,
             check=True,
-            env=os.environ | {"QWICK_HOME": str(build_dir / "test-store")},
+            env=os.environ | {"QWICK_HOME": str(store)},
         ).stdout
 
-    answer = json.loads(qwick("run", "What is the capital of France?", "--max-tokens", "100", "--json"))
-    assert "Paris" in answer["text"]
-    assert answer["finish_reason"] == "stop"
+    question = ["What is the capital of France?", "--max-tokens", "20"]
+    answer = json.loads(qwick("run", *question, "--quant", "bf16", "--json"))
+    assert (answer["text"], answer["finish_reason"]) == ("The capital of France is Paris.", "stop")
+    assert "Paris" in qwick("run", *question)
 
     replies = qwick("chat", "--max-tokens", "30", text="My name is Ottilie. Please greet me.\nWhat is my name?\n")
     assert "Ottilie" in replies.strip().splitlines()[-1]

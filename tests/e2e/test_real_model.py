@@ -26,5 +26,5 @@ def test_a_trained_model_holds_a_conversation(build_dir: Path) -> None:
     assert (answer["text"], answer["finish_reason"]) == ("The capital of France is Paris.", "stop")
     assert "Paris" in qwick("run", *question)
 
-    replies = qwick("chat", "--max-tokens", "30", text="My name is Ottilie. Please greet me.\nWhat is my name?\n")
-    assert "Ottilie" in replies.strip().splitlines()[-1]
+    replies = qwick("chat", "--max-tokens", "20", text="What is the capital of France?\nWhich river runs through it?\n")
+    assert "Seine" in replies.strip().splitlines()[-1]

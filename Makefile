@@ -13,7 +13,7 @@ TYPED_PYTHON = $(shell find scripts $(wildcard benchmarks tests/generators) -nam
 
 export QWICK_BUILD_DIR := $(abspath $(BUILD))
 
-.PHONY: all chat test test-full lint format clean
+.PHONY: all chat test test-full test-real lint format clean
 .NOTPARALLEL:
 
 all:
@@ -39,6 +39,12 @@ test-full: TIDY_OPTIONS := --all
 test-full: test lint
 	@scripts/make-venv $(FULL_VENV) tests/requirements.txt tests/requirements-full.txt
 	$(FULL_VENV)/bin/pytest tests/full
+
+test-real:
+	@scripts/install-packages build test
+	@scripts/make-venv $(VENV) tests/requirements.txt
+	scripts/build $(BUILD) qwick
+	MODEL="$(MODEL)" $(VENV)/bin/pytest -rsP tests/real
 
 lint:
 	@scripts/install-packages build test lint

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "qwick/model.h"
 
 namespace qwick {
 
@@ -16,5 +19,10 @@ struct Finding {
 
 // Cores, instruction sets, limits and the store, then a self-test of each set of kernels that this machine can run.
 std::vector<Finding> diagnose();
+
+// Checks this build on a model and this machine: its kernels against the reference back end, a prompt in pieces against
+// the whole, cached against cold, and the model's known answers. Some checks are slow, so each is reported as it ends.
+// Returns whether all passed.
+bool verify(const ModelOptions& options, const std::function<void(const Finding&)>& report);
 
 }  // namespace qwick

@@ -23,6 +23,7 @@ struct ModelOptions {
   int threads = 0;                           // 0: OMP_NUM_THREADS, else what the machine and its cgroup allow
   std::uint64_t memory_bytes = 0;            // 0: what the machine and its cgroup have free
   int context = 0;                           // in tokens; 0: the model's own, or as much of it as fits in memory
+  std::optional<float> yarn;                 // stretches the context by this factor, from 1 to 64
   ProgressHandler on_progress;
 };
 
@@ -64,13 +65,19 @@ struct Reply {
   Timings timings;
 };
 
+struct Logits {
+  std::vector<float> values;  // a row of vocabulary_size for each token that was asked about
+  int cached_tokens = 0;
+};
+
 struct ModelInfo {
   std::string name;          // of the model that was loaded, which for the default may be its stand-in
   std::string architecture;  // such as "qwen3_5"
-  std::string weights;       // "q4", "q8", "bf16" or "gguf"
+  std::string weights;       // "q4", "q8", "bf16", "f32" or "gguf"
   std::string backend;       // "cpu" or "reference"
   std::string kernels;       // such as "avx2"
   int threads = 0;
+  std::string threads_reason;  // why so many
   int context = 0;
   int vocabulary_size = 0;
   bool can_think = false;
@@ -95,6 +102,10 @@ class Model {
   // Continues a raw prompt, in which special tokens keep their meaning.
   Reply complete(std::string_view prompt, const GenerateOptions& options = {});
   Reply complete(std::span<const Token> prompt, const GenerateOptions& options = {});
+
+  // The logits that follow each of the last `count` tokens. To go through a long text in little memory, ask about ever
+  // longer starts of it: the cache holds what has been computed.
+  Logits logits(std::span<const Token> tokens, int count = 1, bool use_cache = true);
 
   std::vector<Token> tokenize(std::string_view text) const;
   std::string detokenize(std::span<const Token> tokens) const;

@@ -21,8 +21,8 @@ struct Delta {
   std::string text;
 };
 
-// How an unquantised checkpoint is stored and run.
-enum class Quantization { kQ4, kQ8, kBf16 };
+// How an unquantised checkpoint is stored and run. kAsStored is kBf16, except that it does not round F32 weights.
+enum class Quantization { kQ4, kQ8, kBf16, kAsStored };
 
 // A download or a conversion, in bytes. The last report of an activity has done == total.
 struct Progress {

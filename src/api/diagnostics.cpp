@@ -1,5 +1,8 @@
 #include "qwick/diagnostics.h"
 
+#include "api/consistency.h"
+#include "api/known_answers.h"
+#include "api/locate.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/isa.h"
 #include "base/error.h"
@@ -28,6 +31,11 @@ std::string describe_kernels() {
   }
   return fmt::format("{} ({} of: {})", cpu::choose_kernels().name,
                      environment("QWICK_ISA") ? "chosen by QWICK_ISA out" : "the best", supported);
+}
+
+std::string describe_store() {
+  const PartialFile probe(store_root() / "write-test", PartialFile::IfAbandoned::kRemove);
+  return store_root().string();
 }
 
 Finding self_test(const cpu::Kernels& kernels) {
@@ -65,10 +73,42 @@ std::vector<Finding> diagnose() {
               }),
       {"Back end", "cpu (this build has no GPU back end)"},
       inquire("Kernels", describe_kernels),
-      inquire("Store", [] { return store_root().string(); }),
+      inquire("Store", describe_store),
   };
   for (const cpu::Kernels* kernels : cpu::supported_kernels()) findings.push_back(self_test(*kernels));
   return findings;
+}
+
+bool verify(const ModelOptions& options, const std::function<void(const Finding&)>& report) {
+  if (options.backend == "reference") {
+    fail(ErrorKind::kInvalidArgument, "the reference back end is what the others are checked against; choose another");
+  }
+  const LocatedModel located = locate_model(options, choose_threads(options.threads).value);
+  ModelOptions settings = options;
+  settings.model = located.name;
+  if (located.is_gguf) settings.quantization.reset();  // the user has been told that it does not apply
+  Model model(settings);
+  const ModelInfo& info = model.info();
+  bool passed = true;
+  const auto note = [&](const Finding& finding) {
+    passed = passed && finding.ok;
+    report(finding);
+  };
+  note({"Version", std::string(version())});
+  note(inquire("Processor", describe_processor));
+  note({"Model", fmt::format("{} ({}, {} of {} weights)", info.name, info.architecture, format_bytes(info.weight_bytes),
+                             info.weights)});
+  note({"Back end", fmt::format("{}, kernels: {}, threads: {}", info.backend, info.kernels, info.threads)});
+  note(self_test(cpu::choose_kernels()));
+  note(compare_chunked_with_whole(model));
+  note(compare_cached_with_cold(model));
+  check_known_answers(model, known_answers_for(located.base_name, info.vocabulary_size), note);
+
+  settings.backend = "reference";
+  settings.context = kReferenceTokens;
+  Model reference(settings);
+  note(compare_with_reference(model, reference));
+  return passed;
 }
 
 }  // namespace qwick

@@ -46,16 +46,21 @@ std::pair<std::string, fs::path> find_named_or_default(const ModelOptions& optio
 LocatedModel locate_model(const ModelOptions& options, int threads) {
   const auto [name, path] = find_named_or_default(options);
   const ModelSource source = find_source(path);
-  if (source.kind == ModelSource::Kind::kGguf && options.quantization) {
+  const bool is_gguf = source.kind == ModelSource::Kind::kGguf;
+  if (is_gguf && options.quantization && options.quantization != Quantization::kAsStored) {
     log_notice("a GGUF runs as it is, so the chosen quantisation does not apply");
   }
-  const Quantization quantization = options.quantization.value_or(Quantization::kQ4);
+  Quantization quantization = options.quantization.value_or(Quantization::kQ4);
+  // The two differ only for F32 weights, and the store need not hold one model twice.
+  if (quantization == Quantization::kAsStored && !is_gguf && !has_f32_weights(source))
+    quantization = Quantization::kBf16;
   const fs::path converted = converted_models_folder() / converted_name(source, quantization);
   if (!is_present(converted)) {
     ThreadPool pool(threads);
     convert(source, quantization, converted, pool, options.on_progress);
+    remove_superseded(converted);
   }
-  return {name, converted};
+  return {name, readable_name(source), is_gguf, converted};
 }
 
 }  // namespace qwick

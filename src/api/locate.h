@@ -9,6 +9,8 @@ namespace qwick {
 
 struct LocatedModel {
   std::string name;
+  std::string base_name;  // without its owner or its folder, such as "Qwen3.5-2B-Q4_K_M"
+  bool is_gguf;
   std::filesystem::path converted_file;
 };
 

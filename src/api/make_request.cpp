@@ -55,8 +55,7 @@ Request make_request(std::vector<Token> prompt, const GenerateOptions& options, 
   if (std::ssize(prompt) >= model.context) {
     fail(ErrorKind::kContextOverflow,
          "the prompt has {} tokens, which leaves no room for a reply in the context of {}; shorten it, or allow a "
-         "longer "
-         "context",
+         "longer context",
          prompt.size(), model.context);
   }
   check_token_ids(prompt, model, "the prompt");
@@ -67,12 +66,31 @@ Request make_request(std::vector<Token> prompt, const GenerateOptions& options, 
 
   std::vector<Token> stop_tokens = options.stop_token_ids;
   if (!options.ignore_eos) stop_tokens.insert(stop_tokens.end(), end_tokens.begin(), end_tokens.end());
+  const SamplingRule sampling = sampling_rule(options, defaults);
+  // Whoever asks for the likeliest token does not expect penalties that they did not ask for.
+  const SamplingSettings default_penalties = sampling.temperature == 0 ? SamplingSettings{} : defaults;
   return {.prompt = std::move(prompt),
           .max_tokens = std::min(max_tokens, room),
-          .sampling = sampling_rule(options, defaults),
-          .penalties = penalties(options, defaults),
+          .sampling = sampling,
+          .penalties = penalties(options, default_penalties),
           .stop_tokens = std::move(stop_tokens),
           .use_cache = options.use_cache};
+}
+
+Request make_logits_request(std::span<const Token> tokens, int count, const ModelInfo& model,
+                            std::vector<float>& logits) {
+  if (count < 1 || count > std::ssize(tokens)) {
+    fail(ErrorKind::kInvalidArgument, "logits were asked for after {} of {} tokens", count, tokens.size());
+  }
+  if (std::ssize(tokens) > model.context) {
+    fail(ErrorKind::kContextOverflow, "{} tokens do not fit the context of {}", tokens.size(), model.context);
+  }
+  check_token_ids(tokens, model, "the prompt");
+  const size_t width = model.vocabulary_size;
+  logits.resize(count * width);
+  Request request = {.prompt = {tokens.begin(), tokens.end()}};
+  for (int row = 0; row < count; ++row) request.logits.push_back(std::span(logits).subspan(row * width, width));
+  return request;
 }
 
 }  // namespace qwick

@@ -16,4 +16,8 @@ void check_token_ids(std::span<const Token> tokens, const ModelInfo& model, std:
 Request make_request(std::vector<Token> prompt, const GenerateOptions& options, const SamplingSettings& defaults,
                      const ModelInfo& model, std::span<const Token> end_tokens);
 
+// A request that fills `logits` with a row for each of the last `count` tokens.
+Request make_logits_request(std::span<const Token> tokens, int count, const ModelInfo& model,
+                            std::vector<float>& logits);
+
 }  // namespace qwick

@@ -17,11 +17,13 @@ namespace {
 // The most tokens in one step: enough to share the unpacking of weights, and few enough for their inputs to stay in
 // cache.
 constexpr int kStepRows = 256;
+constexpr float kMaxYarn = 64;
 
-std::unique_ptr<Backend> make_backend(const ModelOptions& options, int threads, ModelInfo& info) {
+std::unique_ptr<Backend> make_backend(const ModelOptions& options, const Allowance<int>& threads, ModelInfo& info) {
   if (options.backend == "reference") {
     info.backend = info.kernels = "reference";
     info.threads = 1;
+    info.threads_reason = "all that the reference back end uses";
     return make_reference_backend();
   }
   if (options.backend != "auto" && options.backend != "cpu") {
@@ -31,8 +33,15 @@ std::unique_ptr<Backend> make_backend(const ModelOptions& options, int threads, 
   const cpu::Kernels& kernels = cpu::choose_kernels();
   info.backend = "cpu";
   info.kernels = kernels.name;
-  info.threads = threads;
-  return std::make_unique<cpu::CpuBackend>(kernels, threads);
+  info.threads = threads.value;
+  info.threads_reason = threads.reason;
+  return std::make_unique<cpu::CpuBackend>(kernels, threads.value);
+}
+
+ModelFile open_file(const std::filesystem::path& path, const ModelOptions& options) {
+  ModelFile file(path);
+  if (options.yarn) file.stretch_context(*options.yarn);
+  return file;
 }
 
 MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const Decoder& decoder,
@@ -59,7 +68,7 @@ struct Model::Parts {
   Parts(const ModelOptions& options, ModelInfo known, std::unique_ptr<Backend> chosen,
         const std::filesystem::path& path)
       : info(std::move(known)),
-        file(path),
+        file(open_file(path, options)),
         backend(std::move(chosen)),
         decoder(file, *backend, kStepRows),
         plan(plan_for(options, file, decoder, *backend)),
@@ -104,12 +113,14 @@ struct Model::Parts {
 Model::Model(const ModelOptions& options) {
   if (options.context < 0)
     fail(ErrorKind::kInvalidArgument, "the context is {}, and must be positive", options.context);
+  if (options.yarn && !(*options.yarn >= 1 && *options.yarn <= kMaxYarn)) {
+    fail(ErrorKind::kInvalidArgument, "the YaRN factor is {}, and must be from 1 to {}", *options.yarn, kMaxYarn);
+  }
   const Allowance<int> threads = choose_threads(options.threads);
-  log_detail(fmt::format("threads: {} ({})", threads.value, threads.reason));
 
   // The back end comes first, so that a mistake in the options does not wait for a download.
   ModelInfo info;
-  std::unique_ptr<Backend> backend = make_backend(options, threads.value, info);
+  std::unique_ptr<Backend> backend = make_backend(options, threads, info);
   const LocatedModel located = locate_model(options, threads.value);
   info.name = located.name;
   parts_ = std::make_unique<Parts>(options, std::move(info), std::move(backend), located.converted_file);
@@ -133,6 +144,16 @@ Reply Model::complete(std::string_view prompt, const GenerateOptions& options) {
 
 Reply Model::complete(std::span<const Token> prompt, const GenerateOptions& options) {
   return parts_->generate({.tokens = {prompt.begin(), prompt.end()}}, ReplyParser::Mode::kRaw, options);
+}
+
+Logits Model::logits(std::span<const Token> tokens, int count, bool use_cache) {
+  Logits logits;
+  Request request = make_logits_request(tokens, count, parts_->info, logits.values);
+  request.use_cache = use_cache;
+  const std::shared_ptr<TokenStream> stream = parts_->engine.submit(std::move(request));
+  while (stream->next(std::chrono::hours(1)) == nullptr) continue;
+  logits.cached_tokens = stream->cached_tokens();
+  return logits;
 }
 
 std::vector<Token> Model::tokenize(std::string_view text) const { return parts_->tokenizer.encode(text); }

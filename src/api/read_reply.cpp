@@ -46,7 +46,7 @@ Reply read_reply(Engine& engine, Request request, ReplyParser parser, const Gene
       break;
     }
   }
-  deliver(parser.finish());
+  deliver(parser.finish(/*cut_off=*/reply.finish_reason != FinishReason::kStop));
   if (parser.stopped()) reply.finish_reason = FinishReason::kStop;
   reply.timings.cached_tokens = stream->cached_tokens();
   return reply;

@@ -61,7 +61,7 @@ File File::open_to_read(const fs::path& path) {
 File File::open_to_write(const fs::path& path) {
   std::error_code error;
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
-  if (error) fail_to("create the folder", path.parent_path(), error.value());
+  if (error) fail(ErrorKind::kIo, "cannot create the folder {}: {}", path.parent_path().string(), error.message());
   return {path, O_RDWR | O_CREAT};
 }
 

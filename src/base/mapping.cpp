@@ -15,8 +15,8 @@ Mapping::Mapping(size_t size, int protection, int flags, int descriptor) {
   void* address = mmap(nullptr, size, protection, flags, descriptor, 0);
   if (address == MAP_FAILED) {
     const int code = errno;
-    fail(code == ENOMEM ? ErrorKind::kOutOfMemory : ErrorKind::kIo, "cannot map {} of memory: {}", format_bytes(size),
-         std::generic_category().message(code));
+    fail(code == ENOMEM ? ErrorKind::kOutOfMemory : ErrorKind::kIo, "cannot map {} of memory: {}{}", format_bytes(size),
+         std::generic_category().message(code), code == ENOMEM ? "; use a smaller model or context" : "");
   }
   bytes_ = {static_cast<std::byte*>(address), size};
 }

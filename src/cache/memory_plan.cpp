@@ -12,14 +12,15 @@ namespace {
 constexpr std::uint64_t kProcessBytes = 64 << 20;  // code, tokenizer, logits and stacks
 constexpr int kSmallestDefaultContext = 512;
 constexpr int kFewestSlots = 2;  // a running sequence, and the snapshot that its next turn starts from
-constexpr int kMostSlots = 8;
+constexpr int kMostSlots = 4;
 
 }  // namespace
 
 MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>& budget) {
   if (needs.wanted_context > needs.model_context) {
-    fail(ErrorKind::kInvalidArgument, "a context of {} tokens was asked for, and the model's limit is {}",
-         needs.wanted_context, needs.model_context);
+    fail(ErrorKind::kInvalidArgument,
+         "a context of {} tokens was asked for, and the model's limit is {}; YaRN can stretch it", needs.wanted_context,
+         needs.model_context);
   }
   const int least_context =
       needs.wanted_context > 0 ? needs.wanted_context : std::min(kSmallestDefaultContext, needs.model_context);

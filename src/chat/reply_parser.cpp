@@ -30,8 +30,8 @@ Delta ReplyParser::push(Token token) {
   return delta;
 }
 
-Delta ReplyParser::finish() {
-  Delta delta = take_text(detokenizer_.finish());
+Delta ReplyParser::finish(bool cut_off) {
+  Delta delta = cut_off ? Delta{} : take_text(detokenizer_.finish());
   if (state_ == State::kThoughts) {
     delta.reasoning += padding_;
   } else {

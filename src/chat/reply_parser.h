@@ -26,8 +26,9 @@ class ReplyParser {
   ReplyParser(const Tokenizer& tokenizer, Mode mode, std::vector<std::string> stop_strings);
 
   Delta push(Token token);
-  // Whatever was held back. Call it once, however the reply ended.
-  Delta finish();
+  // Whatever was held back. Call it once, however the reply ended. If it was cut off, an unfinished character was
+  // not the model's mistake, and is left out.
+  Delta finish(bool cut_off);
   // Whether a stop string has been met. Further tokens then add nothing.
   bool stopped() const { return stops_.stopped(); }
 

@@ -39,6 +39,11 @@ class Section {
     return added->get_positional() ? added : added->take_all()->group(heading_);
   }
 
+  // `read` sees all occurrences at once, with commas between them.
+  void list(Text names, Text value_name, Text help, const std::function<void(Text)>& read) const {
+    option(names, value_name, help, read)->join(',');
+  }
+
   CLI::Option* flag(Text names, Text help, const std::function<void()>& set) const {
     return command_.add_flag_callback(names, set, help)->group(heading_);
   }
@@ -55,11 +60,19 @@ std::string read_backend(std::string_view name) {
   return std::string(name);
 }
 
+// An empty name, as from an unset variable, must not pass for no name.
+std::string read_model(Text name) {
+  if (name.empty()) fail(ErrorKind::kInvalidArgument, "the name is empty");
+  return name;
+}
+
 void add_loading_options(const Section& section, ModelOptions& model) {
   section.option("--quant", "q4|q8|bf16", "How an unquantised checkpoint is stored and run (default q4)",
                  [&](Text text) { model.quantization = read_quantization(text); });
   section.option("--context,--max-model-len", "N", "Tokens of context (default: the model's, or what fits in memory)",
                  [&](Text text) { model.context = read_integer(text, 1); });
+  section.option("--yarn", "X", "Stretch the model's context X times with YaRN; Qwen advises 4 at most",
+                 [&](Text text) { model.yarn = read_real(text, 1, 64); });
   section.option("--memory", "SIZE", "The most memory to use, such as 2G (default: what is free)",
                  [&](Text text) { model.memory_bytes = read_size(text); });
 }
@@ -95,13 +108,16 @@ void add_reply_options(const Section& section, GenerateOptions& options) {
   section.flag("--ignore-eos", "Go on past the model's end-of-turn token", [&] { options.ignore_eos = true; });
 }
 
+void add_model_options(CLI::App& command, ModelOptions& model) {
+  const Section section(command, "Model");
+  section.option("--backend", "NAME", "auto, cpu or reference", [&](Text text) { model.backend = read_backend(text); });
+  section.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its cgroup allow",
+                 [&](Text text) { model.threads = read_integer(text, 0, kMaxThreads); });
+  add_loading_options(section, model);
+}
+
 void add_conversation_options(CLI::App& command, ChatArguments& chat) {
-  const Section model(command, "Model");
-  model.option("--backend", "NAME", "auto, cpu or reference",
-               [&](Text text) { chat.model.backend = read_backend(text); });
-  model.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its cgroup allow",
-               [&](Text text) { chat.model.threads = read_integer(text, 0, kMaxThreads); });
-  add_loading_options(model, chat.model);
+  add_model_options(command, chat.model);
   const Section reply(command, "Reply");
   reply.option("--system", "TEXT", "The system message", [&](Text text) { chat.system = text; });
   add_reply_options(reply, chat.generation);
@@ -109,13 +125,13 @@ void add_conversation_options(CLI::App& command, ChatArguments& chat) {
 }
 
 void describe(CLI::App& command, ChatArguments& chat) {
-  Section(command, "Options").option("MODEL", "", kModelHelp, [&](Text text) { chat.model.model = text; });
+  Section(command, "Options").option("MODEL", "", kModelHelp, [&](Text text) { chat.model.model = read_model(text); });
   add_conversation_options(command, chat);
 }
 
 void describe(CLI::App& command, RunArguments& run) {
   const Section section(command, "Options");
-  section.option("MODEL", "", kModelHelp, [&](Text text) { run.model.model = text; })->required();
+  section.option("MODEL", "", kModelHelp, [&](Text text) { run.model.model = read_model(text); })->required();
   section.option("PROMPT", "", "Default: all of standard input", [&](Text text) { run.prompt = text; })
       ->excludes(section.option("-f,--file", "FILE", "A prompt a line; - is standard input",
                                 [&](Text text) { run.prompt_file = text; }));
@@ -127,21 +143,41 @@ void describe(CLI::App& command, RunArguments& run) {
 
 void describe(CLI::App& command, BenchArguments& bench) {
   const Section section(command, "Options");
-  section.option("-m,--model", "MODEL", kModelHelp, [&](Text text) { bench.model.model = text; });
-  section.option("-a,--backend", "NAME,...", "auto, cpu or reference", [&](Text text) {
+  section.option("-m,--model", "MODEL", kModelHelp, [&](Text text) { bench.model.model = read_model(text); });
+  section.list("-a,--backend", "NAME,...", "auto, cpu or reference", [&](Text text) {
     bench.backends.clear();
     for (const std::string_view name : split_at(text, ',')) bench.backends.push_back(read_backend(name));
   });
-  section.option("-t,--threads", "N,...", "Thread counts",
-                 [&](Text text) { bench.threads = read_integers(text, 0, kMaxThreads); });
-  section.option("-p,--n-prompt", "N,...", "Prompt lengths for the prefill test (default 512; 0 skips it)",
-                 [&](Text text) { bench.prompt_lengths = read_integers(text, 0, kMaxBenchLength); });
-  section.option("-n,--n-gen", "N,...", "Reply lengths for the decode test (default 128; 0 skips it)",
-                 [&](Text text) { bench.decode_lengths = read_integers(text, 0, kMaxBenchLength); });
+  section.list("-t,--threads", "N,...", "Thread counts",
+               [&](Text text) { bench.threads = read_integers(text, 0, kMaxThreads); });
+  section.list("-p,--n-prompt", "N,...", "Prompt lengths for the prefill test (default 512; 0 skips it)",
+               [&](Text text) { bench.prompt_lengths = read_integers(text, 0, kMaxBenchLength); });
+  section.list("-n,--n-gen", "N,...", "Reply lengths for the decode test (default 128; 0 skips it)",
+               [&](Text text) { bench.decode_lengths = read_integers(text, 0, kMaxBenchLength); });
   section.option("--n-repeat", "N", "Or -rep N: timed runs of each test, after a warm-up (default 5)",
                  [&](Text text) { bench.repetitions = read_integer(text, 1); });
   section.flag("--json", "Print a JSON list", [&] { bench.json = true; });
   add_loading_options({command, "Model"}, bench.model);
+}
+
+void describe(CLI::App& command, EvalArguments& eval) {
+  const Section section(command, "Options");
+  section.option("MODEL", "", kModelHelp, [&](Text text) { eval.model.model = read_model(text); })->required();
+  section
+      .option("--text", "FILE", "The text to predict; - is standard input", [&](Text text) { eval.text_file = text; })
+      ->required();
+  section.option("--reference", "MODEL", "Compare with this model, at its stored precision",
+                 [&](Text text) { eval.reference = read_model(text); });
+  section.flag("--json", "Print a JSON object", [&] { eval.json = true; });
+  add_model_options(command, eval.model);
+  command.get_option("--context")->description("The text is cut into windows of N tokens (default 512)");
+}
+
+void describe(CLI::App& command, VerifyArguments& verify) {
+  Section(command, "Options").option("MODEL", "", kModelHelp, [&](Text text) {
+    verify.model.model = read_model(text);
+  });
+  add_model_options(command, verify.model);
 }
 
 void describe(CLI::App& /*command*/, DoctorArguments& /*doctor*/) {}
@@ -172,6 +208,8 @@ Arguments parse_arguments(std::vector<std::string> words) {
   ChatArguments chat;
   RunArguments run;
   BenchArguments bench;
+  EvalArguments eval;
+  VerifyArguments verify;
   DoctorArguments doctor;
   CLI::App app("Runs Qwen language models on this machine.", "qwick");
   app.set_version_flag("--version", fmt::format("qwick {}", version()));
@@ -179,6 +217,8 @@ Arguments parse_arguments(std::vector<std::string> words) {
   add_command(app, "chat", "Talk with a model", chat, arguments);
   add_command(app, "run", "Answer a prompt, or a file of them", run, arguments);
   add_command(app, "bench", "Measure prefill and decode speed", bench, arguments);
+  add_command(app, "eval", "Measure perplexity, and the distance from a reference model", eval, arguments);
+  add_command(app, "verify", "Check this build on a model, and print a report", verify, arguments);
   add_command(app, "doctor", "Show what this machine offers, and test the kernels on it", doctor, arguments);
 
   if (words.empty()) return {.command = TextToShow{app.help()}};

@@ -32,6 +32,17 @@ struct BenchArguments {
   bool json = false;
 };
 
+struct EvalArguments {
+  ModelOptions model;
+  std::string text_file;
+  std::optional<std::string> reference;
+  bool json = false;
+};
+
+struct VerifyArguments {
+  ModelOptions model;
+};
+
 struct DoctorArguments {};
 
 // The answer to --help or --version.
@@ -40,7 +51,8 @@ struct TextToShow {
 };
 
 struct Arguments {
-  std::variant<TextToShow, ChatArguments, RunArguments, BenchArguments, DoctorArguments> command;
+  std::variant<TextToShow, ChatArguments, RunArguments, BenchArguments, EvalArguments, VerifyArguments, DoctorArguments>
+      command;
   bool verbose = false;
 };
 

@@ -22,9 +22,10 @@ constexpr std::string_view kHelp =
     "/exit            Leave, as Ctrl-D does\n"
     "Ctrl-C stops a reply. Pasted lines make one message.\n";
 
-// "/etc/hosts is empty" and Qwen3's own "/no_think" are messages.
-bool is_command(std::string_view word) {
-  return word.size() > 1 && word[0] == '/' &&
+// A lone word is taken for a mistyped command. "/tmp is full" and Qwen3's own "/no_think" are messages.
+bool is_command(std::string_view word, std::string_view line) {
+  if (word == "/think" || word == "/reset" || word == "/stats" || word == "/help" || word == "/exit") return true;
+  return word == line && word.size() > 1 && word[0] == '/' &&
          std::ranges::all_of(word.substr(1), [](char c) { return c >= 'a' && c <= 'z'; });
 }
 
@@ -46,7 +47,7 @@ class Conversation {
       const std::string text = decode_text(input, "the message");
       const std::string_view line = trim_space(text);
       const std::string_view word = line.substr(0, line.find_first_of(" \t"));
-      if (is_command(word)) {
+      if (is_command(word, line)) {
         obey(word, trim_space(line.substr(word.size())));
       } else if (!line.empty()) {
         answer(text);
@@ -140,11 +141,15 @@ int chat_at_terminal(Model& model, const ChatArguments& arguments) {
 int chat_through_pipe(Model& model, const ChatArguments& arguments) {
   Conversation conversation(model, arguments, standard_error());
   int first_failure = kSuccess;
-  for (std::string line; !conversation.is_over() && std::getline(std::cin, line);) {
-    if (line.ends_with('\r')) line.pop_back();
-    const int code = conversation.take(line);
-    if (first_failure == kSuccess) first_failure = code;
-  }
+  const auto take_lines = [&](std::string_view text, char separator) {
+    for (const std::string_view line : split_at(text, separator)) {
+      const int code = conversation.is_over() ? kSuccess : conversation.take(line);
+      if (first_failure == kSuccess) first_failure = code;
+    }
+  };
+  // These bytes begin no UTF-8 text. UTF-16 comes from a file, and must be decoded before its lines can be found.
+  if (std::cin.peek() >= 0xFE) take_lines(read_text("-"), '\n');
+  for (std::string line; !conversation.is_over() && std::getline(std::cin, line);) take_lines(line, '\r');
   return first_failure;
 }
 

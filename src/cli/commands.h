@@ -8,6 +8,8 @@ namespace qwick::cli {
 int execute(const ChatArguments& arguments);
 int execute(const RunArguments& arguments);
 int execute(const BenchArguments& arguments);
+int execute(const EvalArguments& arguments);
+int execute(const VerifyArguments& arguments);
 int execute(const DoctorArguments& arguments);
 
 }  // namespace qwick::cli

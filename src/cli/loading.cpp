@@ -14,9 +14,9 @@ Model load_model(ModelOptions options) {
 }
 
 std::string describe(const ModelInfo& info) {
-  return printable_line(fmt::format("{}: {}, {} weights, {} kernels, {} thread{}, context of {} tokens", info.name,
+  return printable_line(fmt::format("{}: {}, {} weights, {} kernels, {} thread{} ({}), context of {} tokens", info.name,
                                     info.architecture, info.weights, info.kernels, info.threads,
-                                    info.threads == 1 ? "" : "s", info.context));
+                                    info.threads == 1 ? "" : "s", info.threads_reason, info.context));
 }
 
 }  // namespace qwick::cli

@@ -9,7 +9,7 @@ namespace qwick::cli {
 // Shows a download or a conversion on standard error: a bar on a terminal, and a few lines elsewhere.
 Model load_model(ModelOptions options);
 
-// Such as "Qwen/Qwen3.5-2B: qwen3_5, q4 weights, avx2 kernels, 4 threads, context of 32768 tokens".
+// Such as "Qwen/Qwen3.5-2B: qwen3_5, q4 weights, avx2 kernels, 4 threads (and why), context of 32768 tokens".
 std::string describe(const ModelInfo& info);
 
 }  // namespace qwick::cli

@@ -87,9 +87,9 @@ std::string decode_text(std::string_view bytes, std::string_view origin) {
   const size_t bad = std::min(find_invalid_utf8(text), text.find('\0'));
   if (bad != std::string::npos) {
     const auto line = 1 + std::ranges::count(std::string_view(text).substr(0, bad), '\n');
-    fail(ErrorKind::kInvalidArgument, "{}{} is not {} text; convert it to UTF-8",
+    fail(ErrorKind::kInvalidArgument, "{}{} {} {} text; convert it to UTF-8",
          text.find('\n') == std::string::npos ? "" : fmt::format("line {} of ", line), origin,
-         is_utf16 ? "UTF-16" : "UTF-8");
+         text[bad] == '\0' ? "holds a NUL byte, so it is not plain" : "is not", is_utf16 ? "UTF-16" : "UTF-8");
   }
   return text;
 }

@@ -1,9 +1,19 @@
 #include "engine/engine.h"
 
+#include <system_error>
+
+#include "base/error.h"
+
 namespace qwick {
 
 Engine::Engine(const Decoder& decoder, PrefixCache& cache, int max_rows)
-    : decoder_(decoder), scheduler_(cache, max_rows), thread_(&Engine::run, this) {}
+    : decoder_(decoder), scheduler_(cache, max_rows) {
+  try {
+    thread_ = std::thread(&Engine::run, this);
+  } catch (const std::system_error& error) {
+    fail(ErrorKind::kOutOfMemory, "cannot start a thread: {}; raise the limit on memory or processes", error.what());
+  }
+}
 
 Engine::~Engine() {
   {

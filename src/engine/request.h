@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "engine/penalties.h"
@@ -17,6 +18,8 @@ struct Request {
   std::vector<Token> stop_tokens;
   bool use_cache = true;
   int snapshot_at = 0;  // a length of the prompt at which a later prompt is likely to branch off, or 0
+  // Where to put the logits that follow each of the prompt's last few tokens. They must outlive the request.
+  std::vector<std::span<float>> logits;
 };
 
 }  // namespace qwick

@@ -35,9 +35,9 @@ const Batch& Scheduler::schedule() {
 }
 
 void Scheduler::resume(Sequence& sequence) {
-  // The last token is always computed, for its logits.
-  if (sequence.request.use_cache)
-    sequence.lease = cache_.resume(std::span(sequence.tokens).first(sequence.tokens.size() - 1));
+  // Logits are not cached, so the tokens that need them are computed, and the last always does.
+  const size_t reusable = sequence.tokens.size() - std::max<size_t>(1, sequence.request.logits.size());
+  if (sequence.request.use_cache) sequence.lease = cache_.resume(std::span(sequence.tokens).first(reusable));
   sequence.lease.pages.reserve(pages_for(static_cast<int>(sequence.tokens.capacity())));
   if (!sequence.started) sequence.stream->set_cached_tokens(sequence.lease.length);
 }
@@ -63,10 +63,16 @@ void Scheduler::add_to_batch(Sequence& sequence, int rows) {
   sequence.started = true;
   sequence.scheduled_rows = rows;
   batch_.add_text(std::span(sequence.tokens).subspan(lease.length, rows), lease.length, lease.pages, lease.slot);
-  if (lease.length + rows < std::ssize(sequence.tokens)) return;
+  const std::vector<std::span<float>>& logits = sequence.request.logits;
+  const int prompt_length = static_cast<int>(sequence.request.prompt.size());
+  const int first_wanted = prompt_length - static_cast<int>(logits.size()), end = lease.length + rows;
+  for (int place = std::max(first_wanted, lease.length); place < std::min(prompt_length, end); ++place) {
+    batch_.outputs.push_back({.row = batch_.rows() - (end - place), .logits = logits[place - first_wanted]});
+  }
+  if (end < std::ssize(sequence.tokens)) return;
 
   SamplingRule rule = sequence.request.sampling;
-  rule.position = lease.length + rows;
+  rule.position = end;
   rule.adjustments = sequence.penalties.adjustments();
   batch_.outputs.push_back({.row = batch_.rows() - 1, .token = &sequence.sampled, .rule = rule});
 }

@@ -72,7 +72,7 @@ struct LayerConfig {
 
 // Every supported architecture is a setting of this one decoder. Parts that no layer uses stay zero.
 struct ModelConfig {
-  std::string architecture;  // Hugging Face's model_type, for display; behaviour follows from the other fields
+  std::string architecture;  // Hugging Face's model_type, on which no mathematics depends
   int vocabulary_size = 0;   // rows of the embedding table, which may be more than the tokenizer has tokens
   int hidden_size = 0;
   int mlp_width = 0;

@@ -19,11 +19,16 @@ constexpr int kTaskWeights = 1 << 15;
 // Progress is reported between rounds.
 constexpr int kRoundTasksPerThread = 64;
 
+Checkpoint read_checkpoint(const ModelSource& source) {
+  return source.kind == ModelSource::Kind::kGguf ? read_gguf_checkpoint(source.path) : read_hf_checkpoint(source.path);
+}
+
 PlannedTensor choose_format(const CheckpointTensor& tensor, const ModelSource& source, Quantization quantization) {
   const TensorSpec& spec = tensor.spec;
   const Format stored = tensor.encoding().format;
   if (!spec.is_matrix()) return {spec};
   if (source.kind == ModelSource::Kind::kGguf || spec.role == TensorRole::kGate) return {spec, stored};
+  if (quantization == Quantization::kAsStored) return {spec, stored};
   if (quantization == Quantization::kBf16) return {spec, stored == Format::kF32 ? Format::kBf16 : stored};
   if (quantization == Quantization::kQ8) return {spec, Format::kLinear8};
   if (spec.role == TensorRole::kTokenTable) return {spec, Format::kLinear6};
@@ -113,11 +118,18 @@ class WeightWriter {
 
 }  // namespace
 
+bool has_f32_weights(const ModelSource& source) {
+  return std::ranges::any_of(read_checkpoint(source).tensors, [](const CheckpointTensor& tensor) {
+    const TensorSpec& spec = tensor.spec;
+    return spec.is_matrix() && spec.role != TensorRole::kGate && tensor.encoding().format == Format::kF32;
+  });
+}
+
 void convert(const ModelSource& source, Quantization quantization, const std::filesystem::path& destination,
              ThreadPool& pool, const ProgressHandler& on_progress) {
   const bool replacing = is_present(destination);
   const bool gguf = source.kind == ModelSource::Kind::kGguf;
-  Checkpoint checkpoint = gguf ? read_gguf_checkpoint(source.path) : read_hf_checkpoint(source.path);
+  Checkpoint checkpoint = read_checkpoint(source);
   const ModelSettings settings{checkpoint.config, checkpoint.chat, weights_label(source, quantization)};
 
   std::vector<PlannedTensor> planned;

@@ -14,4 +14,7 @@ namespace qwick {
 void convert(const ModelSource& source, Quantization quantization, const std::filesystem::path& destination,
              ThreadPool& pool, const ProgressHandler& on_progress);
 
+// Whether Quantization::kBf16 would round any weights.
+bool has_f32_weights(const ModelSource& source);
+
 }  // namespace qwick

@@ -1,9 +1,11 @@
 #include "formats/model_file.h"
 
+#include <bit>
 #include <optional>
 #include <unordered_map>
 
 #include "base/mapping.h"
+#include "formats/architecture.h"
 #include "formats/checksum.h"
 #include "formats/model_layout.h"
 #include "formats/model_sections.h"
@@ -130,6 +132,14 @@ ModelFile::ModelFile(const std::filesystem::path& path) : contents_(std::make_un
 ModelFile::ModelFile(ModelFile&&) noexcept = default;
 ModelFile& ModelFile::operator=(ModelFile&&) noexcept = default;
 ModelFile::~ModelFile() = default;
+
+void ModelFile::stretch_context(double factor) {
+  ModelConfig& config = contents_->settings.config;
+  const std::optional<YarnConfig>& yarn = config.attention.rope.yarn;
+  // Qwen3's limit of 40,960 is the 32,768 of its training and some room for a reply.
+  config.context = yarn ? yarn->original_context : static_cast<int>(std::bit_floor<unsigned>(config.context));
+  enable_yarn(config, factor, config.context);
+}
 
 const ModelConfig& ModelFile::config() const { return contents_->settings.config; }
 const ChatSettings& ModelFile::chat_settings() const { return contents_->settings.chat; }

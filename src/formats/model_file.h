@@ -28,9 +28,12 @@ class ModelFile {
   ModelFile& operator=(ModelFile&&) noexcept;
   ~ModelFile();
 
+  // Turns YaRN on, or changes its factor, for this run only.
+  void stretch_context(double factor);
+
   const ModelConfig& config() const;
   const ChatSettings& chat_settings() const;
-  const std::string& weights_label() const;  // "q4", "q8", "bf16" or "gguf"
+  const std::string& weights_label() const;  // "q4", "q8", "bf16", "f32" or "gguf"
   std::uint64_t weight_bytes() const;
   // Fast enough for every start. Ids in it are in range, and it has at most config().vocabulary_size tokens.
   Vocabulary read_vocabulary() const;

@@ -49,13 +49,19 @@ ModelSource folder_source(const fs::path& folder) {
   fail(ErrorKind::kNotFound, "{} is not a model's folder: it has no config.json", folder.string());
 }
 
-// Everything that a reader might open, and not the README or a download in progress.
+// Everything that a reader might open, and not the README, a download in progress or a user's own results.
 std::vector<fs::path> files_of(const ModelSource& source) {
   if (source.kind == ModelSource::Kind::kGguf) return {source.path};
   std::vector<fs::path> paths = list_folder(source.path);
   std::erase_if(paths, [](const fs::path& path) {
-    const fs::path extension = path.extension();
-    return extension != ".json" && extension != ".jinja" && extension != ".safetensors";
+    constexpr std::string_view kRead[] = {"config.json",
+                                          "generation_config.json",
+                                          "tokenizer.json",
+                                          "tokenizer_config.json",
+                                          "chat_template.jinja",
+                                          "chat_template.json",
+                                          "model.safetensors.index.json"};
+    return path.extension() != ".safetensors" && std::ranges::count(kRead, path.filename().string()) == 0;
   });
   return paths;
 }
@@ -82,17 +88,6 @@ std::string folder_name(const fs::path& folder) {
   return name.starts_with("models--") ? name.substr(name.rfind("--") + 2) : name;
 }
 
-std::string readable_name(const ModelSource& source) {
-  constexpr size_t kMaxLength = 80;
-  std::string name = source.kind == ModelSource::Kind::kGguf ? source.path.stem().string() : folder_name(source.path);
-  std::erase_if(name, [](char c) {
-    const bool alphanumeric = (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z');
-    return !alphanumeric && c != '.' && c != '-' && c != '_';
-  });
-  name.erase(0, name.find_first_not_of(".-"));
-  return name.empty() ? "model" : name.substr(0, kMaxLength);
-}
-
 }  // namespace
 
 ModelSource find_source(const fs::path& path) {
@@ -110,15 +105,36 @@ ModelSource find_source(const fs::path& path) {
        path.string());
 }
 
+std::string readable_name(const ModelSource& source) {
+  constexpr size_t kMaxLength = 80;
+  std::string name = source.kind == ModelSource::Kind::kGguf ? source.path.stem().string() : folder_name(source.path);
+  std::erase_if(name, [](char c) {
+    const bool alphanumeric = (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z');
+    return !alphanumeric && c != '.' && c != '-' && c != '_';
+  });
+  name.erase(0, name.find_first_not_of(".-"));
+  return name.empty() ? "model" : name.substr(0, kMaxLength);
+}
+
 std::string weights_label(const ModelSource& source, Quantization quantization) {
   if (source.kind == ModelSource::Kind::kGguf) return "gguf";
   if (quantization == Quantization::kQ4) return "q4";
+  if (quantization == Quantization::kAsStored) return "f32";
   return quantization == Quantization::kQ8 ? "q8" : "bf16";
 }
 
 std::string converted_name(const ModelSource& source, Quantization quantization) {
-  return fmt::format("{}-{}-v{}-{:016x}.qwick", readable_name(source), weights_label(source, quantization),
-                     layout::kVersion, fingerprint(source));
+  return fmt::format("{}-{}-v{}-{:08x}-{:016x}.qwick", readable_name(source), weights_label(source, quantization),
+                     layout::kVersion, checksum(source.path.string()) >> 32, fingerprint(source));
+}
+
+void remove_superseded(const fs::path& converted) {
+  const std::string name = converted.filename(), same_source = name.substr(0, name.rfind('-') + 1);
+  for (const fs::path& path : list_folder(converted.parent_path())) {
+    const std::string other = path.filename();
+    std::error_code ignored;  // it is only wasted space
+    if (other != name && other.size() == name.size() && other.starts_with(same_source)) fs::remove(path, ignored);
+  }
 }
 
 }  // namespace qwick

@@ -17,11 +17,17 @@ struct ModelSource {
 // Takes a folder, the config.json in a folder, or a GGUF file.
 ModelSource find_source(const std::filesystem::path& path);
 
-// "q4", "q8" or "bf16"; for a GGUF, always "gguf".
+// The name of its folder or file, in characters that are safe anywhere.
+std::string readable_name(const ModelSource& source);
+
+// "q4", "q8", "bf16" or "f32"; for a GGUF, always "gguf".
 std::string weights_label(const ModelSource& source, Quantization quantization);
 
 // The file name for this source's conversion. It changes when the source's files or the quantisation do.
 // Cheap: it reads no weights.
 std::string converted_name(const ModelSource& source, Quantization quantization);
+
+// Removes, from beside a file of that name, the same conversion of what its source used to be.
+void remove_superseded(const std::filesystem::path& converted);
 
 }  // namespace qwick

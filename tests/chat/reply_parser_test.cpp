@@ -17,7 +17,7 @@ using Texts = std::vector<std::string>;
 using Parsed = std::tuple<std::string, std::string, bool>;  // reasoning, answer, whether a stop string was met
 
 // Parses a reply that the model wrote as these tokens, and checks that no delta splits a character.
-Parsed parse_pieces(const Texts& pieces, Mode mode, const Texts& stops = {}) {
+Parsed parse_pieces(const Texts& pieces, Mode mode, const Texts& stops = {}, bool cut_off = false) {
   Vocabulary vocabulary = toy_vocabulary();
   std::vector<Token> tokens;
   tokens.reserve(pieces.size());
@@ -28,7 +28,7 @@ Parsed parse_pieces(const Texts& pieces, Mode mode, const Texts& stops = {}) {
   Delta all;
   for (size_t i = 0; i <= pieces.size(); ++i) {
     const Delta delta =
-        i < pieces.size() ? parser.push(tokenizer.find_added(pieces[i]).value_or(tokens[i])) : parser.finish();
+        i < pieces.size() ? parser.push(tokenizer.find_added(pieces[i]).value_or(tokens[i])) : parser.finish(cut_off);
     EXPECT_EQ(find_invalid_utf8(delta.reasoning), std::string::npos);
     EXPECT_EQ(find_invalid_utf8(delta.text), std::string::npos);
     all.reasoning += delta.reasoning;
@@ -73,6 +73,7 @@ TEST(ReplyParser, SplitsNothingInRawMode) {
 TEST(ReplyParser, ReplacesBadBytesAndGoesOn) {
   EXPECT_EQ(parse_pieces({"\xF0", "\x9F", "x", "\xE4", "</think>", "ok"}, Mode::kChatInThoughts),
             Parsed("\uFFFDx\uFFFD", "ok", false));
+  EXPECT_EQ(parse_pieces({"x", "\xF0"}, Mode::kChat), Parsed("", "x\uFFFD", false));
 }
 
 TEST(ReplyParser, KeepsCharactersWholeWhereverTokensAreCut) {
@@ -87,13 +88,12 @@ TEST(ReplyParser, KeepsCharactersWholeWhereverTokensAreCut) {
   }
 }
 
-TEST(ReplyParser, ReplacesOnlyTheCharacterThatALimitCutsOff) {
+TEST(ReplyParser, LeavesOutACharacterThatALimitCutsOff) {
   const std::string text = "𠮷野🦩ก้ำ";
   for (size_t limit = 1; limit <= text.size(); ++limit) {
     const std::string head = text.substr(0, limit);
-    const size_t whole = find_invalid_utf8(head);
-    const std::string expected = whole == std::string::npos ? head : head.substr(0, whole) + "\uFFFD";
-    EXPECT_EQ(parse_pieces(bytes_of(head), Mode::kChat), Parsed("", expected, false));
+    const std::string whole = head.substr(0, find_invalid_utf8(head));
+    EXPECT_EQ(parse_pieces(bytes_of(head), Mode::kChat, {}, /*cut_off=*/true), Parsed("", whole, false));
   }
 }
 

@@ -8,7 +8,7 @@ MODEL = CHECKPOINTS / "qwen3_5"
 
 
 def test_measures_every_combination(qwick: Qwick) -> None:
-    arguments = ("-m", MODEL, "-a", "cpu,reference", "-t", "1,2", "-p", "4,16", "-n", 3, "-rep", 4, "--json")
+    arguments = ("-m", MODEL, "-a", "cpu,reference", "-t", "1,2", "-p", 4, "-p", 16, "-n", 3, "-rep", 4, "--json")
     results = json.loads(qwick("bench", *arguments).stdout)
     setups = [("cpu", 1), ("cpu", 2), ("reference", 1), ("reference", 1)]  # the reference back end has one thread
     expected = [(*setup, test) for setup in setups for test in ("pp4", "pp16", "tg3")]

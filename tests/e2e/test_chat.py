@@ -16,7 +16,7 @@ def prefills(text: str) -> list[tuple[int, int]]:
 def test_a_pipe_gets_only_answers(qwick: Qwick) -> None:
     result = qwick("chat", MODEL, *SHORT, input="\ufeffHello\r\n\n/help\n/stats\n/reset\nHello\n/exit\nUnheard\n")
     assert result.stdout == 2 * qwick("run", MODEL, "Hello", *SHORT).stdout
-    assert re.search(r"qwen3_5, q4 weights, \S+ kernels, \d+ threads?, context of 2048 tokens", result.stderr)
+    assert re.search(r"qwen3_5, q4 weights, \S+ kernels, \d+ threads? \(.+\), context of 2048 tokens", result.stderr)
 
 
 @pytest.mark.parametrize("model", ["qwen3", "qwen3_5"])
@@ -34,6 +34,13 @@ def test_a_failed_turn_keeps_the_conversation_and_sets_the_exit_code(qwick: Qwic
     sound = qwick(*arguments, input="One\nTwo\n/stats\n")
     assert (failed.stdout, prefills(failed.stderr)[0][0]) == (sound.stdout, prefills(sound.stderr)[0][0])
     assert failed.stderr.count("qwick: error: ") == 2 and "/reset" in failed.stderr
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_a_pipe_takes_any_line_ends(qwick: Qwick, encoding: str, newline: str) -> None:
+    turns = ["/tmp is full, why?", "你好", ""]
+    expected = qwick("chat", MODEL, *SHORT, input="\n".join(turns)).stdout
+    assert qwick("chat", MODEL, *SHORT, input=newline.join(turns).encode(encoding)).stdout == expected
 
 
 def test_thinking_can_be_switched(qwick: Qwick) -> None:

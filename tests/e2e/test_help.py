@@ -13,7 +13,7 @@ def test_version_and_commands(qwick: Qwick) -> None:
     assert "not a command" in qwick.error("talk", status=2)
 
 
-@pytest.mark.parametrize("command", ["chat", "run", "bench", "doctor"])
+@pytest.mark.parametrize("command", ["chat", "run", "bench", "eval", "verify", "doctor"])
 def test_the_manual_has_every_option(qwick: Qwick, command: str) -> None:
     def options(text: str) -> set[str]:
         return set(re.findall(r"--[a-z][a-z-]+", text))
@@ -30,3 +30,7 @@ def test_doctor_explains_its_choices(qwick: Qwick) -> None:
     assert re.search(
         r"^Threads +3\b.*OMP_NUM_THREADS", qwick("doctor", env={"OMP_NUM_THREADS": "3"}).stdout, re.MULTILINE
     )
+
+
+def test_doctor_finds_a_store_that_cannot_be_written(qwick: Qwick) -> None:
+    assert "FAILED: cannot create" in qwick("doctor", env={"QWICK_HOME": "/dev/null/store"}, status=1).stdout

@@ -12,8 +12,9 @@ def test_a_trained_model_holds_a_conversation(build_dir: Path) -> None:
     shutil.rmtree(store / "converted", ignore_errors=True)
 
     def qwick(command: str, *arguments: str, text: str = "") -> str:
+        greedy = [] if command == "verify" else ["--temperature", "0"]
         return subprocess.run(
-            [build_dir / "qwick", command, "HuggingFaceTB/SmolLM2-135M-Instruct", "--temperature", "0", *arguments],
+            [build_dir / "qwick", command, "HuggingFaceTB/SmolLM2-135M-Instruct", *greedy, *arguments],
             input=text,
             stdout=subprocess.PIPE,
             text=True,
@@ -25,6 +26,9 @@ def test_a_trained_model_holds_a_conversation(build_dir: Path) -> None:
     answer = json.loads(qwick("run", *question, "--quant", "bf16", "--json"))
     assert (answer["text"], answer["finish_reason"]) == ("The capital of France is Paris.", "stop")
     assert "Paris" in qwick("run", *question)
+
+    for quant in ["bf16", "q4"]:
+        assert qwick("verify", "--quant", quant).count("tokens exactly") == 3
 
     replies = qwick("chat", "--max-tokens", "20", text="What is the capital of France?\nWhich river runs through it?\n")
     assert "Seine" in replies.strip().splitlines()[-1]

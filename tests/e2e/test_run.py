@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import resource
@@ -117,6 +118,7 @@ def test_stops_at_a_string_or_a_token(qwick: Qwick) -> None:
         ([MODEL, "Hello", "--raw", "--system", "Be brief"], 2, "--raw"),
         ([MODEL, "Hello", "--nonsense"], 2, "--nonsense"),
         ([MODEL, "x " * 100, "--max-model-len", 64], 6, "64"),
+        (["", "Hello"], 2, "empty"),
         ([MODEL, "Hello", "--memory", "64K"], 7, "64.0 KiB"),
     ],
 )
@@ -154,3 +156,37 @@ def test_a_closed_pipe_ends_it_quietly(qwick: Qwick) -> None:
     os.close(reader)
     with open(writer, "wb") as pipe:
         assert qwick("run", MODEL, "Hello", *SHORT, stdout=pipe, status=141).stderr == ""
+
+
+def test_a_changed_model_replaces_its_own_conversion_only(qwick: Qwick) -> None:
+    def converted_after(*arguments: object) -> set[str]:
+        qwick("run", *arguments, "Hello", *SHORT)
+        return {path.name for path in (qwick.store / "converted").iterdir()}
+
+    first, namesake = (shutil.copytree(MODEL, qwick.folder / parent / "model") for parent in "ab")
+    converted_after(namesake)
+    others = converted_after(first, "--quant", "q8")
+    before = converted_after(first)
+    os.utime(first / "config.json", (0, 0))
+    after = converted_after(first)
+    assert len(after) == 3 and after & before == others
+
+
+def test_greedy_sampling_has_no_hidden_penalties(qwick: Qwick) -> None:
+    def tokens(*options: object) -> list[int]:
+        request = [CHECKPOINTS / "qwen3_5", "Hello", "--raw", "--ignore-eos", "--max-tokens", 60]
+        return qwick.answers(*request, *options)[0]["token_ids"]
+
+    assert tokens() == tokens("--presence-penalty", 0) != tokens("--presence-penalty", 2)
+
+
+def test_yarn_by_option_is_yarn_by_config(qwick: Qwick) -> None:
+    def tokens(model: object, *options: object) -> list[int]:
+        return qwick.answers(model, "Hello", "--ignore-eos", "--max-tokens", 30, *options)[0]["token_ids"]
+
+    plain = CHECKPOINTS / "qwen3"
+    config = shutil.copytree(plain, qwick.folder / "edited") / "config.json"
+    yarn = {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 2048}
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"rope_scaling": yarn}))
+    assert tokens(plain, "--yarn", 4, "--context", 8192) == tokens(config) != tokens(plain)
+    assert "YaRN" in qwick.error("run", plain, "Hello", "--context", 8192, status=2)

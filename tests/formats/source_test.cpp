@@ -64,6 +64,7 @@ TEST(ConvertedName, ChangesWithWhatTheConversionDependsOn) {
   EXPECT_NE(name_of(model, Quantization::kQ8), name);
 
   write_file(model / "README.md", "irrelevant");
+  write_file(model / "results.json", "{}");
   EXPECT_EQ(name_of(model), name);
 
   const auto written = fs::last_write_time(weights);

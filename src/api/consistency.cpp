@@ -1,0 +1,112 @@
+#include "api/consistency.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "api/logit_rows.h"
+#include "base/error.h"
+
+namespace qwick {
+namespace {
+
+constexpr std::string_view kText =
+    "The lighthouse keeper climbed the stairs each evening, lit the lamp, and wrote the weather in his book. "
+    "灯塔看守人每天傍晚点亮灯，再把天气记在本子上。\n"
+    "def mean(values):\n    return sum(values) / len(values)\n";
+
+// Long enough to cross a page, a step and a span of attention.
+constexpr int kLongText = 300;
+constexpr int kShortestContext = 64;
+
+std::vector<Token> sample_tokens(const Model& model, int count) {
+  const std::vector<Token> once = model.tokenize(kText);
+  if (once.empty()) fail(ErrorKind::kBadModel, "the model's tokenizer finds no tokens in ordinary text");
+  std::vector<Token> tokens(count);
+  for (int i = 0; i < count; ++i) tokens[i] = once[i % once.size()];
+  return tokens;
+}
+
+int length_for(const Model& model) {
+  if (model.info().context < kShortestContext) {
+    fail(ErrorKind::kContextOverflow, "the checks need a context of at least {} tokens, and this one has {}",
+         kShortestContext, model.info().context);
+  }
+  return std::min(kLongText, model.info().context);
+}
+
+// Relative to the spread of the expected logits, and blind to a shift of them all, as the softmax is.
+double relative_error(std::span<const float> actual, std::span<const float> expected) {
+  const auto mean = [](std::span<const float> row) { return std::reduce(row.begin(), row.end(), 0.0) / row.size(); };
+  const double actual_mean = mean(actual), expected_mean = mean(expected);
+  double error = 0, spread = 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const double centred = expected[i] - expected_mean, difference = actual[i] - actual_mean - centred;
+    error += difference * difference;
+    spread += centred * centred;
+  }
+  return error == 0 ? 0 : std::sqrt(error / spread);
+}
+
+Finding compare_bits(std::string subject, const Logits& actual, const Logits& expected, int reused,
+                     std::string_view what) {
+  if (actual.cached_tokens != reused) {
+    return {std::move(subject), fmt::format("{} tokens came from the cache, not {}", actual.cached_tokens, reused),
+            false};
+  }
+  const bool same = actual.values == expected.values;
+  return {std::move(subject), fmt::format("{} give {} logits", what, same ? "the very same" : "different"), same};
+}
+
+}  // namespace
+
+Finding compare_with_reference(Model& model, Model& reference) {
+  // Rounding activations to 8 bits costs a few percent. Rounding keys and values costs far less, but either can tip a
+  // router to another expert.
+  const double limit = model.info().weights == "bf16" ? 0.03 : 0.15;
+  const std::vector<Token> tokens = sample_tokens(model, kReferenceTokens);
+  const LogitRows actual(model, tokens, kReferenceTokens), expected(reference, tokens, kReferenceTokens);
+  double error = 0;
+  int agreements = 0;
+  for (int row = 0; row < kReferenceTokens; ++row) {
+    error += relative_error(actual[row], expected[row]) / kReferenceTokens;
+    agreements += likeliest_of(actual[row]) == likeliest_of(expected[row]) ? 1 : 0;
+  }
+  return {"Kernels against reference",
+          fmt::format("logits differ by {:.2f}% (the limit is {:.0f}%), and {} of {} top tokens agree", 100 * error,
+                      100 * limit, agreements, kReferenceTokens),
+          error <= limit};
+}
+
+Finding compare_chunked_with_whole(Model& model) {
+  const std::vector<Token> tokens = sample_tokens(model, length_for(model));
+  const int last = static_cast<int>(tokens.size()) - 1;
+  // Pieces of 1, 2, 3 and so on reach every kernel. Asking for all their logits would take too much memory.
+  for (int end = 0, piece = 1; end < last; ++piece) {
+    end = std::min(last, end + piece);
+    model.logits(std::span(tokens).first(end));
+  }
+  return compare_bits("Chunked against whole", model.logits(tokens), model.logits(tokens, 1, /*use_cache=*/false), last,
+                      fmt::format("{} tokens", tokens.size()));
+}
+
+Finding compare_cached_with_cold(Model& model) {
+  constexpr int kReplyTokens = 8;
+  const std::vector<Token> text = sample_tokens(model, length_for(model));
+  std::vector<Token> tokens(text.begin() + 1, text.begin() + kShortestContext / 2);
+  const GenerateOptions options = {.seed = 0, .max_tokens = kReplyTokens, .ignore_eos = true};
+  const Reply reply = model.complete(tokens, options);
+  tokens.insert(tokens.end(), reply.token_ids.begin(), reply.token_ids.end() - 1);
+  const int reused = static_cast<int>(tokens.size());
+
+  // Another request branches off first, and must leave what is cached as it was.
+  std::vector<Token> branch = tokens;
+  branch.insert(branch.end(), text.begin() + 1, text.begin() + 1 + kReplyTokens);
+  model.logits(branch, kReplyTokens);
+  tokens.insert(tokens.end(), text.begin(), text.begin() + kReplyTokens);
+  return compare_bits("Cached against cold", model.logits(tokens, kReplyTokens),
+                      model.logits(tokens, kReplyTokens, /*use_cache=*/false), reused,
+                      "a reply, a side request and a follow-up");
+}
+
+}  // namespace qwick

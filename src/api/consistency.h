@@ -1,0 +1,15 @@
+#pragma once
+
+#include "qwick/diagnostics.h"
+
+// Checks that two ways of computing one thing agree.
+namespace qwick {
+
+// The reference back end takes about a second for each token and billion weights.
+inline constexpr int kReferenceTokens = 16;
+
+Finding compare_with_reference(Model& model, Model& reference);
+Finding compare_chunked_with_whole(Model& model);
+Finding compare_cached_with_cold(Model& model);
+
+}  // namespace qwick

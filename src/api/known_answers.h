@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "qwick/diagnostics.h"
+
+namespace qwick {
+
+// A raw prompt and its greedy continuation.
+struct KnownContinuation {
+  std::string_view prompt;
+  std::vector<Token> prompt_ids;
+  std::vector<Token> continuation;
+};
+
+// Figures from one pass over some ids, each list from the first position on. They hold only at 16 bits or more.
+struct KnownPass {
+  std::vector<Token> ids;
+  std::vector<Token> likeliest;
+  std::vector<float> mean_logits;
+  std::vector<std::pair<Token, float>> first_logits;
+};
+
+struct KnownAnswers {
+  std::string_view model;
+  int vocabulary_size;
+  std::vector<KnownContinuation> continuations;
+  std::vector<KnownPass> passes;
+  bool approximate = false;  // from a quantised model, or from a relative
+};
+
+// By the name of the model's folder or file, else the one answer that every model with a Qwen vocabulary gives. Null if
+// there are none.
+const KnownAnswers* known_answers_for(std::string_view name, int vocabulary_size);
+
+void check_known_answers(Model& model, const KnownAnswers* answers, const std::function<void(const Finding&)>& report);
+
+}  // namespace qwick

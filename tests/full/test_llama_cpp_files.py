@@ -1,0 +1,46 @@
+"""A trained model as llama.cpp quantises it, against llama.cpp's own perplexity. Run with -s to see the figures.
+
+QWICK_LLAMA_CPP names a folder of llama.cpp's source, and QWICK_LLAMA_BIN one with llama-quantize and llama-perplexity.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from huggingface_hub import snapshot_download
+
+SOURCE, BINARIES = os.environ.get("QWICK_LLAMA_CPP"), os.environ.get("QWICK_LLAMA_BIN")
+pytestmark = pytest.mark.skipif(not (SOURCE and BINARIES), reason="QWICK_LLAMA_CPP or QWICK_LLAMA_BIN is not set")
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, check=True, **options)
+
+
+@pytest.fixture(scope="module")
+def unquantised(tmp_path_factory):
+    patterns = {"allow_patterns": ["*.json", "*.txt", "model.safetensors"], "ignore_patterns": ["*/*"]}
+    folder = snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", **patterns)
+    path = tmp_path_factory.mktemp("gguf") / "bf16.gguf"
+    run(sys.executable, Path(SOURCE, "convert_hf_to_gguf.py"), folder, "--outfile", path, "--outtype", "bf16")
+    return path
+
+
+# Between them these hold every quantised type that we read.
+@pytest.mark.parametrize("preset", ["Q4_0", "Q4_1", "Q4_K_M", "Q5_K_M"])
+def test_perplexity_is_within_a_percent_of_llama_cpps(repository, build_dir, tmp_path, unquantised, preset):
+    model, text = tmp_path / "model.gguf", repository / "LICENSE"
+    run(Path(BINARIES, "llama-quantize"), unquantised, model, preset)
+    output = run(Path(BINARIES, "llama-perplexity"), "-m", model, "-f", text, "-c", "512")
+    log = output.stdout + output.stderr
+    theirs = float(re.search(r"Final estimate: PPL = ([\d.]+)", log)[1])
+
+    env = os.environ | {"QWICK_HOME": str(tmp_path)}
+    ours = json.loads(run(build_dir / "qwick", "eval", model, "--text", text, "--json", env=env).stdout)
+    print(f"{preset}: {ours['perplexity']:.4f} against {theirs:.4f}, over {ours['scored_tokens']} tokens")
+    assert ours["windows"] == int(re.search(r"over (\d+) chunks", log)[1])
+    assert ours["perplexity"] == pytest.approx(theirs, rel=0.01)

@@ -31,8 +31,11 @@ FileNames those_of(const FileNames& files, const Predicate& predicate) {
 }
 
 bool is_language_model(std::string_view path) {
+  // Calibration data and drafters. Later in a name, such a word marks a whole model, as in "Qwen3.5-MTP-Q8_0.gguf".
+  constexpr std::string_view kCompanions[] = {"imatrix", "mtp-", "dflash-", "dspark-", "eagle3-"};
   const std::string name = to_lower_case(base_name(path));
-  return name.ends_with(kGguf) && name.find("mmproj") == std::string::npos && !name.starts_with("imatrix");
+  return name.ends_with(kGguf) && name.find("mmproj") == std::string::npos &&
+         std::ranges::none_of(kCompanions, [&](std::string_view start) { return name.starts_with(start); });
 }
 
 // The length of a suffix such as "-00001-of-00003", or 0.

@@ -60,6 +60,14 @@ TEST(GgufChoice, MatchesTheWholeQuantisationAndNeverAProjector) {
   }
 }
 
+TEST(GgufChoice, NeverTakesADrafterForTheModel) {
+  for (const std::string drafter : {"mtp", "MTP/mtp", "dflash", "dspark", "eagle3"}) {
+    const FileNames files = {drafter + "-M-Q4_0.gguf", drafter + "-M-Q8_0.gguf", "M-MTP-Q8_0.gguf"};
+    EXPECT_EQ(choose("", files), "M-MTP-Q8_0.gguf") << drafter;
+    EXPECT_EQ(choose("Q8_0", files), "M-MTP-Q8_0.gguf") << drafter;
+  }
+}
+
 TEST(GgufChoice, FallsBackOrExplains) {
   EXPECT_EQ(choose("", {"m-f16.gguf", "m-q8_0.gguf"}), "m-q8_0.gguf");
   EXPECT_EQ(choose("", {"model.gguf", "mmproj.gguf"}), "model.gguf");

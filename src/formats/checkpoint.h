@@ -46,4 +46,7 @@ struct Checkpoint {
 Checkpoint read_hf_checkpoint(const std::filesystem::path& folder);
 Checkpoint read_gguf_checkpoint(const std::filesystem::path& path);
 
+// Throws what read_hf_checkpoint() would for the config, template or tokenizer. The weights need not be there.
+void check_hf_description(const std::filesystem::path& folder);
+
 }  // namespace qwick

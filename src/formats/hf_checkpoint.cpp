@@ -112,4 +112,11 @@ Checkpoint read_hf_checkpoint(const fs::path& folder) {
   return checkpoint;
 }
 
+void check_hf_description(const fs::path& folder) {
+  const Fields top = Fields::read(folder / "config.json");
+  const int vocabulary_size = parse_hf_config(top).vocabulary_size;
+  read_chat_settings(folder, top, vocabulary_size);
+  read_vocabulary(folder / "tokenizer.json", vocabulary_size);
+}
+
 }  // namespace qwick

@@ -28,7 +28,7 @@ class Fetch {
         on_progress_(on_progress),
         listing_(hub_.list(name.repository, kRevision)) {}
 
-  void run() {
+  void run(const DescriptionCheck& check) {
     FileNames available;
     for (const RemoteFile& file : listing_.files) available.push_back(file.path);
     const std::string gguf = wants_gguf(name_, available) ? choose_gguf(name_, available) : "";
@@ -39,7 +39,7 @@ class Fetch {
     fs::remove(receipt_path(folder_, name_));
     log_notice(fmt::format("fetching {} into {}", gguf.empty() ? name_.repository : gguf, folder_.string()));
     if (gguf.empty()) {
-      obtain_checkpoint(available);
+      obtain_checkpoint(available, check);
     } else {
       obtain({gguf});
     }
@@ -49,7 +49,7 @@ class Fetch {
   }
 
  private:
-  void obtain_checkpoint(const FileNames& available) {
+  void obtain_checkpoint(const FileNames& available, const DescriptionCheck& check) {
     if (std::ranges::count(available, "tokenizer.json") == 0) {
       fail(ErrorKind::kUnsupported, "{} has no tokenizer.json, which qwick needs", name_.repository);
     }
@@ -62,6 +62,7 @@ class Fetch {
       }
     }
     obtain(descriptions);
+    if (check) check(folder_);
     obtain(shard_names(folder_));
   }
 
@@ -120,7 +121,7 @@ class Fetch {
   std::vector<RemoteFile> obtained_;
 };
 
-fs::path find_or_fetch(const HubName& name, const ProgressHandler& on_progress) {
+fs::path find_or_fetch(const HubName& name, const ProgressHandler& on_progress, const DescriptionCheck& check) {
   const fs::path folder = downloaded_models_folder() / "huggingface" / name.repository / kRevision;
   if (std::optional<fs::path> model = find_received_model(folder, name)) return *model;
   const HuggingFaceCache cache(name, kRevision);
@@ -130,7 +131,7 @@ fs::path find_or_fetch(const HubName& name, const ProgressHandler& on_progress) 
     fail(ErrorKind::kNotFound, "{}{}{} has not been downloaded, and HF_HUB_OFFLINE is set", name.repository,
          name.variant.empty() ? "" : ":", name.variant);
   }
-  Fetch(name, folder, cache, on_progress).run();
+  Fetch(name, folder, cache, on_progress).run(check);
   if (std::optional<fs::path> model = find_received_model(folder, name)) return *model;
   fail(ErrorKind::kIo, "{} was changed during the download; try again", folder.string());
 }
@@ -139,11 +140,11 @@ fs::path find_or_fetch(const HubName& name, const ProgressHandler& on_progress) 
 
 bool is_hub_name(std::string_view text) { return parse_hub_name(text).has_value(); }
 
-fs::path fetch_model(std::string_view name, const ProgressHandler& on_progress) {
+fs::path fetch_model(std::string_view name, const ProgressHandler& on_progress, const DescriptionCheck& check) {
   const std::optional<HubName> parsed = parse_hub_name(name);
   if (!parsed) fail(ErrorKind::kInvalidArgument, "\"{}\" is not a hub name such as Qwen/Qwen3.5-2B", name);
   try {
-    return find_or_fetch(*parsed, on_progress);
+    return find_or_fetch(*parsed, on_progress, check);
   } catch (const fs::filesystem_error& error) {
     fail(ErrorKind::kIo, "cannot use {}: {}", error.path1().string(), error.code().message());
   }

@@ -62,6 +62,21 @@ TEST_F(HfCheckpoint, FindsTheTemplateInEachOfItsPlacesInOrder) {
   EXPECT_EQ(chat_template(), "jinja");
 }
 
+TEST_F(HfCheckpoint, IsJudgedByItsDescriptionBeforeItHasWeights) {
+  start_from("qwen3_5");
+  fs::remove(weights());
+  const auto check = [&] { check_hf_description(model); };
+  EXPECT_NO_THROW(check());
+  patch_json("tokenizer.json", R"({"model": {"type": "Unigram"}})");
+  EXPECT_TRUE(fails_with(kUnsupported, "tokenizer.json", check));
+  write_file(model / "chat_template.jinja", "\xff");
+  EXPECT_TRUE(fails_with(kBadModel, "chat_template.jinja", check));
+  patch_json("config.json", R"({"quantization_config": {"quant_method": "fp8"}})");
+  EXPECT_TRUE(fails_with(kUnsupported, "quantised safetensors", check));
+  patch_json("config.json", R"({"model_type": "qwen4_exp"})");
+  EXPECT_TRUE(fails_with(kUnsupported, "qwen4_exp", check));
+}
+
 TEST_F(HfCheckpoint, StopsAtTheEndOfATurnThoughNoConfigSaysSo) {
   start_from("qwen3_5");
   fs::remove(model / "tokenizer_config.json");

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import mmap
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -79,6 +80,15 @@ def read_folder(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
 
 
+def map_folder(folder: Path) -> dict[str, mmap.mmap]:
+    """As read_folder, for files too large to hold in memory."""
+    files = {}
+    for path in sorted(folder.iterdir()):
+        with path.open("rb") as file:
+            files[path.name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return files
+
+
 class Handler(BaseHTTPRequestHandler):
     server: MockHub
 
@@ -116,16 +126,19 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def send_page(self, path: str, files: dict[str, bytes], first: int) -> None:
-        entries = [{"type": "directory", "path": "onnx", "size": 0}] + [tree_entry(*file) for file in files.items()]
+        names = [None, *files]
         end = first + PAGE_SIZE
         link = {"Link": f'<{self.server.next_page_at}{path}?recursive=true&cursor={end}>; rel="next"'}
-        self.reply(200, json.dumps(entries[first:end]).encode(), link if end < len(entries) else None)
+        directory = {"type": "directory", "path": "onnx", "size": 0}
+        entries = [tree_entry(name, files[name]) if name else directory for name in names[first:end]]
+        self.reply(200, json.dumps(entries).encode(), link if end < len(names) else None)
 
     def send_weights(self, data: bytes, fault: Fault) -> None:
         if fault.status:
             self.reply(fault.status, b"<html>Something went wrong</html>")
             return
-        data = fault.prefix + data[:-1] + bytes([data[-1] ^ fault.flip_bit])
+        if fault.prefix or fault.flip_bit:
+            data = fault.prefix + data[:-1] + bytes([data[-1] ^ fault.flip_bit])
         wanted = None if fault.ignore_range else self.headers["Range"]
         start = int(wanted.removeprefix("bytes=").rstrip("-")) if wanted else 0
         end = int(len(data) * (fault.drop_at or fault.stall_at or 1))
@@ -134,7 +147,7 @@ class Handler(BaseHTTPRequestHandler):
             headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
         self.server.weight_bytes_sent += end - start
         try:
-            self.reply(206 if wanted else 200, data[start:end], headers)
+            self.reply(206 if wanted else 200, memoryview(data)[start:end], headers)
             if fault.stall_at:
                 self.rfile.read()
         except ConnectionError:

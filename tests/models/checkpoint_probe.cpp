@@ -1,0 +1,70 @@
+// checkpoint_probe MODEL SCRATCH_FILE > JSON: what the reader makes of a model, which can be far too large to convert.
+// It also builds a decoder on a model file of the full size, whose weights are left as holes.
+
+#include <algorithm>
+#include <cstdio>
+#include <iostream>
+#include <map>
+#include <set>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/isa.h"
+#include "base/json.h"
+#include "formats/checkpoint.h"
+#include "formats/model_plan.h"
+#include "formats/source.h"
+#include "models/decoder.h"
+
+namespace qwick {
+namespace {
+
+// For each stored tensor, how many of its bytes are read, counting a byte that is read twice once.
+std::map<std::string, std::uint64_t> bytes_used(const Checkpoint& checkpoint) {
+  std::map<std::string, std::set<std::pair<std::uint64_t, std::uint64_t>>> extents;
+  for (const CheckpointTensor& tensor : checkpoint.tensors) {
+    extents[tensor.stored->name].emplace(tensor.offset, tensor.offset + tensor.encoding().bytes(tensor.spec.size()));
+  }
+  std::map<std::string, std::uint64_t> used;
+  for (const auto& [name, parts] : extents) {
+    std::uint64_t reached = 0;
+    for (const auto& [start, end] : parts) {
+      used[name] += end - std::min(end, std::max(start, reached));
+      reached = std::max(reached, end);
+    }
+  }
+  return used;
+}
+
+void write_hollow_model(const Checkpoint& checkpoint, const std::filesystem::path& path) {
+  std::vector<PlannedTensor> tensors;
+  tensors.reserve(checkpoint.tensors.size());
+  for (const CheckpointTensor& tensor : checkpoint.tensors) tensors.push_back({tensor.spec, tensor.encoding().format});
+  const ModelPlan plan = plan_model_file({checkpoint.config, checkpoint.chat, "bf16"}, checkpoint.vocabulary, tensors);
+  File file = File::open_to_write(path);
+  file.resize(plan.file_size);
+  file.write(0, std::as_bytes(std::span(plan.head)));
+}
+
+void run(const std::vector<std::string>& arguments) {
+  const ModelSource source = find_source(arguments.at(1));
+  const Checkpoint checkpoint =
+      source.kind == ModelSource::Kind::kGguf ? read_gguf_checkpoint(source.path) : read_hf_checkpoint(source.path);
+  write_hollow_model(checkpoint, arguments.at(2));
+  const ModelFile file(arguments.at(2));
+  cpu::CpuBackend backend(cpu::choose_kernels(), 1);
+  const Decoder decoder(file, backend, 1);
+  std::cout << Json{{"settings", Json::parse(encode_settings({file.config(), file.chat_settings(), ""}))},
+                    {"bytes_used", bytes_used(checkpoint)}};
+}
+
+}  // namespace
+}  // namespace qwick
+
+int main(int argc, char** argv) {
+  try {
+    qwick::run({argv, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,25 @@
+"""Runs tests/models/logits_probe.cpp, and measures how far its logits are from a reference's."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+# The bounds of logits_test.cpp: the f16 cache rounds by 2^-11 and four bits by 8%, some dozens of times.
+# Wrong logits are off by 141%.
+BF16_ERROR = 16 * 2**-11
+Q4_ERROR = 8 * 0.08
+
+
+def qwick_logits(build_dir: Path, model: Path, quant: str, tokens: list[int]) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [build_dir / "probes/logits_probe", model, quant, scratch]
+        output = subprocess.check_output(command, input=" ".join(map(str, tokens)).encode())
+    return np.frombuffer(output, np.float32).reshape(len(tokens), -1)
+
+
+def relative_errors(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """For each token, the length of the difference over the length of the expected logits."""
+    assert actual.shape == expected.shape
+    return np.linalg.norm(actual - expected, axis=1) / np.linalg.norm(expected, axis=1)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "formats/checkpoint.h"
 #include "formats/convert.h"
 #include "hub/hub.h"
 #include "hub/store.h"
@@ -22,7 +23,7 @@ bool is_present(const fs::path& path) {
 // A path that exists wins over a hub name that looks the same.
 fs::path local_path(const std::string& name, [[maybe_unused]] const ProgressHandler& on_progress) {
 #ifdef QWICK_HUB
-  if (!is_present(name) && is_hub_name(name)) return fetch_model(name, on_progress);
+  if (!is_present(name) && is_hub_name(name)) return fetch_model(name, on_progress, check_hf_description);
 #endif
   return name;
 }

@@ -42,10 +42,7 @@ std::pair<std::string, fs::path> find_named_or_default(const ModelOptions& optio
   }
 }
 
-}  // namespace
-
-LocatedModel locate_model(const ModelOptions& options, int threads) {
-  const auto [name, path] = find_named_or_default(options);
+LocatedModel prepare(const std::string& name, const fs::path& path, const ModelOptions& options, int threads) {
   const ModelSource source = find_source(path);
   const bool is_gguf = source.kind == ModelSource::Kind::kGguf;
   if (is_gguf && options.quantization && options.quantization != Quantization::kAsStored) {
@@ -53,8 +50,9 @@ LocatedModel locate_model(const ModelOptions& options, int threads) {
   }
   Quantization quantization = options.quantization.value_or(Quantization::kQ4);
   // The two differ only for F32 weights, and the store need not hold one model twice.
-  if (quantization == Quantization::kAsStored && !is_gguf && !has_f32_weights(source))
+  if (quantization == Quantization::kAsStored && !is_gguf && !has_f32_weights(source)) {
     quantization = Quantization::kBf16;
+  }
   const fs::path converted = converted_models_folder() / converted_name(source, quantization);
   if (!is_present(converted)) {
     ThreadPool pool(threads);
@@ -62,6 +60,22 @@ LocatedModel locate_model(const ModelOptions& options, int threads) {
     remove_superseded(converted);
   }
   return {name, readable_name(source), is_gguf, converted};
+}
+
+}  // namespace
+
+LocatedModel locate_model(const ModelOptions& options, int threads) {
+  const auto [name, path] = find_named_or_default(options);
+  try {
+    return prepare(name, path, options, threads);
+  } catch ([[maybe_unused]] const Error& error) {
+#ifdef QWICK_HUB
+    if (error.kind() == ErrorKind::kBadModel && distrust_download(name)) {
+      fail(error.kind(), "{}; running this again checks the download and mends it", error.what());
+    }
+#endif
+    throw;
+  }
 }
 
 }  // namespace qwick

@@ -121,14 +121,18 @@ class Fetch {
   std::vector<RemoteFile> obtained_;
 };
 
+fs::path folder_of(const HubName& name) {
+  return downloaded_models_folder() / "huggingface" / name.repository / kRevision;
+}
+
 fs::path find_or_fetch(const HubName& name, const ProgressHandler& on_progress, const DescriptionCheck& check) {
-  const fs::path folder = downloaded_models_folder() / "huggingface" / name.repository / kRevision;
+  const fs::path folder = folder_of(name);
   if (std::optional<fs::path> model = find_received_model(folder, name)) return *model;
   const HuggingFaceCache cache(name, kRevision);
   const std::optional<HuggingFaceCache::Model> cached = cache.find_model();
   if (cached && (cached->is_whole || HuggingFace::is_switched_off())) return cached->path;
   if (HuggingFace::is_switched_off()) {
-    fail(ErrorKind::kNotFound, "{}{}{} has not been downloaded, and HF_HUB_OFFLINE is set", name.repository,
+    fail(ErrorKind::kNetwork, "{}{}{} has not been downloaded, and HF_HUB_OFFLINE is set", name.repository,
          name.variant.empty() ? "" : ":", name.variant);
   }
   Fetch(name, folder, cache, on_progress).run(check);
@@ -148,6 +152,12 @@ fs::path fetch_model(std::string_view name, const ProgressHandler& on_progress, 
   } catch (const fs::filesystem_error& error) {
     fail(ErrorKind::kIo, "cannot use {}: {}", error.path1().string(), error.code().message());
   }
+}
+
+bool distrust_download(std::string_view name) {
+  const std::optional<HubName> parsed = parse_hub_name(name);
+  std::error_code ignored;
+  return parsed && fs::remove(receipt_path(folder_of(*parsed), *parsed), ignored);
 }
 
 }  // namespace qwick

@@ -19,4 +19,7 @@ using DescriptionCheck = std::function<void(const std::filesystem::path& folder)
 std::filesystem::path fetch_model(std::string_view name, const ProgressHandler& on_progress,
                                   const DescriptionCheck& check = {});
 
+// Makes the next fetch check the stored files against the hub. Returns false if the store has no such model.
+bool distrust_download(std::string_view name);
+
 }  // namespace qwick

@@ -63,11 +63,12 @@ bool matches(std::string_view path, std::string_view variant) {
 
 FileNames best_matches(const FileNames& models, const std::string& variant) {
   if (variant.empty() && models.size() == 1) return models;
-  const FileNames wishes =
-      variant.empty() ? FileNames(kPreferred.begin(), kPreferred.end()) : FileNames{variant, "UD-" + variant};
-  for (const std::string& wish : wishes) {
-    FileNames found = those_of(models, [&](const std::string& path) { return matches(path, wish); });
-    if (!found.empty()) return found;
+  for (const std::string& wish :
+       variant.empty() ? FileNames(kPreferred.begin(), kPreferred.end()) : FileNames{variant}) {
+    for (const char* prefix : {"", "UD-"}) {
+      FileNames found = those_of(models, [&](const std::string& path) { return matches(path, prefix + wish); });
+      if (!found.empty()) return found;
+    }
   }
   return {};
 }

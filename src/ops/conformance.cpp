@@ -251,7 +251,7 @@ double ConformanceCase::error_of(Backend& backend) const {
 
 std::vector<ConformanceCase> conformance_cases() {
   std::vector<ConformanceCase> cases;
-  const auto add = [&](std::string name, double tolerance, auto run, auto... arguments) {
+  const auto add = [&](std::string name, double tolerance, auto run, const auto&... arguments) {
     cases.push_back({std::move(name), tolerance, [=](Backend& backend) { return run(backend, arguments...); }});
   };
   using enum Format;

@@ -204,8 +204,18 @@ def test_passes_on_the_hubs_reason(qwick: Qwick, hub: MockHub, http_status: int,
     assert not qwick.store.exists()
 
 
+def test_damage_in_the_store_is_mended_by_the_next_run(qwick: Qwick, files: dict, shard: Path) -> None:
+    qwick("run", NAME, *ONE_TOKEN)
+    with shard.open("r+b") as file:
+        file.write(b"junk")
+    assert "running this again" in qwick.error("run", NAME, *ONE_TOKEN, status=4)
+    qwick("run", NAME, *ONE_TOKEN)
+    assert shard.read_bytes() == files[SHARD]
+
+
 def test_stays_offline_when_told(qwick: Qwick, hub: MockHub, files: dict) -> None:
-    assert "HF_HUB_OFFLINE" in qwick.error("run", NAME, "Hello", status=3, env={"HF_HUB_OFFLINE": "1"})
+    assert "HF_HUB_OFFLINE" in qwick.error("run", NAME, "Hello", status=9, env={"HF_HUB_OFFLINE": "1"})
+    assert "stand-in" not in qwick("chat", status=9, env={"HF_HUB_OFFLINE": "1"}).stderr
     assert hub.requests == []
 
 

@@ -18,7 +18,7 @@ Token sample(std::vector<float> logits, const SamplingRule& rule) { return Sampl
 std::vector<Token> allowed_tokens(const std::vector<float>& logits, const SamplingRule& rule) {
   std::vector<Token> order(logits.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater<>(), [&](Token token) { return logits[token]; });
+  std::ranges::sort(order, {}, [&](Token token) { return std::pair(-logits[token], token); });
   const double best = logits[order[0]];
   const auto mass = [&](Token token) { return std::exp((logits[token] - best) / rule.temperature); };
   std::erase_if(order, [&](Token token) { return mass(token) < rule.min_p; });

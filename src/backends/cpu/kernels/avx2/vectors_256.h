@@ -8,7 +8,7 @@ namespace qwick::cpu {
 
 // All of an instruction set's class but the dot product. Each user passes its own class, and so gets its own copy.
 template <class S>
-struct Vectors256 {
+struct Vectors256 {  // NOLINT(bugprone-crtp-constructor-accessibility): never constructed
   static constexpr int kLanes = 8;
   using F32 [[gnu::vector_size(32)]] = float;
   using I32 [[gnu::vector_size(32)]] = std::int32_t;

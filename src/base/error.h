@@ -1,10 +1,10 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <utility>
 
 #include "qwick/error.h"
+
+#include "base/fmt.h"
 
 namespace qwick {
 

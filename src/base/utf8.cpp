@@ -1,9 +1,10 @@
 #include "base/utf8.h"
 
-#include <fmt/core.h>
 #include <utf8proc.h>
 
 #include <array>
+
+#include "base/fmt.h"
 
 namespace qwick {
 

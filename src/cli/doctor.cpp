@@ -1,11 +1,11 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/failure.h"
 #include "qwick/diagnostics.h"
+
+#include "base/fmt.h"
 
 namespace qwick::cli {
 

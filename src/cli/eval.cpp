@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/json.h"
@@ -10,6 +8,8 @@
 #include "cli/loading.h"
 #include "cli/text_input.h"
 #include "qwick/evaluation.h"
+
+#include "base/fmt.h"
 
 namespace qwick::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include "cli/loading.h"
 
-#include <fmt/core.h>
-
 #include "base/utf8.h"
 #include "cli/progress_display.h"
+
+#include "base/fmt.h"
 
 namespace qwick::cli {
 

@@ -1,12 +1,12 @@
 #include "cli/progress_display.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/file.h"
 #include "base/utf8.h"
 #include "cli/console.h"
+
+#include "base/fmt.h"
 
 namespace qwick::cli {
 namespace {

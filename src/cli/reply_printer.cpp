@@ -1,11 +1,11 @@
 #include "cli/reply_printer.h"
 
-#include <fmt/core.h>
-
 #include <utility>
 
 #include "base/log.h"
 #include "cli/console.h"
+
+#include "base/fmt.h"
 
 namespace qwick::cli {
 namespace {

@@ -1,11 +1,11 @@
-#include <fmt/core.h>
-
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/failure.h"
 #include "cli/progress_display.h"
 #include "qwick/diagnostics.h"
+
+#include "base/fmt.h"
 
 namespace qwick::cli {
 

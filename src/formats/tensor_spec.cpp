@@ -1,6 +1,6 @@
 #include "formats/tensor_spec.h"
 
-#include <fmt/core.h>
+#include "base/fmt.h"
 
 namespace qwick {
 namespace {

@@ -14,6 +14,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports an impossible overlap inside std::string's operator+.
   add_compile_options(-Wno-restrict)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # It fires on any reference returned by a call on a temporary view. ASan finds the ones that do dangle.
+  add_compile_options(-Wno-dangling-reference)
 endif()
 if(QWICK_WERROR)
   add_compile_options(-Werror)

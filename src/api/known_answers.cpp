@@ -1,6 +1,6 @@
 #include "api/known_answers.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

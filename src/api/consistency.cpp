@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "api/logit_rows.h"
 #include "base/error.h"
 
 namespace qwick {
@@ -48,24 +47,27 @@ double relative_error(std::span<const float> actual, std::span<const float> expe
   return error == 0 ? 0 : std::sqrt(error / spread);
 }
 
-Finding compare_bits(std::string subject, const Logits& actual, const Logits& expected, int reused,
-                     std::string_view what) {
-  if (actual.cached_tokens != reused) {
-    return {std::move(subject), fmt::format("{} tokens came from the cache, not {}", actual.cached_tokens, reused),
+// The cached request goes first: in little memory the cold one would evict what it needs.
+Finding compare_with_cold(std::string subject, Model& model, std::span<const Token> tokens, int count,
+                          std::string_view what) {
+  const Logits cached = model.logits(tokens, count);
+  if (const int reused = static_cast<int>(tokens.size()) - count; cached.cached_tokens != reused) {
+    return {std::move(subject), fmt::format("{} tokens came from the cache, not {}", cached.cached_tokens, reused),
             false};
   }
-  const bool same = actual.values == expected.values;
+  const bool same = cached.values == model.logits(tokens, count, /*use_cache=*/false).values;
   return {std::move(subject), fmt::format("{} give {} logits", what, same ? "the very same" : "different"), same};
 }
 
 }  // namespace
 
-Finding compare_with_reference(Model& model, Model& reference) {
+LogitRows sample_logits(Model& model) { return {model, sample_tokens(model, kReferenceTokens), kReferenceTokens}; }
+
+Finding compare_with_reference(const LogitRows& actual, Model& reference) {
   // Rounding activations to 8 bits costs a few percent. Rounding keys and values costs far less, but either can tip a
   // router to another expert.
-  const double limit = model.info().weights == "bf16" ? 0.03 : 0.15;
-  const std::vector<Token> tokens = sample_tokens(model, kReferenceTokens);
-  const LogitRows actual(model, tokens, kReferenceTokens), expected(reference, tokens, kReferenceTokens);
+  const double limit = reference.info().weights == "bf16" ? 0.03 : 0.15;
+  const LogitRows expected = sample_logits(reference);
   double error = 0;
   int agreements = 0;
   for (int row = 0; row < kReferenceTokens; ++row) {
@@ -86,8 +88,7 @@ Finding compare_chunked_with_whole(Model& model) {
     end = std::min(last, end + piece);
     model.logits(std::span(tokens).first(end));
   }
-  return compare_bits("Chunked against whole", model.logits(tokens), model.logits(tokens, 1, /*use_cache=*/false), last,
-                      fmt::format("{} tokens", tokens.size()));
+  return compare_with_cold("Chunked against whole", model, tokens, 1, fmt::format("{} tokens", tokens.size()));
 }
 
 Finding compare_cached_with_cold(Model& model) {
@@ -97,16 +98,14 @@ Finding compare_cached_with_cold(Model& model) {
   const GenerateOptions options = {.seed = 0, .max_tokens = kReplyTokens, .ignore_eos = true};
   const Reply reply = model.complete(tokens, options);
   tokens.insert(tokens.end(), reply.token_ids.begin(), reply.token_ids.end() - 1);
-  const int reused = static_cast<int>(tokens.size());
 
   // Another request branches off first, and must leave what is cached as it was.
   std::vector<Token> branch = tokens;
   branch.insert(branch.end(), text.begin() + 1, text.begin() + 1 + kReplyTokens);
   model.logits(branch, kReplyTokens);
   tokens.insert(tokens.end(), text.begin(), text.begin() + kReplyTokens);
-  return compare_bits("Cached against cold", model.logits(tokens, kReplyTokens),
-                      model.logits(tokens, kReplyTokens, /*use_cache=*/false), reused,
-                      "a reply, a side request and a follow-up");
+  return compare_with_cold("Cached against cold", model, tokens, kReplyTokens,
+                           "a reply, a side request and a follow-up");
 }
 
 }  // namespace qwick

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/logit_rows.h"
 #include "qwick/diagnostics.h"
 
 // Checks that two ways of computing one thing agree.
@@ -8,7 +9,10 @@ namespace qwick {
 // The reference back end takes about a second for each token and billion weights.
 inline constexpr int kReferenceTokens = 16;
 
-Finding compare_with_reference(Model& model, Model& reference);
+// In two steps, so that the two models need not be in memory together.
+LogitRows sample_logits(Model& model);
+Finding compare_with_reference(const LogitRows& actual, Model& reference);
+
 Finding compare_chunked_with_whole(Model& model);
 Finding compare_cached_with_cold(Model& model);
 

@@ -87,8 +87,8 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
   ModelOptions settings = options;
   settings.model = located.name;
   if (located.is_gguf) settings.quantization.reset();  // the user has been told that it does not apply
-  Model model(settings);
-  const ModelInfo& info = model.info();
+  std::optional<Model> model(settings);
+  const ModelInfo info = model->info();
   bool passed = true;
   const auto note = [&](const Finding& finding) {
     passed = passed && finding.ok;
@@ -98,16 +98,23 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
   note(inquire("Processor", describe_processor));
   note({"Model", fmt::format("{} ({}, {} of {} weights)", info.name, info.architecture, format_bytes(info.weight_bytes),
                              info.weights)});
-  note({"Back end", fmt::format("{}, kernels: {}, threads: {}", info.backend, info.kernels, info.threads)});
+  note({"Back end", fmt::format("{}, kernels: {}, threads: {}, context: {}", info.backend, info.kernels, info.threads,
+                                info.context)});
   note(self_test(cpu::choose_kernels()));
-  note(compare_chunked_with_whole(model));
-  note(compare_cached_with_cold(model));
-  check_known_answers(model, known_answers_for(located.base_name, info.vocabulary_size), note);
+  note(compare_chunked_with_whole(*model));
+  note(compare_cached_with_cold(*model));
+  if (options.yarn) {
+    note({"Known answer", fmt::format("not checked, since YaRN by {} changes them", *options.yarn)});
+  } else {
+    check_known_answers(*model, known_answers_for(located.base_name, info.vocabulary_size), note);
+  }
 
+  const LogitRows actual = sample_logits(*model);
+  model.reset();
   settings.backend = "reference";
   settings.context = kReferenceTokens;
   Model reference(settings);
-  note(compare_with_reference(model, reference));
+  note(compare_with_reference(actual, reference));
   return passed;
 }
 

@@ -10,7 +10,7 @@ namespace qwick {
 namespace {
 
 constexpr int kSmallestWindow = 4;
-constexpr int kRowsAtOnce = 48;  // a row of logits is up to a megabyte
+constexpr int kRowsAtOnce = 32;  // a row of logits is up to a megabyte
 
 class Distribution {
  public:

@@ -86,14 +86,14 @@ void check_known_answers(Model& model, const KnownAnswers* answers, const std::f
                    fmt::format("{} has {} tokens, and this model {}", answers->model, answers->vocabulary_size, size),
                    false});
   }
-  const bool exact = model.info().weights == "bf16" && !answers->approximate;
+  const bool exact = model.info().weights == "bf16";
   for (const KnownContinuation& known : answers->continuations) {
-    report(check(model, known, exact ? kUnquantised : kQuantised));
+    report(check(model, known, exact && !known.approximate ? kUnquantised : kQuantised));
   }
   if (exact) {
     for (const KnownPass& known : answers->passes) report(check(model, known));
   } else if (!answers->passes.empty()) {
-    report({kSubject, "known logits are checked only with --quant bf16"});
+    report({kSubject, "known logits are checked only on safetensors, with --quant bf16"});
   }
 }
 

@@ -13,6 +13,7 @@ struct KnownContinuation {
   std::string_view prompt;
   std::vector<Token> prompt_ids;
   std::vector<Token> continuation;
+  bool approximate = false;  // from a quantised model, or from a relative
 };
 
 // Figures from one pass over some ids, each list from the first position on. They hold only at 16 bits or more.
@@ -28,7 +29,6 @@ struct KnownAnswers {
   int vocabulary_size;
   std::vector<KnownContinuation> continuations;
   std::vector<KnownPass> passes;
-  bool approximate = false;  // from a quantised model, or from a relative
 };
 
 // By the name of the model's folder or file, else the one answer that every model with a Qwen vocabulary gives. Null if

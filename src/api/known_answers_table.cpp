@@ -16,6 +16,7 @@ constexpr std::string_view kLearning = "Machine learning is";
 std::vector<KnownAnswers> make_table() {
   const std::vector<Token> france3 = {785, 6722, 315, 9625, 374}, france35 = {760, 6511, 314, 9338, 369};
   const std::vector<Token> sample = {1, 306, 4658, 278, 6593, 310, 2834, 338};
+  const KnownContinuation paris3 = {kFrance, france3, {12095}, /*approximate=*/true};
   return {
       {.model = "Qwen3.5-0.8B",
        .vocabulary_size = kQwen35Tokens,
@@ -31,8 +32,7 @@ std::vector<KnownAnswers> make_table() {
        .continuations = {{kFrance, france35, {11751, 11, 264, 3177, 34756, 364, 1141}}}},
       {.model = "Qwen3.5-35B-A3B",
        .vocabulary_size = kQwen35Tokens,
-       .continuations = {{kFrance, france35, {11751, 13, 198, 760, 6511, 314, 9338, 369}}},
-       .approximate = true},
+       .continuations = {{kFrance, france35, {11751, 13, 198, 760, 6511, 314, 9338, 369}, /*approximate=*/true}}},
       {.model = "Qwen3-0.6B",
        .vocabulary_size = kQwen3Tokens,
        .continuations = {{kFrance, france3, {12095, 13, 576, 6722, 315}},
@@ -43,11 +43,13 @@ std::vector<KnownAnswers> make_table() {
        .continuations = {{kFrance, france3, {12095, 13, 1084, 374, 279, 7772, 3283, 304}}}},
       {.model = "Qwen3-0.6B-Base",
        .vocabulary_size = kQwen3Tokens,
+       .continuations = {paris3},
        .passes = {{.ids = sample,
                    .mean_logits = {-1.4577F, 1.3261F, 3.8498F, 3.4229F, 2.9009F, 1.8813F, 2.1530F, 2.1431F},
                    .first_logits = {{0, 5.9062F}, {1, 6.0938F}, {2, 5.5625F}, {3, 3.8594F}, {4, 2.6094F}}}}},
       {.model = "Qwen2-0.5B",
        .vocabulary_size = kQwen3Tokens,
+       .continuations = {paris3},
        .passes = {{.ids = sample,
                    .mean_logits = {-1.9537F, -1.6193F, -1.4123F, -1.4673F, -1.8511F, -1.9309F, -1.9826F, -2.1776F},
                    .first_logits = {{0, 3.2025F}, {1, 7.1265F}, {2, 4.6058F}, {3, 3.6423F}, {4, 1.6357F}}}}},
@@ -66,9 +68,9 @@ std::vector<KnownAnswers> make_table() {
                          {kWater, {12615, 36411, 418, 253, 2779, 282}, {216, 34, 33, 34, 5027, 21391, 28, 527}},
                          {kLearning, {29968, 1380, 314}, {253, 17769, 282, 6416, 5290, 338, 3445, 260}}}},
       // With no name, these serve every other model of their vocabulary. Larger Qwen2.5 models pad it further.
-      {.vocabulary_size = kQwen35Tokens, .continuations = {{kFrance, france35, {11751}}}, .approximate = true},
-      {.vocabulary_size = kQwen3Tokens, .continuations = {{kFrance, france3, {12095}}}, .approximate = true},
-      {.vocabulary_size = 152064, .continuations = {{kFrance, france3, {12095}}}, .approximate = true},
+      {.vocabulary_size = kQwen35Tokens, .continuations = {{kFrance, france35, {11751}, /*approximate=*/true}}},
+      {.vocabulary_size = kQwen3Tokens, .continuations = {paris3}},
+      {.vocabulary_size = 152064, .continuations = {paris3}},
   };
 }
 

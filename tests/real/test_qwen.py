@@ -8,7 +8,7 @@ import pytest
 
 QWICK = Path(os.environ.get("QWICK_BUILD_DIR", Path(__file__).resolve().parents[2] / "build")) / "qwick"
 MODELS = os.environ.get("MODEL", "").split() or ["Qwen/Qwen3.5-0.8B", "Qwen/Qwen3-0.6B", "Qwen/Qwen2.5-0.5B-Instruct"]
-HUB_UNREACHABLE, HUB_REFUSED = 9, 10
+NOT_ON_THE_HUB, HUB_UNREACHABLE, HUB_REFUSED = 3, 9, 10
 
 CHATS = {
     "english": {
@@ -26,7 +26,7 @@ def qwick(*arguments, text=""):
 @pytest.fixture(scope="module", params=MODELS)
 def model(request):
     result = qwick("run", request.param, "Hello", "--max-tokens", "1")
-    if result.returncode in (HUB_UNREACHABLE, HUB_REFUSED):
+    if result.returncode in (NOT_ON_THE_HUB, HUB_UNREACHABLE, HUB_REFUSED):
         pytest.skip(f"{request.param} does not download here: {result.stderr.splitlines()[-1]}")
     assert result.returncode == 0, result.stderr
     return request.param

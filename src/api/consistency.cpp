@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/error.h"
 
@@ -36,8 +35,7 @@ int length_for(const Model& model) {
 
 // Relative to the spread of the expected logits, and blind to a shift of them all, as the softmax is.
 double relative_error(std::span<const float> actual, std::span<const float> expected) {
-  const auto mean = [](std::span<const float> row) { return std::reduce(row.begin(), row.end(), 0.0) / row.size(); };
-  const double actual_mean = mean(actual), expected_mean = mean(expected);
+  const double actual_mean = mean_of(actual), expected_mean = mean_of(expected);
   double error = 0, spread = 0;
   for (size_t i = 0; i < actual.size(); ++i) {
     const double centred = expected[i] - expected_mean, difference = actual[i] - actual_mean - centred;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "api/logit_rows.h"
 
@@ -66,7 +65,7 @@ Finding check(Model& model, const KnownPass& known) {
     return mismatch("the top token at", row, likeliest_of(rows[row]), known.likeliest[row]);
   }
   for (size_t row = 0; row < known.mean_logits.size(); ++row) {
-    const auto mean = static_cast<float>(std::reduce(rows[row].begin(), rows[row].end(), 0.0) / rows[row].size());
+    const auto mean = static_cast<float>(mean_of(rows[row]));
     if (std::abs(mean - known.mean_logits[row]) <= kLogitTolerance) continue;
     return mismatch("the mean logit at", row, mean, known.mean_logits[row]);
   }

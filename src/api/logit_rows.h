@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
 #include "qwick/model.h"
@@ -21,6 +22,10 @@ class LogitRows {
   Logits logits_;
   size_t width_;
 };
+
+inline double mean_of(std::span<const float> logits) {
+  return std::reduce(logits.begin(), logits.end(), 0.0) / logits.size();
+}
 
 inline Token likeliest_of(std::span<const float> logits) {
   return static_cast<Token>(std::ranges::max_element(logits) - logits.begin());

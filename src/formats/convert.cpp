@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "formats/checkpoint.h"
 #include "formats/model_plan.h"
 #include "formats/source_files.h"
 #include "quant/quantize.h"
@@ -18,10 +17,6 @@ namespace {
 constexpr int kTaskWeights = 1 << 15;
 // Progress is reported between rounds.
 constexpr int kRoundTasksPerThread = 64;
-
-Checkpoint read_checkpoint(const ModelSource& source) {
-  return source.kind == ModelSource::Kind::kGguf ? read_gguf_checkpoint(source.path) : read_hf_checkpoint(source.path);
-}
 
 PlannedTensor choose_format(const CheckpointTensor& tensor, const ModelSource& source, Quantization quantization) {
   const TensorSpec& spec = tensor.spec;
@@ -117,6 +112,10 @@ class WeightWriter {
 };
 
 }  // namespace
+
+Checkpoint read_checkpoint(const ModelSource& source) {
+  return source.kind == ModelSource::Kind::kGguf ? read_gguf_checkpoint(source.path) : read_hf_checkpoint(source.path);
+}
 
 bool has_f32_weights(const ModelSource& source) {
   return std::ranges::any_of(read_checkpoint(source).tensors, [](const CheckpointTensor& tensor) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/thread_pool.h"
+#include "formats/checkpoint.h"
 #include "formats/source.h"
 #include "qwick/types.h"
 
@@ -13,6 +14,8 @@ namespace qwick {
 // Progress is reported on the calling thread; a handler that throws abandons the conversion.
 void convert(const ModelSource& source, Quantization quantization, const std::filesystem::path& destination,
              ThreadPool& pool, const ProgressHandler& on_progress);
+
+Checkpoint read_checkpoint(const ModelSource& source);
 
 // Whether Quantization::kBf16 would round any weights.
 bool has_f32_weights(const ModelSource& source);

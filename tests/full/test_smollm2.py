@@ -3,10 +3,10 @@
 import os
 import subprocess
 
-import numpy as np
 import pytest
 import torch
 from huggingface_hub import snapshot_download
+from logits import qwick_logits
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 NAME = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -37,10 +37,8 @@ def expected(folder, tokens):
 @pytest.mark.parametrize(
     ("quant", "least_top1", "most_kl"), [("bf16", 0.98, 1e-4), ("q8", 0.95, 0.01), ("q4", 0.8, 0.12)]
 )
-def test_agrees_with_transformers(build_dir, tmp_path, folder, tokens, expected, quant, least_top1, most_kl):
-    command = [build_dir / "probes/logits_probe", folder, quant, tmp_path]
-    output = subprocess.check_output(command, input=" ".join(map(str, tokens)).encode())
-    actual = torch.from_numpy(np.frombuffer(output, np.float32).reshape(expected.shape).copy()).log_softmax(-1)
+def test_agrees_with_transformers(build_dir, folder, tokens, expected, quant, least_top1, most_kl):
+    actual = torch.tensor(qwick_logits(build_dir, folder, quant, tokens)).reshape(expected.shape).log_softmax(-1)
     top1 = (actual.argmax(-1) == expected.argmax(-1)).float().mean().item()
     kl = (expected.exp() * (expected - actual)).sum(-1).mean().item()
     print(f"{quant}: top-1 agreement {top1:.2%}, KL divergence {kl:.2g}")

@@ -2,7 +2,6 @@
 // It also builds a decoder on a model file of the full size, whose weights are left as holes.
 
 #include <algorithm>
-#include <cstdio>
 #include <iostream>
 #include <map>
 #include <set>
@@ -10,10 +9,10 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/isa.h"
 #include "base/json.h"
-#include "formats/checkpoint.h"
+#include "formats/convert.h"
 #include "formats/model_plan.h"
-#include "formats/source.h"
 #include "models/decoder.h"
+#include "support/probe.h"
 
 namespace qwick {
 namespace {
@@ -46,9 +45,7 @@ void write_hollow_model(const Checkpoint& checkpoint, const std::filesystem::pat
 }
 
 void run(const std::vector<std::string>& arguments) {
-  const ModelSource source = find_source(arguments.at(1));
-  const Checkpoint checkpoint =
-      source.kind == ModelSource::Kind::kGguf ? read_gguf_checkpoint(source.path) : read_hf_checkpoint(source.path);
+  const Checkpoint checkpoint = read_checkpoint(find_source(arguments.at(1)));
   write_hollow_model(checkpoint, arguments.at(2));
   const ModelFile file(arguments.at(2));
   cpu::CpuBackend backend(cpu::choose_kernels(), 1);
@@ -60,11 +57,4 @@ void run(const std::vector<std::string>& arguments) {
 }  // namespace
 }  // namespace qwick
 
-int main(int argc, char** argv) {
-  try {
-    qwick::run({argv, argv + argc});
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
-}
+int main(int argc, char** argv) { return qwick::test::run_probe(argc, argv, qwick::run); }

@@ -12,6 +12,7 @@
 #include "base/machine.h"
 #include "formats/convert.h"
 #include "models/decoder.h"
+#include "support/probe.h"
 
 namespace qwick {
 namespace {
@@ -54,11 +55,4 @@ void run(const std::vector<std::string>& arguments) {
 }  // namespace
 }  // namespace qwick
 
-int main(int argc, char** argv) {
-  try {
-    qwick::run({argv, argv + argc});
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
-}
+int main(int argc, char** argv) { return qwick::test::run_probe(argc, argv, qwick::run); }

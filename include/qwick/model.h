@@ -1,8 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,6 +18,9 @@
 
 namespace qwick {
 
+inline constexpr std::uint64_t kAllSpareMemory = std::numeric_limits<std::uint64_t>::max();
+inline constexpr int kMaxLogprobs = 20;
+
 struct ModelOptions {
   // A hub name, a folder, the config.json in a folder, or a .gguf file. Empty means the default model.
   std::string model;
@@ -25,6 +31,17 @@ struct ModelOptions {
   int context = 0;                           // in tokens; 0: the model's own, or as much of it as fits in memory
   std::optional<float> yarn;                 // stretches the context by this factor, from 1 to 64
   ProgressHandler on_progress;
+
+  std::string chat_template;  // Jinja source to use in place of the model's own
+  int max_sequences = 16;     // requests that share a step; the rest wait
+  // The most memory for keys, values and recurrent state, within memory_bytes. 0 is enough for one conversation.
+  // kAllSpareMemory is what memory_bytes leaves; if that is unset, half of what is free stays so, where there is
+  // plenty.
+  std::uint64_t cache_bytes = 0;
+  std::uint64_t reserved_bytes = 0;  // the part of the memory budget that the calling program needs for itself
+  // A folder in which the cache outlives the process. It is written when the model is idle and when it is destroyed.
+  std::string cache_folder;
+  std::uint64_t cache_folder_bytes = std::uint64_t{2} << 30;
 };
 
 // What is left unset takes the value that the model's authors recommend for the mode in use.
@@ -46,6 +63,25 @@ struct GenerateOptions {
 
   std::function<void(const Delta&)> on_delta;  // runs on the calling thread
   const std::atomic<bool>* cancel = nullptr;   // polled; a signal handler may set it
+
+  int min_tokens = 0;                 // neither a stop token nor a stop string ends the reply sooner
+  std::map<Token, float> logit_bias;  // from -100 to 100
+  // Ask for log-probabilities, with this many alternatives at each place, up to kMaxLogprobs. Those of the prompt are
+  // not cached, so asking for them computes all of it.
+  std::optional<int> logprobs;
+  std::optional<int> prompt_logprobs;
+  std::optional<int> truncate_prompt_tokens;  // keep only this many of the prompt's last tokens
+  bool include_stop_string = false;
+  bool show_special_tokens = false;
+
+  // For chats.
+  std::optional<int> thinking_budget;  // after this many tokens of thought, the model is made to answer
+  bool inline_thinking = false;        // the thoughts and their tags stay in the text
+  std::string template_arguments;      // a JSON object of more variables for the template
+  bool read_ahead = false;             // afterwards, when idle, compute the history as the next turn will send it
+
+  // For a Generation: says that next() has something. It runs on the engine's thread, so it must only wake the reader.
+  std::function<void()> on_ready;
 };
 
 enum class FinishReason { kStop, kLength, kCancelled };
@@ -54,6 +90,7 @@ struct Timings {
   int cached_tokens = 0;       // prompt tokens that were not computed again
   double prefill_seconds = 0;  // up to the first token
   double decode_seconds = 0;   // from the first token to the last
+  double queue_seconds = 0;    // the part of prefill_seconds that was spent waiting to start
 };
 
 struct Reply {
@@ -63,6 +100,43 @@ struct Reply {
   std::vector<Token> token_ids;  // with the token that ended the reply, if one did
   FinishReason finish_reason = FinishReason::kStop;
   Timings timings;
+
+  std::vector<TokenLogprobs> logprobs;         // beside token_ids
+  std::vector<TokenLogprobs> prompt_logprobs;  // for each token of the prompt but the first
+  int reasoning_tokens = 0;                    // with their tags
+  ThinkingCut thinking_cut = ThinkingCut::kNone;
+  int truncated_tokens = 0;  // dropped from the start of the prompt
+  CacheMiss cache_miss;
+};
+
+// What one token adds to a reply. The last chunk of a cancelled reply has no token.
+struct Chunk {
+  Delta delta;
+  std::vector<Token> token_ids;
+  std::vector<TokenLogprobs> logprobs;
+};
+
+// A reply in the making. One thread at a time may use it, and it must not outlive its model. Destroying it stops the
+// work.
+class Generation {
+ public:
+  Generation(Generation&&) noexcept;
+  Generation& operator=(Generation&&) noexcept;
+  ~Generation();
+
+  // Empty if nothing came in time, or the reply is done. Throws if the engine failed.
+  std::optional<Chunk> next(std::chrono::milliseconds patience = {});
+  // Whether next() has given the last chunk.
+  bool done() const;
+  // The prompt's ids are there from the start, and what concerns its computation from the first chunk on.
+  const Reply& reply() const;
+
+ private:
+  friend class Model;
+  class Reader;
+  explicit Generation(std::unique_ptr<Reader> reader);
+
+  std::unique_ptr<Reader> reader_;
 };
 
 struct Logits {
@@ -84,6 +158,7 @@ struct ModelInfo {
   bool thinks_by_default = false;
   std::uint64_t weight_bytes = 0;
   std::uint64_t bytes_per_token = 0;  // weights that one decoding step reads
+  bool always_thinks = false;         // its template has no switch, so `think` does nothing
 };
 
 // A loaded model. Any number of threads may call it, and their requests share its steps.
@@ -103,12 +178,23 @@ class Model {
   Reply complete(std::string_view prompt, const GenerateOptions& options = {});
   Reply complete(std::span<const Token> prompt, const GenerateOptions& options = {});
 
+  // The same two without waiting, for a caller that reads at its own pace or has several replies under way. They throw
+  // at once if the request is bad, and do not use on_delta.
+  Generation start_chat(std::span<const Message> messages, const GenerateOptions& options = {});
+  Generation start_completion(std::span<const Token> prompt, const GenerateOptions& options = {});
+
   // The logits that follow each of the last `count` tokens. To go through a long text in little memory, ask about ever
   // longer starts of it: the cache holds what has been computed.
   Logits logits(std::span<const Token> tokens, int count = 1, bool use_cache = true);
 
   std::vector<Token> tokenize(std::string_view text) const;
   std::string detokenize(std::span<const Token> tokens) const;
+  // The prompt that chat() would compute, whatever its length.
+  std::vector<Token> tokenize_chat(std::span<const Message> messages, const GenerateOptions& options = {}) const;
+  // May be part of a character. Special tokens are spelled out.
+  std::string_view token_bytes(Token token) const;
+
+  Statistics statistics() const;
 
  private:
   struct Parts;

@@ -4,13 +4,14 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace qwick {
 
 using Token = std::int32_t;
 
 struct Message {
-  std::string role;  // "system", "user", "assistant" or "tool"
+  std::string role;  // "system" (or "developer"), "user", "assistant" or "tool"
   std::string content;
   std::string reasoning;  // an assistant's thoughts; the model's template decides whether they are shown to it again
 };
@@ -19,6 +20,55 @@ struct Message {
 struct Delta {
   std::string reasoning;
   std::string text;
+};
+
+// Natural logarithms of the model's own probabilities, before any penalty, bias or temperature.
+struct TokenLogprobs {
+  struct Alternative {
+    Token token = 0;
+    float logprob = 0;
+    bool operator==(const Alternative&) const = default;
+  };
+  Token token = 0;
+  float logprob = 0;
+  std::vector<Alternative> top;  // the likeliest tokens at this place, best first
+
+  bool operator==(const TokenLogprobs&) const = default;
+};
+
+// Why the thoughts were closed for the model.
+enum class ThinkingCut { kNone, kBudget, kLoop };
+
+// Why no more of a prompt came from the cache.
+struct CacheMiss {
+  enum class Reason {
+    kNone,      // the prompt repeats or continues an earlier one
+    kNew,       // it shares next to nothing with any
+    kDiverged,  // it departs from the closest one at `token`
+    kEvicted,   // its start, up to `token`, was dropped to make room
+  };
+  Reason reason = Reason::kNew;
+  int token = 0;
+};
+
+// What a model is doing, and has done since it was loaded.
+struct Statistics {
+  int running = 0;
+  int waiting = 0;          // for a place or for memory
+  int reading_ahead = 0;    // conversations that are still to be read ahead
+  double step_seconds = 0;  // how long the step in progress has taken; 0 between steps
+
+  std::uint64_t prompt_tokens = 0;     // of the requests that have started
+  std::uint64_t cached_tokens = 0;     // those of them that came from the cache
+  std::uint64_t prefilled_tokens = 0;  // computed so far for prompts, and again after preemptions
+  std::uint64_t generated_tokens = 0;
+  std::uint64_t read_ahead_tokens = 0;
+  std::uint64_t preemptions = 0;
+
+  // Keys, values and recurrent state.
+  std::uint64_t cache_capacity_bytes = 0;
+  std::uint64_t cache_used_bytes = 0;    // by running requests, or kept for later ones
+  std::uint64_t cache_active_bytes = 0;  // by running requests
 };
 
 // How an unquantised checkpoint is stored and run. kAsStored is kBf16, except that it does not round F32 weights.

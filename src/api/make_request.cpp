@@ -1,14 +1,17 @@
 #include "api/make_request.h"
 
 #include <algorithm>
+#include <limits>
 #include <random>
+#include <type_traits>
 
 #include "base/error.h"
 
 namespace qwick {
 namespace {
 
-float within(std::string_view name, float value, float low, float high) {
+template <class T>
+T within(std::string_view name, T value, std::type_identity_t<T> low, std::type_identity_t<T> high) {
   if (!(value >= low && value <= high)) {
     fail(ErrorKind::kInvalidArgument, "{} is {}, and must be from {} to {}", name, value, low, high);
   }
@@ -32,11 +35,25 @@ SamplingRule sampling_rule(const GenerateOptions& options, const SamplingSetting
           .seed = options.seed ? *options.seed : fresh_seed()};
 }
 
-Penalties penalties(const GenerateOptions& options, const SamplingSettings& defaults) {
+Penalties penalties(const GenerateOptions& options, const SamplingSettings& defaults, const ModelInfo& model) {
+  for (const auto& [token, bias] : options.logit_bias) {
+    check_token_ids({&token, 1}, model, "logit_bias");
+    within("logit_bias", bias, -100, 100);
+  }
   const float repetition = options.repetition_penalty.value_or(defaults.repetition_penalty);
   return {.repetition = within("repetition_penalty", repetition, 0.01F, 100),
           .presence = within("presence_penalty", options.presence_penalty.value_or(defaults.presence_penalty), -2, 2),
-          .frequency = within("frequency_penalty", options.frequency_penalty.value_or(0), -2, 2)};
+          .frequency = within("frequency_penalty", options.frequency_penalty.value_or(0), -2, 2),
+          .bias = options.logit_bias};
+}
+
+void check_counts(const GenerateOptions& options, int max_tokens, const ModelInfo& model) {
+  constexpr int kMost = std::numeric_limits<int>::max();
+  if (max_tokens < 1) fail(ErrorKind::kInvalidArgument, "max_tokens is {}, and must be at least 1", max_tokens);
+  within("min_tokens", options.min_tokens, 0, max_tokens);
+  within("logprobs", options.logprobs.value_or(0), 0, std::min(kMaxLogprobs, model.vocabulary_size));
+  within("prompt_logprobs", options.prompt_logprobs.value_or(0), 0, std::min(kMaxLogprobs, model.vocabulary_size));
+  within("thinking_budget", options.thinking_budget.value_or(0), 0, kMost);
 }
 
 }  // namespace
@@ -62,7 +79,7 @@ Request make_request(std::vector<Token> prompt, const GenerateOptions& options, 
   check_token_ids(options.stop_token_ids, model, "stop_token_ids");
   const int room = model.context - static_cast<int>(prompt.size());
   const int max_tokens = options.max_tokens.value_or(room);
-  if (max_tokens < 1) fail(ErrorKind::kInvalidArgument, "max_tokens is {}, and must be at least 1", max_tokens);
+  check_counts(options, max_tokens, model);
 
   std::vector<Token> stop_tokens = options.stop_token_ids;
   if (!options.ignore_eos) stop_tokens.insert(stop_tokens.end(), end_tokens.begin(), end_tokens.end());
@@ -72,9 +89,20 @@ Request make_request(std::vector<Token> prompt, const GenerateOptions& options, 
   return {.prompt = std::move(prompt),
           .max_tokens = std::min(max_tokens, room),
           .sampling = sampling,
-          .penalties = penalties(options, default_penalties),
+          .penalties = penalties(options, default_penalties, model),
           .stop_tokens = std::move(stop_tokens),
-          .use_cache = options.use_cache};
+          .min_tokens = options.min_tokens,
+          .use_cache = options.use_cache,
+          .logprobs = options.logprobs,
+          .prompt_logprobs = options.prompt_logprobs};
+}
+
+int truncate_prompt(std::vector<Token>& prompt, const GenerateOptions& options, const ModelInfo& model) {
+  if (!options.truncate_prompt_tokens) return 0;
+  const int kept = within("truncate_prompt_tokens", *options.truncate_prompt_tokens, 1, model.context);
+  const int dropped = std::max(0, static_cast<int>(prompt.size()) - std::min(kept, model.context - 1));
+  prompt.erase(prompt.begin(), prompt.begin() + dropped);
+  return dropped;
 }
 
 Request make_logits_request(std::span<const Token> tokens, int count, const ModelInfo& model,

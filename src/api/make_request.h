@@ -16,6 +16,9 @@ void check_token_ids(std::span<const Token> tokens, const ModelInfo& model, std:
 Request make_request(std::vector<Token> prompt, const GenerateOptions& options, const SamplingSettings& defaults,
                      const ModelInfo& model, std::span<const Token> end_tokens);
 
+// Drops the prompt's start if the options allow and call for that. Returns how many tokens went.
+int truncate_prompt(std::vector<Token>& prompt, const GenerateOptions& options, const ModelInfo& model);
+
 // A request that fills `logits` with a row for each of the last `count` tokens.
 Request make_logits_request(std::span<const Token> tokens, int count, const ModelInfo& model,
                             std::vector<float>& logits);

@@ -1,8 +1,10 @@
 #include "qwick/model.h"
 
+#include "api/cache_identity.h"
+#include "api/conversation_reuse.h"
+#include "api/generation.h"
 #include "api/locate.h"
 #include "api/make_request.h"
-#include "api/read_reply.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/isa.h"
 #include "base/file.h"
@@ -10,6 +12,7 @@
 #include "cache/memory_plan.h"
 #include "chat/chat_template.h"
 #include "ops/reference_backend.h"
+#include "qwick/diagnostics.h"
 
 namespace qwick {
 namespace {
@@ -50,15 +53,46 @@ MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const De
       options.memory_bytes > 0 ? Allowance<std::uint64_t>{options.memory_bytes, "the budget that was given"}
                                : available_memory();
   const MemoryPlan plan = plan_memory({.weight_bytes = file.weight_bytes(),
-                                       .working_bytes = decoder.working_bytes(),
+                                       .working_bytes = decoder.working_bytes() + options.reserved_bytes,
                                        .page_bytes = backend.page_bytes(),
                                        .slot_bytes = backend.slot_bytes(),
                                        .model_context = file.config().context,
-                                       .wanted_context = options.context},
+                                       .wanted_context = options.context,
+                                       .wanted_cache_bytes = options.cache_bytes,
+                                       .leave_room = options.memory_bytes == 0},
                                       budget);
-  log_detail(fmt::format("memory: {} ({}) allows a context of {} tokens", format_bytes(budget.value), budget.reason,
-                         plan.context));
+  log_detail(fmt::format("memory: {} ({}) allows a context of {} tokens and a cache of {}", format_bytes(budget.value),
+                         budget.reason, plan.context, format_bytes(plan.cache.bytes)));
   return plan;
+}
+
+void check_options(const ModelOptions& options) {
+  if (options.context < 0) {
+    fail(ErrorKind::kInvalidArgument, "the context is {}, and must be positive", options.context);
+  }
+  if (options.yarn && !(*options.yarn >= 1 && *options.yarn <= kMaxYarn)) {
+    fail(ErrorKind::kInvalidArgument, "the YaRN factor is {}, and must be from 1 to {}", *options.yarn, kMaxYarn);
+  }
+  if (options.max_sequences < 1) {
+    fail(ErrorKind::kInvalidArgument, "max_sequences is {}, and must be at least 1", options.max_sequences);
+  }
+  try {
+    const jinja::Template parsed(options.chat_template);
+  } catch (const Error& error) {
+    fail(ErrorKind::kInvalidArgument, "the chat template that was given cannot be used: {}", error.what());
+  }
+}
+
+// No thoughts at all are best had from the template's own switch.
+TemplateOptions template_options(const GenerateOptions& options) {
+  return read_template_options(options.thinking_budget == 0 ? false : options.think, options.template_arguments);
+}
+
+ReplyParser::Options parser_options(const GenerateOptions& options) {
+  return {.stop_strings = options.stop,
+          .include_stop_string = options.include_stop_string,
+          .min_tokens = options.min_tokens,
+          .special_tokens = options.show_special_tokens ? SpecialTokens::kShow : SpecialTokens::kHide};
 }
 
 }  // namespace
@@ -72,31 +106,68 @@ struct Model::Parts {
         backend(std::move(chosen)),
         decoder(file, *backend, kStepRows),
         plan(plan_for(options, file, decoder, *backend)),
-        cache(*backend, plan.pages, plan.slots),
+        cache(*backend, plan.cache),
         tokenizer(file.read_vocabulary()),
-        chat_template({.jinja = file.chat_settings().chat_template,
-                       .bos_token = file.chat_settings().bos_token,
-                       .eos_token = file.chat_settings().eos_token},
-                      tokenizer),
-        engine(decoder, cache, kStepRows) {
+        chat_template(
+            {.jinja = options.chat_template.empty() ? file.chat_settings().chat_template : options.chat_template,
+             .bos_token = file.chat_settings().bos_token,
+             .eos_token = file.chat_settings().eos_token},
+            tokenizer),
+        engine([this](const Batch& batch) { decoder.forward(batch); }, cache,
+               {.limits = {kStepRows, options.max_sequences}, .cache_file = cache_file(options, path)}) {
     info.architecture = file.config().architecture;
     info.weights = file.weights_label();
     info.context = plan.context;
     info.vocabulary_size = file.config().vocabulary_size;
     info.can_think = chat_template.can_think();
     info.thinks_by_default = chat_template.thinks_by_default();
+    info.always_thinks = chat_template.always_thinks();
     info.weight_bytes = file.weight_bytes();
     info.bytes_per_token = bytes_per_token(file);
   }
 
-  Reply generate(Prompt prompt, ReplyParser::Mode mode, const GenerateOptions& options) {
-    const ThinkingMode thinking = {.on = info.can_think && options.think.value_or(info.thinks_by_default),
+  std::optional<CacheFile> cache_file(const ModelOptions& options, const std::filesystem::path& path) {
+    if (options.cache_folder.empty()) return std::nullopt;
+    const std::string description = fmt::format("{} {} {}", version(), path.filename().string(), info.kernels);
+    return CacheFile(options.cache_folder, options.cache_folder_bytes,
+                     cache_identity(description, decoder, cache, file.config().vocabulary_size));
+  }
+
+  Generation::Reader::Plan plan_reply(std::vector<Token> prompt, ReplyParser::Mode mode, std::optional<bool> think,
+                                      const GenerateOptions& options) const {
+    const ThinkingMode thinking = {.on = info.can_think && think.value_or(info.thinks_by_default),
                                    .on_by_default = info.thinks_by_default};
     const ChatSettings& settings = file.chat_settings();
     const SamplingSettings defaults = recommended_sampling(info.architecture, settings.sampling, thinking);
-    Request request = make_request(std::move(prompt.tokens), options, defaults, info, settings.stop_tokens);
-    request.snapshot_at = prompt.stable_tokens;
-    return read_reply(engine, std::move(request), ReplyParser(tokenizer, mode, options.stop), options);
+    const int truncated = truncate_prompt(prompt, options, info);
+    Request request = make_request(std::move(prompt), options, defaults, info, settings.stop_tokens);
+    request.branch_points = {static_cast<int>(request.prompt.size())};
+    return {.request = std::move(request),
+            .parser = ReplyParser(tokenizer, mode, parser_options(options)),
+            .truncated_tokens = truncated};
+  }
+
+  Generation::Reader::Plan plan_chat(std::span<const Message> messages, const GenerateOptions& options) {
+    using Mode = ReplyParser::Mode;
+    const TemplateOptions rendering = template_options(options);
+    Prompt prompt = chat_template.make_prompt(messages, rendering);
+    const Mode mode = prompt.starts_in_thoughts ? Mode::kChatInThoughts : Mode::kChat;
+    Generation::Reader::Plan reply =
+        plan_reply(std::move(prompt.tokens), options.inline_thinking ? Mode::kRaw : mode, rendering.think, options);
+    if (const std::optional<ThinkTags> tags = find_think_tags(tokenizer)) {
+      reply.guard =
+          ThinkingGuard(tokenizer, *tags,
+                        {.starts_in_thoughts = prompt.starts_in_thoughts,
+                         .budget = options.thinking_budget,
+                         .end_tokens = options.ignore_eos ? std::vector<Token>() : file.chat_settings().stop_tokens});
+    }
+    if (!options.use_cache || reply.truncated_tokens > 0) return reply;
+    if (cache.has_recurrent_state()) {
+      reply.request.branch_points = find_branch_points(chat_template, messages, rendering, reply.request.prompt);
+    }
+    if (options.read_ahead)
+      reply.on_finished = plan_read_ahead(engine, chat_template, messages, rendering, info.context);
+    return reply;
   }
 
   ModelInfo info;
@@ -111,11 +182,7 @@ struct Model::Parts {
 };
 
 Model::Model(const ModelOptions& options) {
-  if (options.context < 0)
-    fail(ErrorKind::kInvalidArgument, "the context is {}, and must be positive", options.context);
-  if (options.yarn && !(*options.yarn >= 1 && *options.yarn <= kMaxYarn)) {
-    fail(ErrorKind::kInvalidArgument, "the YaRN factor is {}, and must be from 1 to {}", *options.yarn, kMaxYarn);
-  }
+  check_options(options);
   const Allowance<int> threads = choose_threads(options.threads);
 
   // The back end comes first, so that a mistake in the options does not wait for a download.
@@ -133,9 +200,7 @@ Model::~Model() = default;
 const ModelInfo& Model::info() const { return parts_->info; }
 
 Reply Model::chat(std::span<const Message> messages, const GenerateOptions& options) {
-  Prompt prompt = parts_->chat_template.make_prompt(messages, options.think);
-  const auto mode = prompt.starts_in_thoughts ? ReplyParser::Mode::kChatInThoughts : ReplyParser::Mode::kChat;
-  return parts_->generate(std::move(prompt), mode, options);
+  return read_to_end(start_chat(messages, options), options.on_delta);
 }
 
 Reply Model::complete(std::string_view prompt, const GenerateOptions& options) {
@@ -143,7 +208,17 @@ Reply Model::complete(std::string_view prompt, const GenerateOptions& options) {
 }
 
 Reply Model::complete(std::span<const Token> prompt, const GenerateOptions& options) {
-  return parts_->generate({.tokens = {prompt.begin(), prompt.end()}}, ReplyParser::Mode::kRaw, options);
+  return read_to_end(start_completion(prompt, options), options.on_delta);
+}
+
+Generation Model::start_chat(std::span<const Message> messages, const GenerateOptions& options) {
+  return Generation(
+      std::make_unique<Generation::Reader>(parts_->engine, parts_->plan_chat(messages, options), options));
+}
+
+Generation Model::start_completion(std::span<const Token> prompt, const GenerateOptions& options) {
+  auto plan = parts_->plan_reply({prompt.begin(), prompt.end()}, ReplyParser::Mode::kRaw, options.think, options);
+  return Generation(std::make_unique<Generation::Reader>(parts_->engine, std::move(plan), options));
 }
 
 Logits Model::logits(std::span<const Token> tokens, int count, bool use_cache) {
@@ -152,7 +227,7 @@ Logits Model::logits(std::span<const Token> tokens, int count, bool use_cache) {
   request.use_cache = use_cache;
   const std::shared_ptr<TokenStream> stream = parts_->engine.submit(std::move(request));
   while (stream->next(std::chrono::hours(1)) == nullptr) continue;
-  logits.cached_tokens = stream->cached_tokens();
+  logits.cached_tokens = stream->start()->cached_tokens;
   return logits;
 }
 
@@ -162,5 +237,16 @@ std::string Model::detokenize(std::span<const Token> tokens) const {
   check_token_ids(tokens, parts_->info, "the list to detokenize");
   return parts_->tokenizer.decode(tokens, SpecialTokens::kShow);
 }
+
+std::vector<Token> Model::tokenize_chat(std::span<const Message> messages, const GenerateOptions& options) const {
+  return parts_->chat_template.make_prompt(messages, template_options(options)).tokens;
+}
+
+std::string_view Model::token_bytes(Token token) const {
+  check_token_ids({&token, 1}, parts_->info, "the call of token_bytes");
+  return parts_->tokenizer.bytes(token, SpecialTokens::kShow);
+}
+
+Statistics Model::statistics() const { return parts_->engine.statistics(); }
 
 }  // namespace qwick

@@ -104,6 +104,10 @@ void File::resize(std::uint64_t size) {
   if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail_to("write", path_);
 }
 
+void File::make_private() {
+  if (fchmod(descriptor_, S_IRUSR | S_IWUSR) != 0) fail_to("protect", path_);
+}
+
 PartialFile::PartialFile(fs::path final_path, IfAbandoned if_abandoned)
     : final_path_(std::move(final_path)),
       if_abandoned_(if_abandoned),
@@ -130,8 +134,24 @@ void PartialFile::require_space(std::uint64_t final_size) const {
 
 void PartialFile::commit() {
   if (fsync(file_.descriptor()) != 0) fail_to("write", file_.path());
+  commit_unsynced();
+}
+
+void PartialFile::commit_unsynced() {
   if (rename(file_.path().c_str(), final_path_.c_str()) != 0) fail_to("create", final_path_);
   committed_ = true;
+}
+
+void make_private_folder(const fs::path& path) {
+  std::error_code ignored;  // a failure shows again below
+  if (fs::create_directories(path.parent_path(), ignored)) chmod(path.parent_path().c_str(), S_IRWXU);
+  if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) fail_to("create the folder", path);
+  struct stat status{};
+  if (lstat(path.c_str(), &status) != 0) fail_to("examine", path);
+  if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
+    fail(ErrorKind::kIo, "{} is not a folder of this user's own; remove it, or choose another place", path.string());
+  }
+  if (chmod(path.c_str(), S_IRWXU) != 0) fail_to("protect", path);
 }
 
 std::string read_file(const fs::path& path, std::uint64_t limit) {

@@ -29,6 +29,7 @@ class File {
   void write(std::uint64_t offset, std::span<const std::byte> bytes);
 
   void resize(std::uint64_t size);
+  void make_private();  // to its owner
 
  private:
   File(std::filesystem::path path, int flags);
@@ -52,6 +53,8 @@ class PartialFile {
   // Fails early, with both numbers, if the disk cannot hold the file at this size.
   void require_space(std::uint64_t final_size) const;
   void commit();
+  // Does not wait for the disk. For a file whose reader checks it, and can do without it.
+  void commit_unsynced();
 
  private:
   std::filesystem::path final_path_;
@@ -59,6 +62,9 @@ class PartialFile {
   File file_;
   bool committed_ = false;
 };
+
+// Makes sure of a folder that only this user can enter. Throws if someone else has put something in its place.
+void make_private_folder(const std::filesystem::path& path);
 
 // The whole of a file that may be no longer than the limit.
 std::string read_file(const std::filesystem::path& path, std::uint64_t limit);

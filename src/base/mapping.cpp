@@ -1,6 +1,7 @@
 #include "base/mapping.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
@@ -32,6 +33,12 @@ Mapping::Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, 
 Mapping& Mapping::operator=(Mapping&& other) noexcept {
   std::swap(bytes_, other.bytes_);
   return *this;
+}
+
+void Mapping::discard(size_t offset, size_t size) const {
+  const size_t page = sysconf(_SC_PAGESIZE);
+  const size_t begin = (offset + page - 1) / page * page, end = (offset + size) / page * page;
+  if (begin < end) madvise(data() + begin, end - begin, MADV_DONTNEED);
 }
 
 Mapping::~Mapping() {

@@ -20,6 +20,8 @@ class Mapping {
 
   std::byte* data() const { return bytes_.data(); }
   size_t size() const { return bytes_.size(); }
+  // Gives the whole pages in this part of a zeroed mapping back to the system. They may be used again.
+  void discard(size_t offset, size_t size) const;
   template <class T>
   T* as() const {
     return reinterpret_cast<T*>(data());

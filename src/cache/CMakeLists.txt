@@ -1,3 +1,3 @@
 qwick_library(cache
-  SOURCES memory_plan.cpp prefix_cache.cpp
+  SOURCES cache_file.cpp cache_space.cpp eviction.cpp memory_plan.cpp prefix_cache.cpp prefix_tree.cpp
   LINKS qwick_ops)

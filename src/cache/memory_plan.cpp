@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "cache/prefix_cache.h"
 
 namespace qwick {
 namespace {
@@ -12,7 +11,12 @@ namespace {
 constexpr std::uint64_t kProcessBytes = 64 << 20;  // code, tokenizer, logits and stacks
 constexpr int kSmallestDefaultContext = 512;
 constexpr int kFewestSlots = 2;  // a running sequence, and the snapshot that its next turn starts from
-constexpr int kMostSlots = 4;
+constexpr int kConversationSlots = 4;
+constexpr int kConversationSparePages = 16;
+// Far above what is of use, and only so that the tables of a tiny model stay small.
+constexpr std::uint64_t kMostPages = 1 << 18;
+constexpr std::uint64_t kMostSlots = 1 << 10;
+constexpr std::uint64_t kModestCacheBytes = 1 << 30;
 
 }  // namespace
 
@@ -26,8 +30,9 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
       needs.wanted_context > 0 ? needs.wanted_context : std::min(kSmallestDefaultContext, needs.model_context);
   // One more page than the context, for the copy of the partly filled page that a snapshot shares.
   const std::uint64_t least_pages = pages_for(least_context) + 1;
-  const std::uint64_t least = needs.weight_bytes + needs.working_bytes + kProcessBytes +
-                              kFewestSlots * needs.slot_bytes + least_pages * needs.page_bytes;
+  const std::uint64_t least_slot_bytes = kFewestSlots * needs.slot_bytes;
+  const std::uint64_t least_cache = least_slot_bytes + least_pages * needs.page_bytes;
+  const std::uint64_t least = needs.weight_bytes + needs.working_bytes + kProcessBytes + least_cache;
   if (least > budget.value) {
     fail(ErrorKind::kOutOfMemory,
          "not enough memory: the model needs {} ({} of weights, with a context of {} tokens) and {} is available ({}); "
@@ -36,21 +41,32 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
          budget.reason);
   }
 
-  // More snapshots may take a quarter of what is left. The rest goes to pages, up to one full context.
-  std::uint64_t spare = budget.value - least;
-  const auto take = [&](std::uint64_t wanted, std::uint64_t bytes_each, std::uint64_t limit) {
-    const std::uint64_t count = bytes_each == 0 ? wanted : std::min(wanted, limit / bytes_each);
-    spare -= count * bytes_each;
-    return count;
-  };
-  const int most_context = needs.wanted_context > 0 ? needs.wanted_context : needs.model_context;
-  const std::uint64_t most_pages = pages_for(most_context) + PrefixCache::kMaxEntries;
-  MemoryPlan plan;
-  if (needs.slot_bytes > 0) {
-    plan.slots = kFewestSlots + static_cast<int>(take(kMostSlots - kFewestSlots, needs.slot_bytes, spare / 4));
+  if (needs.wanted_cache_bytes > 0 && needs.wanted_cache_bytes < least_cache) {
+    fail(ErrorKind::kInvalidArgument, "a cache of {} was asked for, and a context of {} tokens needs {}",
+         format_bytes(needs.wanted_cache_bytes), least_context, format_bytes(least_cache));
   }
-  plan.pages = static_cast<int>(least_pages + take(most_pages - least_pages, needs.page_bytes, spare));
-  plan.context = std::min(most_context, (plan.pages - 1) * kPageTokens);
+
+  const int most_context = needs.wanted_context > 0 ? needs.wanted_context : needs.model_context;
+  std::uint64_t pages = pages_for(most_context) + kConversationSparePages, slots = kConversationSlots;
+  const std::uint64_t conversation = pages * needs.page_bytes + slots * needs.slot_bytes;
+  std::uint64_t bytes = budget.value - least + least_cache;
+  if (needs.wanted_cache_bytes == 0) {
+    bytes = std::min(bytes, conversation);
+  } else {
+    if (needs.leave_room) bytes = std::min(bytes, std::max({bytes / 2, conversation, kModestCacheBytes}));
+    bytes = std::min(bytes, needs.wanted_cache_bytes);
+    pages = std::max(pages, kMostPages);
+    slots = kMostSlots;
+  }
+
+  const auto fitting = [](std::uint64_t room, std::uint64_t bytes_each, std::uint64_t most) {
+    return static_cast<int>(bytes_each == 0 ? most : std::min(most, room / bytes_each));
+  };
+  MemoryPlan plan;
+  plan.cache = {.pages = fitting(bytes - least_slot_bytes, needs.page_bytes, pages),
+                .slots = needs.slot_bytes > 0 ? fitting(bytes, needs.slot_bytes, slots) : 0,
+                .bytes = bytes};
+  plan.context = std::min(most_context, (plan.cache.pages - 1) * kPageTokens);
   return plan;
 }
 

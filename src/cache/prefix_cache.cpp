@@ -1,120 +1,196 @@
 #include "cache/prefix_cache.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "cache/eviction.h"
 
 namespace qwick {
 namespace {
 
-size_t common_length(std::span<const Token> a, std::span<const Token> b) {
-  return std::ranges::mismatch(a, b).in1 - a.begin();
+using Holder = CacheSpace::Holder;
+
+// Eviction looks at every node.
+constexpr size_t kMaxNodes = 4096;
+constexpr size_t kMaxEvictedTokens = 1 << 19;
+// Any two chats share their first few tokens.
+constexpr int kTrivialPrefix = 16;
+constexpr std::int64_t kLongAgo = -(std::int64_t{1} << 40);
+constexpr PageId kNoPage = -1;
+
+// The page that the lease has begun to fill.
+PageId open_page(const Lease& lease) {
+  return lease.length % kPageTokens != 0 ? lease.pages[lease.length / kPageTokens] : kNoPage;
+}
+
+// The node that `rank` puts first, of those that are eligible.
+template <class Eligible, class Rank>
+PrefixNode* lowest(PrefixTree& tree, const Eligible& eligible, const Rank& rank) {
+  PrefixNode* best = nullptr;
+  std::invoke_result_t<Rank, const PrefixNode&> best_rank{};
+  for (PrefixNode& node : tree.nodes()) {
+    if (!eligible(node)) continue;
+    const auto node_rank = rank(node);
+    if (best != nullptr && !(node_rank < best_rank)) continue;
+    best = &node;
+    best_rank = node_rank;
+  }
+  return best;
 }
 
 }  // namespace
 
-PrefixCache::PrefixCache(CacheMemory& memory, int pages, int slots) : memory_(memory), pages_(pages), slots_(slots) {
-  memory.allocate_cache(pages, slots);
+PrefixCache::Match PrefixCache::find(std::span<const Token> tokens, int limit) {
+  const PrefixTree::Path path = tree_.follow(tokens);
+  const int most = std::min(limit, path.length);
+  const auto furthest = [&](const auto& reach) {
+    int length = 0;
+    for (const PrefixNode* node = path.last; node != nullptr && length == 0; node = node->parent) length = reach(*node);
+    return length;
+  };
+  int reusable = 0, before_eviction = most;
+  if (has_recurrent_state()) {
+    reusable =
+        furthest([&](const PrefixNode& node) { return node.slot != kNoSlot && node.end() <= most ? node.end() : 0; });
+    before_eviction =
+        furthest([&](const PrefixNode& node) { return node.had_slot && node.end() <= most ? node.end() : 0; });
+  } else {
+    reusable =
+        furthest([&](const PrefixNode& node) { return node.pages.empty() ? 0 : std::min(most, node.stored_end()); });
+  }
+
+  using Reason = CacheMiss::Reason;
+  const bool continues = path.length > 0 && path.length == path.last->end() && path.last->children.empty();
+  CacheMiss miss = {Reason::kDiverged, path.length};
+  if (before_eviction - reusable >= kTrivialPrefix) {
+    miss = {Reason::kEvicted, before_eviction};
+  } else if (continues || path.length == std::ssize(tokens)) {
+    miss = {Reason::kNone};
+  } else if (path.length < kTrivialPrefix) {
+    miss = {Reason::kNew};
+  }
+  return {reusable, path.length, miss};
 }
 
 Lease PrefixCache::resume(std::span<const Token> tokens) {
-  auto best = entries_.end();
-  size_t best_length = 0;
-  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
-    const size_t length = common_length(entry->tokens, tokens);
-    if (length > best_length && (length == entry->tokens.size() || !has_recurrent_state())) {
-      best = entry;
-      best_length = length;
-    }
-  }
-  if (best == entries_.end()) return {};
-  entries_.splice(entries_.begin(), entries_, best);
-  return share(best->lease, static_cast<int>(best_length));
+  const PrefixTree::Path path = tree_.follow(tokens);
+  QWICK_ASSERT(path.length == std::ssize(tokens));
+  path.last->last_used = clock_;
+  Lease lease = {path.length, PrefixTree::pages_to(*path.last, path.length), path.last->slot};
+  for (const PageId page : lease.pages) space_.share(CacheUnit::kPage, page, Holder::kLease);
+  if (lease.slot != kNoSlot) space_.share(CacheUnit::kSlot, lease.slot, Holder::kLease);
+  return lease;
 }
 
 bool PrefixCache::make_room(Lease& lease, int tokens) {
+  if (!could_make_room(lease, tokens)) return false;
   if (has_recurrent_state()) {
-    if (lease.slot == kNoSlot) {
-      if (!make_free(slots_)) return false;
-      lease.slot = slots_.take();
-    }
-    if (!make_private(slots_, lease.slot, [&](SlotId from, SlotId to) { memory_.copy_slot(from, to); })) return false;
+    if (lease.slot == kNoSlot) lease.slot = take(CacheUnit::kSlot, lease);
+    make_private(CacheUnit::kSlot, lease.slot, lease);
   }
-  if (lease.length % kPageTokens != 0) {
-    PageId& last = lease.pages[lease.length / kPageTokens];
-    if (!make_private(pages_, last, [&](PageId from, PageId to) { memory_.copy_page(from, to); })) return false;
-  }
-  while (std::ssize(lease.pages) < pages_for(lease.length + tokens)) {
-    if (!make_free(pages_)) return false;
-    lease.pages.push_back(pages_.take());
-  }
+  if (open_page(lease) != kNoPage) make_private(CacheUnit::kPage, lease.pages[lease.length / kPageTokens], lease);
+  while (std::ssize(lease.pages) < pages_for(lease.length + tokens))
+    lease.pages.push_back(take(CacheUnit::kPage, lease));
   return true;
+}
+
+// What only the tree shares needs no copy, since the tree can let go of it.
+bool PrefixCache::could_make_room(const Lease& lease, int tokens) const {
+  const auto needs_copy = [&](CacheUnit unit, std::int32_t id) { return space_.holders(unit)[id].leases > 1; };
+  const bool needs_slot = has_recurrent_state() && (lease.slot == kNoSlot || needs_copy(CacheUnit::kSlot, lease.slot));
+  const bool needs_page = open_page(lease) != kNoPage && needs_copy(CacheUnit::kPage, open_page(lease));
+  const int new_pages = std::max(0, pages_for(lease.length + tokens) - static_cast<int>(lease.pages.size()));
+  return space_.could_lease(new_pages + (needs_page ? 1 : 0), needs_slot ? 1 : 0);
+}
+
+std::int32_t PrefixCache::take(CacheUnit unit, const Lease& lease) {
+  for (;; evict_for(unit, lease)) {
+    if (const std::optional<std::int32_t> id = space_.take(unit)) return *id;
+  }
+}
+
+void PrefixCache::make_private(CacheUnit unit, std::int32_t& id, const Lease& lease) {
+  for (; space_.is_shared(unit, id); evict_for(unit, lease)) {
+    if (const std::optional<std::int32_t> fresh = space_.take(unit)) {
+      space_.memory().copy(unit, id, *fresh);
+      space_.drop(unit, std::exchange(id, *fresh), Holder::kLease);
+      return;
+    }
+  }
+}
+
+// Entries whose memory a running sequence holds anyway go last. One that spares this lease a copy counts as freeing it.
+void PrefixCache::evict_for(CacheUnit unit, const Lease& lease) {
+  const auto frees = [&](CacheUnit freed, std::int32_t id, std::int32_t to_copy) {
+    return (freed == unit || !space_.is_exhausted(unit)) && space_.holders(freed)[id].leases == (id == to_copy ? 1 : 0);
+  };
+  const auto rank = [&](const PrefixNode& node) {
+    const bool helps = (node.slot != kNoSlot && frees(CacheUnit::kSlot, node.slot, lease.slot)) ||
+                       (node.stored_children() == 0 && frees(CacheUnit::kPage, node.pages.back(), open_page(lease)));
+    return std::pair(!helps, worth(node, space_, clock_));
+  };
+  PrefixNode* victim = lowest(tree_, [&](const PrefixNode& node) { return is_entry(node, space_); }, rank);
+  QWICK_ASSERT(victim != nullptr);
+  evict(*victim, tree_);
 }
 
 void PrefixCache::remember(const Lease& lease, std::span<const Token> tokens) {
   if (lease.length == 0) return;
-  tokens = tokens.first(lease.length);
-  // The new entry serves all that a shorter one did, unless that one holds a state of its own.
-  entries_.remove_if([&](Entry& entry) {
-    const bool covered = common_length(entry.tokens, tokens) == entry.tokens.size() &&
-                         (!has_recurrent_state() || entry.tokens.size() == tokens.size());
-    if (covered) release(entry.lease);
-    return covered;
-  });
-  entries_.push_front({{tokens.begin(), tokens.end()}, share(lease, lease.length)});
-  if (entries_.size() > kMaxEntries) forget_oldest();
+  tree_.insert(tokens, lease).last_used = ++clock_;
+  prune_records();
 }
 
-void PrefixCache::release(Lease& lease) {
-  // Last first, so that the pages are taken again in order.
-  std::for_each(lease.pages.rbegin(), lease.pages.rend(), [&](PageId page) { pages_.drop(page); });
-  if (lease.slot != kNoSlot) slots_.drop(lease.slot);
-  lease = {};
+void PrefixCache::prune_records() {
+  const size_t max_tokens = size_t{kPageTokens} * space_.limits().pages + kMaxEvictedTokens;
+  while (tree_.nodes().size() > kMaxNodes || tree_.token_count() > max_tokens) {
+    const auto is_record = [](const PrefixNode& node) {
+      return node.parent != nullptr && node.children.empty() && node.pages.empty();
+    };
+    if (PrefixNode* oldest = lowest(tree_, is_record, [](const PrefixNode& node) { return node.last_used; })) {
+      tree_.erase(*oldest);
+    } else {
+      evict_for(CacheUnit::kPage, {});
+    }
+  }
 }
 
-Lease PrefixCache::share(const Lease& lease, int length) {
-  Lease copy = {length, {lease.pages.begin(), lease.pages.begin() + pages_for(length)}, lease.slot};
-  for (const PageId page : copy.pages) pages_.share(page);
-  if (copy.slot != kNoSlot) slots_.share(copy.slot);
-  return copy;
+void PrefixCache::demote(std::span<const Token> tokens, int kept) {
+  const PrefixTree::Path path = tree_.follow(tokens);
+  if (path.length <= kept || path.last->stored_children() > 0) return;
+  if (kept > path.last->start) tree_.cut({path.last, kept});
+  path.last->last_used = kLongAgo;
 }
 
-void PrefixCache::forget_oldest() {
-  release(entries_.back().lease);
-  entries_.pop_back();
-}
-
-bool PrefixCache::make_free(SharedPool& pool) {
-  while (pool.free_count() == 0 && !entries_.empty()) forget_oldest();
-  return pool.free_count() > 0;
-}
-
-template <class Copy>
-bool PrefixCache::make_private(SharedPool& pool, std::int32_t& id, const Copy& copy) {
-  while (pool.holders(id) > 1 && pool.free_count() == 0 && !entries_.empty()) forget_oldest();
-  if (pool.holders(id) == 1) return true;
-  if (pool.free_count() == 0) return false;
-  const std::int32_t fresh = pool.take();
-  copy(id, fresh);
-  pool.drop(id);
-  id = fresh;
-  return true;
+void PrefixCache::for_each_entry(const std::function<void(std::span<const Token>, const Lease&)>& visit) const {
+  std::vector<std::pair<double, const PrefixNode*>> entries;
+  for (const PrefixNode& node : tree_.nodes()) {
+    if (is_entry(node, space_)) entries.emplace_back(worth(node, space_, clock_), &node);
+  }
+  std::ranges::sort(entries, std::greater());
+  for (const auto& [ignored, node] : entries) {
+    const int length = node->stored_end();
+    visit(PrefixTree::tokens_to(*node, length), {length, PrefixTree::pages_to(*node, length), node->slot});
+  }
 }
 
 bool PrefixCache::is_consistent(std::span<const Lease* const> leases) const {
-  std::vector<int> page_holders(pages_.size()), slot_holders(slots_.size());
-  const auto count = [&](const Lease& lease) {
-    for (const PageId page : lease.pages) ++page_holders[page];
-    if (lease.slot != kNoSlot) ++slot_holders[lease.slot];
+  std::vector<CacheSpace::Holders> pages(space_.holders(CacheUnit::kPage).size());
+  std::vector<CacheSpace::Holders> slots(space_.holders(CacheUnit::kSlot).size());
+  const auto count = [&](const auto& holder, int CacheSpace::Holders::* field) {
+    for (const PageId page : holder.pages) ++(pages[page].*field);
+    if (holder.slot != kNoSlot) ++(slots[holder.slot].*field);
   };
-  for (const Entry& entry : entries_) count(entry.lease);
-  for (const Lease* lease : leases) count(*lease);
-
-  const auto agrees = [](const SharedPool& pool, const std::vector<int>& holders) {
-    for (int id = 0; id < pool.size(); ++id) {
-      if (pool.holders(id) != holders[id]) return false;
-    }
-    return pool.free_count() == std::ranges::count(holders, 0);
-  };
-  return agrees(pages_, page_holders) && agrees(slots_, slot_holders);
+  for (const Lease* lease : leases) count(*lease, &CacheSpace::Holders::leases);
+  for (const PrefixNode& node : tree_.nodes()) {
+    count(node, &CacheSpace::Holders::nodes);
+    // Pages that cannot be reached, or that lead to no entry, would never be freed.
+    if (node.pages.empty()) continue;
+    if (node.parent->stored_end() < node.start || (node.stored_children() == 0 && !is_entry(node, space_)))
+      return false;
+  }
+  return std::ranges::equal(pages, space_.holders(CacheUnit::kPage)) &&
+         std::ranges::equal(slots, space_.holders(CacheUnit::kSlot));
 }
 
 }  // namespace qwick

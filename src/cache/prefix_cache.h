@@ -1,61 +1,60 @@
 #pragma once
 
-#include <list>
+#include <functional>
 #include <span>
-#include <vector>
 
-#include "cache/shared_pool.h"
-#include "ops/cache_memory.h"
+#include "cache/cache_space.h"
+#include "cache/prefix_tree.h"
 
 namespace qwick {
 
-// A sequence's hold on the pages, and the recurrent state, of its first `length` tokens.
-struct Lease {
-  int length = 0;
-  std::vector<PageId> pages;
-  SlotId slot = kNoSlot;
-};
-
-// Owns every page and slot, and remembers recent sequences so that a prompt can start where one of them leaves off.
+// Owns every page and slot, and remembers computed sequences so that a prompt can start where one of them leaves off.
 // Pages and slots are shared, and copied only when one of their holders is about to write.
 class PrefixCache {
  public:
-  static constexpr size_t kMaxEntries = 16;
+  struct Match {
+    int reusable = 0;  // keys and values can be cut at any token, but recurrent state only where it was saved
+    int seen = 0;      // leading tokens that some earlier sequence had too
+    CacheMiss miss;
+  };
 
-  // `slots` is 0 for a model with no recurrent state.
-  PrefixCache(CacheMemory& memory, int pages, int slots);
+  PrefixCache(CacheMemory& memory, const CacheLimits& limits) : space_(memory, limits), tree_(space_) {}
 
-  bool has_recurrent_state() const { return slots_.size() > 0; }
+  bool has_recurrent_state() const { return space_.limits().slots > 0; }
+  CacheSpace& space() { return space_; }
+  const CacheSpace& space() const { return space_; }
+  // Grows whenever something is remembered.
+  std::int64_t revision() const { return clock_; }
 
-  // A lease on the longest remembered start of `tokens`. Keys and values can be cut anywhere, but recurrent state
-  // cannot be rewound, so with it only a whole entry will do.
+  // What is known of `tokens`, of which no more than `limit` may be reused.
+  Match find(std::span<const Token> tokens, int limit);
+  // A lease on tokens that find() has just called reusable.
   Lease resume(std::span<const Token> tokens);
-  // Makes the lease ready to take more tokens, forgetting the least recently used entries if it must. Returns false if
-  // other leases hold what it needs.
+  // Makes the lease ready to take more tokens, evicting what is worth least if it must. Returns false, having evicted
+  // nothing, if other leases hold what it needs.
   bool make_room(Lease& lease, int tokens);
   // `tokens` starts with those that the lease holds.
   void remember(const Lease& lease, std::span<const Token> tokens);
-  void release(Lease& lease);
+  void release(Lease& lease) { space_.release(lease); }
+  // Says that no prompt is expected to follow `tokens` past `kept` of them, so that the rest is evicted first.
+  void demote(std::span<const Token> tokens, int kept);
 
-  // Whether the entries and these leases account for every hold on a page or slot.
+  // Visits what could be resumed, the most valuable first. The leases describe, and hold nothing.
+  void for_each_entry(const std::function<void(std::span<const Token>, const Lease&)>& visit) const;
+
+  // Whether the tree and these leases account for every hold on a page or slot.
   bool is_consistent(std::span<const Lease* const> leases) const;
 
  private:
-  struct Entry {
-    std::vector<Token> tokens;
-    Lease lease;
-  };
+  bool could_make_room(const Lease& lease, int tokens) const;
+  std::int32_t take(CacheUnit unit, const Lease& lease);
+  void make_private(CacheUnit unit, std::int32_t& id, const Lease& lease);
+  void evict_for(CacheUnit unit, const Lease& lease);
+  void prune_records();
 
-  Lease share(const Lease& lease, int length);
-  void forget_oldest();
-  bool make_free(SharedPool& pool);
-  template <class Copy>
-  bool make_private(SharedPool& pool, std::int32_t& id, const Copy& copy);
-
-  CacheMemory& memory_;
-  SharedPool pages_;
-  SharedPool slots_;
-  std::list<Entry> entries_;  // the most recently used first
+  CacheSpace space_;
+  PrefixTree tree_;
+  std::int64_t clock_ = 0;
 };
 
 }  // namespace qwick

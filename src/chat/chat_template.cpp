@@ -5,44 +5,13 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/utf8.h"
+#include "base/prefix.h"
 #include "chat/think_tags.h"
-#include "text/jinja/template.h"
 
 namespace qwick {
 namespace {
 
 using jinja::Value;
-
-void check_messages(std::span<const Message> messages) {
-  constexpr std::array<std::string_view, 4> kRoles = {"system", "user", "assistant", "tool"};
-  if (messages.empty()) fail(ErrorKind::kInvalidArgument, "a chat needs at least one message");
-  for (size_t i = 0; i < messages.size(); ++i) {
-    const Message& message = messages[i];
-    // Some templates would drop such a message without a word, and others would print its role as their own text.
-    if (std::find(kRoles.begin(), kRoles.end(), message.role) == kRoles.end()) {
-      fail(ErrorKind::kInvalidArgument, "messages[{}] has the role \"{}\"; use system, user, assistant or tool", i,
-           message.role);
-    }
-    for (const std::string* text : {&message.content, &message.reasoning}) {
-      if (const size_t bad = find_invalid_utf8(*text); bad != std::string_view::npos) {
-        fail(ErrorKind::kInvalidArgument, "messages[{}] is not valid UTF-8 at byte {} of its {}", i, bad,
-             text == &message.content ? "content" : "reasoning");
-      }
-    }
-  }
-}
-
-Value to_value(const Message& message) {
-  const Origin origin = message.role == "tool" ? Origin::kToolResult : Origin::kMessage;
-  jinja::Entries fields = {{Value::string("role"), Value::string(message.role)},
-                           {Value::string("content"), Value::string(message.content, origin)}};
-  // Left out when empty, since templates then look for a think block in the content.
-  if (!message.reasoning.empty()) {
-    fields.emplace_back(Value::string("reasoning_content"), Value::string(message.reasoning, origin));
-  }
-  return Value::dict(std::move(fields));
-}
 
 bool ends_in_open_thoughts(const Tokenizer& tokenizer, std::span<const Token> tokens) {
   const std::optional<ThinkTags> tags = find_think_tags(tokenizer);
@@ -58,74 +27,88 @@ ChatTemplate::ChatTemplate(const Source& source, const Tokenizer& tokenizer)
     : tokenizer_(&tokenizer), bos_token_(source.bos_token), eos_token_(source.eos_token) {
   try {
     if (source.jinja.empty()) fail(ErrorKind::kUnsupported, "this model has no chat template");
-    template_ = std::make_unique<const jinja::Template>(source.jinja);
+    template_.emplace(source.jinja);
   } catch (const Error& error) {
     why_no_template_.emplace(error.kind(), fmt::format("{}; give it a raw prompt instead", error.what()));
     return;
   }
   probe_thinking();
+  probe_late_system();
 }
 
-ChatTemplate::ChatTemplate(ChatTemplate&&) noexcept = default;
-ChatTemplate& ChatTemplate::operator=(ChatTemplate&&) noexcept = default;
-ChatTemplate::~ChatTemplate() = default;
-
-Prompt ChatTemplate::make_prompt(std::span<const Message> messages, std::optional<bool> think) const {
+Prompt ChatTemplate::make_prompt(std::span<const Message> messages, const TemplateOptions& options) const {
   if (why_no_template_) throw Error(*why_no_template_);
   check_messages(messages);
   Prompt prompt;
-  prompt.tokens = tokenizer_->encode(render(messages, think));
-  prompt.stable_tokens = count_stable_tokens(messages, think, prompt.tokens);
+  prompt.tokens = tokenizer_->encode(render(messages, options));
   prompt.starts_in_thoughts = ends_in_open_thoughts(*tokenizer_, prompt.tokens);
   return prompt;
 }
 
-MarkedText ChatTemplate::render(std::span<const Message> messages, std::optional<bool> think) const {
-  jinja::Items list;
-  list.reserve(messages.size());
-  for (const Message& message : messages) list.push_back(to_value(message));
-
-  // The variables that transformers passes, and leaves undefined.
-  jinja::Variables variables = {{"messages", Value::list(std::move(list))},
-                                {"tools", Value::none()},
-                                {"documents", Value::none()},
-                                {"add_generation_prompt", Value::boolean(true)}};
-  if (!bos_token_.empty()) variables["bos_token"] = Value::string(bos_token_);
-  if (!eos_token_.empty()) variables["eos_token"] = Value::string(eos_token_);
-  if (think) variables["enable_thinking"] = Value::boolean(*think);
-  return template_->render(variables);
+int ChatTemplate::count_stable_tokens(std::span<const Message> messages, const TemplateOptions& options,
+                                      std::span<const Token> prompt) const {
+  return common_length(prompt, start_of_any(messages, {{.role = "assistant"}, {"user", "C"}}, options));
 }
 
-int ChatTemplate::count_stable_tokens(std::span<const Message> messages, std::optional<bool> think,
-                                      std::span<const Token> tokens) const {
-  std::vector<Message> next_turn(messages.begin(), messages.end());
-  next_turn.push_back({.role = "assistant"});
-  next_turn.push_back({.role = "user", .content = "B"});
-  // A reply's start can merge with the prompt's last token: a letter with a space, a newline with a newline.
-  for (const char* reply : {"A", "\n\nA"}) {
-    next_turn[messages.size()].content = reply;
-    try {
-      const std::vector<Token> next = tokenizer_->encode(render(next_turn, think));
-      const auto differs = std::mismatch(tokens.begin(), tokens.end(), next.begin(), next.end()).first;
-      tokens = tokens.first(static_cast<size_t>(differs - tokens.begin()));
-    } catch (const Error&) {
-      return 0;  // the template allows this turn but no other after it
-    }
+std::vector<Token> ChatTemplate::start_of_next_turn(std::span<const Message> history,
+                                                    const TemplateOptions& options) const {
+  return start_of_any(history, {{.role = "user"}}, options);
+}
+
+// The tokens that begin the prompt whatever the first of the further messages says.
+std::vector<Token> ChatTemplate::start_of_any(std::span<const Message> history, std::vector<Message> further,
+                                              const TemplateOptions& options) const {
+  further.insert(further.begin(), history.begin(), history.end());
+  const auto prompt_with = [&](const char* content) {
+    further[history.size()].content = content;
+    return tokenizer_->encode(render(further, options));
+  };
+  try {
+    // A message's start can merge with the token before it: a letter with a space, a newline with a newline.
+    std::vector<Token> tokens = prompt_with("A");
+    tokens.resize(common_length(tokens, prompt_with("\n\nB")));
+    return tokens;
+  } catch (const Error&) {
+    return {};  // the template allows no such turn
   }
-  return static_cast<int>(tokens.size());
+}
+
+MarkedText ChatTemplate::render(std::span<const Message> messages, const TemplateOptions& options) const {
+  // The variables that transformers passes, and leaves undefined.
+  jinja::Variables variables = options.variables;
+  variables.insert({{"messages", to_template_messages(messages, late_system_)},
+                    {"tools", Value::none()},
+                    {"documents", Value::none()},
+                    {"add_generation_prompt", Value::boolean(true)}});
+  if (!bos_token_.empty()) variables["bos_token"] = Value::string(bos_token_);
+  if (!eos_token_.empty()) variables["eos_token"] = Value::string(eos_token_);
+  if (options.think) variables["enable_thinking"] = Value::boolean(*options.think);
+  return template_->render(variables);
 }
 
 void ChatTemplate::probe_thinking() {
   const std::array<Message, 1> greeting = {{{.role = "user", .content = "A"}}};
   try {
-    const MarkedText by_default = render(greeting, std::nullopt);
-    const MarkedText on = render(greeting, true);
-    const bool has_switch = on.view() != render(greeting, false).view();
-    can_think_ = has_switch || ends_in_open_thoughts(*tokenizer_, tokenizer_->encode(on));
+    const MarkedText by_default = render(greeting, {});
+    const MarkedText on = render(greeting, {.think = true});
+    const bool has_switch = on.view() != render(greeting, {.think = false}).view();
+    always_thinks_ = !has_switch && ends_in_open_thoughts(*tokenizer_, tokenizer_->encode(on));
+    can_think_ = has_switch || always_thinks_;
     thinks_by_default_ = can_think_ && by_default.view() == on.view();
   } catch (const Error&) {
     // A template that refuses a lone greeting may still take real chats, and make_prompt reports it if not.
-    can_think_ = thinks_by_default_ = false;
+    can_think_ = thinks_by_default_ = always_thinks_ = false;
+  }
+}
+
+void ChatTemplate::probe_late_system() {
+  constexpr const char* kMark = "a late instruction";
+  const std::vector<Message> chat = {
+      {"system", "A"}, {"user", "B"}, {"assistant", "C"}, {"system", kMark}, {"user", "D"}};
+  try {
+    if (render(chat, {}).view().find(kMark) == std::string_view::npos) late_system_ = LateSystem::kRefusedOrDropped;
+  } catch (const Error&) {
+    late_system_ = LateSystem::kRefusedOrDropped;
   }
 }
 

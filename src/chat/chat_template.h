@@ -1,28 +1,22 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "chat/messages.h"
+#include "chat/template_options.h"
 #include "qwick/error.h"
 #include "qwick/types.h"
-#include "text/marked_text.h"
+#include "text/jinja/template.h"
 #include "text/tokenizer.h"
 
 namespace qwick {
 
-namespace jinja {
-class Template;
-}
-
 struct Prompt {
   std::vector<Token> tokens;
-  // How many leading tokens the next turn's prompt will share with this one, whatever the reply. Templates rewrite
-  // past turns, so it is often less than all: this is where to save recurrent state.
-  int stable_tokens = 0;
   bool starts_in_thoughts = false;  // the prompt opens a think block, so the model writes only the closing tag
 };
 
@@ -37,28 +31,37 @@ class ChatTemplate {
   // A missing or unreadable template fails make_prompt and not this, since the model can still take raw prompts.
   // The tokenizer must outlive this object.
   ChatTemplate(const Source& source, const Tokenizer& tokenizer);
-  ChatTemplate(ChatTemplate&&) noexcept;
-  ChatTemplate& operator=(ChatTemplate&&) noexcept;
-  ~ChatTemplate();
 
   bool can_think() const { return can_think_; }
   bool thinks_by_default() const { return thinks_by_default_; }
+  bool always_thinks() const { return always_thinks_; }
 
-  // The prompt for the assistant's next turn. `think` does nothing where the template has no such switch.
-  Prompt make_prompt(std::span<const Message> messages, std::optional<bool> think) const;
+  // The prompt for the assistant's next turn.
+  Prompt make_prompt(std::span<const Message> messages, const TemplateOptions& options) const;
+
+  // These two are for messages that make_prompt has taken.
+  // How many leading tokens the next turn's prompt will share with this one, whatever the reply. Templates rewrite
+  // past turns, so it is often less than all.
+  int count_stable_tokens(std::span<const Message> messages, const TemplateOptions& options,
+                          std::span<const Token> prompt) const;
+  // The tokens that begin the prompt whatever the user says next.
+  std::vector<Token> start_of_next_turn(std::span<const Message> history, const TemplateOptions& options) const;
 
  private:
-  MarkedText render(std::span<const Message> messages, std::optional<bool> think) const;
-  int count_stable_tokens(std::span<const Message> messages, std::optional<bool> think,
-                          std::span<const Token> tokens) const;
+  MarkedText render(std::span<const Message> messages, const TemplateOptions& options) const;
+  std::vector<Token> start_of_any(std::span<const Message> history, std::vector<Message> further,
+                                  const TemplateOptions& options) const;
   void probe_thinking();
+  void probe_late_system();
 
   const Tokenizer* tokenizer_;
-  std::unique_ptr<const jinja::Template> template_;
+  std::optional<jinja::Template> template_;
   std::optional<Error> why_no_template_;
   std::string bos_token_, eos_token_;
+  LateSystem late_system_ = LateSystem::kShown;
   bool can_think_ = false;
   bool thinks_by_default_ = false;
+  bool always_thinks_ = false;
 };
 
 }  // namespace qwick

@@ -4,15 +4,17 @@
 
 namespace qwick {
 
-ReplyParser::ReplyParser(const Tokenizer& tokenizer, Mode mode, std::vector<std::string> stop_strings)
-    : detokenizer_(tokenizer),
-      stops_(std::move(stop_strings)),
+ReplyParser::ReplyParser(const Tokenizer& tokenizer, Mode mode, Options options)
+    : detokenizer_(tokenizer, options.special_tokens),
+      stops_(std::move(options.stop_strings), options.include_stop_string),
       tags_(mode == Mode::kRaw ? std::nullopt : find_think_tags(tokenizer)),
       state_(!tags_                ? State::kAnswer
              : mode == Mode::kChat ? State::kUndecided
-                                   : State::kBeforeThoughts) {}
+                                   : State::kBeforeThoughts),
+      min_tokens_(options.min_tokens) {}
 
 Delta ReplyParser::push(Token token) {
+  ++tokens_;
   if (!tags_ || (token != tags_->open && token != tags_->close)) return take_text(detokenizer_.push(token));
 
   // A tag ends any character that was left unfinished.
@@ -35,7 +37,7 @@ Delta ReplyParser::finish(bool cut_off) {
   if (state_ == State::kThoughts) {
     delta.reasoning += padding_;
   } else {
-    delta.text += stops_.push(padding_);
+    delta.text += pass_answer(padding_);
   }
   padding_.clear();
   delta.text += stops_.finish();
@@ -59,7 +61,11 @@ Delta ReplyParser::take_text(std::string_view text) {
     return {.reasoning = std::move(run)};
   }
   state_ = State::kAnswer;
-  return {.text = stops_.push(run)};
+  return {.text = pass_answer(run)};
+}
+
+std::string ReplyParser::pass_answer(std::string_view text) {
+  return tokens_ <= min_tokens_ ? std::string(text) : stops_.push(text);
 }
 
 }  // namespace qwick

@@ -8,9 +8,10 @@
 
 namespace qwick {
 
-StopStrings::StopStrings(std::vector<std::string> stops) : stops_(std::move(stops)) {
+StopStrings::StopStrings(std::vector<std::string> stops, bool include_stop)
+    : stops_(std::move(stops)), include_stop_(include_stop) {
   for (const std::string& stop : stops_) {
-    if (stop.empty()) fail(ErrorKind::kInvalidArgument, "a stop string may not be empty");
+    if (stop.empty()) fail(ErrorKind::kInvalidArgument, "stop holds an empty string");
     // This is also why a match, whole or begun, never starts inside a character.
     if (find_invalid_utf8(stop) != std::string_view::npos) {
       fail(ErrorKind::kInvalidArgument, "the stop string \"{}\" is not valid UTF-8", stop);
@@ -30,7 +31,7 @@ std::string StopStrings::push(std::string_view text) {
   }
   if (end_and_start.first != std::string::npos) {
     stopped_ = true;
-    held_.resize(end_and_start.second);
+    held_.resize(include_stop_ ? end_and_start.first : end_and_start.second);
     return finish();
   }
 

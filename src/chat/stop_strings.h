@@ -10,7 +10,7 @@ namespace qwick {
 class StopStrings {
  public:
   // A stop string that is empty or not UTF-8 is an Error.
-  explicit StopStrings(std::vector<std::string> stops);
+  explicit StopStrings(std::vector<std::string> stops, bool include_stop = false);
 
   // The text that can no longer turn out to be part of a stop string.
   std::string push(std::string_view text);
@@ -20,6 +20,7 @@ class StopStrings {
 
  private:
   std::vector<std::string> stops_;
+  bool include_stop_;
   std::string held_;
   bool stopped_ = false;
 };

@@ -37,6 +37,7 @@ class Conversation {
     if (arguments.system) opening_.push_back({.role = "system", .content = decode_text(*arguments.system, "--system")});
     messages_ = opening_;
     options_.cancel = &InterruptCatcher::flag();
+    options_.read_ahead = true;
   }
 
   bool is_over() const { return is_over_; }

@@ -6,8 +6,9 @@
 
 namespace qwick {
 
-Engine::Engine(const Decoder& decoder, PrefixCache& cache, int max_rows)
-    : decoder_(decoder), scheduler_(cache, max_rows) {
+Engine::Engine(Forward forward, PrefixCache& cache, Options options)
+    : forward_(std::move(forward)), cache_(cache), options_(std::move(options)), scheduler_(cache, options_.limits) {
+  if (options_.cache_file) options_.cache_file->load(cache);
   try {
     thread_ = std::thread(&Engine::run, this);
   } catch (const std::system_error& error) {
@@ -17,40 +18,69 @@ Engine::Engine(const Decoder& decoder, PrefixCache& cache, int max_rows)
 
 Engine::~Engine() {
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(arrivals_mutex_);
     stopping_ = true;
   }
-  changed_.notify_one();
+  arrived_.notify_one();
   thread_.join();
 }
 
-std::shared_ptr<TokenStream> Engine::submit(Request request) {
-  auto stream = std::make_shared<TokenStream>(request.max_tokens);
+std::shared_ptr<TokenStream> Engine::submit(Request request, std::function<void()> on_ready) {
+  auto stream = std::make_shared<TokenStream>(request.max_tokens, std::move(on_ready));
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(arrivals_mutex_);
     arrivals_.emplace_back(std::move(request), stream);
   }
-  changed_.notify_one();
+  arrived_.notify_one();
   return stream;
 }
 
+void Engine::submit(ReadAhead read_ahead) {
+  {
+    const std::lock_guard lock(arrivals_mutex_);
+    read_aheads_.push_back(std::move(read_ahead));
+  }
+  arrived_.notify_one();
+}
+
+Statistics Engine::statistics() const {
+  const std::scoped_lock lock(scheduler_mutex_, arrivals_mutex_);
+  Statistics now = scheduler_.statistics();
+  now.waiting += static_cast<int>(arrivals_.size());
+  now.reading_ahead += static_cast<int>(read_aheads_.size());
+  if (step_start_) now.step_seconds = std::chrono::duration<double>(Clock::now() - *step_start_).count();
+  return now;
+}
+
 void Engine::run() {
-  while (admit()) {
-    try {
-      const Batch& batch = scheduler_.schedule();
-      if (batch.rows() == 0) continue;
-      decoder_.forward(batch);
-      scheduler_.commit();
-    } catch (...) {
-      scheduler_.abandon(std::current_exception());
-    }
+  for (rest(); admit(); rest()) step();
+  scheduler_.shut_down(std::make_exception_ptr(Error(ErrorKind::kInvalidArgument, "the model has been unloaded")));
+  if (options_.cache_file && options_.cache_file->is_behind(cache_)) {
+    options_.cache_file->save(cache_, [] { return false; });
   }
 }
 
-// Waits for work. Returns false when it is time to stop.
+// Returns when there is something to do.
+void Engine::rest() {
+  if (!scheduler_.idle()) return;
+  QWICK_ASSERT(cache_.is_consistent({}));
+  std::unique_lock lock(arrivals_mutex_);
+  const auto wanted = [this] { return is_wanted(); };
+  std::optional<CacheFile>& file = options_.cache_file;
+  if (file && file->is_behind(cache_) && !arrived_.wait_for(lock, options_.quiet_spell, wanted)) {
+    lock.unlock();
+    file->save(cache_, [this] {
+      const std::lock_guard brief_lock(arrivals_mutex_);
+      return is_wanted();
+    });
+    lock.lock();
+  }
+  arrived_.wait(lock, wanted);
+}
+
+// Returns false when it is time to stop.
 bool Engine::admit() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return stopping_ || !arrivals_.empty() || !scheduler_.idle(); });
+  const std::scoped_lock lock(scheduler_mutex_, arrivals_mutex_);
   for (auto& [request, stream] : arrivals_) {
     try {
       scheduler_.add(std::move(request), stream);
@@ -59,7 +89,26 @@ bool Engine::admit() {
     }
   }
   arrivals_.clear();
+  for (ReadAhead& read_ahead : read_aheads_) scheduler_.add(std::move(read_ahead));
+  read_aheads_.clear();
   return !stopping_;
+}
+
+void Engine::step() {
+  std::unique_lock lock(scheduler_mutex_);
+  try {
+    const Batch& batch = scheduler_.schedule();
+    if (batch.rows() == 0) return;
+    step_start_ = Clock::now();
+    lock.unlock();
+    forward_(batch);
+    lock.lock();
+    scheduler_.commit();
+  } catch (...) {
+    if (!lock) lock.lock();
+    scheduler_.abandon(std::current_exception());
+  }
+  step_start_.reset();
 }
 
 }  // namespace qwick

@@ -1,37 +1,61 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "cache/cache_file.h"
 #include "engine/scheduler.h"
-#include "models/decoder.h"
 
 namespace qwick {
 
 // The step loop, on a thread of its own. Requests from any thread meet in its scheduler.
 class Engine {
  public:
-  Engine(const Decoder& decoder, PrefixCache& cache, int max_rows);
+  using Forward = std::function<void(const Batch&)>;
+
+  struct Options {
+    StepLimits limits;
+    std::optional<CacheFile> cache_file;  // read at the start, and written after a quiet spell and at the end
+    std::chrono::milliseconds quiet_spell = std::chrono::minutes(5);
+  };
+
+  Engine(Forward forward, PrefixCache& cache, Options options);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  std::shared_ptr<TokenStream> submit(Request request);
+  std::shared_ptr<TokenStream> submit(Request request, std::function<void()> on_ready = {});
+  void submit(ReadAhead read_ahead);
+  Statistics statistics() const;
 
  private:
+  using Clock = TokenStream::Clock;
+
   void run();
+  void rest();
   bool admit();
+  void step();
+  bool is_wanted() const { return stopping_ || !arrivals_.empty() || !read_aheads_.empty(); }
 
-  const Decoder& decoder_;
+  Forward forward_;
+  PrefixCache& cache_;
+  Options options_;
+
+  // Held while a step is planned and committed, but not while it runs.
+  mutable std::mutex scheduler_mutex_;
   Scheduler scheduler_;
+  std::optional<Clock::time_point> step_start_;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
+  mutable std::mutex arrivals_mutex_;
+  std::condition_variable arrived_;
   std::vector<std::pair<Request, std::shared_ptr<TokenStream>>> arrivals_;
+  std::vector<ReadAhead> read_aheads_;
   bool stopping_ = false;
 
   std::thread thread_;

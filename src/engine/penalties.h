@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,7 @@ struct Penalties {
   float repetition = 1;  // on tokens of the prompt and the reply
   float presence = 0;    // on tokens of the reply
   float frequency = 0;   // for each time that a token is in the reply
+  std::map<Token, float> bias;
 };
 
 // Keeps one sequence's penalties as a short list of adjustments.

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "base/token_constraint.h"
 #include "engine/penalties.h"
 #include "ops/sampling.h"
 
@@ -13,13 +16,23 @@ namespace qwick {
 struct Request {
   std::vector<Token> prompt;
   int max_tokens = 1;
-  SamplingRule sampling;  // the engine fills in the position and the adjustments
+  SamplingRule sampling;  // the engine fills in the position, the adjustments and the restriction
   Penalties penalties;
   std::vector<Token> stop_tokens;
+  int min_tokens = 0;  // before any stop token
+  std::shared_ptr<TokenConstraint> constraint;
   bool use_cache = true;
-  int snapshot_at = 0;  // a length of the prompt at which a later prompt is likely to branch off, or 0
+  std::vector<int> branch_points;  // lengths of the prompt at which later prompts are likely to depart from it
+  // How many alternatives to give beside each token's log-probability, if those are wanted.
+  std::optional<int> logprobs, prompt_logprobs;
   // Where to put the logits that follow each of the prompt's last few tokens. They must outlive the request.
   std::vector<std::span<float>> logits;
+};
+
+// Tokens that a request is expected to begin with, to compute when there is nothing else to do.
+struct ReadAhead {
+  std::vector<Token> tokens;
+  std::vector<Token> superseded;  // the same conversation as it was generated
 };
 
 }  // namespace qwick

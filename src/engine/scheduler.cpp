@@ -3,123 +3,169 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
+#include "base/prefix.h"
+
 namespace qwick {
+namespace {
+
+// Shares of a step's rows. Streams wait for a whole step between tokens, and an arrival for the step in progress.
+constexpr int kPrefillShareBesideStreams = 4;
+constexpr int kReadAheadShare = 8;
+// Short prompts go first, but the oldest always gets this share of the prefill.
+constexpr int kOldestPromptShare = 4;
+constexpr size_t kMaxReadAheads = 32;
+
+int share_of(int rows, int parts) { return (rows + parts - 1) / parts; }
+
+}  // namespace
+
+Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits)
+    : cache_(cache), limits_{limits.rows, std::min(limits.sequences, limits.rows)} {}
 
 void Scheduler::add(Request request, std::shared_ptr<TokenStream> stream) {
-  std::vector<Token> tokens = request.prompt;
-  tokens.reserve(tokens.size() + request.max_tokens);
-  PenaltyTracker penalties(request.penalties, request.prompt, request.max_tokens);
-  sequences_.push_back({std::move(request), std::move(stream), std::move(penalties), std::move(tokens)});
+  sequences_.emplace_back(std::move(request), std::move(stream), cache_, statistics_);
+}
+
+void Scheduler::add(ReadAhead read_ahead) {
+  if (read_aheads_.size() == kMaxReadAheads) {
+    pause_read_ahead();
+    read_aheads_.pop_front();
+  }
+  read_aheads_.push_back(std::move(read_ahead));
+}
+
+Statistics Scheduler::statistics() const {
+  Statistics now = statistics_;
+  now.running = static_cast<int>(std::ranges::count_if(sequences_, &Sequence::is_running));
+  now.waiting = static_cast<int>(sequences_.size()) - now.running;
+  now.reading_ahead = static_cast<int>(read_aheads_.size());
+  now.cache_capacity_bytes = cache_.space().limits().bytes;
+  now.cache_used_bytes = cache_.space().held_bytes();
+  now.cache_active_bytes = cache_.space().leased_bytes();
+  return now;
 }
 
 const Batch& Scheduler::schedule() {
-  sequences_.remove_if([&](Sequence& sequence) {
-    const bool cancelled = sequence.stream->cancelled();
-    if (cancelled) set_aside(sequence);
-    return cancelled;
-  });
-
   batch_.clear();
-  for (auto sequence = sequences_.begin(); sequence != sequences_.end() && batch_.rows() < max_rows_; ++sequence) {
-    if (sequence->lease.length == 0) resume(*sequence);
-    const int rows = std::min(rows_wanted(*sequence), max_rows_ - batch_.rows());
-    if (!make_room(sequence, rows)) {
-      // The memory plan leaves room for any one request, so this is never the oldest.
-      QWICK_ASSERT(batch_.rows() > 0);
-      set_aside(*sequence);
-      break;
-    }
-    add_to_batch(*sequence, rows);
+  drop_cancelled();
+  if (sequences_.empty()) {
+    schedule_read_ahead();
+    return batch_;
   }
+  pause_read_ahead();
+  secure_memory();
+  admit();
+  share_rows();
+  for (Sequence& sequence : sequences_) sequence.add_to(batch_);
+  // The memory plan leaves room for any one request.
+  QWICK_ASSERT(batch_.rows() > 0);
   return batch_;
 }
 
-void Scheduler::resume(Sequence& sequence) {
-  // Logits are not cached, so the tokens that need them are computed, and the last always does.
-  const size_t reusable = sequence.tokens.size() - std::max<size_t>(1, sequence.request.logits.size());
-  if (sequence.request.use_cache) sequence.lease = cache_.resume(std::span(sequence.tokens).first(reusable));
-  sequence.lease.pages.reserve(pages_for(static_cast<int>(sequence.tokens.capacity())));
-  if (!sequence.started) sequence.stream->set_cached_tokens(sequence.lease.length);
-}
-
-// State can be saved only between steps, so a step ends where the request wants a snapshot.
-int Scheduler::rows_wanted(const Sequence& sequence) const {
-  const int done = sequence.lease.length, snapshot_at = sequence.request.snapshot_at;
-  const bool stop_early = cache_.has_recurrent_state() && sequence.request.use_cache && done < snapshot_at;
-  return (stop_early ? snapshot_at : static_cast<int>(sequence.tokens.size())) - done;
-}
-
-// Younger requests give way, youngest first. They resume later with the same results.
-bool Scheduler::make_room(Sequences::iterator sequence, int rows) {
-  for (auto younger = std::prev(sequences_.end()); !cache_.make_room(sequence->lease, rows); --younger) {
-    if (younger == sequence) return false;
-    set_aside(*younger);
-  }
-  return true;
-}
-
-void Scheduler::add_to_batch(Sequence& sequence, int rows) {
-  const Lease& lease = sequence.lease;
-  sequence.started = true;
-  sequence.scheduled_rows = rows;
-  batch_.add_text(std::span(sequence.tokens).subspan(lease.length, rows), lease.length, lease.pages, lease.slot);
-  const std::vector<std::span<float>>& logits = sequence.request.logits;
-  const int prompt_length = static_cast<int>(sequence.request.prompt.size());
-  const int first_wanted = prompt_length - static_cast<int>(logits.size()), end = lease.length + rows;
-  for (int place = std::max(first_wanted, lease.length); place < std::min(prompt_length, end); ++place) {
-    batch_.outputs.push_back({.row = batch_.rows() - (end - place), .logits = logits[place - first_wanted]});
-  }
-  if (end < std::ssize(sequence.tokens)) return;
-
-  SamplingRule rule = sequence.request.sampling;
-  rule.position = end;
-  rule.adjustments = sequence.penalties.adjustments();
-  batch_.outputs.push_back({.row = batch_.rows() - 1, .token = &sequence.sampled, .rule = rule});
-}
-
-void Scheduler::commit() {
-  sequences_.remove_if([&](Sequence& sequence) {
-    if (sequence.scheduled_rows == 0) return false;
-    Lease& lease = sequence.lease;
-    lease.length += std::exchange(sequence.scheduled_rows, 0);
-    if (sequence.request.use_cache && lease.length == sequence.request.snapshot_at) {
-      cache_.remember(lease, sequence.tokens);
-    }
-    const bool finished = lease.length == std::ssize(sequence.tokens) && accept_token(sequence);
-    if (finished) set_aside(sequence);
-    return finished;
+void Scheduler::drop_cancelled() {
+  sequences_.remove_if([](Sequence& sequence) {
+    const bool cancelled = sequence.stream().cancelled();
+    if (cancelled) sequence.set_aside();
+    return cancelled;
   });
 }
 
-// Returns whether the token ends the request.
-bool Scheduler::accept_token(Sequence& sequence) {
-  using End = TokenStream::Event::End;
-  const Request& request = sequence.request;
-  sequence.tokens.push_back(sequence.sampled);
-  sequence.penalties.add_generated(sequence.sampled);
+// Younger requests give way, youngest first. They resume later with the same results.
+void Scheduler::secure_memory() {
+  for (Sequence& sequence : sequences_) {
+    while (sequence.is_running() && !sequence.make_room()) {
+      std::find_if(sequences_.rbegin(), sequences_.rend(), std::mem_fn(&Sequence::is_running))->set_aside();
+      ++statistics_.preemptions;
+    }
+  }
+}
 
-  End end = End::kNo;
-  if (sequence.tokens.size() == request.prompt.size() + request.max_tokens) end = End::kLength;
-  if (std::ranges::count(request.stop_tokens, sequence.sampled) > 0) end = End::kStopToken;
-  sequence.stream->push({sequence.sampled, end, TokenStream::Clock::now()});
-  return end != End::kNo;
+// In order of arrival, so that small requests cannot starve a large one.
+void Scheduler::admit() {
+  auto places = limits_.sequences - std::ranges::count_if(sequences_, &Sequence::is_running);
+  for (Sequence& sequence : sequences_) {
+    if (places == 0) return;
+    if (sequence.is_running()) continue;
+    const PrefixCache::Match match = sequence.find_in_cache();
+    if (std::ranges::any_of(sequences_, [&](Sequence& leader) { return sequence.should_wait_for(leader, match); })) {
+      continue;
+    }
+    if (!sequence.start(match)) return;
+    --places;
+  }
+}
+
+void Scheduler::share_rows() {
+  int rows = limits_.rows;
+  for (Sequence& sequence : sequences_) {
+    if (sequence.is_decoding()) rows -= sequence.take_rows(1);
+  }
+  if (rows < limits_.rows) rows = std::min(rows, share_of(limits_.rows, kPrefillShareBesideStreams));
+
+  const auto wants_rows = [](const Sequence& sequence) { return sequence.rows_wanted() > 0; };
+  const auto oldest = std::ranges::find_if(sequences_, wants_rows);
+  if (oldest == sequences_.end()) return;
+  rows -= oldest->take_rows(share_of(rows, kOldestPromptShare));
+  while (rows > 0) {
+    const auto shortest = std::ranges::min_element(sequences_, {}, [&](const Sequence& sequence) {
+      return std::pair(!wants_rows(sequence), sequence.tokens_to_go());
+    });
+    if (!wants_rows(*shortest)) return;
+    rows -= shortest->take_rows(rows);
+  }
+}
+
+void Scheduler::schedule_read_ahead() {
+  while (!reading_ && !read_aheads_.empty()) {
+    const auto& [tokens, superseded] = read_aheads_.front();
+    const int unchanged = common_length(superseded, tokens);
+    cache_.demote(superseded, unchanged);
+    reading_.emplace(Request{.prompt = tokens, .max_tokens = 0}, nullptr, cache_, statistics_);
+    const PrefixCache::Match match = reading_->find_in_cache();
+    // If the conversation was evicted while this waited, reading it again would only push out another.
+    const bool is_lost = match.miss.reason == CacheMiss::Reason::kEvicted && match.miss.token <= unchanged;
+    if (!is_lost && reading_->start(match) && reading_->pending_tokens() > 0) break;
+    reading_.reset();
+    read_aheads_.pop_front();
+  }
+  if (!reading_) return;
+  const bool has_room = reading_->make_room();
+  QWICK_ASSERT(has_room);
+  reading_->take_rows(share_of(limits_.rows, kReadAheadShare));
+  reading_->add_to(batch_);
+}
+
+void Scheduler::pause_read_ahead() {
+  if (reading_) reading_->set_aside();
+  reading_.reset();
+}
+
+void Scheduler::commit() {
+  sequences_.remove_if([](Sequence& sequence) { return sequence.commit(); });
+  if (reading_ && reading_->commit()) {
+    reading_.reset();
+    read_aheads_.pop_front();
+  }
 }
 
 void Scheduler::abandon(const std::exception_ptr& failure) {
+  reading_.reset();
+  read_aheads_.clear();
   // A failure with nothing scheduled would only happen again, so it ends every request.
-  const bool all = std::ranges::count(sequences_, 0, &Sequence::scheduled_rows) == std::ssize(sequences_);
+  const bool all = batch_.rows() == 0;
   sequences_.remove_if([&](Sequence& sequence) {
-    if (sequence.scheduled_rows == 0 && !all) return false;
-    cache_.release(sequence.lease);
-    sequence.stream->fail(failure);
+    if (sequence.scheduled_rows() == 0 && !all) return false;
+    sequence.stream().fail(failure);
     return true;
   });
 }
 
-// Gives up the sequence's memory, leaving its work in the cache for as long as there is room.
-void Scheduler::set_aside(Sequence& sequence) {
-  if (sequence.request.use_cache) cache_.remember(sequence.lease, sequence.tokens);
-  cache_.release(sequence.lease);
+void Scheduler::shut_down(const std::exception_ptr& failure) {
+  pause_read_ahead();
+  for (Sequence& sequence : sequences_) sequence.set_aside();
+  batch_.clear();
+  abandon(failure);
 }
 
 }  // namespace qwick

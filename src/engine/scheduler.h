@@ -1,54 +1,52 @@
 #pragma once
 
+#include <deque>
 #include <list>
 #include <memory>
+#include <optional>
 
-#include "cache/prefix_cache.h"
-#include "engine/request.h"
-#include "engine/token_stream.h"
-#include "ops/batch.h"
+#include "engine/sequence.h"
 
 namespace qwick {
 
-// Decides what each step computes, and what follows from its results. It knows no model.
+struct StepLimits {
+  int rows = 0;
+  int sequences = 0;
+};
+
+// Decides what each step computes. It knows no model.
 class Scheduler {
  public:
-  Scheduler(PrefixCache& cache, int max_rows) : cache_(cache), max_rows_(max_rows) {}
+  Scheduler(PrefixCache& cache, const StepLimits& limits);
 
   void add(Request request, std::shared_ptr<TokenStream> stream);
-  bool idle() const { return sequences_.empty(); }
+  void add(ReadAhead read_ahead);
+  bool idle() const { return sequences_.empty() && read_aheads_.empty(); }
+  Statistics statistics() const;
 
-  // The next step, oldest request first. It is empty only when idle.
+  // The next step. It is empty only when idle.
   const Batch& schedule();
   // Call once that step has run.
   void commit();
   // Call instead if it failed. Its requests fail with it.
   void abandon(const std::exception_ptr& failure);
+  // Ends all work between steps, leaving what has been computed in the cache.
+  void shut_down(const std::exception_ptr& failure);
 
  private:
-  // Prefill, a chunk of it and decoding all compute tokens that are known and not yet in the lease.
-  struct Sequence {
-    Request request;
-    std::shared_ptr<TokenStream> stream;
-    PenaltyTracker penalties;
-    std::vector<Token> tokens;
-    Lease lease;
-    bool started = false;
-    int scheduled_rows = 0;
-    Token sampled = 0;
-  };
-  using Sequences = std::list<Sequence>;
-
-  void resume(Sequence& sequence);
-  int rows_wanted(const Sequence& sequence) const;
-  bool make_room(Sequences::iterator sequence, int rows);
-  void add_to_batch(Sequence& sequence, int rows);
-  bool accept_token(Sequence& sequence);
-  void set_aside(Sequence& sequence);
+  void drop_cancelled();
+  void secure_memory();
+  void admit();
+  void share_rows();
+  void schedule_read_ahead();
+  void pause_read_ahead();
 
   PrefixCache& cache_;
-  int max_rows_;
-  Sequences sequences_;  // in order of arrival
+  StepLimits limits_;
+  Statistics statistics_;
+  std::list<Sequence> sequences_;      // in order of arrival
+  std::deque<ReadAhead> read_aheads_;  // likewise
+  std::optional<Sequence> reading_;    // the first of them, while it runs
   Batch batch_;
 };
 

@@ -6,13 +6,22 @@
 
 namespace qwick {
 
-void TokenStream::push(const Event& event) {
+TokenStream::TokenStream(int max_tokens, std::function<void()> on_ready) : on_ready_(std::move(on_ready)) {
+  events_.reserve(max_tokens);
+}
+
+void TokenStream::begin(const Start& start) {
+  const std::lock_guard lock(mutex_);
+  start_ = start;
+}
+
+void TokenStream::push(Token token, Event::End end, const TokenLogprobs* logprobs) {
   {
     const std::lock_guard lock(mutex_);
     QWICK_ASSERT(events_.size() < events_.capacity());
-    events_.push_back(event);
+    events_.push_back({token, end, Clock::now(), logprobs != nullptr ? &logprobs_.emplace_back(*logprobs) : nullptr});
   }
-  changed_.notify_one();
+  wake_reader();
 }
 
 void TokenStream::fail(std::exception_ptr failure) {
@@ -20,15 +29,32 @@ void TokenStream::fail(std::exception_ptr failure) {
     const std::lock_guard lock(mutex_);
     failure_ = std::move(failure);
   }
+  wake_reader();
+}
+
+void TokenStream::wake_reader() {
   changed_.notify_one();
+  const std::lock_guard lock(on_ready_mutex_);
+  if (on_ready_) on_ready_();
 }
 
 const TokenStream::Event* TokenStream::next(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, patience, [&] { return read_ < events_.size() || failure_; });
+  if (patience.count() > 0) changed_.wait_for(lock, patience, [&] { return read_ < events_.size() || failure_; });
   if (read_ < events_.size()) return &events_[read_++];
   if (failure_) std::rethrow_exception(failure_);
   return nullptr;
+}
+
+std::optional<TokenStream::Start> TokenStream::start() const {
+  const std::lock_guard lock(mutex_);
+  return start_;
+}
+
+void TokenStream::detach() {
+  cancel();
+  const std::lock_guard lock(on_ready_mutex_);
+  on_ready_ = nullptr;
 }
 
 }  // namespace qwick

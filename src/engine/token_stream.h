@@ -3,8 +3,11 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <exception>
+#include <functional>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "qwick/types.h"
@@ -16,34 +19,53 @@ class TokenStream {
  public:
   using Clock = std::chrono::steady_clock;
 
+  struct Start {
+    int cached_tokens = 0;
+    CacheMiss miss;
+    Clock::time_point time;
+  };
+
   struct Event {
     enum class End { kNo, kStopToken, kLength };
     Token token;
     End end;
     Clock::time_point time;
+    TokenLogprobs* logprobs = nullptr;  // if they were asked for; the reader may take them
   };
 
-  explicit TokenStream(int max_tokens) { events_.reserve(max_tokens); }
+  explicit TokenStream(int max_tokens, std::function<void()> on_ready = {});
 
   // For the engine.
-  void push(const Event& event);
+  void begin(const Start& start);
+  void push(Token token, Event::End end, const TokenLogprobs* logprobs);
   void fail(std::exception_ptr failure);
-  void set_cached_tokens(int count) { cached_tokens_ = count; }
   bool cancelled() const { return cancelled_; }
 
   // For the reader. Returns null if no token came in time, and rethrows the engine's failure.
   const Event* next(std::chrono::milliseconds patience);
-  int cached_tokens() const { return cached_tokens_; }
+  std::optional<Start> start() const;
   void cancel() { cancelled_ = true; }
+  // Once this returns, on_ready is not running and will not run again.
+  void detach();
+
+  // The engine's until the first token, and then the reader's.
+  std::vector<TokenLogprobs>& prompt_logprobs() { return prompt_logprobs_; }
 
  private:
-  std::mutex mutex_;
+  void wake_reader();
+
+  mutable std::mutex mutex_;
   std::condition_variable changed_;
+  std::optional<Start> start_;
   std::vector<Event> events_;  // never moves, since it is reserved in full
+  std::deque<TokenLogprobs> logprobs_;
   size_t read_ = 0;
   std::exception_ptr failure_;
-  std::atomic<int> cached_tokens_ = 0;
   std::atomic<bool> cancelled_ = false;
+  std::vector<TokenLogprobs> prompt_logprobs_;
+
+  std::mutex on_ready_mutex_;  // apart, so that on_ready may take a lock which the reader holds while it reads
+  std::function<void()> on_ready_;
 };
 
 }  // namespace qwick

@@ -4,9 +4,9 @@
 #include <optional>
 #include <unordered_map>
 
+#include "base/checksum.h"
 #include "base/mapping.h"
 #include "formats/architecture.h"
-#include "formats/checksum.h"
 #include "formats/model_layout.h"
 #include "formats/model_sections.h"
 #include "formats/tensor_spec.h"

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "formats/checksum.h"
+#include "base/checksum.h"
 #include "formats/model_layout.h"
 
 namespace qwick {

@@ -4,8 +4,8 @@
 #include <system_error>
 #include <vector>
 
+#include "base/checksum.h"
 #include "base/error.h"
-#include "formats/checksum.h"
 #include "formats/gguf_file.h"
 #include "formats/model_layout.h"
 #include "formats/source_files.h"

@@ -43,8 +43,9 @@ struct Batch {
     int row = 0;
     Token* token = nullptr;  // sampled by the rule
     SamplingRule rule;
-    std::span<float> logits;  // before the rule's adjustments
-    std::span<float> hidden;  // after the final norm
+    std::span<float> logits;            // before the rule's adjustments
+    std::span<float> hidden;            // after the final norm
+    TokenLogprobs* logprobs = nullptr;  // for the token that it names, once `token` has been written
   };
 
   std::vector<Token> tokens;

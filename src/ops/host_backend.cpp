@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "ops/logprobs.h"
 
 namespace qwick {
 
@@ -53,11 +54,19 @@ float* HostBackend::state(SlotId slot, int layer) const {
   return slots_.as<float>() + (slot * shapes_.delta_net.layers + layer) * shapes_.delta_net.state_floats();
 }
 
-void HostBackend::copy_page(PageId from, PageId to) {
-  std::copy_n(page_part(from, 0, 0), page_bytes(), page_part(to, 0, 0));
+void HostBackend::discard(CacheUnit unit, std::int32_t id) { memory_of(unit).discard(id * bytes(unit), bytes(unit)); }
+
+void HostBackend::copy(CacheUnit unit, std::int32_t from, std::int32_t to) {
+  std::copy_n(address(unit, from), bytes(unit), address(unit, to));
 }
 
-void HostBackend::copy_slot(SlotId from, SlotId to) { std::memcpy(state(to, 0), state(from, 0), slot_bytes()); }
+void HostBackend::save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const {
+  std::copy_n(address(unit, id) + offset, to.size(), to.begin());
+}
+
+void HostBackend::restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) {
+  std::ranges::copy(from, address(unit, id) + offset);
+}
 
 void HostBackend::check(const Batch& batch) const {
   QWICK_ASSERT(batch.rows() <= max_rows_ && batch.positions.size() == batch.tokens.size());
@@ -129,6 +138,7 @@ void HostBackend::deliver(const Batch::Output& output, std::span<const float> hi
   copy_if_wanted(hidden, output.hidden);
   copy_if_wanted(logits, output.logits);
   if (output.token != nullptr) *output.token = sampler_.sample(logits, output.rule);
+  if (output.logprobs != nullptr) score_token(logits, *output.logprobs);
 }
 
 void HostBackend::upload(std::span<const float> values, Rows to) {

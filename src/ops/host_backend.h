@@ -20,8 +20,10 @@ class HostBackend : public Backend {
   size_t page_bytes() const override;
   size_t slot_bytes() const override;
   void allocate_cache(int pages, int slots) override;
-  void copy_page(PageId from, PageId to) override;
-  void copy_slot(SlotId from, SlotId to) override;
+  void discard(CacheUnit unit, std::int32_t id) override;
+  void copy(CacheUnit unit, std::int32_t from, std::int32_t to) override;
+  void save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const override;
+  void restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) override;
 
   void begin(const Batch& batch) override;
   void embed(Matrix table, Rows out) override;
@@ -49,7 +51,7 @@ class HostBackend : public Backend {
   // A row's cosine for each rotary pair, then its sines.
   const float* rotation(int row) const;
 
-  // Hands a row's results to whoever asked for them. Changes the logits.
+  // Hands a row's results to whoever asked for them.
   void deliver(const Batch::Output& output, std::span<const float> hidden, std::span<float> logits);
 
  private:
@@ -59,6 +61,8 @@ class HostBackend : public Backend {
   };
 
   size_t page_part_bytes() const;
+  const Mapping& memory_of(CacheUnit unit) const { return unit == CacheUnit::kPage ? pages_ : slots_; }
+  std::byte* address(CacheUnit unit, std::int32_t id) const { return memory_of(unit).data() + id * bytes(unit); }
   void check(const Batch& batch) const;
   void compute_rotations();
 

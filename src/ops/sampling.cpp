@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "base/error.h"
 
@@ -97,10 +98,27 @@ void Sampler::keep_nucleus(float best_logit, const SamplingRule& rule) {
 }
 
 Token Sampler::sample(std::span<float> logits, const SamplingRule& rule) {
-  for (const LogitAdjustment& adjustment : rule.adjustments) {
-    float& logit = logits[adjustment.token];
-    logit = (logit > 0 ? logit / adjustment.repetition : logit * adjustment.repetition) + adjustment.bias;
+  const TokenRestriction& restriction = rule.restriction;
+  if (restriction.forced) return *restriction.forced;
+
+  originals_.clear();
+  originals_.reserve(logits.size());
+  const auto change = [&](Token token, float logit) {
+    originals_.push_back({std::exchange(logits[token], logit), token});
+  };
+  for (const auto& [token, repetition, bias] : rule.adjustments) {
+    change(token, (logits[token] > 0 ? logits[token] / repetition : logits[token] * repetition) + bias);
   }
+  if (!restriction.substitute) {
+    // Finite, so that a rule which bans every token is not taken for a damaged model.
+    for (const Token token : restriction.banned) change(token, std::numeric_limits<float>::lowest());
+  }
+  const Token drawn = draw(logits, rule);
+  std::for_each(originals_.rbegin(), originals_.rend(), [&](const Candidate& c) { logits[c.token] = c.logit; });
+  return std::ranges::count(restriction.banned, drawn) > 0 ? restriction.substitute.value_or(drawn) : drawn;
+}
+
+Token Sampler::draw(std::span<const float> logits, const SamplingRule& rule) {
   Token winner = likeliest(logits);
   if (rule.temperature == 0) return winner;
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/token_constraint.h"
 #include "qwick/types.h"
 
 namespace qwick {
@@ -24,13 +25,14 @@ struct SamplingRule {
   std::uint64_t seed = 0;
   int position = 0;  // of the token that is being chosen
   std::span<const LogitAdjustment> adjustments;
+  TokenRestriction restriction;
 };
 
 // Samples by Gumbel-max, with noise that depends only on the seed, the position and the token. So a seeded answer does
 // not depend on what else was sampled, or in which order. The vocabulary is scanned and never sorted.
 class Sampler {
  public:
-  // Changes the logits. Throws if they are not numbers.
+  // Works in the logits, and leaves them as they were. Throws if they are not numbers.
   Token sample(std::span<float> logits, const SamplingRule& rule);
 
  private:
@@ -40,10 +42,12 @@ class Sampler {
   };
 
   static bool ranks_above(const Candidate& a, const Candidate& b);
+  Token draw(std::span<const float> logits, const SamplingRule& rule);
   void gather(std::span<const float> logits, float floor, size_t top_k);
   void keep_nucleus(float best_logit, const SamplingRule& rule);
 
   std::vector<Candidate> candidates_;
+  std::vector<Candidate> originals_;  // of the logits that a rule has changed
 };
 
 }  // namespace qwick

@@ -28,16 +28,13 @@ namespace {
 TEST(Engine, ASteadyDecodeStepAllocatesNothing) {
   is_test_thread = true;
   Model model = load_tiny("qwen3_5_moe");
-  const auto allocations_for = [&](int tokens) {
-    allocations_on_other_threads = 0;
-    model.complete(
-        "a", {.temperature = 1, .presence_penalty = 1, .max_tokens = tokens, .ignore_eos = true, .use_cache = false});
-    return allocations_on_other_threads.load();
-  };
-  allocations_for(3);
-  const int for_a_few = allocations_for(3);
-  EXPECT_GT(for_a_few, 0);
-  EXPECT_EQ(allocations_for(300), for_a_few);
+  std::vector<int> counts;  // at each token
+  counts.reserve(300);
+  model.complete("a", {.temperature = 1, .presence_penalty = 1, .max_tokens = 300, .ignore_eos = true, .on_ready = [&] {
+                         counts.push_back(allocations_on_other_threads);
+                       }});
+  EXPECT_GT(counts.at(2), 0);
+  EXPECT_EQ(counts.at(298), counts.at(2));
 }
 
 }  // namespace

@@ -1,3 +1,3 @@
 qwick_test(cache
-  SOURCES memory_plan_test.cpp prefix_cache_test.cpp
+  SOURCES cache_file_test.cpp memory_plan_test.cpp prefix_cache_test.cpp
   LINKS qwick_cache)

@@ -17,15 +17,32 @@ constexpr MemoryNeeds kNeeds = {.weight_bytes = 1150 * kMiB,
                                 .model_context = 262144};
 
 TEST(MemoryPlan, StaysWithinEveryBudgetAndUsesIt) {
+  MemoryNeeds needs = kNeeds;
   for (std::uint64_t budget = 1300 * kMiB; budget < 4000 * kMiB; budget += 37 * kMiB) {
-    const MemoryPlan plan = plan_memory(kNeeds, {budget, ""});
-    const std::uint64_t planned =
-        kNeeds.weight_bytes + kNeeds.working_bytes + plan.pages * kNeeds.page_bytes + plan.slots * kNeeds.slot_bytes;
-    EXPECT_LE(planned, budget - 64 * kMiB);
-    EXPECT_GT(planned, budget - 65 * kMiB);
-    EXPECT_GE(plan.slots, 2);
-    EXPECT_GT(plan.pages, pages_for(plan.context));
+    for (const std::uint64_t wanted : {std::uint64_t{0}, UINT64_MAX}) {
+      needs.wanted_cache_bytes = wanted;
+      const auto [context, cache] = plan_memory(needs, {budget, ""});
+      EXPECT_EQ(needs.weight_bytes + needs.working_bytes + cache.bytes, budget - 64 * kMiB);
+      EXPECT_GE(cache.slots, 2);
+      EXPECT_GT(cache.pages, pages_for(context));
+      EXPECT_LE(cache.pages * needs.page_bytes + 2 * needs.slot_bytes, cache.bytes);
+    }
   }
+}
+
+TEST(MemoryPlan, TheCacheTakesWhatWasAskedForAndSparesAFreeMachine) {
+  MemoryNeeds needs = kNeeds;
+  needs.wanted_context = 4096;
+  const auto cache_for = [&](std::uint64_t wanted, std::uint64_t budget) {
+    needs.wanted_cache_bytes = wanted;
+    return plan_memory(needs, {budget, ""}).cache;
+  };
+  EXPECT_EQ(cache_for(0, 17254 * kMiB).bytes, (4 * 19 + 54) * kMiB);
+  EXPECT_EQ(cache_for(200 * kMiB, 17254 * kMiB).slots, 10);
+  EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "needs 86.4 MiB", [&] { cache_for(80 * kMiB, 17254 * kMiB); }));
+  needs.leave_room = true;
+  EXPECT_EQ(cache_for(UINT64_MAX, 17254 * kMiB).bytes, 8000 * kMiB);
+  EXPECT_EQ(cache_for(UINT64_MAX, 2054 * kMiB).bytes, 800 * kMiB);
 }
 
 TEST(MemoryPlan, AmpleMemoryGivesTheModelsContextOrTheOneAskedFor) {
@@ -35,7 +52,7 @@ TEST(MemoryPlan, AmpleMemoryGivesTheModelsContextOrTheOneAskedFor) {
   needs.slot_bytes = 0;
   const MemoryPlan plan = plan_memory(needs, {64000 * kMiB, ""});
   EXPECT_EQ(plan.context, 4001);
-  EXPECT_EQ(plan.slots, 0);
+  EXPECT_EQ(plan.cache.slots, 0);
 }
 
 TEST(MemoryPlan, TooLittleNamesBothNumbers) {

@@ -1,5 +1,5 @@
 qwick_test(chat
-  SOURCES chat_template_test.cpp reply_parser_test.cpp
+  SOURCES chat_template_test.cpp reply_parser_test.cpp thinking_guard_test.cpp
   LINKS qwick_chat)
 
 add_executable(prompt_probe ../tools/prompt_probe.cpp)

@@ -24,7 +24,7 @@ Parsed parse_pieces(const Texts& pieces, Mode mode, const Texts& stops = {}, boo
   for (const std::string& piece : pieces) tokens.push_back(add_token(vocabulary, piece, Vocabulary::Kind::kNormal));
   const Tokenizer tokenizer(std::move(vocabulary));
 
-  ReplyParser parser(tokenizer, mode, stops);
+  ReplyParser parser(tokenizer, mode, {.stop_strings = stops});
   Delta all;
   for (size_t i = 0; i <= pieces.size(); ++i) {
     const Delta delta =

@@ -147,5 +147,8 @@ def test_each_turn_of_a_chat_has_the_reference_ids_and_keeps_the_stable_ones(
         assert prompt["tokens"] == tokenizer.encode(text).ids
         stable = prompt["tokens"][: prompt["stable_tokens"]]
         assert len(prompt["tokens"]) - len(stable) <= 5  # a newline and an empty think block
+        assert prompt["tokens"][: len(prompt["read_ahead"])] == prompt["read_ahead"]
+        unread = tokenizer.decode(prompt["tokens"][len(prompt["read_ahead"]) :], skip_special_tokens=False)
+        assert "user" not in unread
         if at % 3 < 2:
             assert prompts[at + 1]["tokens"][: len(stable)] == stable

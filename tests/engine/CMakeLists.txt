@@ -1,3 +1,3 @@
 qwick_test(engine
-  SOURCES penalties_test.cpp scheduler_test.cpp
+  SOURCES engine_test.cpp penalties_test.cpp reuse_test.cpp scheduler_test.cpp
   LINKS qwick_engine)

@@ -23,6 +23,11 @@ TEST(Penalties, RepetitionCoversThePromptToo) {
   EXPECT_EQ(after_a_reply({.repetition = 2}), (Listed{{4, 2, 0}, {7, 2, 0}, {9, 2, 0}}));
 }
 
+TEST(Penalties, ABiasAddsToThem) {
+  EXPECT_EQ(after_a_reply({.repetition = 2, .presence = 1, .bias = {{5, 3}, {7, 10}}}),
+            (Listed{{4, 2, -1}, {5, 1, 3}, {7, 2, 9}, {9, 2, 0}}));
+}
+
 TEST(Penalties, PresenceCountsOnceAndFrequencyEachTimeInTheReplyAlone) {
   EXPECT_EQ(after_a_reply({.presence = 1, .frequency = 0.25F}), (Listed{{4, 1, -1.25F}, {7, 1, -1.75F}}));
   EXPECT_EQ(after_a_reply({.repetition = 2, .presence = 1}), (Listed{{4, 2, -1}, {7, 2, -1}, {9, 2, 0}}));

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "formats/checksum.h"
 #include "formats/model_layout.h"
 
 namespace qwick::test {

@@ -1,7 +1,7 @@
 #include <cstring>
 #include <functional>
 
-#include "formats/checksum.h"
+#include "base/checksum.h"
 #include "formats/fixtures.h"
 #include "formats/gguf_builder.h"
 #include "formats/model_layout.h"

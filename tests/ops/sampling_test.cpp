@@ -77,10 +77,25 @@ TEST(Sampler, SeedAndPositionEachChangeTheNoise) {
 }
 
 TEST(Sampler, RepetitionLowersBothSignsAndBiasComesAfter) {
-  std::vector<float> logits = {4, -4, 1};
-  const std::vector<LogitAdjustment> adjustments = {{0, 2, -1.5F}, {1, 2, 0}};
-  EXPECT_EQ(Sampler().sample(logits, {.adjustments = adjustments}), 2);
-  EXPECT_EQ(logits, (std::vector<float>{0.5F, -8, 1}));
+  // The first logit becomes 4 / 2 - 1.5 or -4 * 2, which the second one's two values lie on either side of.
+  const auto winner = [](std::vector<float> logits, float bias) {
+    const std::vector<LogitAdjustment> adjustments = {{0, 2, bias}};
+    return sample(std::move(logits), {.adjustments = adjustments});
+  };
+  EXPECT_EQ(winner({4, 0.49F}, -1.5F), 0);
+  EXPECT_EQ(winner({4, 0.51F}, -1.5F), 1);
+  EXPECT_EQ(winner({-4, -8.01F}, 0), 0);
+  EXPECT_EQ(winner({-4, -7.99F}, 0), 1);
+}
+
+TEST(Sampler, ObeysARestrictionAndLeavesTheLogitsAsTheyWere) {
+  std::vector<float> logits = {1, 5, 2, 0};
+  const std::vector<Token> best = {1};
+  const std::vector<LogitAdjustment> adjustments = {{1, 1, 3}};
+  EXPECT_EQ(sample(logits, {.restriction = {.forced = 0}}), 0);
+  EXPECT_EQ(sample(logits, {.restriction = {.banned = best, .substitute = 3}}), 3);
+  EXPECT_EQ(Sampler().sample(logits, {.adjustments = adjustments, .restriction = {.banned = best}}), 2);
+  EXPECT_EQ(logits, (std::vector<float>{1, 5, 2, 0}));
 }
 
 TEST(Sampler, OutputThatIsNotANumberIsAnError) {

@@ -1,25 +1,52 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
-#include "cache/prefix_cache.h"
 #include "ops/batch.h"
+#include "ops/cache_memory.h"
 
 namespace qwick::test {
+
+using Tokens = std::vector<Token>;
+
+inline Tokens operator+(Tokens a, const Tokens& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
 
 // Stands in for a model and its back end. Pages hold the tokens themselves and a slot holds a hash of them, so the next
 // token depends on all of both, and any wrong sharing, copying or reuse changes it.
 class TokenMemory final : public CacheMemory {
  public:
-  size_t page_bytes() const override { return sizeof(Page); }
-  size_t slot_bytes() const override { return sizeof(std::uint32_t); }
+  static constexpr size_t kPageBytes = sizeof(Token) * kPageTokens;
+  static constexpr size_t kSlotBytes = 4 * kPageBytes;
+
+  size_t page_bytes() const override { return kPageBytes; }
+  size_t slot_bytes() const override { return slots_.empty() ? 0 : kSlotBytes; }
   void allocate_cache(int pages, int slots) override {
     pages_.resize(pages);
     slots_.resize(slots);
   }
-  void copy_page(PageId from, PageId to) override { pages_.at(to) = pages_.at(from); }
-  void copy_slot(SlotId from, SlotId to) override { slots_.at(to) = slots_.at(from); }
+  void discard(CacheUnit unit, std::int32_t id) override { units(unit).at(id).clear(); }
+  void copy(CacheUnit unit, std::int32_t from, std::int32_t to) override { touch(unit, to) = units(unit).at(from); }
+  void save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const override {
+    const Unit& from = (unit == CacheUnit::kPage ? pages_ : slots_).at(id);
+    std::ranges::copy(std::as_bytes(std::span(from)).subspan(offset, to.size()), to.begin());
+  }
+  void restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) override {
+    std::ranges::copy(from, std::as_writable_bytes(std::span(touch(unit, id))).subspan(offset).begin());
+  }
+
+  // Of all that has been used and not discarded.
+  size_t resident_bytes() const {
+    size_t words = 0;
+    for (const auto* all : {&pages_, &slots_}) {
+      for (const Unit& unit : *all) words += unit.size();
+    }
+    return words * sizeof(std::uint32_t);
+  }
 
   static Token next_token(std::span<const Token> tokens) {
     std::uint32_t hash = 0;
@@ -29,19 +56,21 @@ class TokenMemory final : public CacheMemory {
 
   void forward(const Batch& batch) {
     for (const Batch::Sequence& sequence : batch.sequences) {
-      const auto cached = [&](int place) -> Token& {
-        return pages_.at(sequence.pages[place / kPageTokens])[place % kPageTokens];
+      const auto cached = [&](int place) -> std::uint32_t& {
+        return touch(CacheUnit::kPage, sequence.pages[place / kPageTokens])[place % kPageTokens];
       };
-      if (!slots_.empty() && sequence.past == 0) slots_.at(sequence.slot) = 0;
-      for (int i = 0; i < sequence.rows; ++i) {
-        const Token token = cached(sequence.past + i) = batch.tokens[sequence.first_row + i];
-        if (!slots_.empty()) slots_.at(sequence.slot) = fold(slots_.at(sequence.slot), token);
-      }
       std::uint32_t hash = 0;
-      for (int place = 0; place < sequence.past + sequence.rows; ++place) hash = fold(hash, cached(place));
-      for (const Batch::Output& output : batch.outputs) {
-        if (output.row != sequence.first_row + sequence.rows - 1) continue;
-        *output.token = pick(hash, slots_.empty() ? hash : slots_.at(sequence.slot));
+      for (int place = 0; place < sequence.past; ++place) hash = fold(hash, cached(place));
+      std::uint32_t stateless = hash;
+      std::uint32_t& state = slots_.empty() ? stateless : touch(CacheUnit::kSlot, sequence.slot)[0];
+      if (sequence.past == 0) state = 0;
+      for (int i = 0; i < sequence.rows; ++i) {
+        const std::uint32_t token = cached(sequence.past + i) = batch.tokens[sequence.first_row + i];
+        hash = fold(hash, token);
+        state = fold(state, token);
+        for (const Batch::Output& output : batch.outputs) {
+          if (output.row == sequence.first_row + i) deliver(output, pick(hash, state));
+        }
       }
     }
     rows_computed += batch.rows();
@@ -50,13 +79,26 @@ class TokenMemory final : public CacheMemory {
   int rows_computed = 0;
 
  private:
-  using Page = std::array<Token, kPageTokens>;
+  using Unit = std::vector<std::uint32_t>;
 
-  static std::uint32_t fold(std::uint32_t hash, Token token) { return (hash ^ hash >> 15) * 2654435761U + token + 1; }
+  std::vector<Unit>& units(CacheUnit unit) { return unit == CacheUnit::kPage ? pages_ : slots_; }
+  Unit& touch(CacheUnit unit, std::int32_t id) {
+    units(unit).at(id).resize(bytes(unit) / sizeof(std::uint32_t));
+    return units(unit)[id];
+  }
+
+  // The token stands in for its own log-probability.
+  static void deliver(const Batch::Output& output, Token next) {
+    if (output.token != nullptr) *output.token = next;
+    if (output.logprobs != nullptr) output.logprobs->logprob = static_cast<float>(next);
+  }
+
+  static std::uint32_t fold(std::uint32_t hash, std::uint32_t token) {
+    return (hash ^ hash >> 15) * 2654435761U + token + 1;
+  }
   static Token pick(std::uint32_t pages, std::uint32_t state) { return static_cast<Token>((pages + 2 * state) % 1009); }
 
-  std::vector<Page> pages_;
-  std::vector<std::uint32_t> slots_;
+  std::vector<Unit> pages_, slots_;
 };
 
 }  // namespace qwick::test

@@ -40,9 +40,12 @@ Json chat(const Json& request, const Tokenizer& tokenizer) {
   }
   const std::string source = request.at("chat");
   const Json& think = request.at("think");
-  const Prompt prompt = ChatTemplate({.jinja = source}, tokenizer)
-                            .make_prompt(messages, think.is_null() ? std::nullopt : std::optional(think.get<bool>()));
-  return {{"tokens", prompt.tokens}, {"stable_tokens", prompt.stable_tokens}};
+  const ChatTemplate chat({.jinja = source}, tokenizer);
+  const TemplateOptions options = {.think = think.is_null() ? std::nullopt : std::optional(think.get<bool>())};
+  const Prompt prompt = chat.make_prompt(messages, options);
+  return {{"tokens", prompt.tokens},
+          {"stable_tokens", chat.count_stable_tokens(messages, options, prompt.tokens)},
+          {"read_ahead", chat.start_of_next_turn(std::span(messages).first(messages.size() - 1), options)}};
 }
 
 Json answer(const Json& request, const std::optional<Tokenizer>& tokenizer) {

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string_view>
 
 namespace qwick {
 
 // Notices accidents, not forgeries. Each step is a bijection, so damage within one word always shows.
-// Part of the file format: docs/model-file.md.
+// Part of the model file's format: docs/model-file.md.
 inline std::uint64_t checksum(std::string_view bytes) {
   std::uint64_t sum = bytes.size();
   const auto absorb = [&sum](const char* data, size_t size) {
@@ -19,6 +20,10 @@ inline std::uint64_t checksum(std::string_view bytes) {
   for (; bytes.size() >= 8; bytes.remove_prefix(8)) absorb(bytes.data(), 8);
   if (!bytes.empty()) absorb(bytes.data(), bytes.size());
   return sum;
+}
+
+inline std::uint64_t checksum(std::span<const std::byte> bytes) {
+  return checksum(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
 }
 
 }  // namespace qwick

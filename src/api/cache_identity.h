@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "cache/prefix_cache.h"
+#include "models/decoder.h"
+
+namespace qwick {
+
+// A number that differs wherever cached pages or state would. Beside the description, it covers what the model computes
+// for a page of tokens, so no change of kernels or layout can go unnoticed for want of a new version number.
+std::uint64_t cache_identity(std::string_view description, const Decoder& decoder, PrefixCache& cache,
+                             int vocabulary_size);
+
+}  // namespace qwick

@@ -1,0 +1,41 @@
+#include "api/conversation_reuse.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/prefix.h"
+#include "engine/snapshot_plan.h"
+
+namespace qwick {
+
+std::vector<int> find_branch_points(const ChatTemplate& chat, std::span<const Message> messages,
+                                    const TemplateOptions& options, std::span<const Token> prompt) {
+  const size_t after_system = std::ranges::find_if_not(messages, is_system) - messages.begin();
+  size_t last_question = messages.size() - 1;
+  while (last_question > after_system && messages[last_question].role != "user") --last_question;
+
+  std::vector<int> points;
+  for (const size_t turn : std::set{after_system, last_question}) {
+    const int length = common_length(prompt, chat.start_of_next_turn(messages.first(turn), options));
+    if (length >= kFewestTokensWorthSharing) points.push_back(length);
+  }
+  points.push_back(chat.count_stable_tokens(messages, options, prompt));
+  return points;
+}
+
+std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemplate& chat,
+                                                  std::span<const Message> messages, TemplateOptions options,
+                                                  int context) {
+  return [&engine, &chat, history = std::vector(messages.begin(), messages.end()), options = std::move(options),
+          context](const Reply& reply) mutable {
+    if (reply.finish_reason == FinishReason::kCancelled && reply.text.empty()) return;
+    history.push_back({.role = "assistant", .content = reply.text, .reasoning = reply.reasoning});
+    ReadAhead read_ahead = {.tokens = chat.start_of_next_turn(history, options), .superseded = reply.prompt_token_ids};
+    if (read_ahead.tokens.empty() || std::ssize(read_ahead.tokens) >= context) return;
+    read_ahead.superseded.insert(read_ahead.superseded.end(), reply.token_ids.begin(), reply.token_ids.end());
+    engine.submit(std::move(read_ahead));
+  };
+}
+
+}  // namespace qwick

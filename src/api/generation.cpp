@@ -1,0 +1,106 @@
+#include "api/generation.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace qwick {
+
+using Event = TokenStream::Event;
+
+Generation::Reader::Reader(Engine& engine, Plan plan, const GenerateOptions& options)
+    : plan_(std::move(plan)),
+      cancel_(options.cancel),
+      reply_{.prompt_token_ids = plan_.request.prompt, .truncated_tokens = plan_.truncated_tokens} {
+  if (plan_.guard) plan_.request.constraint = std::make_shared<ThinkingGuard>(*plan_.guard);
+  stream_ = engine.submit(std::move(plan_.request), options.on_ready);
+}
+
+std::optional<Chunk> Generation::Reader::next(std::chrono::milliseconds patience) {
+  if (done_) return std::nullopt;
+  const Event* event = next_event(patience);
+  if (reply_.token_ids.empty()) note_start();
+  if (event != nullptr) return take(*event);
+  if (!is_cancelled()) return std::nullopt;
+  Chunk last;
+  finish(last, FinishReason::kCancelled);
+  return last;
+}
+
+// Null if time ran out, or the caller cancelled first.
+const Event* Generation::Reader::next_event(std::chrono::milliseconds patience) {
+  constexpr std::chrono::milliseconds kCancelPoll{50};
+  for (; !is_cancelled(); patience -= kCancelPoll) {
+    const Event* event = stream_->next(std::min(patience, kCancelPoll));
+    if (event != nullptr || patience <= kCancelPoll) return event;
+  }
+  return nullptr;
+}
+
+double Generation::Reader::seconds_until(TokenStream::Clock::time_point time) const {
+  return std::chrono::duration<double>(time - submitted_).count();
+}
+
+void Generation::Reader::note_start() {
+  const std::optional<TokenStream::Start> start = stream_->start();
+  if (!start) return;
+  reply_.timings.cached_tokens = start->cached_tokens;
+  reply_.timings.queue_seconds = seconds_until(start->time);
+  reply_.cache_miss = start->miss;
+}
+
+Chunk Generation::Reader::take(const Event& event) {
+  if (reply_.token_ids.empty()) {
+    reply_.timings.prefill_seconds = seconds_until(event.time);
+    reply_.prompt_logprobs = std::move(stream_->prompt_logprobs());
+  }
+  reply_.timings.decode_seconds = seconds_until(event.time) - reply_.timings.prefill_seconds;
+  reply_.token_ids.push_back(event.token);
+  Chunk chunk = {.token_ids = {event.token}};
+  if (event.logprobs != nullptr) chunk.logprobs = {reply_.logprobs.emplace_back(std::move(*event.logprobs))};
+
+  if (plan_.guard) {
+    if (plan_.guard->is_about_to_cut()) plan_.parser.drop_unfinished_character();
+    reply_.thinking_cut = plan_.guard->cut();
+    plan_.guard->advance(event.token);
+    reply_.reasoning_tokens = plan_.guard->reasoning_tokens();
+  }
+  if (event.end != Event::End::kStopToken) append(chunk, plan_.parser.push(event.token));
+  if (event.end != Event::End::kNo || plan_.parser.stopped()) {
+    finish(chunk, event.end == Event::End::kLength ? FinishReason::kLength : FinishReason::kStop);
+  }
+  return chunk;
+}
+
+void Generation::Reader::append(Chunk& chunk, const Delta& delta) {
+  chunk.delta.reasoning += delta.reasoning;
+  chunk.delta.text += delta.text;
+  reply_.reasoning += delta.reasoning;
+  reply_.text += delta.text;
+}
+
+void Generation::Reader::finish(Chunk& chunk, FinishReason reason) {
+  stream_->cancel();
+  append(chunk, plan_.parser.finish(/*cut_off=*/reason != FinishReason::kStop));
+  reply_.finish_reason = plan_.parser.stopped() ? FinishReason::kStop : reason;
+  done_ = true;
+  if (plan_.on_finished) plan_.on_finished(reply_);
+}
+
+Generation::Generation(std::unique_ptr<Reader> reader) : reader_(std::move(reader)) {}
+Generation::Generation(Generation&&) noexcept = default;
+Generation& Generation::operator=(Generation&&) noexcept = default;
+Generation::~Generation() = default;
+
+std::optional<Chunk> Generation::next(std::chrono::milliseconds patience) { return reader_->next(patience); }
+bool Generation::done() const { return reader_->done(); }
+const Reply& Generation::reply() const { return reader_->reply(); }
+
+Reply read_to_end(Generation generation, const std::function<void(const Delta&)>& on_delta) {
+  while (!generation.done()) {
+    const std::optional<Chunk> chunk = generation.next(std::chrono::hours(1));
+    if (chunk && on_delta && !(chunk->delta.reasoning.empty() && chunk->delta.text.empty())) on_delta(chunk->delta);
+  }
+  return generation.reply();
+}
+
+}  // namespace qwick

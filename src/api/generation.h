@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "chat/reply_parser.h"
+#include "chat/thinking_guard.h"
+#include "engine/engine.h"
+#include "qwick/model.h"
+
+namespace qwick {
+
+// Submits a request, and turns its tokens into chunks and a reply on the thread that reads them.
+class Generation::Reader {
+ public:
+  struct Plan {
+    Request request;
+    ReplyParser parser;
+    // The engine has a copy of its own, and runs ahead. This one says what had happened by the token in hand.
+    std::optional<ThinkingGuard> guard;
+    int truncated_tokens = 0;
+    std::function<void(const Reply&)> on_finished;
+  };
+
+  Reader(Engine& engine, Plan plan, const GenerateOptions& options);
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader() { stream_->detach(); }
+
+  std::optional<Chunk> next(std::chrono::milliseconds patience);
+  bool done() const { return done_; }
+  const Reply& reply() const { return reply_; }
+
+ private:
+  bool is_cancelled() const { return cancel_ != nullptr && *cancel_; }
+  const TokenStream::Event* next_event(std::chrono::milliseconds patience);
+  double seconds_until(TokenStream::Clock::time_point time) const;
+  void note_start();
+  Chunk take(const TokenStream::Event& event);
+  void append(Chunk& chunk, const Delta& delta);
+  void finish(Chunk& chunk, FinishReason reason);
+
+  Plan plan_;
+  const std::atomic<bool>* cancel_;
+  Reply reply_;
+  bool done_ = false;
+  TokenStream::Clock::time_point submitted_ = TokenStream::Clock::now();
+  std::shared_ptr<TokenStream> stream_;
+};
+
+// Reads to the end, passing on each delta that holds text.
+Reply read_to_end(Generation generation, const std::function<void(const Delta&)>& on_delta);
+
+}  // namespace qwick

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ops/cache_memory.h"
+
+namespace qwick {
+
+// Pages and slots compete for the bytes, so both counts need not fit in them at once.
+struct CacheLimits {
+  int pages = 0;
+  int slots = 0;  // 0 for a model with no recurrent state
+  std::uint64_t bytes = UINT64_MAX;
+};
+
+// A running sequence's hold on the pages, and the recurrent state, of its first `length` tokens.
+struct Lease {
+  int length = 0;
+  std::vector<PageId> pages;
+  SlotId slot = kNoSlot;
+};
+
+// Hands out pages and slots within one budget, and counts who holds each. The last one freed is the first taken again,
+// so memory that was never needed is never touched.
+class CacheSpace {
+ public:
+  enum class Holder { kLease, kTree };
+  struct Holders {
+    int leases = 0;
+    int nodes = 0;
+    bool operator==(const Holders&) const = default;
+  };
+
+  CacheSpace(CacheMemory& memory, const CacheLimits& limits);
+
+  CacheMemory& memory() const { return memory_; }
+  const CacheLimits& limits() const { return limits_; }
+  std::span<const Holders> holders(CacheUnit unit) const { return pool(unit).holders; }
+  bool is_shared(CacheUnit unit, std::int32_t id) const { return holders(unit)[id] != Holders{.leases = 1}; }
+
+  // For a lease. Empty if the limits allow no more.
+  std::optional<std::int32_t> take(CacheUnit unit);
+  void share(CacheUnit unit, std::int32_t id, Holder holder);
+  void drop(CacheUnit unit, std::int32_t id, Holder holder);
+  void release(Lease& lease);
+
+  // Whether every id of this kind is held, so that freeing the other kind would not help.
+  bool is_exhausted(CacheUnit unit) const { return pool(unit).held == pool(unit).limit; }
+  // Whether so many more would fit if only leases held anything.
+  bool could_lease(int pages, int slots) const;
+
+  std::uint64_t held_bytes() const { return bytes_of(pools_[0].held, pools_[1].held); }
+  std::uint64_t leased_bytes() const { return bytes_of(pools_[0].leased, pools_[1].leased); }
+
+ private:
+  struct Pool {
+    int limit = 0;
+    int held = 0;
+    int leased = 0;
+    std::vector<Holders> holders;         // by id, for those that have been used
+    std::vector<std::int32_t> idle;       // free, and still taking up memory
+    std::vector<std::int32_t> discarded;  // free
+  };
+
+  Pool& pool(CacheUnit unit) { return pools_[static_cast<size_t>(unit)]; }
+  const Pool& pool(CacheUnit unit) const { return pools_[static_cast<size_t>(unit)]; }
+  std::uint64_t bytes_of(size_t pages, size_t slots) const;
+  std::int32_t take_untouched(CacheUnit unit);
+
+  CacheMemory& memory_;
+  CacheLimits limits_;
+  std::array<Pool, 2> pools_;  // pages, then slots
+};
+
+}  // namespace qwick

@@ -1,0 +1,39 @@
+#include "chat/template_options.h"
+
+#include "base/error.h"
+#include "base/json.h"
+#include "text/jinja/from_json.h"
+
+namespace qwick {
+namespace {
+
+constexpr size_t kMaxArgumentBytes = 256 << 10;
+constexpr const char* kName = "template_arguments";
+
+}  // namespace
+
+TemplateOptions read_template_options(std::optional<bool> think, std::string_view arguments) {
+  TemplateOptions options = {.think = think};
+  if (arguments.empty()) return options;
+  if (arguments.size() > kMaxArgumentBytes) {
+    fail(ErrorKind::kInvalidArgument, "{} has {} bytes, and the limit is {}", kName, arguments.size(),
+         kMaxArgumentBytes);
+  }
+  if (!parse_json(arguments, kName, ErrorKind::kInvalidArgument).is_object()) {
+    fail(ErrorKind::kInvalidArgument, "{} must be a JSON object", kName);
+  }
+  const auto in_order = nlohmann::ordered_json::parse(arguments);
+  for (const auto& member : in_order.items()) {
+    if (member.key() == "messages") fail(ErrorKind::kInvalidArgument, "{} may not replace the messages", kName);
+    if (member.key() != "enable_thinking") {
+      options.variables[member.key()] = jinja::from_json(member.value(), Origin::kMessage);
+    } else if (member.value().is_boolean()) {
+      options.think = think.value_or(member.value().get<bool>());
+    } else if (!member.value().is_null()) {
+      fail(ErrorKind::kInvalidArgument, "{}: enable_thinking must be true or false", kName);
+    }
+  }
+  return options;
+}
+
+}  // namespace qwick

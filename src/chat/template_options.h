@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "text/jinja/template.h"
+
+namespace qwick {
+
+// What a request gives the template beside its messages.
+struct TemplateOptions {
+  std::optional<bool> think;  // does nothing where the template has no such switch
+  jinja::Variables variables;
+};
+
+// `arguments` is a JSON object, or empty. Its enable_thinking counts if `think` is unset.
+TemplateOptions read_template_options(std::optional<bool> think, std::string_view arguments);
+
+}  // namespace qwick

@@ -1,0 +1,72 @@
+#include "chat/thinking_guard.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace qwick {
+namespace {
+
+// A model that is cut off in mid-sentence tends to go on thinking in its answer.
+constexpr std::string_view kClosingPhrase = "\n\nI must answer now.\n";
+
+}  // namespace
+
+bool LoopDetector::push(Token token) {
+  bool is_loop = false;
+  for (int passage = 1; passage <= std::min(count_, kLongestPassage); ++passage) {
+    int& repeated = repeated_[passage - 1];
+    repeated = token == recent_[(count_ - passage) % kLongestPassage] ? repeated + 1 : 0;
+    is_loop |= repeated >= std::max(kFewestRepeatedTokens, (kFewestCopies - 1) * passage);
+  }
+  recent_[count_++ % kLongestPassage] = token;
+  return is_loop;
+}
+
+ThinkingGuard::ThinkingGuard(const Tokenizer& tokenizer, const ThinkTags& tags, Options options)
+    : tokenizer_(&tokenizer),
+      tags_(tags),
+      options_(std::move(options)),
+      closing_(tokenizer.encode(options_.budget == 0 ? "" : kClosingPhrase)),
+      no_answers_(options_.end_tokens),
+      state_(options_.starts_in_thoughts ? State::kThoughts : State::kUndecided) {
+  closing_.push_back(tags.close);
+  no_answers_.insert(no_answers_.end(), {tags.open, tags.close});
+  check_budget();
+}
+
+TokenRestriction ThinkingGuard::restriction() const {
+  if (state_ == State::kThoughts) return {.banned = options_.end_tokens, .substitute = tags_.close};
+  if (state_ == State::kClosing) return {.forced = closing_[closed_]};
+  if (state_ == State::kBeforeAnswer) return {.banned = no_answers_};
+  return {};
+}
+
+void ThinkingGuard::advance(Token token) {
+  if (state_ == State::kAnswer) return;
+  if (state_ == State::kUndecided && token == tags_.open) {
+    state_ = State::kThoughts;
+  } else if (state_ == State::kUndecided || state_ == State::kBeforeAnswer) {
+    if (tokenizer_->bytes(token).find_first_not_of(kTagPadding) != std::string_view::npos) state_ = State::kAnswer;
+    return;
+  } else if (token == tags_.close) {
+    state_ = State::kBeforeAnswer;
+  } else if (state_ == State::kClosing) {
+    ++closed_;
+  } else {
+    ++thoughts_;
+    if (loops_.push(token)) {
+      state_ = State::kClosing;
+      cut_ = ThinkingCut::kLoop;
+    }
+  }
+  ++reasoning_tokens_;
+  check_budget();
+}
+
+void ThinkingGuard::check_budget() {
+  if (state_ != State::kThoughts || thoughts_ != options_.budget) return;
+  state_ = State::kClosing;
+  cut_ = ThinkingCut::kBudget;
+}
+
+}  // namespace qwick

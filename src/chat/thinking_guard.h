@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/token_constraint.h"
+#include "chat/think_tags.h"
+#include "qwick/types.h"
+#include "text/tokenizer.h"
+
+namespace qwick {
+
+// Notices when the last tokens are one passage over and over.
+class LoopDetector {
+ public:
+  static constexpr int kLongestPassage = 1024;
+  static constexpr int kFewestCopies = 4;
+  static constexpr int kFewestRepeatedTokens = 256;
+
+  // Returns whether the token makes it a loop.
+  bool push(Token token);
+
+ private:
+  std::array<Token, kLongestPassage> recent_{};  // a ring
+  std::array<int, kLongestPassage> repeated_{};  // [n - 1]: how many of the last tokens equal the one n before
+  int count_ = 0;
+};
+
+// Sees to it that thoughts end, and that an answer follows them. It closes them when they pass their budget or go round
+// in a loop, or when the model would end its turn inside them.
+class ThinkingGuard final : public TokenConstraint {
+ public:
+  struct Options {
+    bool starts_in_thoughts = false;
+    std::optional<int> budget;
+    std::vector<Token> end_tokens;
+  };
+
+  // The tokenizer must outlive this object.
+  ThinkingGuard(const Tokenizer& tokenizer, const ThinkTags& tags, Options options);
+
+  TokenRestriction restriction() const override;
+  void advance(Token token) override;
+
+  // Whether the next token is the first of the closing phrase.
+  bool is_about_to_cut() const { return state_ == State::kClosing && closed_ == 0; }
+  ThinkingCut cut() const { return cut_; }
+  int reasoning_tokens() const { return reasoning_tokens_; }
+
+ private:
+  enum class State { kUndecided, kThoughts, kClosing, kBeforeAnswer, kAnswer };
+
+  void check_budget();
+
+  const Tokenizer* tokenizer_;
+  ThinkTags tags_;
+  Options options_;
+  std::vector<Token> closing_;
+  std::vector<Token> no_answers_;  // the end tokens and the tags
+  State state_;
+  LoopDetector loops_;
+  int thoughts_ = 0;
+  size_t closed_ = 0;
+  int reasoning_tokens_ = 0;
+  ThinkingCut cut_ = ThinkingCut::kNone;
+};
+
+}  // namespace qwick

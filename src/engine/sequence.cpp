@@ -1,0 +1,163 @@
+#include "engine/sequence.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/prefix.h"
+#include "engine/snapshot_plan.h"
+
+namespace qwick {
+
+Sequence::Sequence(Request request, std::shared_ptr<TokenStream> stream, PrefixCache& cache, Statistics& statistics)
+    : request_(std::move(request)),
+      stream_(std::move(stream)),
+      cache_(cache),
+      statistics_(statistics),
+      penalties_(request_.penalties, request_.prompt, request_.max_tokens) {
+  tokens_.reserve(request_.prompt.size() + request_.max_tokens);
+  tokens_ = request_.prompt;
+  sampled_.top.resize(request_.logprobs.value_or(0));
+}
+
+// Logits are not cached, so the rows that need them are computed.
+int Sequence::first_row_with_output() const {
+  const int first = request_.prompt_logprobs ? 0 : prompt_length() - static_cast<int>(request_.logits.size());
+  return std::max(first, most_computed_);
+}
+
+int Sequence::reuse_limit() const {
+  const int known = static_cast<int>(tokens_.size());
+  return request_.max_tokens == 0 ? known : std::min(known - 1, first_row_with_output());
+}
+
+PrefixCache::Match Sequence::find_in_cache() const {
+  return request_.use_cache ? cache_.find(tokens_, reuse_limit()) : PrefixCache::Match{};
+}
+
+bool Sequence::should_wait_for(Sequence& leader, const PrefixCache::Match& match) {
+  if (!request_.use_cache || !leader.request_.use_cache || !leader.is_running_ || leader.is_decoding()) return false;
+  int shared = std::min(common_length(leader.tokens_, tokens_), reuse_limit());
+  if (shared - match.reusable < (has_waited_ ? 1 : kFewestTokensWorthSharing)) return false;
+  if (cache_.has_recurrent_state()) shared = leader.promise_snapshot_near(shared);
+  if (shared <= std::max(leader.lease_.length, match.reusable)) return false;
+  leader.awaited_ = leader.lease_.length + std::min(leader.tokens_to_go(), shared - leader.lease_.length);
+  return has_waited_ = true;
+}
+
+// Returns its length. One that is planned a little earlier will do.
+int Sequence::promise_snapshot_near(int length) {
+  const auto after = std::ranges::upper_bound(snapshots_, length);
+  if (after != snapshots_.begin() && length - after[-1] < kFewestTokensWorthSharing) return after[-1];
+  snapshots_.insert(after, length);
+  return length;
+}
+
+bool Sequence::start(const PrefixCache::Match& match) {
+  lease_ = cache_.resume(std::span(tokens_).first(match.reusable));
+  lease_.pages.reserve(pages_for(static_cast<int>(tokens_.capacity())));
+  if (pending_tokens() > 0 && !make_room()) {
+    cache_.release(lease_);
+    return false;
+  }
+  is_running_ = true;
+  const bool is_generating = request_.max_tokens > 0 && request_.logits.empty();
+  if (cache_.has_recurrent_state() && request_.use_cache && is_generating) {
+    snapshots_ = plan_snapshots(prompt_length(), request_.branch_points, match);
+  }
+  if (std::exchange(has_started_, true) || request_.max_tokens == 0) return true;
+
+  stream_->begin({match.reusable, match.miss, TokenStream::Clock::now()});
+  statistics_.prompt_tokens += prompt_length();
+  statistics_.cached_tokens += match.reusable;
+  if (request_.prompt_logprobs) {
+    for (const Token token : std::span(request_.prompt).subspan(1)) {
+      stream_->prompt_logprobs().emplace_back(TokenLogprobs{.token = token}).top.resize(*request_.prompt_logprobs);
+    }
+  }
+  return true;
+}
+
+void Sequence::set_aside() {
+  if (request_.use_cache) cache_.remember(lease_, tokens_);
+  cache_.release(lease_);
+  is_running_ = false;
+}
+
+// State can be saved only between steps, so a step ends at the next snapshot.
+int Sequence::rows_wanted() const {
+  if (!is_running_) return 0;
+  const auto snapshot = std::ranges::upper_bound(snapshots_, lease_.length);
+  return (snapshot != snapshots_.end() ? *snapshot - lease_.length : pending_tokens()) - scheduled_rows_;
+}
+
+int Sequence::take_rows(int most) {
+  const int rows = std::min(most, rows_wanted());
+  scheduled_rows_ += rows;
+  return rows;
+}
+
+void Sequence::add_to(Batch& batch) {
+  if (scheduled_rows_ == 0) return;
+  const int end = lease_.length + scheduled_rows_;
+  batch.add_text(std::span(tokens_).subspan(lease_.length, scheduled_rows_), lease_.length, lease_.pages, lease_.slot);
+  add_prompt_outputs(batch, end);
+  if (end < std::ssize(tokens_) || request_.max_tokens == 0) return;
+
+  SamplingRule rule = request_.sampling;
+  rule.position = end;
+  rule.adjustments = penalties_.adjustments();
+  if (request_.constraint) rule.restriction = request_.constraint->restriction();
+  if (generated() < request_.min_tokens) rule.restriction = {rule.restriction.forced, request_.stop_tokens};
+  batch.outputs.push_back({.row = batch.rows() - 1,
+                           .token = &sampled_.token,
+                           .rule = rule,
+                           .logprobs = request_.logprobs ? &sampled_ : nullptr});
+}
+
+void Sequence::add_prompt_outputs(Batch& batch, int end) {
+  const int first_with_logits = prompt_length() - static_cast<int>(request_.logits.size());
+  for (int place = std::max(first_row_with_output(), lease_.length); place < std::min(prompt_length(), end); ++place) {
+    const int row = batch.rows() - (end - place);
+    if (place >= first_with_logits) {
+      batch.outputs.push_back({.row = row, .logits = request_.logits[place - first_with_logits]});
+    }
+    if (request_.prompt_logprobs && place + 1 < prompt_length()) {
+      batch.outputs.push_back({.row = row, .logprobs = &stream_->prompt_logprobs()[place]});
+    }
+  }
+}
+
+bool Sequence::commit() {
+  if (scheduled_rows_ == 0) return false;
+  const bool was_decoding = is_decoding();
+  const int rows = std::exchange(scheduled_rows_, 0);
+  lease_.length += rows;
+  most_computed_ = std::max(most_computed_, lease_.length);
+  if (!was_decoding) {
+    (request_.max_tokens == 0 ? statistics_.read_ahead_tokens : statistics_.prefilled_tokens) += rows;
+    // Pages alone can be shared as soon as they are written.
+    const bool shareable = !cache_.has_recurrent_state() || std::ranges::binary_search(snapshots_, lease_.length);
+    if (request_.use_cache && shareable) cache_.remember(lease_, tokens_);
+  }
+  const bool finished = pending_tokens() == 0 && (request_.max_tokens == 0 || accept_token());
+  if (finished) set_aside();
+  return finished;
+}
+
+// Returns whether the token ends the request.
+bool Sequence::accept_token() {
+  using End = TokenStream::Event::End;
+  const Token token = sampled_.token;
+  tokens_.push_back(token);
+  penalties_.add_generated(token);
+  if (request_.constraint) request_.constraint->advance(token);
+  ++statistics_.generated_tokens;
+
+  End end = End::kNo;
+  if (generated() == request_.max_tokens) end = End::kLength;
+  if (generated() > request_.min_tokens && std::ranges::count(request_.stop_tokens, token) > 0) end = End::kStopToken;
+  stream_->push(token, end, request_.logprobs ? &sampled_ : nullptr);
+  return end != End::kNo;
+}
+
+}  // namespace qwick

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "cache/prefix_cache.h"
+#include "engine/request.h"
+#include "engine/token_stream.h"
+#include "ops/batch.h"
+
+namespace qwick {
+
+// A request on its way through the engine. Prefill, a chunk of it and decoding all compute tokens that are known and
+// not yet in the lease. With max_tokens of 0, it ends when the prompt has been computed.
+class Sequence {
+ public:
+  Sequence(Request request, std::shared_ptr<TokenStream> stream, PrefixCache& cache, Statistics& statistics);
+  Sequence(const Sequence&) = delete;
+  Sequence& operator=(const Sequence&) = delete;
+  ~Sequence() { cache_.release(lease_); }
+
+  TokenStream& stream() const { return *stream_; }
+  bool is_running() const { return is_running_; }
+  int pending_tokens() const { return static_cast<int>(tokens_.size()) - lease_.length; }
+  bool is_decoding() const { return is_running_ && pending_tokens() == 1 && generated() > 0; }
+  int scheduled_rows() const { return scheduled_rows_; }
+
+  PrefixCache::Match find_in_cache() const;
+  // Whether a running sequence is about to compute enough of this one's start. It is then asked to leave it in the
+  // cache.
+  bool should_wait_for(Sequence& leader, const PrefixCache::Match& match);
+  // Takes what the cache has, and memory for the rest of the known tokens. False if there is not enough.
+  bool start(const PrefixCache::Match& match);
+  bool make_room() { return cache_.make_room(lease_, pending_tokens()); }
+  // Gives up its memory, leaving its work in the cache for as long as there is room. It can start again later.
+  void set_aside();
+
+  // Until it gives a token, or reaches what another is waiting for.
+  int tokens_to_go() const { return awaited_ > lease_.length ? awaited_ - lease_.length : pending_tokens(); }
+  // How many more rows the next step could compute.
+  int rows_wanted() const;
+  // Takes up to so many rows of the next step, and returns how many.
+  int take_rows(int most);
+  void add_to(Batch& batch);
+  // Call once that step has run. Returns whether the request is finished.
+  bool commit();
+
+ private:
+  int prompt_length() const { return static_cast<int>(request_.prompt.size()); }
+  int generated() const { return static_cast<int>(tokens_.size()) - prompt_length(); }
+  int first_row_with_output() const;
+  int reuse_limit() const;
+  int promise_snapshot_near(int length);
+  void add_prompt_outputs(Batch& batch, int end);
+  bool accept_token();
+
+  Request request_;
+  std::shared_ptr<TokenStream> stream_;
+  PrefixCache& cache_;
+  Statistics& statistics_;
+  PenaltyTracker penalties_;
+  std::vector<Token> tokens_;
+  Lease lease_;
+  std::vector<int> snapshots_;  // lengths at which to save the recurrent state, in order
+  bool is_running_ = false;
+  bool has_started_ = false;
+  bool has_waited_ = false;
+  int awaited_ = 0;
+  int most_computed_ = 0;  // rows before this have given their outputs, even if they must be computed again
+  int scheduled_rows_ = 0;
+  TokenLogprobs sampled_;
+};
+
+}  // namespace qwick

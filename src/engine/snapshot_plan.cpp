@@ -1,0 +1,33 @@
+#include "engine/snapshot_plan.h"
+
+#include <algorithm>
+
+namespace qwick {
+namespace {
+
+// A document is often sent again with another question after it. With these, a change costs at most four times the
+// tokens that follow it, or the first step.
+constexpr int kFirstStepBack = 128;
+constexpr int kStepBackGrowth = 4;
+
+}  // namespace
+
+std::vector<int> plan_snapshots(int prompt_length, std::span<const int> branch_points,
+                                const PrefixCache::Match& match) {
+  std::vector<int> plan;
+  // Unless a place that is no further back than `slack` serves already. The last token is always computed.
+  const auto add = [&](int length, int slack) {
+    length = std::min(length, prompt_length - 1);
+    const auto serves = [&](int other) { return other <= length && length - other <= slack; };
+    if (length > match.reusable + slack && std::ranges::none_of(plan, serves)) plan.push_back(length);
+  };
+  for (const int length : branch_points) add(length, 0);
+  add(match.seen, kFewestTokensWorthSharing);
+  for (int step = kFirstStepBack; step < prompt_length; step *= kStepBackGrowth) {
+    add(prompt_length - step, kFirstStepBack);
+  }
+  std::ranges::sort(plan);
+  return plan;
+}
+
+}  // namespace qwick

@@ -1,0 +1,103 @@
+#include <gtest/gtest.h>
+
+#include "engine/rig.h"
+
+namespace qwick::test {
+namespace {
+
+// The parameter is the number of slots: none for a dense model, and two at the least for a hybrid.
+class Reuse : public testing::TestWithParam<int> {
+ protected:
+  Rig rig{{.pages = 100, .slots = GetParam()}, {16, 8}};
+};
+
+// The template rewrites the end of the prompt and the reply, as Qwen's do.
+Request turn(const Tokens& history, int reply_tokens = 10) {
+  return {.prompt = history + Tokens{1001, 1002},
+          .max_tokens = reply_tokens,
+          .branch_points = {static_cast<int>(history.size())}};
+}
+
+TEST_P(Reuse, AChatTurnComputesTheLastReplyAndWhatIsNew) {
+  Tokens history(500, 7);
+  EXPECT_EQ(rig.run(turn(history)), 502);
+  for (int i = 0; i < 5; ++i) {
+    history = history + cold_reply(turn(history).prompt, 10) + Tokens(13, i);
+    EXPECT_EQ(rig.run(turn(history)), 10 + 13 + 2);
+  }
+  EXPECT_LE(rig.run(turn(history)), 2);
+}
+
+TEST_P(Reuse, AfterReadingAheadATurnComputesOnlyWhatIsNew) {
+  Tokens history(50, 7);
+  rig.run(turn(history, 100));
+  for (int i = 0; i < 5; ++i) {
+    const Tokens prompt = turn(history).prompt, reply = cold_reply(prompt, 100);
+    rig.scheduler.add(ReadAhead{history + reply, prompt + reply});
+    EXPECT_EQ(rig.drain(), 100);
+    history = history + reply + Tokens(13, i);
+    EXPECT_EQ(rig.run(turn(history, 100)), 13 + 2);
+  }
+}
+
+TEST_P(Reuse, ARequestInterruptsReadingAheadAndUsesWhatIsRead) {
+  rig.scheduler.add(ReadAhead{Tokens(100, 7)});
+  EXPECT_EQ(rig.step() + rig.step(), 4);
+  const auto stream = rig.add({.prompt = Tokens(10, 7) + Tokens{1}});
+  EXPECT_EQ(rig.step(), 7);
+  EXPECT_EQ(rig.read(*stream).size(), 1);
+  rig.drain();
+  EXPECT_EQ(rig.run({.prompt = Tokens(101, 7)}), 1);
+}
+
+TEST_P(Reuse, AnUnchangedReplyIsNotReadAgain) {
+  const Tokens prompt(50, 7);
+  rig.run({.prompt = prompt, .max_tokens = 10});
+  EXPECT_EQ(rig.run({.prompt = prompt + cold_reply(prompt, 10) + Tokens{1, 2}}), 3);
+}
+
+TEST_P(Reuse, WithoutTheCacheNothingIsReusedOrKept) {
+  for (const bool use_cache : {false, true, false}) {
+    EXPECT_EQ(rig.run({.prompt = Tokens(50, 7), .use_cache = use_cache, .branch_points = {40}}), 50);
+  }
+}
+
+TEST_P(Reuse, ACancelledPrefillIsKept) {
+  const Request request = {.prompt = Tokens(50, 7)};
+  const auto stream = rig.add(request);
+  rig.step();
+  stream->cancel();
+  EXPECT_EQ(rig.run(request), 50 - 16);
+}
+
+INSTANTIATE_TEST_SUITE_P(Slots, Reuse, testing::Values(0, 2, 4, 20));
+
+TEST(SharedStarts, RequestsThatArriveTogetherReadWhatTheyShareOnce) {
+  for (const int slots : {0, 20}) {
+    Rig rig({.pages = 100, .slots = slots}, {16, 8});
+    std::vector<std::shared_ptr<TokenStream>> streams(5);
+    for (int i = 0; i < 5; ++i) streams[i] = rig.add({.prompt = Tokens(300, 7) + Tokens(40, i)});
+    EXPECT_EQ(rig.drain(), 300 + 5 * 40);
+    for (int i = 0; i < 5; ++i) EXPECT_EQ(rig.read(*streams[i]), cold_reply(Tokens(300, 7) + Tokens(40, i), 1));
+  }
+}
+
+TEST(SharedStarts, AShortPromptDoesNotWaitLongForALongOneThatStartsAlike) {
+  Rig rig({.pages = 200, .slots = 20}, {16, 8});
+  rig.add({.prompt = Tokens(1000, 1)});
+  rig.add({.prompt = Tokens(48, 7) + Tokens(2000, 2)});
+  const auto short_one = rig.add({.prompt = Tokens(48, 7) + Tokens{3}});
+  for (int step = 0; step < 5; ++step) rig.step();
+  EXPECT_EQ(rig.read(*short_one).size(), 1);
+}
+
+TEST(SharedStarts, ADocumentWithAnotherQuestionAfterItIsMostlyKept) {
+  Rig rig({.pages = 200, .slots = 20}, {256, 8});
+  const Tokens document(3000, 7);
+  rig.run({.prompt = document + Tokens(200, 1)});
+  EXPECT_EQ(rig.run({.prompt = document + Tokens(200, 2)}), 512);
+  EXPECT_EQ(rig.run({.prompt = document + Tokens(200, 3)}), 200);
+}
+
+}  // namespace
+}  // namespace qwick::test

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,3 +14,11 @@ def repository() -> Path:
 @pytest.fixture(scope="session")
 def build_dir(repository: Path) -> Path:
     return Path(os.environ.get("QWICK_BUILD_DIR", repository / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def shape_2b(repository: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    model = tmp_path_factory.mktemp("shape") / "model.gguf"
+    config = repository / "tests/data/configs/Qwen3.5-2B.json"
+    subprocess.run([sys.executable, repository / "benchmarks/make_shape_gguf.py", config, model], check=True)
+    return model

@@ -4,15 +4,11 @@ import subprocess
 import sys
 
 
-def test_a_2b_model_fills_a_context_of_4096_in_1600_mb_from_its_first_start(repository, build_dir, tmp_path):
-    model = tmp_path / "model.gguf"
-    config = repository / "tests/data/configs/Qwen3.5-2B.json"
-    subprocess.run([sys.executable, repository / "benchmarks/make_shape_gguf.py", config, model], check=True)
-
+def test_a_2b_model_fills_a_context_of_4096_in_1600_mb_from_its_first_start(build_dir, shape_2b, tmp_path):
     # A child of this process would start out with its peak, which PyTorch has raised.
     measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
     measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    command = [build_dir / "qwick", "run", model, "x" * 4000, "--context", "4096", "--ignore-eos", "--json"]
+    command = [build_dir / "qwick", "run", shape_2b, "x" * 4000, "--context", "4096", "--ignore-eos", "--json"]
     env = os.environ | {"QWICK_HOME": str(tmp_path / "store")}
     answer, peak_kib = subprocess.check_output([sys.executable, "-c", measure, *command], env=env).splitlines()
 

@@ -1,4 +1,6 @@
 import re
+import time
+from pathlib import Path
 
 import pytest
 from program import CHECKPOINTS, PATIENCE, Qwick
@@ -26,6 +28,22 @@ def test_a_turn_reuses_the_last_and_reset_keeps_the_system_message(qwick: Qwick,
     first, second, again = prefills(qwick("chat", CHECKPOINTS / model, *SHORT, "--system", "Hi", input=script).stderr)
     assert second[0] > first[0] == again[0]
     assert second[1] >= first[0] - 32
+
+
+def test_the_last_reply_is_read_while_the_user_types(qwick: Qwick) -> None:
+    def is_asleep() -> bool:
+        threads = Path(f"/proc/{chat.pid}/task").glob("*/stat")
+        return all(stat.read_text().rpartition(") ")[2].startswith("S") for stat in threads)
+
+    chat = qwick.start("chat", CHECKPOINTS.parent / "tiny-qwen3.5", "--temperature", 0)
+    chat.stdin.write(b"Copy: owl cat yak bee.\n")
+    chat.stdin.flush()
+    assert chat.stdout.readline() == b"Here: owl cat yak bee.\n"
+    while not all(is_asleep() for _ in range(5)):
+        time.sleep(0.01)
+    [(prompt, cached)] = prefills(chat.communicate(b"Hi\n/stats\n", timeout=PATIENCE)[1].decode())
+    alone = qwick.answers(CHECKPOINTS.parent / "tiny-qwen3.5", "Hi")[0]["prompt_token_ids"]
+    assert prompt - cached < len(alone)
 
 
 def test_a_failed_turn_keeps_the_conversation_and_sets_the_exit_code(qwick: Qwick) -> None:

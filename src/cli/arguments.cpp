@@ -7,126 +7,20 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/strings.h"
+#include "cli/section.h"
+#include "cli/serve_options.h"
+#include "cli/shared_options.h"
 #include "cli/values.h"
 #include "qwick/diagnostics.h"
 
 namespace qwick::cli {
 namespace {
 
-using Text = const std::string&;
-
 constexpr int kMaxBenchLength = 1 << 24;
-constexpr const char* kModelHelp = "A hub name such as Qwen/Qwen3.5-2B, a folder, or a .gguf file";
-
-// A heading of a command's help, under which options are added. Values come as text, since CLI11's own conversions
-// read 010 as octal and accept NaN.
-class Section {
- public:
-  Section(CLI::App& command, std::string heading) : command_(command), heading_(std::move(heading)) {}
-
-  // `read` sees each occurrence in turn.
-  CLI::Option* option(Text names, Text value_name, Text help, const std::function<void(Text)>& read) const {
-    const std::string name(split_at(names, ',').back());
-    const auto read_all = [name, read](const CLI::results_t& values) {
-      try {
-        std::ranges::for_each(values, read);
-      } catch (const Error& error) {
-        fail(error.kind(), "{}: {}", name, error.what());
-      }
-      return true;
-    };
-    CLI::Option* added = command_.add_option(names, CLI::callback_t(read_all), help)->type_name(value_name);
-    return added->get_positional() ? added : added->take_all()->group(heading_);
-  }
-
-  // `read` sees all occurrences at once, with commas between them.
-  void list(Text names, Text value_name, Text help, const std::function<void(Text)>& read) const {
-    option(names, value_name, help, read)->join(',');
-  }
-
-  CLI::Option* flag(Text names, Text help, const std::function<void()>& set) const {
-    return command_.add_flag_callback(names, set, help)->group(heading_);
-  }
-
- private:
-  CLI::App& command_;
-  std::string heading_;
-};
-
-std::string read_backend(std::string_view name) {
-  if (name != "auto" && name != "cpu" && name != "reference") {
-    fail(ErrorKind::kInvalidArgument, "expected auto, cpu or reference, not \"{}\"", name);
-  }
-  return std::string(name);
-}
-
-// An empty name, as from an unset variable, must not pass for no name.
-std::string read_model(Text name) {
-  if (name.empty()) fail(ErrorKind::kInvalidArgument, "the name is empty");
-  return name;
-}
-
-void add_loading_options(const Section& section, ModelOptions& model) {
-  section.option("--quant", "q4|q8|bf16", "How an unquantised checkpoint is stored and run (default q4)",
-                 [&](Text text) { model.quantization = read_quantization(text); });
-  section.option("--context,--max-model-len", "N", "Tokens of context (default: the model's, or what fits in memory)",
-                 [&](Text text) { model.context = read_integer(text, 1); });
-  section.option("--yarn", "X", "Stretch the model's context X times with YaRN; Qwen advises 4 at most",
-                 [&](Text text) { model.yarn = read_real(text, 1, 64); });
-  section.option("--memory", "SIZE", "The most memory to use, such as 2G (default: what is free)",
-                 [&](Text text) { model.memory_bytes = read_size(text); });
-}
-
-void add_sampling_options(const Section& section, GenerateOptions& options) {
-  section.option("--temperature", "X", "0 always picks the likeliest token",
-                 [&](Text text) { options.temperature = read_real(text, 0, 100); });
-  section.option("--top-k", "N", "Draw from the N likeliest tokens; 0 or -1 for all",
-                 [&](Text text) { options.top_k = read_integer(text, -1); });
-  section.option("--top-p", "X", "Draw from the likeliest tokens that add up to X",
-                 [&](Text text) { options.top_p = read_real(text, 0, 1); });
-  section.option("--min-p", "X", "Drop tokens less than X times as likely as the likeliest",
-                 [&](Text text) { options.min_p = read_real(text, 0, 1); });
-  section.option("--repetition-penalty", "X", "On tokens of the prompt and the reply; 1 for none",
-                 [&](Text text) { options.repetition_penalty = read_real(text, 0.01F, 100); });
-  section.option("--presence-penalty", "X", "On tokens of the reply; 0 for none",
-                 [&](Text text) { options.presence_penalty = read_real(text, -2, 2); });
-  section.option("--frequency-penalty", "X", "On tokens of the reply, for each use; 0 for none",
-                 [&](Text text) { options.frequency_penalty = read_real(text, -2, 2); });
-  section.option("--seed", "N", "Makes a reply repeatable", [&](Text text) { options.seed = read_seed(text); });
-}
-
-void add_reply_options(const Section& section, GenerateOptions& options) {
-  section.flag("--think", "Think before answering", [&] { options.think = true; })
-      ->excludes(section.flag("--no-think", "Answer at once", [&] { options.think = false; }));
-  section.option("--max-tokens", "N", "The longest reply, thoughts included (default: until the context is full)",
-                 [&](Text text) { options.max_tokens = read_integer(text, 1); });
-  section.option("--stop", "TEXT", "End the answer before this text; may be repeated",
-                 [&](Text text) { options.stop.push_back(text); });
-  section.option("--stop-token-ids", "N,...", "End the reply at these tokens", [&](Text text) {
-    for (const Token token : read_integers(text, 0)) options.stop_token_ids.push_back(token);
-  });
-  section.flag("--ignore-eos", "Go on past the model's end-of-turn token", [&] { options.ignore_eos = true; });
-}
-
-void add_model_options(CLI::App& command, ModelOptions& model) {
-  const Section section(command, "Model");
-  section.option("--backend", "NAME", "auto, cpu or reference", [&](Text text) { model.backend = read_backend(text); });
-  section.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its cgroup allow",
-                 [&](Text text) { model.threads = read_integer(text, 0, kMaxThreads); });
-  add_loading_options(section, model);
-}
-
-void add_conversation_options(CLI::App& command, ChatArguments& chat) {
-  add_model_options(command, chat.model);
-  const Section reply(command, "Reply");
-  reply.option("--system", "TEXT", "The system message", [&](Text text) { chat.system = text; });
-  add_reply_options(reply, chat.generation);
-  add_sampling_options({command, "Sampling (the defaults are the model's own)"}, chat.generation);
-}
 
 void describe(CLI::App& command, ChatArguments& chat) {
   Section(command, "Options").option("MODEL", "", kModelHelp, [&](Text text) { chat.model.model = read_model(text); });
-  add_conversation_options(command, chat);
+  add_conversation_options(command, chat.model, chat.generation, chat.system);
 }
 
 void describe(CLI::App& command, RunArguments& run) {
@@ -137,9 +31,11 @@ void describe(CLI::App& command, RunArguments& run) {
                                 [&](Text text) { run.prompt_file = text; }));
   CLI::Option* raw = section.flag("--raw", "Continue the text, with no chat template", [&] { run.raw = true; });
   section.flag("--json", "Print a JSON object for each prompt", [&] { run.json = true; });
-  add_conversation_options(command, run);
+  add_conversation_options(command, run.model, run.generation, run.system);
   for (const char* name : {"--system", "--think"}) raw->excludes(command.get_option(name));
 }
+
+void describe(CLI::App& command, ServeArguments& serve) { add_serve_options(command, serve); }
 
 void describe(CLI::App& command, BenchArguments& bench) {
   const Section section(command, "Options");
@@ -203,10 +99,39 @@ void respell(std::vector<std::string>& words, const CLI::App& command) {
 
 }  // namespace
 
+CLI::Option* Section::option(Text names, Text value_name, Text help, const Reader& read) const {
+  const std::string name(split_at(names, ',').back());
+  const auto read_all = [name, read](const CLI::results_t& values) {
+    try {
+      std::ranges::for_each(values, read);
+    } catch (const Error& error) {
+      fail(error.kind(), "{}: {}", name, error.what());
+    }
+    return true;
+  };
+  CLI::Option* added = command_.add_option(names, CLI::callback_t(read_all), help)->type_name(value_name);
+  return added->get_positional() ? added : added->take_all()->group(heading_);
+}
+
+void Section::list(Text names, Text value_name, Text help, const Reader& read) const {
+  option(names, value_name, help, read)->join(',');
+}
+
+void Section::words(Text names, Text value_name, Text help, const Reader& read) const {
+  option(names, value_name, help, read)->expected(1, -1)->allow_extra_args();
+}
+
+CLI::Option* Section::flag(Text names, Text help, const std::function<void()>& set) const {
+  return command_.add_flag_callback(names, set, help)->group(heading_);
+}
+
+void Section::exclude_each_other(CLI::Option* one, CLI::Option* other) { one->excludes(other); }
+
 Arguments parse_arguments(std::vector<std::string> words) {
   Arguments arguments;
   ChatArguments chat;
   RunArguments run;
+  ServeArguments serve;
   BenchArguments bench;
   EvalArguments eval;
   VerifyArguments verify;
@@ -216,6 +141,7 @@ Arguments parse_arguments(std::vector<std::string> words) {
   app.require_subcommand(0, 1);
   add_command(app, "chat", "Talk with a model", chat, arguments);
   add_command(app, "run", "Answer a prompt, or a file of them", run, arguments);
+  add_command(app, "serve", "Serve a model through the OpenAI API", serve, arguments);
   add_command(app, "bench", "Measure prefill and decode speed", bench, arguments);
   add_command(app, "eval", "Measure perplexity, and the distance from a reference model", eval, arguments);
   add_command(app, "verify", "Check this build on a model, and print a report", verify, arguments);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "qwick/model.h"
+#include "server/options.h"
 
 namespace qwick::cli {
 
@@ -21,6 +22,8 @@ struct RunArguments : ChatArguments {
   bool raw = false;
   bool json = false;
 };
+
+struct ServeArguments : server::ServerOptions {};
 
 struct BenchArguments {
   ModelOptions model;
@@ -51,7 +54,8 @@ struct TextToShow {
 };
 
 struct Arguments {
-  std::variant<TextToShow, ChatArguments, RunArguments, BenchArguments, EvalArguments, VerifyArguments, DoctorArguments>
+  std::variant<TextToShow, ChatArguments, RunArguments, ServeArguments, BenchArguments, EvalArguments, VerifyArguments,
+               DoctorArguments>
       command;
   bool verbose = false;
 };

@@ -7,6 +7,7 @@ namespace qwick::cli {
 
 int execute(const ChatArguments& arguments);
 int execute(const RunArguments& arguments);
+int execute(const ServeArguments& arguments);
 int execute(const BenchArguments& arguments);
 int execute(const EvalArguments& arguments);
 int execute(const VerifyArguments& arguments);

@@ -62,6 +62,10 @@ std::uint64_t read_size(std::string_view text) {
   return static_cast<std::uint64_t>(bytes);
 }
 
+std::chrono::milliseconds read_duration(std::string_view text) {
+  return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(read_real(text, 0.001F, 86400)));
+}
+
 Quantization read_quantization(std::string_view text) {
   const std::string name = to_lower_case(text);
   if (name == "q4") return Quantization::kQ4;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <limits>
 #include <string_view>
@@ -17,6 +18,8 @@ float read_real(std::string_view text, float lowest, float highest);
 std::uint64_t read_seed(std::string_view text);
 // Such as "1.5G". K, M, G and T count in 1024s, as do KiB and its like; KB and its like count in 1000s.
 std::uint64_t read_size(std::string_view text);
+// Seconds, from a millisecond to a day.
+std::chrono::milliseconds read_duration(std::string_view text);
 Quantization read_quantization(std::string_view text);
 
 }  // namespace qwick::cli

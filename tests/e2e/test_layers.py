@@ -20,7 +20,8 @@ BELOW = {
     "chat": ["text"],
     "hub": [],
     "api": ["engine", "backends/cpu", "chat", "hub", "qwick"],
-    "cli": ["qwick"],
+    "server": ["qwick"],
+    "cli": ["server"],
     "qwick": [],
 }
 OPEN_TO_ALL = {"qwick/error.h", "qwick/types.h"}
@@ -56,6 +57,7 @@ def test_includes_point_downward(root: Path) -> None:
     [
         ("ops/a.cpp", '"models/a.h"'),
         ("cli/a.cpp", "<engine/a.h>"),
+        ("server/a.cpp", '"chat/a.h"'),
         ("engine/a.cpp", '"qwick/model.h"'),
         ("text/a.cpp", '"text/../ops/a.h"'),
         ("qwick/a.h", '"base/a.h"'),

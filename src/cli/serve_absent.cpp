@@ -1,0 +1,10 @@
+#include "base/error.h"
+#include "cli/commands.h"
+
+namespace qwick::cli {
+
+int execute(const ServeArguments& /*arguments*/) {
+  fail(ErrorKind::kUnsupported, "this build has no server; configure it with -DQWICK_SERVER=ON");
+}
+
+}  // namespace qwick::cli

@@ -1,0 +1,119 @@
+#include "cli/serve_options.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "cli/shared_options.h"
+#include "cli/text_input.h"
+#include "cli/values.h"
+
+namespace qwick::cli {
+namespace {
+
+using server::ServerOptions;
+
+constexpr int kMaxCount = 1 << 16;
+constexpr std::uint64_t kMaxBodyBytes = 1 << 30;
+
+std::string read_name(Text text) {
+  if (text.empty() || find_invalid_utf8(text) != std::string::npos) {
+    fail(ErrorKind::kInvalidArgument, "expected a name, in UTF-8");
+  }
+  return text;
+}
+
+// As in vLLM, what names no file is the template itself, provided that it looks like one.
+std::string read_chat_template(Text text) {
+  std::error_code ignored;
+  const bool is_inline = text.find('{') != std::string::npos && !std::filesystem::exists(text, ignored);
+  return is_inline ? text : read_text(text);
+}
+
+// With commas between the items, or as the JSON list that vLLM takes.
+void read_names(std::string_view text, std::vector<std::string>& names) {
+  if (text.starts_with("[\"") && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  for (const std::string_view item : split_at(text, ',')) {
+    std::string name(trim_space(item));
+    std::erase(name, '"');
+    names.push_back(read_name(name));
+  }
+}
+
+void add_serving_options(const Section& section, ServerOptions& options) {
+  const auto set_model = [&](Text text) { options.model.model = read_model(text); };
+  CLI::Option* positional = section.option("MODEL", "", kModelHelp, set_model);
+  Section::exclude_each_other(positional, section.option("-m,--model", "MODEL", "The same", set_model));
+  section.option("--host", "ADDRESS", "Where to listen (default 127.0.0.1; 0.0.0.0 for the whole network)",
+                 [&](Text text) { options.host = read_name(text); });
+  section.option("--port", "N", "Default 8000; 0 picks a free one",
+                 [&](Text text) { options.port = read_integer(text, 0, 65535); });
+  section.words("--served-model-name", "NAME", "The names that requests use (default: MODEL)",
+                [&](Text text) { options.model_names.push_back(read_name(text)); });
+  section.option("--max-num-seqs", "N", "Replies that are computed at once (default 16)",
+                 [&](Text text) { options.model.max_sequences = read_integer(text, 1, kMaxCount); });
+  section.option("--chat-template", "FILE|TEXT", "A Jinja template in place of the model's",
+                 [&](Text text) { options.model.chat_template = read_chat_template(text); });
+  section.flag("--shared-chat", "Requests to /chat that name no session share one conversation",
+               [&] { options.shared_chat = true; });
+  section.option("--keep-alive-interval", "SECONDS", "The longest silence in a stream (default 10)",
+                 [&](Text text) { options.keep_alive_interval = read_duration(text); });
+  section.option("--log-interval", "SECONDS", "Between the log's lines on throughput (default 10)",
+                 [&](Text text) { options.log_interval = read_duration(text); });
+}
+
+void add_access_options(const Section& section, server::AccessOptions& access) {
+  section.option("--api-key", "KEY", "Requests must bring it; may be repeated (default: QWICK_API_KEY)",
+                 [&](Text text) { access.api_keys.push_back(text); });
+  section.flag("--allow-no-key", "Listen beyond this machine with no key", [&] { access.allow_no_key = true; });
+  section.option("--allowed-hosts", "NAME,...", "More names by which clients may reach the server, or *",
+                 [&](Text text) { read_names(text, access.hosts); });
+  section.option("--allowed-origins", "URL,...", "Web pages that may call the server, or *",
+                 [&](Text text) { read_names(text, access.origins); });
+}
+
+void add_cache_options(const Section& section, ModelOptions& model) {
+  section.option("--cache-memory", "SIZE", "The most memory for the cache (default: what is spare)",
+                 [&](Text text) { model.cache_bytes = read_size(text); });
+  section.option("--cache-dir", "FOLDER", "Keep the cache there across restarts",
+                 [&](Text text) { model.cache_folder = read_model(text); });
+  section.option("--cache-dir-size", "SIZE", "The most that the folder holds (default 2G)",
+                 [&](Text text) { model.cache_folder_bytes = read_size(text); });
+}
+
+void add_limit_options(const Section& section, server::Limits& limits) {
+  section.option("--max-queue", "N", "Requests that may wait, beyond --max-num-seqs (default 128)",
+                 [&](Text text) { limits.queued_requests = read_integer(text, 0, kMaxCount); });
+  section.option("--max-connections", "N", "Connections that may be idle or slow (default 512)",
+                 [&](Text text) { limits.connections = read_integer(text, 1, kMaxCount); });
+  section.option("--max-body-size", "SIZE", "Default: 16M, or a 512th of the memory if that is less", [&](Text text) {
+    limits.body_bytes = read_size(text);
+    if (limits.body_bytes > kMaxBodyBytes) fail(ErrorKind::kInvalidArgument, "expected at most 1G, not \"{}\"", text);
+  });
+  section.option("--client-timeout", "SECONDS", "For a client to send a request, or to go on reading (default 60)",
+                 [&](Text text) { limits.client_timeout = read_duration(text); });
+  section.option("--step-timeout", "SECONDS", "A longer step of the model fails /health (default 300)",
+                 [&](Text text) { limits.step_timeout = read_duration(text); });
+  section.option("--drain-timeout", "SECONDS", "For requests to finish after SIGTERM (default 30)",
+                 [&](Text text) { limits.drain_timeout = read_duration(text); });
+}
+
+}  // namespace
+
+void add_serve_options(CLI::App& command, ServerOptions& options) {
+  options.model.cache_bytes = kAllSpareMemory;
+  add_serving_options({command, "Options"}, options);
+  add_access_options({command, "Access"}, options.access);
+  add_cache_options({command, "Cache"}, options.model);
+  add_limit_options({command, "Limits"}, options.limits);
+  add_conversation_options(command, options.model, options.generation, options.system);
+  const Section reply(command, "Reply");
+  reply.option("--thinking-budget", "N", "After N tokens of thought, make the model answer",
+               [&](Text text) { options.generation.thinking_budget = read_integer(text, 0); });
+  reply.flag("--inline-thinking", "Leave the thoughts and their tags in the content",
+             [&] { options.generation.inline_thinking = true; });
+}
+
+}  // namespace qwick::cli

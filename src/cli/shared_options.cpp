@@ -1,0 +1,84 @@
+#include "cli/shared_options.h"
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "cli/values.h"
+
+namespace qwick::cli {
+namespace {
+
+void add_sampling_options(const Section& section, GenerateOptions& options) {
+  section.option("--temperature", "X", "0 always picks the likeliest token",
+                 [&](Text text) { options.temperature = read_real(text, 0, 100); });
+  section.option("--top-k", "N", "Draw from the N likeliest tokens; 0 or -1 for all",
+                 [&](Text text) { options.top_k = read_integer(text, -1); });
+  section.option("--top-p", "X", "Draw from the likeliest tokens that add up to X",
+                 [&](Text text) { options.top_p = read_real(text, 0, 1); });
+  section.option("--min-p", "X", "Drop tokens less than X times as likely as the likeliest",
+                 [&](Text text) { options.min_p = read_real(text, 0, 1); });
+  section.option("--repetition-penalty", "X", "On tokens of the prompt and the reply; 1 for none",
+                 [&](Text text) { options.repetition_penalty = read_real(text, 0.01F, 100); });
+  section.option("--presence-penalty", "X", "On tokens of the reply; 0 for none",
+                 [&](Text text) { options.presence_penalty = read_real(text, -2, 2); });
+  section.option("--frequency-penalty", "X", "On tokens of the reply, for each use; 0 for none",
+                 [&](Text text) { options.frequency_penalty = read_real(text, -2, 2); });
+  section.option("--seed", "N", "Makes a reply repeatable", [&](Text text) { options.seed = read_seed(text); });
+}
+
+void add_reply_options(const Section& section, GenerateOptions& options) {
+  CLI::Option* think = section.flag("--think", "Think before answering", [&] { options.think = true; });
+  Section::exclude_each_other(think, section.flag("--no-think", "Answer at once", [&] { options.think = false; }));
+  section.option("--max-tokens", "N", "The longest reply, thoughts included (default: until the context is full)",
+                 [&](Text text) { options.max_tokens = read_integer(text, 1); });
+  section.option("--stop", "TEXT", "End the answer before this text; may be repeated",
+                 [&](Text text) { options.stop.push_back(text); });
+  section.option("--stop-token-ids", "N,...", "End the reply at these tokens", [&](Text text) {
+    for (const Token token : read_integers(text, 0)) options.stop_token_ids.push_back(token);
+  });
+  section.flag("--ignore-eos", "Go on past the model's end-of-turn token", [&] { options.ignore_eos = true; });
+}
+
+}  // namespace
+
+std::string read_backend(std::string_view name) {
+  if (name != "auto" && name != "cpu" && name != "reference") {
+    fail(ErrorKind::kInvalidArgument, "expected auto, cpu or reference, not \"{}\"", name);
+  }
+  return std::string(name);
+}
+
+// An empty name, as from an unset variable, must not pass for no name.
+std::string read_model(Text name) {
+  if (name.empty()) fail(ErrorKind::kInvalidArgument, "the name is empty");
+  return name;
+}
+
+void add_loading_options(const Section& section, ModelOptions& model) {
+  section.option("--quant", "q4|q8|bf16", "How an unquantised checkpoint is stored and run (default q4)",
+                 [&](Text text) { model.quantization = read_quantization(text); });
+  section.option("--context,--max-model-len", "N", "Tokens of context (default: the model's, or what fits in memory)",
+                 [&](Text text) { model.context = read_integer(text, 1); });
+  section.option("--yarn", "X", "Stretch the model's context X times with YaRN; Qwen advises 4 at most",
+                 [&](Text text) { model.yarn = read_real(text, 1, 64); });
+  section.option("--memory", "SIZE", "The most memory to use, such as 2G (default: what is free)",
+                 [&](Text text) { model.memory_bytes = read_size(text); });
+}
+
+void add_model_options(CLI::App& command, ModelOptions& model) {
+  const Section section(command, "Model");
+  section.option("--backend", "NAME", "auto, cpu or reference", [&](Text text) { model.backend = read_backend(text); });
+  section.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its cgroup allow",
+                 [&](Text text) { model.threads = read_integer(text, 0, kMaxThreads); });
+  add_loading_options(section, model);
+}
+
+void add_conversation_options(CLI::App& command, ModelOptions& model, GenerateOptions& generation,
+                              std::optional<std::string>& system) {
+  add_model_options(command, model);
+  const Section reply(command, "Reply");
+  reply.option("--system", "TEXT", "The system message", [&](Text text) { system = text; });
+  add_reply_options(reply, generation);
+  add_sampling_options({command, "Sampling (the defaults are the model's own)"}, generation);
+}
+
+}  // namespace qwick::cli

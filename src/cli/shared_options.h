@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cli/section.h"
+#include "qwick/model.h"
+
+// The options that several commands have.
+namespace qwick::cli {
+
+inline constexpr const char* kModelHelp = "A hub name such as Qwen/Qwen3.5-2B, a folder, or a .gguf file";
+
+std::string read_backend(std::string_view name);
+std::string read_model(Text name);
+
+// Each of these includes the one before.
+void add_loading_options(const Section& section, ModelOptions& model);
+void add_model_options(CLI::App& command, ModelOptions& model);
+void add_conversation_options(CLI::App& command, ModelOptions& model, GenerateOptions& generation,
+                              std::optional<std::string>& system);
+
+}  // namespace qwick::cli

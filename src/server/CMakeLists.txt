@@ -1,0 +1,15 @@
+find_package(Boost 1.74 CONFIG REQUIRED)
+
+set(hot_sources json/json_text.cpp json/tree.cpp)
+set(cold_sources
+  access.cpp call.cpp choices.cpp defaults.cpp dispatcher.cpp refusal.cpp resources.cpp routes.cpp server.cpp workers.cpp
+  http/listener.cpp http/request_reader.cpp http/responder.cpp json/field.cpp
+  monitor/activity.cpp monitor/exposition.cpp monitor/metrics.cpp monitor/request_record.cpp monitor/routes.cpp
+  openai/chat.cpp openai/completions.cpp openai/conversation.cpp openai/envelope.cpp openai/error_body.cpp
+  openai/logprobs.cpp openai/models.cpp openai/other_fields.cpp openai/settings.cpp openai/thinking.cpp
+  openai/tokenize.cpp simple/routes.cpp simple/sessions.cpp)
+
+qwick_library(server SOURCES ${hot_sources} ${cold_sources} LINKS qwick_api)
+target_link_libraries(qwick_server PRIVATE Boost::headers)
+# Only the hot ones go through every byte. Optimising the rest would double the time that the server takes to build.
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O0)

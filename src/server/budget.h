@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <utility>
+
+namespace qwick::server {
+
+// An amount that requests on any thread draw from, such as bytes of memory or places in the queue.
+class Budget {
+ public:
+  explicit Budget(std::uint64_t capacity) : capacity_(capacity) {}
+
+  std::uint64_t capacity() const { return capacity_; }
+  std::uint64_t used() const { return used_; }
+
+ private:
+  friend class Lease;
+
+  std::uint64_t capacity_;
+  std::atomic<std::uint64_t> used_ = 0;
+};
+
+// A share of a budget, which goes back when the lease is destroyed. Only one that was given a budget can grow.
+class Lease {
+ public:
+  Lease() = default;
+  explicit Lease(Budget& budget) : budget_(&budget) {}
+  Lease(Lease&& other) noexcept : budget_(other.budget_), size_(std::exchange(other.size_, 0)) {}
+  Lease& operator=(Lease&& other) noexcept {
+    release();
+    budget_ = other.budget_;
+    size_ = std::exchange(other.size_, 0);
+    return *this;
+  }
+  ~Lease() { release(); }
+
+  std::uint64_t size() const { return size_; }
+
+  [[nodiscard]] bool try_grow(std::uint64_t amount) {
+    std::uint64_t used = budget_->used_;
+    do {
+      if (used + amount > budget_->capacity_) return false;
+    } while (!budget_->used_.compare_exchange_weak(used, used + amount));
+    size_ += amount;
+    return true;
+  }
+
+  // For what has been spent already. It may overdraw the budget, which then keeps others out.
+  void grow(std::uint64_t amount) {
+    budget_->used_ += amount;
+    size_ += amount;
+  }
+
+  void release() {
+    if (size_ > 0) budget_->used_ -= std::exchange(size_, 0);
+  }
+
+ private:
+  Budget* budget_ = nullptr;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace qwick::server

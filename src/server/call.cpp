@@ -1,0 +1,150 @@
+#include "server/call.h"
+
+#include <new>
+#include <utility>
+
+#include "base/file.h"
+#include "base/fmt.h"
+#include "base/log.h"
+#include "server/openai/routes.h"
+#include "server/refusal.h"
+
+namespace qwick::server {
+namespace {
+
+constexpr size_t kLargeBodyBytes = 64 << 10;
+constexpr int kClientLeft = 499;  // as in nginx's logs
+
+std::string as_event(std::string_view data) { return fmt::format("data: {}\n\n", data); }
+
+}  // namespace
+
+Call::Call(Service& service, const Route* route, http::Request request, std::shared_ptr<http::Responder> responder,
+           http::Headers headers)
+    : service_(service),
+      route_(route),
+      request_(std::move(request)),
+      responder_(std::move(responder)),
+      headers_(std::move(headers)),
+      record_(start_record(request_, route != nullptr ? route->path : "")),
+      place_(service.places) {}
+
+Field Call::parse_body() {
+  if (request_.body.size() > kLargeBodyBytes) large_request_ = std::unique_lock(service_.large_request);
+  throw_if_ended();
+  // The body's charge stays, for what the route copies out of it.
+  const std::string body = std::move(request_.body);
+  return Field::parse(body, service_.shares.json_values);
+}
+
+void Call::warn_of_unread(const Field& body) {
+  constexpr size_t kMostNamed = 8;
+  std::string names;
+  for (const std::string& path : body.unread(kMostNamed)) names += (names.empty() ? "" : " ") + path;
+  if (!names.empty()) warn("ignored unknown fields: " + names);
+}
+
+void Call::hold(std::uint64_t bytes) {
+  if (request_.memory.try_grow(bytes)) return;
+  if (request_.memory.size() + bytes <= service_.memory.capacity()) throw memory_is_busy();
+  throw Refusal(413, "reply_too_large",
+                fmt::format("this request needs more than the {} that the server has for requests; ask for fewer "
+                            "tokens, choices or logprobs, or raise the server's --max-body-size",
+                            format_bytes(service_.memory.capacity())));
+}
+
+void Call::throw_if_ended() const {
+  if (responder_->client_left()) throw Refusal(kClientLeft, "client_left", "the client has left");
+  if (service_.phase == Service::Phase::kStopping) throw Refusal(503, "shutting_down", "the server is shutting down");
+}
+
+void Call::wait() {
+  const std::chrono::milliseconds interval = service_.options.keep_alive_interval;
+  wakeup()->wait_until(last_write_ ? *last_write_ + interval : Clock::now() + std::chrono::hours(1));
+  throw_if_ended();
+  keep_alive();
+}
+
+void Call::keep_alive() {
+  if (!last_write_ || Clock::now() < *last_write_ + service_.options.keep_alive_interval) return;
+  write(responder_->is_backed_up() ? "" : ": keep-alive\n\n");
+}
+
+void Call::reply(JsonText body, int status) {
+  reply({status, {{"Content-Type", "application/json"}}, std::move(body).release()});
+}
+
+void Call::open_event_stream() {
+  // The last header keeps nginx from holding events back.
+  response_.headers = {
+      {"Content-Type", "text/event-stream; charset=utf-8"}, {"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}};
+  add_common_headers(response_);
+  responder_->open_stream(response_);
+  last_write_ = Clock::now();
+}
+
+void Call::send_event(std::string_view data) {
+  while (responder_->is_backed_up()) wait();
+  write(as_event(data));
+}
+
+void Call::write(std::string_view bytes) {
+  responder_->write(bytes);
+  last_write_ = Clock::now();
+}
+
+void Call::take_place() {
+  if (place_.try_grow(1)) return;
+  throw Refusal(429, "queue_full",
+                fmt::format("the server has {} requests under way, which is its limit; try again shortly",
+                            service_.places.capacity()));
+}
+
+void Call::run() {
+  try {
+    route_->answer(*this);
+  } catch (const Refusal& refusal) {
+    refuse(refusal);
+  } catch (const Error& error) {
+    const Refusal refusal = to_refusal(error, route_->prompt_field);
+    if (refusal.status() >= 500) record_.warnings.emplace_back(error.what());  // these kinds quote no request
+    refuse(refusal);
+  } catch (const std::bad_alloc&) {
+    refuse({503, "out_of_memory", "the server is out of memory"});
+  } catch (const std::exception& failure) {
+    refuse({500, "internal_error", failure.what()});
+  }
+}
+
+void Call::refuse(const Refusal& refusal) {
+  record_.refusal = refusal.code() + (refusal.param().empty() ? "" : " in " + refusal.param());
+  const JsonText body = (route_ != nullptr ? route_->error_body : openai::error_body)(refusal);
+  reply(body, refusal.status());
+  if (last_write_) return write(as_event(body.str()));
+  if (refusal.is_temporary()) response_.headers.push_back({"Retry-After", "2"});
+  if (refusal.status() == 401) response_.headers.push_back({"WWW-Authenticate", "Bearer"});
+  if (refusal.status() == 405) response_.headers.push_back({"Allow", std::string(route_->method)});
+}
+
+// The books are closed first, so that a client that has its response finds its place free and its request counted.
+void Call::finish() {
+  end_preparation();
+  place_.release();
+  request_.memory.release();
+  record_.status = response_.status;
+  service_.metrics.count_response(record_.route, record_.status);
+  const bool is_routine = route_ != nullptr && route_->is_polled && record_.refusal.empty();
+  (is_routine ? log_detail : log_notice)(describe(record_));
+  if (last_write_) return responder_->close_stream();
+  add_common_headers(response_);
+  responder_->send(std::exchange(response_, {}));
+}
+
+void Call::add_common_headers(http::Response& response) const {
+  response.headers.insert(response.headers.end(), headers_.begin(), headers_.end());
+  response.headers.push_back({"X-Request-Id", record_.id});
+  if (response.status != 200) return;
+  for (const std::string& warning : record_.warnings) response.headers.push_back({"X-Qwick-Warning", warning});
+}
+
+}  // namespace qwick::server

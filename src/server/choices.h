@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "qwick/model.h"
+#include "server/call.h"
+
+namespace qwick::server {
+
+// The replies that one call has asked for. Destroying it stops their work, and enters them in the log and the metrics.
+class Choices {
+ public:
+  enum class Delivery { kWhole, kStreamed };
+
+  struct Piece {
+    size_t index = 0;
+    Chunk chunk;
+    bool is_first = false;
+    bool is_last = false;
+  };
+
+  Choices(Call& call, Delivery delivery) : call_(call), delivery_(delivery) {}
+  Choices(const Choices&) = delete;
+  Choices& operator=(const Choices&) = delete;
+  ~Choices();
+
+  // Each adds `count` choices, with seeds that follow one another.
+  void start_chat(std::span<const Message> messages, GenerateOptions options, int count = 1);
+  void start_completion(std::span<const Token> prompt, GenerateOptions options, int count = 1);
+
+  // Waits for any choice to advance. Empty once all are done.
+  std::optional<Piece> next();
+  void wait_for_all();
+
+  size_t size() const { return choices_.size(); }
+  const Reply& reply(size_t index) const { return choices_[index].generation.reply(); }
+  // A prompt counts once, however many choices continue it.
+  const Usage& usage() const { return call_.record().usage; }
+
+ private:
+  struct Choice {
+    Generation generation;
+    bool counts_prompt = false;
+    int reasoning_tokens = 0;  // those that usage() has
+    std::optional<Clock::time_point> last_token;
+  };
+
+  void start(GenerateOptions& options, int count, size_t kept_bytes, const std::function<Generation()>& start_one);
+  Piece take(size_t index, Chunk chunk);
+
+  Call& call_;
+  Delivery delivery_;
+  std::vector<Choice> choices_;
+  size_t turn_ = 0;
+};
+
+}  // namespace qwick::server

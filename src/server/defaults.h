@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "qwick/model.h"
+#include "server/options.h"
+
+// What the operator has chosen for requests that do not choose.
+namespace qwick::server {
+
+// Throws an Error now for what would otherwise fail every request.
+void check_defaults(const ServerOptions& options, const Model& model);
+
+// Unless the conversation begins with one of its own.
+void add_system_message(const ServerOptions& options, std::vector<Message>& messages);
+
+}  // namespace qwick::server

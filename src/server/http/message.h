@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/budget.h"
+
+namespace qwick::server::http {
+
+struct Header {
+  std::string name;
+  std::string value;
+};
+
+using Headers = std::vector<Header>;
+
+struct Request {
+  std::string method;
+  std::string path;  // decoded, and without the query
+  Headers headers;   // with names in lower case
+  std::string body;
+  std::string peer;  // the client's address
+  Lease memory;      // for the body
+
+  std::optional<std::string_view> header(std::string_view name) const {
+    for (const Header& each : headers) {
+      if (each.name == name) return each.value;
+    }
+    return std::nullopt;
+  }
+};
+
+struct Response {
+  int status = 200;
+  Headers headers;  // apart from those that frame the message
+  std::string body;
+};
+
+// What a request allows its response.
+struct Framing {
+  bool has_body = true;   // false for HEAD
+  bool can_chunk = true;  // false for HTTP/1.0
+  bool keep_alive = false;
+};
+
+}  // namespace qwick::server::http

@@ -1,0 +1,182 @@
+#include "server/json/field.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <unordered_set>
+#include <utility>
+
+#include "base/fmt.h"
+#include "server/json/tree.h"
+#include "server/refusal.h"
+
+namespace qwick::server {
+namespace {
+
+// Some languages write every number with a point.
+std::optional<double> whole_number(const JsonTree* value) {
+  if (value == nullptr || !value->is_number()) return std::nullopt;
+  const auto number = value->get<double>();
+  return number == std::floor(number) ? std::optional(number) : std::nullopt;
+}
+
+const JsonTree::object_t::value_type& member_of(const JsonTree& object, size_t index) {
+  return object.get_ref<const JsonTree::object_t&>().data()[index];
+}
+
+}  // namespace
+
+struct Field::Document {
+  JsonTree root;
+  std::unordered_set<const JsonTree*> searched;  // objects
+  std::unordered_set<const JsonTree*> found;     // their members
+};
+
+Field Field::parse(std::string_view text, size_t max_values) {
+  const auto document = std::make_shared<Document>(Document{.root = parse_tree(text, max_values)});
+  if (!document->root.is_object()) throw Refusal(400, "invalid_json", "the body must be a JSON object");
+  return {document, &document->root, ""};
+}
+
+Field::Field(std::shared_ptr<Document> document, const JsonTree* value, std::string path)
+    : document_(std::move(document)),
+      value_(value != nullptr && !value->is_null() ? value : nullptr),
+      path_(std::move(path)) {}
+
+const Field& Field::required() const {
+  if (!*this) throw Refusal(400, "missing_required_parameter", path_ + " is required", path_);
+  return *this;
+}
+
+void Field::refuse(std::string_view problem) const {
+  throw Refusal(400, "invalid_value", fmt::format("{} {}", path_, problem), path_);
+}
+
+void Field::refuse_as_unsupported(std::string_view problem) const {
+  throw Refusal(400, "unsupported_parameter", fmt::format("{} {}", path_, problem), path_);
+}
+
+void Field::expect(bool holds, std::string_view what) const {
+  if (!holds) required().refuse(fmt::format("must be {}", what));
+}
+
+bool Field::is_boolean() const { return *this && value_->is_boolean(); }
+bool Field::is_number() const { return *this && value_->is_number(); }
+bool Field::is_string() const { return *this && value_->is_string(); }
+bool Field::is_array() const { return *this && value_->is_array(); }
+bool Field::equals(std::string_view json) const { return *this && *value_ == parse_tree(json, json.size()); }
+
+bool Field::boolean() const {
+  expect(is_boolean(), "true or false");
+  return value_->get<bool>();
+}
+
+float Field::number() const {
+  expect(is_number(), "a number");
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  return static_cast<float>(std::clamp(value_->get<double>(), -kLargest, kLargest));
+}
+
+int Field::integer(int lowest, int highest) const {
+  const std::optional<double> number = whole_number(value_);
+  expect(number && *number >= lowest && *number <= highest,
+         fmt::format("a whole number from {} to {}", lowest, highest));
+  return static_cast<int>(*number);
+}
+
+int Field::count(int lowest) const {
+  const std::optional<double> number = whole_number(value_);
+  expect(number && *number >= lowest, fmt::format("a whole number, and at least {}", lowest));
+  return static_cast<int>(std::min<double>(*number, std::numeric_limits<int>::max()));
+}
+
+std::uint64_t Field::bits() const {
+  const std::optional<double> number = whole_number(value_);
+  expect(number && (value_->is_number_integer() || std::abs(*number) < 0x1p63), "a whole number of at most 64 bits");
+  return value_->is_number_unsigned() ? value_->get<std::uint64_t>() : value_->get<std::int64_t>();
+}
+
+const std::string& Field::string() const {
+  expect(is_string(), "a string");
+  return value_->get_ref<const std::string&>();
+}
+
+std::vector<Token> Field::tokens(int vocabulary_size) const {
+  expect(is_array(), "a list of token ids");
+  std::vector<Token> ids;
+  ids.reserve(value_->size());
+  for (const JsonTree& item : *value_) {
+    const std::optional<double> id = whole_number(&item);
+    if (!id || *id < 0 || *id >= vocabulary_size) {
+      refuse(fmt::format("must hold token ids from 0 to {}, and item {} is not one", vocabulary_size - 1, ids.size()));
+    }
+    ids.push_back(static_cast<Token>(*id));
+  }
+  return ids;
+}
+
+std::string Field::json() const { return required().value_->dump(); }
+
+size_t Field::size() const {
+  expect(is_array(), "a list");
+  return value_->size();
+}
+
+Field Field::item(size_t index) const {
+  return {document_, index < size() ? &(*value_)[index] : nullptr, fmt::format("{}[{}]", path_, index)};
+}
+
+Field Field::operator[](std::string_view name) const {
+  const size_t members = member_count();
+  if (*this) document_->searched.insert(value_);
+  for (size_t i = 0; i < members; ++i) {
+    if (member_name(i) != name) continue;
+    document_->found.insert(&member_of(*value_, i).second);
+    return member(i);
+  }
+  return {document_, nullptr, path_of(name)};
+}
+
+size_t Field::member_count() const {
+  if (!*this) return 0;
+  expect(value_->is_object(), "an object");
+  return value_->size();
+}
+
+const std::string& Field::member_name(size_t index) const { return member_of(*value_, index).first; }
+
+Field Field::member(size_t index) const {
+  const auto& [name, value] = member_of(*value_, index);
+  return {document_, &value, path_of(name)};
+}
+
+std::string Field::path_of(std::string_view member) const {
+  return path_ + (path_.empty() ? "" : ".") + safe_name(member);
+}
+
+void Field::allow_all() const { document_->searched.erase(value_); }
+
+std::vector<std::string> Field::unread(size_t limit) const {
+  std::vector<std::string> paths;
+  find_unread(paths, limit);
+  return paths;
+}
+
+void Field::find_unread(std::vector<std::string>& paths, size_t limit) const {
+  if (is_array()) {
+    for (size_t i = 0; i < value_->size() && paths.size() < limit; ++i) {
+      if ((*value_)[i].is_object()) item(i).find_unread(paths, limit);
+    }
+  } else if (document_->searched.contains(value_)) {
+    for (size_t i = 0; i < value_->size() && paths.size() < limit; ++i) {
+      const Field each = member(i);
+      if (document_->found.contains(each.value_)) {
+        each.find_unread(paths, limit);
+      } else if (each) {
+        paths.push_back(each.path_);
+      }
+    }
+  }
+}
+
+}  // namespace qwick::server

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "qwick/types.h"
+
+namespace qwick::server {
+
+// A place in a request's JSON, which keeps the whole alive. Asking it for what it is not throws a Refusal that names
+// it.
+class Field {
+ public:
+  // The root, which must be an object.
+  static Field parse(std::string_view text, size_t max_values);
+
+  // False if it is absent or null, which mean the same.
+  explicit operator bool() const { return value_ != nullptr; }
+  const Field& required() const;
+  // Such as "messages[2].role".
+  const std::string& path() const { return path_; }
+  [[noreturn]] void refuse(std::string_view problem) const;
+  [[noreturn]] void refuse_as_unsupported(std::string_view problem) const;
+
+  bool is_boolean() const;
+  bool is_number() const;
+  bool is_string() const;
+  bool is_array() const;
+  bool equals(std::string_view json) const;
+
+  bool boolean() const;
+  bool boolean_or(bool fallback) const { return *this ? boolean() : fallback; }
+  float number() const;
+  int integer(int lowest, int highest) const;
+  // A count of tokens. Clients say "no limit" with the largest number that they know, so that is not an error.
+  int count(int lowest) const;
+  // Any whole number that fits in 64 bits, with or without a sign.
+  std::uint64_t bits() const;
+  const std::string& string() const;
+  std::vector<Token> tokens(int vocabulary_size) const;
+  std::string json() const;
+
+  size_t size() const;
+  Field item(size_t index) const;
+
+  // Of an object. An absent one has absent members.
+  Field operator[](std::string_view name) const;
+  size_t member_count() const;
+  const std::string& member_name(size_t index) const;
+  Field member(size_t index) const;
+
+  // For members that need no action, and for an object that is passed on whole.
+  void allow(std::string_view name) const { (*this)[name]; }
+  void allow_all() const;
+  // The first few members that nobody asked for, in the objects that were looked into.
+  std::vector<std::string> unread(size_t limit) const;
+
+ private:
+  struct Document;
+  Field(std::shared_ptr<Document> document, const nlohmann::ordered_json* value, std::string path);
+
+  void expect(bool holds, std::string_view what) const;
+  std::string path_of(std::string_view member) const;
+  void find_unread(std::vector<std::string>& paths, size_t limit) const;
+
+  std::shared_ptr<Document> document_;
+  const nlohmann::ordered_json* value_;
+  std::string path_;
+};
+
+}  // namespace qwick::server

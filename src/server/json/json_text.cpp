@@ -1,0 +1,79 @@
+#include "server/json/json_text.h"
+
+#include <cmath>
+
+#include "base/error.h"
+#include "base/utf8.h"
+
+namespace qwick::server {
+namespace {
+
+// Beyond what JSON demands, those that some readers of a stream take for the end of a line.
+bool needs_escape(char32_t c) { return c < 0x20 || c == 0x85 || c == 0x2028 || c == 0x2029; }
+
+}  // namespace
+
+JsonText::JsonText(double value) : text_(std::isfinite(value) ? fmt::format("{}", value) : "null") {
+  // Typed clients tell 0 from 0.0.
+  if (text_.find_first_not_of("-0123456789") == std::string::npos) text_ += ".0";
+}
+
+JsonText::JsonText(std::string_view value) : text_("\"") {
+  while (!value.empty()) {
+    const Utf8Step step = read_utf8(value);
+    if (step.status != Utf8Step::kValid) {
+      text_ += "\xEF\xBF\xBD";
+    } else if (step.code_point == '\n') {
+      text_ += "\\n";
+    } else if (needs_escape(step.code_point)) {
+      text_ += fmt::format("\\u{:04x}", static_cast<unsigned>(step.code_point));
+    } else {
+      if (step.code_point == '"' || step.code_point == '\\') text_ += '\\';
+      text_ += value.substr(0, step.length);
+    }
+    value.remove_prefix(step.length);
+  }
+  text_ += '"';
+}
+
+JsonText JsonText::object(std::initializer_list<std::pair<std::string_view, JsonText>> members) {
+  JsonText made;
+  made.text_ = "{}";
+  for (const auto& [name, value] : members) made.add(name, value);
+  return made;
+}
+
+JsonText JsonText::array(std::initializer_list<JsonText> items) {
+  JsonText made;
+  made.text_ = "[]";
+  for (const JsonText& item : items) made.push(item);
+  return made;
+}
+
+JsonText& JsonText::add(std::string_view name, const JsonText& value) {
+  QWICK_ASSERT(text_.front() == '{');
+  append(JsonText(name).text_ + ':', value.text_);
+  return *this;
+}
+
+JsonText& JsonText::merge(const JsonText& other) {
+  QWICK_ASSERT(text_.front() == '{' && other.text_.front() == '{');
+  const std::string_view members = std::string_view(other.text_).substr(1, other.text_.size() - 2);
+  if (!members.empty()) append("", members);
+  return *this;
+}
+
+JsonText& JsonText::push(const JsonText& item) {
+  QWICK_ASSERT(text_.front() == '[');
+  append("", item.text_);
+  return *this;
+}
+
+void JsonText::append(std::string_view label, std::string_view value) {
+  const char bracket = text_.back();
+  text_.pop_back();
+  if (text_.size() > 1) text_ += ',';
+  text_.append(label).append(value).push_back(bracket);
+}
+
+}  // namespace qwick::server

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+#include "qwick/model.h"
+#include "server/monitor/exposition.h"
+
+namespace qwick::server {
+
+// What the server counts itself, beside the model's Statistics. Any thread may use it.
+class Metrics {
+ public:
+  Metrics();
+
+  // `route` must be static text.
+  void count_response(std::string_view route, int status);
+  void count_reply(const Reply& reply, bool is_done);
+  void count_token_gap(double seconds);
+
+  void write(Exposition& out) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::pair<std::string_view, int>, std::uint64_t> responses_;  // by route and hundreds of the status
+  std::map<std::string_view, std::uint64_t> endings_ = {{"stop", 0}, {"length", 0}, {"abort", 0}};
+  Histogram queue_, prefill_, first_token_, token_gap_, time_per_token_, decode_, latency_;
+  Histogram prompt_tokens_, reply_tokens_;
+};
+
+// Under vLLM's names where it has the same figure, so that its dashboards and routers work.
+void write_statistics(Exposition& out, const Statistics& statistics);
+
+}  // namespace qwick::server

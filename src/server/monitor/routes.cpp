@@ -1,0 +1,43 @@
+#include "server/monitor/routes.h"
+
+#include <unistd.h>
+
+#include "base/kernel_file.h"
+#include "base/machine.h"
+#include "server/call.h"
+
+namespace qwick::server {
+namespace {
+
+// Null if requests work.
+const char* trouble(const Service& service) {
+  if (service.phase == Service::Phase::kLoading) return "loading";
+  const std::chrono::duration<double> step(service.model->statistics().step_seconds);
+  return step > service.options.limits.step_timeout ? "stuck" : nullptr;
+}
+
+std::uint64_t resident_bytes() { return KernelFile("/proc/self/statm").number(1).value_or(0) * getpagesize(); }
+
+}  // namespace
+
+void report_health(Call& call) {
+  const char* status = trouble(call.service());
+  JsonText body = JsonText::object({{"alive", status == nullptr}, {"pid", getpid()}});
+  if (status != nullptr) body.add("status", status);
+  call.reply(body, status == nullptr ? 200 : 503);
+}
+
+void report_metrics(Call& call) {
+  const Service& service = call.service();
+  Exposition out(label("model_name", service.model_names.front()));
+  write_statistics(out, service.model->statistics());
+  service.metrics.write(out);
+  out.gauge("qwick:requests_under_way", "HTTP requests that hold a place in the queue.", service.places.used());
+  out.gauge("qwick:request_memory_bytes", "Bodies, replies in the making and unsent output.", service.memory.used());
+  out.gauge("qwick:peak_resident_memory_bytes", "The most that the process has held.", peak_resident_bytes());
+  out.gauge("process_resident_memory_bytes", "What it holds now.", resident_bytes());
+  out.gauge("process_start_time_seconds", "When it started, since 1970.", service.start_time);
+  call.reply({.headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, .body = out.text()});
+}
+
+}  // namespace qwick::server

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace qwick::server {
+
+class Call;
+
+void report_health(Call& call);
+void report_metrics(Call& call);
+
+}  // namespace qwick::server

@@ -1,0 +1,98 @@
+#include "server/openai/conversation.h"
+
+#include "server/defaults.h"
+#include "server/openai/other_fields.h"
+#include "server/openai/thinking.h"
+
+namespace qwick::server::openai {
+namespace {
+
+void read_part(const Field& part, Message& message) {
+  if (part.is_string()) {
+    message.content += part.string();
+    return;
+  }
+  const std::string& type = part.required()["type"].string();
+  if (type == "text" || type == "input_text" || type == "output_text") {
+    message.content += part["text"].string();
+  } else if (type == "refusal") {
+    message.content += part["refusal"].string();
+  } else if (type == "thinking" && message.role == "assistant") {
+    message.reasoning += part["thinking"].string();
+  } else {
+    part.refuse_as_unsupported("is of the type \"" + safe_name(type) + "\", and only text is supported");
+  }
+  part.allow("cache_control");  // everything is cached
+}
+
+Message read_message(const Field& field) {
+  const Field role = field.required()["role"];
+  Message message = {.role = role.string()};
+  const bool is_assistant = message.role == "assistant";
+  if (!is_assistant && message.role != "user" && message.role != "system" && message.role != "developer" &&
+      message.role != "tool") {
+    role.refuse("must be system, developer, user, assistant or tool");
+  }
+  for (const std::string_view name : {"tool_calls", "function_call", "audio", "images", "prefix", "partial"}) {
+    require_absent(field[name]);
+  }
+  // Qwen's templates have no place for these.
+  for (const std::string_view name : {"name", "tool_call_id", "annotations", "cache_control"}) field.allow(name);
+
+  const Field content = field["content"];
+  const Field refusal = field["refusal"];
+  if (content.is_array()) {
+    for (size_t i = 0; i < content.size(); ++i) read_part(content.item(i), message);
+  } else if (content.is_string()) {
+    message.content = content.string();
+  } else if (content || !is_assistant) {
+    content.required().refuse("must be a string or a list of parts");
+  } else if (refusal) {
+    message.content = refusal.string();
+  }
+  for (const std::string_view name : {"reasoning_content", "reasoning"}) {
+    const Field reasoning = field[name];
+    if (reasoning && !reasoning.string().empty()) message.reasoning = reasoning.string();
+  }
+  return message;
+}
+
+void apply_thinking(Call& call, const Thinking& thinking, GenerateOptions& options) {
+  const ModelInfo& model = call.model().info();
+  if (thinking.enabled == false && model.always_thinks) {
+    throw Refusal(400, "unsupported_value",
+                  thinking.switch_field +
+                      " switches thinking off, and this model cannot comply: it always thinks. A "
+                      "thinking_token_budget of 0 cuts its thoughts short",
+                  thinking.switch_field);
+  }
+  if (thinking.enabled == true && !model.can_think) call.warn("thinking was asked for, and this model cannot think");
+  if (thinking.enabled) options.think = thinking.enabled;
+  if (thinking.budget) options.thinking_budget = thinking.budget;
+  if (!thinking.is_shown) options.inline_thinking = false;
+}
+
+}  // namespace
+
+Conversation read_conversation(Call& call, const Field& body, GenerateOptions& options) {
+  Conversation conversation;
+  const Field messages = body["messages"];
+  if (messages.size() == 0) messages.refuse("must have at least one message");
+  for (size_t i = 0; i < messages.size(); ++i) conversation.messages.push_back(read_message(messages.item(i)));
+  add_system_message(call.service().options, conversation.messages);
+
+  const Thinking thinking = read_thinking(body);
+  apply_thinking(call, thinking, options);
+  conversation.shows_reasoning = thinking.is_shown;
+
+  if (const Field variables = body["chat_template_kwargs"]) {
+    // These would give the template features that the rest of the request cannot have.
+    require_absent(variables["tools"]);
+    require_absent(variables["continue_final_message"]);
+    options.template_arguments = variables.json();
+    variables.allow_all();
+  }
+  return conversation;
+}
+
+}  // namespace qwick::server::openai

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string_view>
+
+#include "server/call.h"
+#include "server/openai/settings.h"
+
+namespace qwick::server::openai {
+
+// What surrounds the choices, in a whole response and in each chunk of a stream.
+class Envelope {
+ public:
+  Envelope(Call& call, const Settings& settings, std::string_view id_prefix, std::string_view object);
+
+  // `more` is an object of further fields.
+  void reply(const JsonText& choices, const JsonText& more = JsonText::object());
+  void send_chunk(const JsonText& choice, const JsonText& more = JsonText::object());
+  void end_stream();
+
+ private:
+  JsonText wrap(const JsonText& choices) const;
+  JsonText usage() const;
+
+  Call& call_;
+  const Settings& settings_;
+  JsonText head_;
+};
+
+// Adds finish_reason to a choice, and says if its prompt or its thoughts were cut.
+void add_ending(JsonText& choice, const Reply& reply);
+
+}  // namespace qwick::server::openai

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "qwick/model.h"
+#include "server/json/json_text.h"
+
+namespace qwick::server::openai {
+
+struct TokenNames {
+  const Model& model;
+  bool by_id = false;
+
+  // A token that is not whole characters is written "bytes:\xe4\xb8", so that no two have the same name.
+  std::string operator()(Token token) const;
+};
+
+JsonText chat_logprobs(std::span<const TokenLogprobs> places, const TokenNames& names);
+
+// vLLM's `prompt_logprobs`.
+JsonText prompt_logprobs(const Reply& reply, const TokenNames& names);
+
+// The parallel lists of a text completion, which a stream sends in several parts.
+class TextLogprobs {
+ public:
+  TextLogprobs(const TokenNames& names, int alternatives) : names_(names), alternatives_(alternatives) {}
+
+  void add_prompt(const Reply& reply);
+  void add(std::span<const TokenLogprobs> places);
+  // What has been added since the last time.
+  JsonText take();
+
+ private:
+  struct Lists {
+    JsonText tokens = JsonText::array();
+    JsonText logprobs = JsonText::array();
+    JsonText top = JsonText::array();
+    JsonText offsets = JsonText::array();
+  };
+
+  void add_token(Token token, const JsonText& logprob, const JsonText& top);
+
+  TokenNames names_;
+  size_t alternatives_;
+  size_t offset_ = 0;  // in characters
+  Lists lists_;
+};
+
+}  // namespace qwick::server::openai

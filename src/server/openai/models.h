@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "server/json/field.h"
+#include "server/service.h"
+
+namespace qwick::server::openai {
+
+// The served name that the request asks for, or the first if it names none.
+std::string read_model_name(const Service& service, const Field& body);
+
+}  // namespace qwick::server::openai

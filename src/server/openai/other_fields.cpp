@@ -1,0 +1,97 @@
+#include "server/openai/other_fields.h"
+
+#include "base/fmt.h"
+
+namespace qwick::server::openai {
+namespace {
+
+constexpr std::string_view kHarmless[] = {
+    // Bookkeeping, and hints about speed.
+    "user", "metadata", "store", "safety_identifier", "service_tier", "request_id", "session_id", "priority",
+    "prediction", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "cache_prompt", "keep_alive",
+    "stream_interval",
+    // Qwen's tokenizers add no tokens and no spaces of their own.
+    "add_special_tokens", "spaces_between_special_tokens",
+    // Settings of features that are refused below.
+    "parallel_tool_calls", "early_stopping", "guided_decoding_backend", "guided_whitespace_pattern",
+    "mm_processor_kwargs", "media_io_kwargs", "mirostat_tau", "mirostat_eta", "dry_base", "dry_allowed_length",
+    "dry_penalty_last_n", "dry_sequence_breakers", "xtc_threshold", "dynatemp_exponent"};
+
+// Features that are off unless they are given.
+constexpr std::string_view kAbsent[] = {
+    // OpenAI's.
+    "tools", "functions", "audio", "moderation", "suffix",
+    // vLLM's.
+    "structured_outputs", "structural_tag", "guided_json", "guided_regex", "guided_choice", "guided_grammar",
+    "use_beam_search", "bad_words", "allowed_token_ids", "logprob_token_ids", "logits_processors",
+    "repetition_detection", "continue_final_message", "chat_template", "documents", "prompt_embeds", "watermarking",
+    "return_prompt_text", "kv_transfer_params", "vllm_xargs",
+    // Other engines'.
+    "grammar", "json_schema", "regex", "ebnf", "samplers", "lora", "lora_path", "enable_search"};
+
+struct Setting {
+  std::string_view name;
+  std::string_view neutral;
+};
+
+constexpr Setting kNeutral[] = {
+    {"response_format", R"({"type": "text"})"},
+    {"modalities", R"(["text"])"},
+    {"verbosity", R"("medium")"},
+    {"add_generation_prompt", "true"},
+    {"truncation_side", R"("left")"},
+    {"length_penalty", "1"},
+    {"num_beams", "1"},
+    {"do_sample", "true"},
+    {"no_repeat_ngram_size", "0"},
+    {"repeat_penalty", "1"},
+    {"typical_p", "1"},
+    {"tfs", "1"},
+    {"tfs_z", "1"},
+    {"top_a", "0"},
+    {"top_n_sigma", "-1"},
+    {"epsilon_cutoff", "0"},
+    {"eta_cutoff", "0"},
+    {"mirostat", "0"},
+    {"mirostat_mode", "0"},
+    {"dry_multiplier", "0"},
+    {"xtc_probability", "0"},
+    {"dynatemp_range", "0"},
+    {"smoothing_factor", "0"},
+};
+
+// Other engines' names for what we have.
+constexpr std::pair<std::string_view, std::string_view> kMisnamed[] = {
+    {"max_new_tokens", "max_tokens"}, {"max_output_tokens", "max_tokens"}, {"n_predict", "max_tokens"},
+    {"num_predict", "max_tokens"},    {"stop_sequences", "stop"},          {"system", "messages"},
+};
+
+bool is_off(const Field& field) {
+  return !field || field.equals("false") || field.equals("[]") || field.equals("{}") || field.equals("\"\"");
+}
+
+}  // namespace
+
+void require_absent(const Field& field) {
+  if (!is_off(field)) field.refuse_as_unsupported("is not supported; leave it out");
+}
+
+void check_other_fields(const Field& body) {
+  for (const std::string_view name : kHarmless) body.allow(name);
+  for (const std::string_view name : kAbsent) require_absent(body[name]);
+  for (const auto& [name, neutral] : kNeutral) {
+    const Field field = body[name];
+    if (field && !field.equals(neutral)) field.refuse_as_unsupported(fmt::format("is supported only as {}", neutral));
+  }
+  for (const auto& [name, ours] : kMisnamed) {
+    if (const Field field = body[name]) field.refuse_as_unsupported(fmt::format("is not supported; use {}", ours));
+  }
+  for (const std::string_view name : {"tool_choice", "function_call"}) {
+    const Field choice = body[name];
+    if (!choice.equals(R"("none")") && !choice.equals(R"("auto")")) require_absent(choice);
+  }
+  // Even an empty object switches it on.
+  if (const Field search = body["web_search_options"]) search.refuse_as_unsupported("is not supported; leave it out");
+}
+
+}  // namespace qwick::server::openai

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "server/routes.h"
+
+// OpenAI's API, with what vLLM adds to it.
+namespace qwick::server::openai {
+
+void list_models(Call& call);
+void describe_model(Call& call);
+void complete_chat(Call& call);
+void complete_text(Call& call);
+void tokenize(Call& call);
+void detokenize(Call& call);
+
+JsonText error_body(const Refusal& refusal);
+
+}  // namespace qwick::server::openai

@@ -1,0 +1,122 @@
+#include "server/openai/settings.h"
+
+#include <algorithm>
+
+#include "base/fmt.h"
+#include "base/strings.h"
+#include "server/openai/models.h"
+#include "server/openai/other_fields.h"
+
+namespace qwick::server::openai {
+namespace {
+
+constexpr size_t kMaxStops = 256;
+constexpr size_t kMaxStopBytes = 1024;
+
+void read_sampling(const Field& body, GenerateOptions& options) {
+  if (const Field field = body["temperature"]) options.temperature = field.number();
+  if (const Field field = body["top_k"]) options.top_k = field.count(-1);
+  if (const Field field = body["top_p"]) options.top_p = field.number();
+  if (const Field field = body["min_p"]) options.min_p = field.number();
+  if (const Field field = body["repetition_penalty"]) options.repetition_penalty = field.number();
+  if (const Field field = body["presence_penalty"]) options.presence_penalty = field.number();
+  if (const Field field = body["frequency_penalty"]) options.frequency_penalty = field.number();
+  if (const Field field = body["seed"]) {
+    // Front ends send -1 for a random one.
+    const bool is_random = field.number() == -1;
+    options.seed = is_random ? std::nullopt : std::optional(field.bits());
+  }
+}
+
+void read_logit_bias(const Field& biases, GenerateOptions& options) {
+  for (size_t i = 0; i < biases.member_count(); ++i) {
+    const std::optional<Token> token = parse_integer<Token>(biases.member_name(i));
+    const Field bias = biases.member(i);
+    if (!token || !bias.is_number()) biases.refuse("must map token ids to numbers");
+    options.logit_bias[*token] = bias.number();
+  }
+}
+
+std::vector<std::string> read_stops(const Field& field) {
+  if (!field.is_string() && !field.is_array()) field.refuse("must be a string or a list of strings");
+  const size_t count = field.is_string() ? 1 : field.size();
+  if (count > kMaxStops) field.refuse(fmt::format("may have at most {} strings", kMaxStops));
+  std::vector<std::string> stops;
+  for (size_t i = 0; i < count; ++i) {
+    const Field stop = field.is_string() ? field : field.item(i);
+    if (stop.string().empty() || stop.string().size() > kMaxStopBytes) {
+      field.refuse(fmt::format("must have from 1 to {} bytes in each string", kMaxStopBytes));
+    }
+    stops.push_back(stop.string());
+  }
+  return stops;
+}
+
+void read_ending(Call& call, const Field& body, bool echo, GenerateOptions& options) {
+  // With echo, a reply of no tokens is how a prompt is scored.
+  const int fewest = echo ? 0 : 1;
+  const Field older = body["max_tokens"];
+  if (older) options.max_tokens = older.count(fewest);
+  if (const Field newer = body["max_completion_tokens"]) {
+    if (older && options.max_tokens != newer.count(fewest)) call.warn("max_completion_tokens overrides max_tokens");
+    options.max_tokens = newer.count(fewest);
+  }
+  if (const Field field = body["min_tokens"]) options.min_tokens = field.count(0);
+  if (const Field field = body["stop"]) options.stop = read_stops(field);
+  if (const Field field = body["stop_token_ids"]) {
+    options.stop_token_ids = field.tokens(call.model().info().vocabulary_size);
+    if (field.size() > kMaxStops) field.refuse(fmt::format("may have at most {} ids", kMaxStops));
+  }
+  options.ignore_eos = body["ignore_eos"].boolean_or(options.ignore_eos);
+  options.include_stop_string = body["include_stop_str_in_output"].boolean_or(false);
+}
+
+void read_prompt_handling(Call& call, const Field& body, GenerateOptions& options) {
+  if (const Field field = body["truncate_prompt_tokens"]) {
+    const int tokens = field.count(-1);
+    options.truncate_prompt_tokens = tokens == -1 ? call.model().info().context : tokens;
+  }
+  // A salt keeps a prompt from being probed through the cache. Ours has no partitions, so such a prompt stays out.
+  if (const Field salt = body["cache_salt"]; salt && !salt.string().empty()) {
+    options.use_cache = false;
+    call.warn("a request with a cache_salt does not use the cache");
+  }
+}
+
+void read_presentation(const Field& body, Settings& settings) {
+  settings.stream = body["stream"].boolean_or(false);
+  const Field streaming = body["stream_options"];
+  settings.usage_at_end = streaming["include_usage"].boolean_or(false);
+  settings.usage_throughout = streaming["continuous_usage_stats"].boolean_or(false) && settings.usage_at_end;
+  streaming.allow("include_obfuscation");  // padding, which no client reads
+
+  settings.options.show_special_tokens = !body["skip_special_tokens"].boolean_or(true);
+  settings.returns_token_ids = body["return_token_ids"].boolean_or(false);
+  settings.names_tokens_by_id = body["return_tokens_as_token_ids"].boolean_or(false);
+  if (const Field field = body["prompt_logprobs"]) {
+    if (settings.stream) field.refuse_as_unsupported("cannot be streamed");
+    settings.options.prompt_logprobs = field.integer(0, kMaxLogprobs);
+    settings.returns_prompt_logprobs = true;
+  }
+}
+
+}  // namespace
+
+Settings read_settings(Call& call, const Field& body) {
+  Settings settings = {.model_name = read_model_name(call.service(), body),
+                       .options = call.service().options.generation,
+                       .echo = body["echo"].boolean_or(false)};
+  check_other_fields(body);
+  if (const Field n = body["n"]) settings.choices_per_prompt = n.integer(1, kMaxChoices);
+  if (const Field best_of = body["best_of"]; best_of && best_of.count(1) != settings.choices_per_prompt) {
+    best_of.refuse_as_unsupported("is supported only when it equals n");
+  }
+  read_sampling(body, settings.options);
+  read_logit_bias(body["logit_bias"], settings.options);
+  read_ending(call, body, settings.echo, settings.options);
+  read_prompt_handling(call, body, settings.options);
+  read_presentation(body, settings);
+  return settings;
+}
+
+}  // namespace qwick::server::openai

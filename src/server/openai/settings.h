@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "qwick/model.h"
+#include "server/call.h"
+#include "server/choices.h"
+
+namespace qwick::server::openai {
+
+inline constexpr int kMaxChoices = 256;  // n times the prompts
+
+// What the two kinds of completion ask for alike.
+struct Settings {
+  std::string model_name;
+  GenerateOptions options;
+  int choices_per_prompt = 1;
+  bool echo = false;
+  bool stream = false;
+  bool usage_at_end = false;  // of a stream
+  bool usage_throughout = false;
+  bool returns_token_ids = false;
+  bool returns_prompt_logprobs = false;
+  bool names_tokens_by_id = false;
+
+  Choices::Delivery delivery() const { return stream ? Choices::Delivery::kStreamed : Choices::Delivery::kWhole; }
+};
+
+// Starts from the server's defaults. The ranges of the sampling options are the model's to check.
+Settings read_settings(Call& call, const Field& body);
+
+}  // namespace qwick::server::openai

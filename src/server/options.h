@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "qwick/model.h"
+
+namespace qwick::server {
+
+struct AccessOptions {
+  std::vector<std::string> api_keys;
+  bool allow_no_key = false;
+  std::vector<std::string> hosts;    // further names in the Host header; "*" for any
+  std::vector<std::string> origins;  // web pages that may call; "*" for any
+};
+
+struct Limits {
+  std::uint64_t body_bytes = 0;  // 0: in proportion to the memory
+  int queued_requests = 128;     // besides those that run
+  int connections = 512;         // besides those whose request is being worked on
+  std::chrono::milliseconds client_timeout = std::chrono::seconds(60);
+  std::chrono::milliseconds step_timeout = std::chrono::minutes(5);
+  std::chrono::milliseconds drain_timeout = std::chrono::seconds(30);
+};
+
+struct ServerOptions {
+  std::string host = "127.0.0.1";
+  int port = 8000;
+  AccessOptions access;
+  Limits limits;
+  std::chrono::milliseconds keep_alive_interval = std::chrono::seconds(10);
+  std::chrono::milliseconds log_interval = std::chrono::seconds(10);
+
+  ModelOptions model;
+  std::vector<std::string> model_names;  // empty: the name that the model was asked for by
+  // What a request does not say for itself.
+  GenerateOptions generation;
+  std::optional<std::string> system;
+  bool shared_chat = false;
+};
+
+}  // namespace qwick::server

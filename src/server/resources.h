@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "server/options.h"
+
+// What the server needs of the process, apart from the model.
+namespace qwick::server {
+
+// Everything follows from the size of the largest body, so that one option scales it.
+struct MemoryShares {
+  std::uint64_t body_bytes = 0;
+  std::uint64_t json_values = 0;    // in one body
+  std::uint64_t request_bytes = 0;  // bodies, replies in the making and unsent output, all together
+  std::uint64_t session_bytes = 0;  // the conversations that /chat remembers
+  std::uint64_t total_bytes = 0;    // those, with a large request being parsed, the connections and the threads
+};
+
+MemoryShares plan_memory(const ServerOptions& options);
+
+// Requests that may be under way at once, running or queued.
+int count_places(const ServerOptions& options);
+
+// Raises the limit on open files if need be, and returns as many of Limits::connections as it then allows.
+int secure_connections(const ServerOptions& options);
+
+// Keeps memory that one request's thread has freed from staying out of the reach of the others.
+void tune_allocator();
+
+}  // namespace qwick::server

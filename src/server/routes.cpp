@@ -1,0 +1,46 @@
+#include "server/routes.h"
+
+#include "server/monitor/routes.h"
+#include "server/openai/routes.h"
+#include "server/simple/routes.h"
+
+namespace qwick::server {
+namespace {
+
+constexpr Route kRoutes[] = {
+    {.method = "GET",
+     .path = "/health",
+     .answer = report_health,
+     .error_body = openai::error_body,
+     .is_public = true,
+     .is_polled = true},
+    {.method = "GET",
+     .path = "/metrics",
+     .answer = report_metrics,
+     .error_body = openai::error_body,
+     .is_polled = true},
+    {"GET", "/v1/models", openai::list_models, openai::error_body},
+    {"GET", "/v1/models/*", openai::describe_model, openai::error_body},
+    {"POST", "/v1/chat/completions", openai::complete_chat, openai::error_body, "messages"},
+    {"POST", "/v1/completions", openai::complete_text, openai::error_body, "prompt"},
+    {"POST", "/tokenize", openai::tokenize, openai::error_body, "messages"},
+    {"POST", "/detokenize", openai::detokenize, openai::error_body, "tokens"},
+    {"POST", "/chat", simple::chat, simple::error_body, "msg"},
+    {"POST", "/generate", simple::generate, simple::error_body, "text"},
+};
+
+bool matches(std::string_view pattern, std::string_view path) {
+  return pattern.ends_with('*') ? path.starts_with(pattern.substr(0, pattern.size() - 1)) : path == pattern;
+}
+
+}  // namespace
+
+const Route* find_route(std::string_view path) {
+  if (path.ends_with('/')) path.remove_suffix(1);
+  for (const Route& route : kRoutes) {
+    if (matches(route.path, path)) return &route;
+  }
+  return nullptr;
+}
+
+}  // namespace qwick::server

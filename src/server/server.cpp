@@ -1,0 +1,74 @@
+#include "server/server.h"
+
+#include <thread>
+
+#include "base/file.h"
+#include "base/fmt.h"
+#include "base/log.h"
+#include "server/defaults.h"
+#include "server/dispatcher.h"
+#include "server/monitor/activity.h"
+
+namespace qwick::server {
+
+struct Server::Parts {
+  explicit Parts(const ServerOptions& options)
+      : service{options},
+        dispatcher(service, workers),
+        listener({.host = options.host,
+                  .port = options.port,
+                  .max_body_bytes = service.shares.body_bytes,
+                  .max_connections = secure_connections(options),
+                  .client_timeout = options.limits.client_timeout},
+                 service.memory, dispatcher) {}
+
+  Service service;
+  Workers workers;
+  Dispatcher dispatcher;
+  http::Listener listener;
+  ActivityLog activity;
+};
+
+Server::Server(const ServerOptions& options) : parts_(std::make_unique<Parts>(options)) {
+  tune_allocator();
+  parts_->listener.start();
+}
+
+Server::~Server() {
+  parts_->service.phase = Service::Phase::kStopping;
+  parts_->workers.wake_all();
+  drain();
+  // Long enough for the errors to reach the clients that still read.
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
+  while (!is_drained() && Clock::now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  parts_->listener.stop();
+  parts_->workers.join_all();
+}
+
+const std::string& Server::url() const { return parts_->listener.url(); }
+
+std::uint64_t Server::reserved_bytes() const { return parts_->service.shares.total_bytes; }
+
+void Server::serve(Model& model) {
+  Service& service = parts_->service;
+  check_defaults(service.options, model);
+  const std::string& asked_for = service.options.model.model;
+  service.model = &model;
+  service.model_names = service.options.model_names;
+  if (service.model_names.empty()) service.model_names = {asked_for.empty() ? model.info().name : asked_for};
+  service.phase = Service::Phase::kServing;
+  log_notice(fmt::format("ready: serving {} on {}, with {} for the cache, {} for requests and bodies of up to {}",
+                         service.model_names.front(), url(), format_bytes(model.statistics().cache_capacity_bytes),
+                         format_bytes(reserved_bytes()), format_bytes(service.shares.body_bytes)));
+  parts_->activity = {};
+}
+
+void Server::log_activity() {
+  if (const auto line = parts_->activity.report(parts_->service.model->statistics(), Clock::now())) log_notice(*line);
+}
+
+void Server::drain() { parts_->listener.drain(); }
+
+bool Server::is_drained() const { return parts_->listener.is_drained(); }
+
+}  // namespace qwick::server

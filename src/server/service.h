@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <ctime>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "qwick/model.h"
+#include "server/budget.h"
+#include "server/monitor/metrics.h"
+#include "server/options.h"
+#include "server/resources.h"
+#include "server/simple/sessions.h"
+
+namespace qwick::server {
+
+// What the routes share.
+struct Service {
+  enum class Phase { kLoading, kServing, kStopping };
+
+  const ServerOptions options;
+  const MemoryShares shares = plan_memory(options);
+  const std::time_t start_time = std::time(nullptr);
+
+  std::atomic<Phase> phase = Phase::kLoading;
+  // Both are set before loading ends.
+  Model* model = nullptr;
+  std::vector<std::string> model_names;
+
+  Budget memory{shares.request_bytes};
+  Budget places{static_cast<std::uint64_t>(count_places(options))};
+  // Parsing and tokenising take many times the size of a body, so large ones take turns.
+  std::mutex large_request;
+
+  Metrics metrics;
+  simple::Sessions sessions{shares.session_bytes};
+};
+
+}  // namespace qwick::server

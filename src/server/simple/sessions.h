@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace qwick::server::simple {
+
+struct Turn {
+  std::string question;
+  std::string answer;
+};
+
+// The conversations that /chat remembers. Beyond the bounds, the one that has been silent longest is forgotten, and
+// then the oldest turns of the last. Any thread may use it.
+class Sessions {
+ public:
+  static constexpr size_t kMaxSessions = 1024;
+
+  explicit Sessions(std::uint64_t max_bytes) : max_bytes_(max_bytes) {}
+
+  std::vector<Turn> history(const std::string& id) const;
+  void append(const std::string& id, Turn turn);
+  void keep_last(const std::string& id, size_t turns);
+
+ private:
+  struct Session {
+    std::string id;
+    std::vector<Turn> turns;
+  };
+
+  void drop_oldest(Session& session, size_t turns);
+
+  const std::uint64_t max_bytes_;
+  mutable std::mutex mutex_;
+  std::list<Session> sessions_;  // the latest first
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace qwick::server::simple

@@ -36,6 +36,7 @@ struct LineProduct {
 // out[query] (+)= the sum over i of factors[query][i] * lines[i]
 template <class S, int kQueries>
 QWICK_INLINE void multiply_lines(const LineProduct& product) {
+  if constexpr (requires { typename S::Products; }) return S::Products::template multiply_lines<kQueries>(product);
   using F32 = typename S::F32;
   // With few queries the whole line fits in registers, which gives enough independent sums.
   constexpr int kVectors = kQueries <= 3 && S::kLanes == 8 ? 4 : 2;

@@ -14,6 +14,8 @@ void prepare_input(const InputRow& row) {
     constexpr auto kFormat = static_cast<Format>(decltype(index)::value);
     if constexpr (is_float(kFormat)) {
       prepare_float_input<S>(row);
+    } else if constexpr (requires { typename S::Products; }) {
+      S::Products::prepare_integer_input(row);
     } else {
       prepare_integer_input<S, kFormat>(row);
     }
@@ -24,7 +26,9 @@ template <class S>
 void multiply(const StripProduct& product) {
   with_constant<S, 0, kFormatCount - 1>(static_cast<int>(product.format), [&](auto index) {
     constexpr auto kFormat = static_cast<Format>(decltype(index)::value);
-    if constexpr (is_float(kFormat)) {
+    if constexpr (requires { typename S::Products; }) {
+      S::Products::template multiply<kFormat>(product);
+    } else if constexpr (is_float(kFormat)) {
       multiply_floats<S, kFormat>(product);
     } else {
       multiply_integers<S, kFormat>(product);

@@ -9,6 +9,8 @@ struct ProcessorFeatures {
   bool avx2 = false;  // with FMA and F16C
   bool avx_vnni = false;
   bool avx512_vnni = false;  // with F, BW, DQ and VL
+  bool dotprod = false;
+  bool i8mm = false;  // with dotprod
 };
 
 ProcessorFeatures processor_features();

@@ -16,4 +16,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # GCC 12's AVX-512 headers warn about their own deliberately undefined operands.
   qwick_kernels(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # The register tiles are full. GCC's first scheduling pass hoists loads until they spill, and its usual allocator
+  # copies sums about. Renaming frees the second pass to hide latencies, which only the in-order cores need.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    set(arm_flags -fno-schedule-insns -fira-algorithm=priority -frename-registers)
+  endif()
+  qwick_kernels(neon ${arm_flags} -mtune=cortex-a53)
+  qwick_kernels(dotprod ${arm_flags} -mtune=cortex-a55 -march=armv8.2-a+dotprod)
+  qwick_kernels(i8mm ${arm_flags} -march=armv8.2-a+dotprod+i8mm)
 endif()

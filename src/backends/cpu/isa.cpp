@@ -15,6 +15,11 @@ std::vector<const Kernels*> supported_kernels() {
   if (features.avx2) kernels.push_back(&avx2::kKernels);
   if (features.avx_vnni) kernels.push_back(&avx_vnni::kKernels);
   if (features.avx512_vnni) kernels.push_back(&avx512::kKernels);
+#elif defined(__aarch64__)
+  const ProcessorFeatures features = processor_features();
+  kernels.push_back(&neon::kKernels);
+  if (features.dotprod) kernels.push_back(&dotprod::kKernels);
+  if (features.i8mm) kernels.push_back(&i8mm::kKernels);
 #endif
   return kernels;
 }

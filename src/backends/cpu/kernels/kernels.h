@@ -142,5 +142,14 @@ extern const Kernels kKernels;
 namespace avx512 {
 extern const Kernels kKernels;
 }
+namespace neon {
+extern const Kernels kKernels;
+}
+namespace dotprod {
+extern const Kernels kKernels;
+}
+namespace i8mm {
+extern const Kernels kKernels;
+}
 
 }  // namespace qwick::cpu

@@ -1,0 +1,28 @@
+#include "backends/cpu/kernels/dotprod/dot_sum.h"
+#include "backends/cpu/kernels/generic/kernel_table.h"
+#include "backends/cpu/kernels/neon/lane_panel.h"
+#include "backends/cpu/kernels/neon/products.h"
+
+namespace qwick::cpu::dotprod {
+namespace {
+
+struct Isa : Vectors128<Isa> {
+  static constexpr bool kNarrowSums = false;
+  using Products = arm::Products<Isa>;
+  template <bool>
+  using Sum = arm::DotSum<Isa>;
+  template <arm::BlockKind kKind>
+  using PanelBlock = arm::LanePanelBlock<Isa, kKind>;
+
+  static constexpr arm::Pass streaming_pass(arm::BlockKind /*kind*/, int tokens) {
+    return arm::DotSum<Isa>::streaming_pass(tokens);
+  }
+  // 12 sums beside 12 totals
+  static constexpr arm::Pass panel_pass(arm::BlockKind /*kind*/) { return {.vectors = 2, .tokens = kGroupTokens}; }
+};
+
+}  // namespace
+
+constinit const Kernels kKernels = kernel_table<Isa>("dotprod");
+
+}  // namespace qwick::cpu::dotprod

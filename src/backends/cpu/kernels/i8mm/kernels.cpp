@@ -1,0 +1,27 @@
+#include "backends/cpu/kernels/dotprod/dot_sum.h"
+#include "backends/cpu/kernels/generic/kernel_table.h"
+#include "backends/cpu/kernels/i8mm/matrix_panel.h"
+#include "backends/cpu/kernels/neon/products.h"
+
+namespace qwick::cpu::i8mm {
+namespace {
+
+// Packed weights go through sdot: for a few tokens, rearranging them costs about what smmla would save.
+struct Isa : Vectors128<Isa> {
+  static constexpr bool kNarrowSums = false;
+  using Products = arm::Products<Isa>;
+  template <bool>
+  using Sum = arm::DotSum<Isa>;
+  template <arm::BlockKind kKind>
+  using PanelBlock = arm::MatrixPanelBlock<Isa, kKind>;
+
+  static constexpr arm::Pass streaming_pass(arm::BlockKind /*kind*/, int tokens) {
+    return arm::DotSum<Isa>::streaming_pass(tokens);
+  }
+};
+
+}  // namespace
+
+constinit const Kernels kKernels = kernel_table<Isa>("i8mm");
+
+}  // namespace qwick::cpu::i8mm

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/neon/vectors_128.h"
+
+// How the ARM kernels lay out int8 activations. One block of a group takes the room of its InputBlocks, and holds
+//
+//   scales[token][2], sums[token][2], values[octet][token][8]
+//
+// An octet is eight columns. So one load brings an octet of two tokens, which is smmla's operand and four lanes for
+// sdot. Scales and sums stand twice, since a vector of smmla's results has two rows of each token.
+namespace qwick::cpu::arm {
+
+inline constexpr int kOctetColumns = 8;
+inline constexpr int kBlockOctets = kBlockColumns / kOctetColumns;
+
+// Each of the three parts is made of cells of eight bytes, one for each token.
+inline constexpr int kCellBytes = 8;
+enum CellRun { kScaleCells, kSumCells, kFirstOctetCells, kCellRuns = kFirstOctetCells + kBlockOctets };
+static_assert(size_t{kCellRuns} * kCellBytes <= sizeof(InputBlock));
+
+template <class S, int kTokens>
+class InputGroup {
+ public:
+  QWICK_INLINE explicit InputGroup(const std::byte* block) : block_(block) {}
+  QWICK_INLINE void next_block() { block_ += kTokens * sizeof(InputBlock); }
+
+  QWICK_INLINE const std::byte* quad(int quad, int token) const {
+    return cell(kFirstOctetCells + quad / 2, token) + quad % 2 * 4;
+  }
+  // Of tokens 2 * pair and 2 * pair + 1.
+  QWICK_INLINE int8x16_t octets(int octet, int pair) const { return cells(kFirstOctetCells + octet, pair); }
+  QWICK_INLINE float32x4_t scales(int pair) const { return float32x4_t(cells(kScaleCells, pair)); }
+  QWICK_INLINE float32x4_t sums(int pair) const { return float32x4_t(cells(kSumCells, pair)); }
+
+ private:
+  QWICK_INLINE const std::byte* cell(int run, int token) const { return block_ + (run * kTokens + token) * kCellBytes; }
+  QWICK_INLINE int8x16_t cells(int run, int pair) const {
+    if (2 * pair + 1 == kTokens) return vcombine_s8(load<S, int8x8_t>(cell(run, 2 * pair)), int8x8_t{});
+    return load<S, int8x16_t>(cell(run, 2 * pair));
+  }
+
+  const std::byte* block_;
+};
+
+template <class S>
+void prepare_integer_input(const InputRow& row) {
+  constexpr int kVectors = kBlockColumns / S::kLanes;
+  const int tokens = row.group_tokens;
+  std::byte* block = row.group + row.token * kCellBytes;
+  const auto cell = [&](int run) { return block + run * tokens * kCellBytes; };
+  for (int column = 0; column < row.columns; column += kBlockColumns, block += tokens * sizeof(InputBlock)) {
+    float32x4_t values[kVectors], magnitudes[2] = {};
+    QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
+      values[v] = load<S>(row.values + column + v * S::kLanes);
+      if (row.column_scales != nullptr) values[v] *= load<S>(row.column_scales + column + v * S::kLanes);
+      magnitudes[v % 2] = vmaxq_f32(magnitudes[v % 2], vabsq_f32(values[v]));
+    }
+    const float largest = vmaxvq_f32(vmaxq_f32(magnitudes[0], magnitudes[1]));
+    const float scale = largest * (1.0F / 127), inverse = 127 / larger<S>(largest, kTinyInput);
+
+    int16x8_t sums{};
+    QWICK_UNROLL for (int octet = 0; octet < kBlockOctets; ++octet) {
+      const auto rounded = [&](int v) { return int16x8_t(vcvtnq_s32_f32(values[2 * octet + v] * inverse)); };
+      const int16x8_t levels = vuzp1q_s16(rounded(0), rounded(1));
+      store<S>(cell(kFirstOctetCells + octet), vmovn_s16(levels));
+      sums += levels;
+    }
+    store<S>(cell(kScaleCells), vdup_n_f32(scale));
+    store<S>(cell(kSumCells), vdup_n_f32(scale * static_cast<float>(vaddvq_s16(sums))));
+  }
+}
+
+}  // namespace qwick::cpu::arm

@@ -6,14 +6,19 @@ MODEL ?=
 VENV := .venv
 FULL_VENV := .venv-full
 SANITIZED := $(BUILD)/sanitized
+ARM := $(BUILD)/arm
 TEST_OPTIONS := -DQWICK_BUILD_TESTS=ON -DQWICK_WERROR=ON
+ARM_OPTIONS := $(TEST_OPTIONS) -DQWICK_HUB=OFF -DCMAKE_SYSROOT=$(abspath $(ARM)/root) \
+  -DCMAKE_TOOLCHAIN_FILE=$(abspath cmake/Aarch64.cmake)
+# An ARM machine builds, tests and lints its kernels without any of this.
+CROSS := $(filter x86_64,$(shell uname -m))
 CTEST := ctest --output-on-failure --no-tests=error --test-dir
 CXX_FILES = $(shell find include src tests $(wildcard benchmarks) -name '*.cpp' -o -name '*.h')
 TYPED_PYTHON = $(shell find scripts $(wildcard benchmarks tests/generators) -name '*.py')
 
 export QWICK_BUILD_DIR := $(abspath $(BUILD))
 
-.PHONY: all chat test test-full test-real lint format clean
+.PHONY: all chat arm-tools test test-arm test-full test-real lint format clean
 .NOTPARALLEL:
 
 all:
@@ -34,6 +39,17 @@ test:
 	$(VENV)/bin/pytest tests/e2e
 	scripts/build $(SANITIZED) tests/all $(TEST_OPTIONS) -DQWICK_SANITIZE=ON
 	$(CTEST) $(SANITIZED) --parallel $$(scripts/count-jobs)
+	$(if $(CROSS),$(MAKE) --no-print-directory test-arm)
+
+arm-tools:
+	@scripts/install-packages build test arm
+	@scripts/fetch-arm-libraries $(ARM)/root
+
+test-arm: arm-tools
+	@scripts/make-venv $(VENV) tests/requirements.txt
+	scripts/build $(ARM) cpu_test $(ARM_OPTIONS)
+	scripts/build $(ARM) models_test
+	$(VENV)/bin/pytest tests/arm
 
 test-full: TIDY_OPTIONS := --all
 test-full: test lint
@@ -46,7 +62,7 @@ test-real:
 	scripts/build $(BUILD) qwick
 	MODEL="$(MODEL)" $(VENV)/bin/pytest -rsP tests/real
 
-lint:
+lint: $(if $(CROSS),arm-tools)
 	@scripts/install-packages build test lint
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	@clang-format-19 --dry-run --Werror $(CXX_FILES)
@@ -55,6 +71,10 @@ lint:
 	$(VENV)/bin/mypy $(TYPED_PYTHON)
 	scripts/build $(BUILD) build.ninja $(TEST_OPTIONS)
 	$(VENV)/bin/python scripts/tidy.py $(BUILD) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
+ifdef CROSS
+	scripts/build $(ARM) build.ninja $(ARM_OPTIONS)
+	$(VENV)/bin/python scripts/tidy.py $(ARM) --beyond $(BUILD) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
+endif
 
 format:
 	@scripts/install-packages lint

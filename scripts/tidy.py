@@ -59,9 +59,12 @@ def with_includes(source: Path) -> set[Path]:
     return found
 
 
-def choose_sources(build: Path, everything: bool) -> list[Path]:
+def sources_of(build: Path) -> set[Path]:
     compiled = {Path(entry["file"]).resolve() for entry in json.loads((build / "compile_commands.json").read_bytes())}
-    sources = sorted(path for path in compiled if not path.is_relative_to(build))
+    return {path for path in compiled if not path.is_relative_to(build)}
+
+
+def choose_sources(sources: list[Path], everything: bool) -> list[Path]:
     base = "" if everything else find_base()
     if not base:
         return sources
@@ -84,11 +87,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a folder with compile_commands.json")
     parser.add_argument("--all", action="store_true", help="check every file, changed or not")
+    parser.add_argument("--beyond", type=Path, help="leave out the files that this other build compiles too")
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
 
     build = arguments.build.resolve()
-    sources = choose_sources(build, arguments.all)
+    covered = sources_of(arguments.beyond.resolve()) if arguments.beyond else set()
+    sources = choose_sources(sorted(sources_of(build) - covered), arguments.all)
     print(f"clang-tidy: checking {len(sources)} files", flush=True)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         results = list(pool.map(lambda source: is_tidy(build, source), sources))

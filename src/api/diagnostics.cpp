@@ -63,7 +63,7 @@ std::vector<Finding> diagnose() {
       inquire("Processor", describe_processor),
       inquire("Threads",
               [] {
-                const Allowance<int> threads = choose_threads(0);
+                const ThreadChoice threads = choose_threads(0);
                 return fmt::format("{} ({})", threads.value, threads.reason);
               }),
       inquire("Memory",

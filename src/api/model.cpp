@@ -22,7 +22,7 @@ namespace {
 constexpr int kStepRows = 256;
 constexpr float kMaxYarn = 64;
 
-std::unique_ptr<Backend> make_backend(const ModelOptions& options, const Allowance<int>& threads, ModelInfo& info) {
+std::unique_ptr<Backend> make_backend(const ModelOptions& options, const ThreadChoice& threads, ModelInfo& info) {
   if (options.backend == "reference") {
     info.backend = info.kernels = "reference";
     info.threads = 1;
@@ -38,7 +38,7 @@ std::unique_ptr<Backend> make_backend(const ModelOptions& options, const Allowan
   info.kernels = kernels.name;
   info.threads = threads.value;
   info.threads_reason = threads.reason;
-  return std::make_unique<cpu::CpuBackend>(kernels, threads.value);
+  return std::make_unique<cpu::CpuBackend>(kernels, threads.value, threads.placement);
 }
 
 ModelFile open_file(const std::filesystem::path& path, const ModelOptions& options) {
@@ -183,13 +183,14 @@ struct Model::Parts {
 
 Model::Model(const ModelOptions& options) {
   check_options(options);
-  const Allowance<int> threads = choose_threads(options.threads);
+  const ThreadChoice threads = choose_threads(options.threads);
 
   // The back end comes first, so that a mistake in the options does not wait for a download.
   ModelInfo info;
   std::unique_ptr<Backend> backend = make_backend(options, threads, info);
   const LocatedModel located = locate_model(options, threads.value);
   info.name = located.name;
+  const ScopedAffinity for_the_engines_thread(threads.placement.cpus_of(0));
   parts_ = std::make_unique<Parts>(options, std::move(info), std::move(backend), located.converted_file);
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "base/cgroup.h"
 #include "base/error.h"
@@ -33,27 +34,68 @@ std::optional<int> threads_from_environment() {
   return std::nullopt;
 }
 
+Allowance<int> count_cores(const Topology& topology, const CoreRanking& ranking, std::optional<double> quota) {
+  const int cores = std::min(ranking.size(), kMaxThreads);
+  const int useful = ranking.prefill_threads(cores);
+  // Round down: once the quota runs out, every thread is stopped for the rest of the period.
+  if (quota && *quota < useful) {
+    return {ranking.prefill_threads(static_cast<int>(*quota)),
+            fmt::format("the cgroup's quota of {:g} CPU{}", *quota, *quota == 1 ? "" : "s")};
+  }
+  const std::string counted = count_of(cores, "physical core");
+  const std::string allowed =
+      cores < topology.cores
+          ? fmt::format("the {} of {} that the affinity mask or cpuset allows", counted, topology.cores)
+          : "the machine's " + counted;
+  return {useful, useful < cores ? "the fastest of " + allowed : allowed};
+}
+
+// Such as " on CPUs 0,5-11", for the first so many threads.
+std::string describe_cpus(const Placement& placement, int threads) {
+  std::set<int> cpus;
+  for (int thread = 0; thread < threads; ++thread) {
+    for (const int cpu : placement.cpus_of(thread)) cpus.insert(cpu);
+  }
+  if (cpus.empty()) return "";
+  std::string list;
+  for (const int cpu : cpus) {
+    if (!cpus.contains(cpu - 1)) {
+      list += fmt::format("{}{}", list.empty() ? "" : ",", cpu);
+    } else if (!cpus.contains(cpu + 1)) {
+      list += fmt::format("-{}", cpu);
+    }
+  }
+  return fmt::format(" on CPU{} {}", cpus.size() == 1 ? "" : "s", list);
+}
+
 }  // namespace
 
-Allowance<int> choose_threads(int requested, const std::filesystem::path& root) {
+ThreadChoice choose_threads(int requested, const std::filesystem::path& root) {
   if (requested < 0 || requested > kMaxThreads) {
     fail(ErrorKind::kInvalidArgument, "the number of threads must be from 1 to {}, not {}", kMaxThreads, requested);
   }
-  if (requested > 0) return {requested, "the number asked for"};
-  if (const std::optional<int> count = threads_from_environment()) return {*count, "OMP_NUM_THREADS"};
-
   const Topology topology = read_topology(root);
-  const int cores = std::min(topology.allowed_cores, kMaxThreads);
-  // Round down: once the quota runs out, every thread is stopped for the rest of the period.
-  if (const std::optional<double> quota = cgroup_cpu_quota(root); quota && *quota < cores) {
-    return {std::max(1, static_cast<int>(*quota)),
-            fmt::format("the cgroup's quota of {:g} CPU{}", *quota, *quota == 1 ? "" : "s")};
+  const CoreRanking ranking(topology);
+  const std::optional<double> quota = cgroup_cpu_quota(root);
+
+  ThreadChoice choice;
+  Placement& placement = choice.placement;
+  if (const std::optional<int> count = requested > 0 ? requested : threads_from_environment()) {
+    choice = {{*count, requested > 0 ? "the number asked for" : "OMP_NUM_THREADS"}};
+    placement.decode_threads = *count;
+  } else {
+    choice = {count_cores(topology, ranking, quota)};
+    placement.decode_threads = ranking.decode_threads(choice.value);
   }
-  if (cores < topology.cores) {
-    return {cores, fmt::format("the {} of {} that the affinity mask or cpuset allows", count_of(cores, "physical core"),
-                               topology.cores)};
+  // A quota below the mask means neighbours, and they would all choose the same cores.
+  if (!quota || *quota >= ranking.size()) placement.cpus = ranking.cpus_for(choice.value);
+
+  if (!placement.cpus.empty()) choice.reason += "," + describe_cpus(placement, choice.value);
+  if (placement.decode_threads < choice.value) {
+    choice.reason += fmt::format("; {} for decoding{}", placement.decode_threads,
+                                 describe_cpus(placement, placement.decode_threads));
   }
-  return {cores, "the machine's " + count_of(cores, "physical core")};
+  return choice;
 }
 
 Allowance<std::uint64_t> available_memory(const std::filesystem::path& root) {

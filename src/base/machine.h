@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "base/placement.h"
+
 namespace qwick {
 
 // A limit of the machine, with where it came from: "the cgroup's quota of 2.5 CPUs".
@@ -16,9 +18,13 @@ struct Allowance {
 
 inline constexpr int kMaxThreads = 1024;
 
-// `requested` if it is not 0, else OMP_NUM_THREADS, else the physical cores that the affinity mask and the cgroup's
-// CPU quota allow. Tests pass a made-up tree as `root`.
-Allowance<int> choose_threads(int requested, const std::filesystem::path& root = "/");
+struct ThreadChoice : Allowance<int> {
+  Placement placement;
+};
+
+// `requested` if it is not 0, else OMP_NUM_THREADS, else those of the physical cores that the affinity mask and the
+// cgroup's CPU quota allow which are fast enough to help. Tests pass a made-up tree as `root`.
+ThreadChoice choose_threads(int requested, const std::filesystem::path& root = "/");
 
 // The memory that this process can take without being killed or swapped. Page cache counts as free.
 Allowance<std::uint64_t> available_memory(const std::filesystem::path& root = "/");

@@ -30,9 +30,13 @@ void await_change(const std::atomic<T>& value, T old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads, const Placement& placement)
+    : decode_threads_(placement.decode_threads > 0 ? placement.decode_threads : threads) {
   try {
-    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back(&ThreadPool::work, this, thread);
+    for (int thread = 1; thread < threads; ++thread) {
+      const ScopedAffinity inherited(placement.cpus_of(thread));
+      workers_.emplace_back(&ThreadPool::work, this, thread);
+    }
   } catch (const std::system_error& error) {
     stop();
     fail(ErrorKind::kOutOfMemory, "cannot start {} threads: {}; ask for fewer", threads, error.what());
@@ -41,10 +45,17 @@ ThreadPool::ThreadPool(int threads) {
 
 ThreadPool::~ThreadPool() { stop(); }
 
-void ThreadPool::stop() {
-  stopping_ = true;
+void ThreadPool::wake(int threads) {
   ++generation_;
   generation_.notify_all();
+  if (threads <= decode_threads_) return;
+  ++prefill_generation_;
+  prefill_generation_.notify_all();
+}
+
+void ThreadPool::stop() {
+  stopping_ = true;
+  wake(size());
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -59,8 +70,7 @@ void ThreadPool::run(int count, const void* task, Invoke invoke) {
   count_ = count;
   unfinished_.store(count, std::memory_order_relaxed);
   unclaimed_.store(count, std::memory_order_release);
-  ++generation_;
-  generation_.notify_all();
+  wake(active_size());
   take_tasks(0);
   while (const int left = unfinished_.load(std::memory_order_acquire)) await_change(unfinished_, left);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -82,9 +92,10 @@ void ThreadPool::take_tasks(int thread) {
 
 void ThreadPool::work(int thread) {
   const FlushDenormals flush;
+  const std::atomic<std::uint32_t>& generation = thread < decode_threads_ ? generation_ : prefill_generation_;
   for (std::uint32_t seen = 0;;) {
-    await_change(generation_, seen);
-    seen = generation_.load();
+    await_change(generation, seen);
+    seen = generation.load();
     if (stopping_) return;
     take_tasks(thread);
   }

@@ -7,18 +7,24 @@
 #include <thread>
 #include <vector>
 
+#include "base/placement.h"
+
 namespace qwick {
 
 // Fork and join for loops that last microseconds. Workers spin briefly between loops, then sleep.
 class ThreadPool {
  public:
-  // The calling thread counts as one of them.
-  explicit ThreadPool(int threads);
+  // The calling thread counts as the first of them, and stays where it is.
+  explicit ThreadPool(int threads, const Placement& placement = {});
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   int size() const { return static_cast<int>(workers_.size()) + 1; }
+
+  // While decoding, loops wake only the placement's decode threads, and the others sleep.
+  void set_decoding(bool decoding) { decoding_ = decoding; }
+  int active_size() const { return decoding_ ? decode_threads_ : size(); }
 
   // Calls task(index, thread) for each index below count, and rethrows the first exception. Allocates nothing.
   // Tasks run with denormal results flushed to zero, whichever thread takes them.
@@ -34,13 +40,17 @@ class ThreadPool {
   void run(int count, const void* task, Invoke invoke);
   void take_tasks(int thread);
   void work(int thread);
+  void wake(int threads);
   void stop();
 
   std::vector<std::thread> workers_;
+  int decode_threads_;
+  bool decoding_ = false;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
 
   alignas(64) std::atomic<std::uint32_t> generation_ = 0;
+  std::atomic<std::uint32_t> prefill_generation_ = 0;  // for the threads that do not decode
   std::atomic<bool> stopping_ = false;
   const void* task_ = nullptr;
   Invoke invoke_ = nullptr;

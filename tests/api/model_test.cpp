@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
+#include <set>
 
 #include "api/private_store.h"
+#include "base/kernel_file.h"
+#include "support/environment.h"
 #include "support/errors.h"
 
 namespace qwick::test {
@@ -41,6 +44,21 @@ TEST_P(Chat, ATurnComputesOnlyWhatIsNewAndAnswersAsIfCold) {
 }
 
 INSTANTIATE_TEST_SUITE_P(DenseAndHybrid, Chat, testing::Combine(testing::Values("qwen3", "qwen3_5"), testing::Bool()));
+
+TEST(Model, PlacesItsOwnThreadsAndNotTheCallers) {
+  const ScopedVariable two_nodes("HWLOC_SYNTHETIC", "package:2 numa:1 core:1 pu:1");
+  if (choose_threads(2).placement.cpus.empty()) GTEST_SKIP() << "needs CPUs 0 and 1, and a quota of two";
+  const CpuList before = thread_affinity();
+  const Model model = load_tiny("qwen3");
+  EXPECT_EQ(thread_affinity(), before);
+  EXPECT_EQ(model.info().threads_reason, "the number asked for, on CPUs 0-1");
+  std::multiset<std::string> masks;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    masks.insert(KernelFile(thread.path() / "status").word_after("Cpus_allowed_list:").value_or(""));
+  }
+  EXPECT_EQ(masks.count("0"), 1);
+  EXPECT_EQ(masks.count("1"), 1);
+}
 
 TEST(Model, CallsFromManyThreadsGetWhatEachGetsAlone) {
   Model model = load_tiny("qwen3_5_moe", {.context = 64});

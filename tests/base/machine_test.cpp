@@ -76,7 +76,7 @@ class MadeUpMachine : public testing::TestWithParam<Cgroup> {
                                                memory.page_cache * kMiB / 2));
   }
 
-  Allowance<int> threads(int requested = 0) const { return choose_threads(requested, root_.path()); }
+  ThreadChoice threads(int requested = 0) const { return choose_threads(requested, root_.path()); }
   Allowance<std::uint64_t> memory() const { return available_memory(root_.path()); }
 
   TemporaryFolder root_;

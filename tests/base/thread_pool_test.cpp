@@ -37,6 +37,36 @@ TEST(ThreadPool, WakesSleepersGivesEachItsOwnNumberAndFlushesDenormals) {
   EXPECT_GT(smallest / 2, 0);
 }
 
+TEST(ThreadPool, LeavesTheOtherThreadsAsleepWhileDecoding) {
+  ThreadPool pool(4, {.decode_threads = 2});
+  pool.set_decoding(true);
+  std::vector<int> tasks(4);
+  pool.for_each(40, [&](int /*index*/, int thread) {
+    ++tasks.at(thread);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  });
+  EXPECT_EQ(tasks[0] + tasks[1], 40);
+
+  for (const bool decoding : {true, false, true}) {
+    pool.set_decoding(decoding);
+    EXPECT_EQ(pool.active_size(), decoding ? 2 : 4);
+    std::latch everyone(pool.active_size());
+    pool.for_each(pool.active_size(), [&](int /*index*/, int /*thread*/) { everyone.arrive_and_wait(); });
+  }
+}
+
+TEST(ThreadPool, PlacesItsWorkersAndLeavesTheCallerAlone) {
+  const CpuList all = thread_affinity(), first = {all.front()}, last = {all.back()}, absent = {8000};
+  ThreadPool pool(4, {.cpus = {first, last, first, absent}});
+  std::vector<CpuList> found(4);
+  std::latch everyone(4);
+  pool.for_each(4, [&](int /*index*/, int thread) {
+    everyone.arrive_and_wait();
+    found.at(thread) = thread_affinity();
+  });
+  EXPECT_EQ(found, (std::vector{all, last, first, all}));
+}
+
 TEST(ThreadPool, RethrowsAFailureAndGoesOnWorking) {
   ThreadPool pool(3);
   EXPECT_TRUE(fails_with(ErrorKind::kIo, "task 7", [&] {

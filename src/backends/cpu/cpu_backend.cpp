@@ -4,8 +4,14 @@
 
 namespace qwick::cpu {
 
-CpuBackend::CpuBackend(const Kernels& kernels, int threads)
-    : HostBackend(sizeof(std::uint16_t)), workers_(kernels, threads), multiplier_(workers_) {}
+CpuBackend::CpuBackend(const Kernels& kernels, int threads, const Placement& placement)
+    : HostBackend(sizeof(std::uint16_t)), workers_(kernels, threads, placement), multiplier_(workers_) {}
+
+void CpuBackend::begin(const Batch& batch) {
+  constexpr int kMostDecodingRows = 8;  // up to here a step waits for memory more than for arithmetic
+  HostBackend::begin(batch);
+  workers_.set_decoding(batch.rows() <= kMostDecodingRows);
+}
 
 const float* CpuBackend::norm_rows(Rows x, const Norm& norm) {
   const int size = width(x);

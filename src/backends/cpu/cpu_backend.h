@@ -12,8 +12,9 @@ namespace qwick::cpu {
 // With one set of kernels, a token's results are the same bits whatever the batch, the chunking and the thread count.
 class CpuBackend final : public HostBackend {
  public:
-  CpuBackend(const Kernels& kernels, int threads);
+  CpuBackend(const Kernels& kernels, int threads, const Placement& placement = {});
 
+  void begin(const Batch& batch) override;
   void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) override;
   void attention(const AttentionOp& op) override;
   void delta_net(const DeltaNetOp& op) override;

@@ -27,10 +27,12 @@ class Scratch {
 // What every operation of the CPU back end works with.
 class Workers {
  public:
-  Workers(const Kernels& kernels, int threads) : kernels_(kernels), pool_(threads), scratch_(threads) {}
+  Workers(const Kernels& kernels, int threads, const Placement& placement)
+      : kernels_(kernels), pool_(threads, placement), scratch_(threads) {}
 
   const Kernels& kernels() const { return kernels_; }
-  int threads() const { return pool_.size(); }
+  int threads() const { return pool_.active_size(); }
+  void set_decoding(bool decoding) { pool_.set_decoding(decoding); }
 
   // Gives every thread this many floats of its own for the next loops.
   void reserve_scratch(size_t floats) {

@@ -14,7 +14,7 @@ constexpr double kSameKind = 0.6;
 
 CoreRanking::CoreRanking(const Topology& topology) {
   std::vector<Core> cores = topology.allowed;
-  std::ranges::stable_sort(cores, std::greater(), &Core::speed);
+  std::ranges::sort(cores, std::greater(), &Core::speed);
   int kind = 0;
   double fastest_of_kind = 0;
   for (const Core& core : cores) {
@@ -25,8 +25,8 @@ CoreRanking::CoreRanking(const Topology& topology) {
     fastest_of_kind = std::max(fastest_of_kind, core.speed);
     cores_.push_back({core, kind});
   }
-  std::ranges::stable_sort(cores_, {}, [&](const RankedCore& core) {
-    return std::tuple(core.kind, core.node != topology.current_node, core.node);
+  std::ranges::sort(cores_, {}, [&](const RankedCore& core) {
+    return std::tuple(core.kind, core.node != topology.current_node, core.node, -core.speed);
   });
 }
 

@@ -10,12 +10,14 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE_FOLDERS = [ROOT / "src", ROOT / "include", ROOT / "tests"]
 RECENT_SECONDS = 4 * 3600
+GCC_ONLY_OPTIONS = r" -f(no-schedule-insns|ira-algorithm=\w+|rename-registers)"  # Clang refuses them
 
 
 def git(*arguments: str) -> str:
@@ -74,9 +76,9 @@ def choose_sources(sources: list[Path], everything: bool) -> list[Path]:
     return [source for source in sources if with_includes(source) & changed]
 
 
-def is_tidy(build: Path, source: Path) -> bool:
+def is_tidy(commands: Path, source: Path) -> bool:
     # The compile commands may be GCC's, with warning options that Clang does not know.
-    command = ["clang-tidy-19", "--quiet", f"-p={build}", "--extra-arg=-Wno-unknown-warning-option", str(source)]
+    command = ["clang-tidy-19", "--quiet", f"-p={commands}", "--extra-arg=-Wno-unknown-warning-option", str(source)]
     result = subprocess.run(command, check=False, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout + result.stderr, flush=True)
@@ -95,8 +97,10 @@ def main() -> int:
     covered = sources_of(arguments.beyond.resolve()) if arguments.beyond else set()
     sources = choose_sources(sorted(sources_of(build) - covered), arguments.all)
     print(f"clang-tidy: checking {len(sources)} files", flush=True)
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        results = list(pool.map(lambda source: is_tidy(build, source), sources))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
+        commands = (build / "compile_commands.json").read_text(encoding="utf-8")
+        Path(folder, "compile_commands.json").write_text(re.sub(GCC_ONLY_OPTIONS, "", commands), encoding="utf-8")
+        results = list(pool.map(lambda source: is_tidy(Path(folder), source), sources))
     return 0 if all(results) else 1
 
 

@@ -20,7 +20,7 @@ on_every_processor = pytest.mark.parametrize("processor", KERNEL_SETS)
 
 
 def emulate(processor: str, program: str, *arguments: str) -> str:
-    command = ["qemu-aarch64", "-cpu", processor, "-L", BUILD / "root", BUILD / program, *arguments]
+    command = ["qemu-aarch64", "-cpu", processor, "-L", str(BUILD / "root"), str(BUILD / program), *arguments]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout

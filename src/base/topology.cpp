@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -43,10 +44,15 @@ CpuSet affinity_mask(hwloc_topology_t topology, const std::filesystem::path& roo
   return mask;
 }
 
-std::string processor_name(hwloc_topology_t topology) {
+std::string processor_name(hwloc_topology_t topology, const std::filesystem::path& root) {
   hwloc_obj_t package = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PACKAGE, 0);
   const char* name = hwloc_obj_get_info_by_name(package ? package : hwloc_get_root_obj(topology), "CPUModel");
-  return std::string(trim_space(name ? name : ""));
+  if (name != nullptr) return std::string(trim_space(name));
+  // On ARM, /proc/cpuinfo has only part numbers. The board's name says more.
+  std::string board;
+  std::ifstream file(root / "proc/device-tree/model");
+  std::getline(file, board, '\0');
+  return board;
 }
 
 std::vector<Core> allowed_cores(hwloc_topology_t topology, int depth, const std::filesystem::path& root) {
@@ -119,7 +125,7 @@ Topology read_topology(const std::filesystem::path& root) {
   } else {
     estimate_speeds(allowed, root);
   }
-  return {.processor = processor_name(topology),
+  return {.processor = processor_name(topology, root),
           .cores = static_cast<int>(hwloc_get_nbobjs_by_depth(topology, depth)),
           .hardware_threads = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU),
           .allowed = std::move(allowed),

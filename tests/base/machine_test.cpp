@@ -167,6 +167,12 @@ TEST_P(MadeUpMachine, ObeysAThrottleOrAHiddenParentsLimit) {
   EXPECT_EQ(memory().value, 1000 * kMiB);
 }
 
+TEST_P(MadeUpMachine, NamesAnUnnamedProcessorAfterItsBoard) {
+  EXPECT_EQ(read_topology(root_.path()).processor, "");
+  write_file(root_ / "proc/device-tree/model", std::string("Radxa ROCK 5B") + '\0');
+  EXPECT_EQ(read_topology(root_.path()).processor, "Radxa ROCK 5B");
+}
+
 TEST(Machine, WorksWithoutProc) {
   const TemporaryFolder empty;
   EXPECT_GE(choose_threads(0, empty.path()).value, 1);

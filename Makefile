@@ -6,6 +6,9 @@ MODEL ?=
 VENV := .venv
 FULL_VENV := .venv-full
 SANITIZED := $(BUILD)/sanitized
+THREADED := $(BUILD)/threaded
+# The ThreadSanitizer of GCC 12 cannot start under the wide address randomisation of newer kernels.
+FIXED_LAYOUT := setarch --addr-no-randomize
 ARM := $(BUILD)/arm
 TEST_OPTIONS := -DQWICK_BUILD_TESTS=ON -DQWICK_WERROR=ON
 ARM_OPTIONS := $(TEST_OPTIONS) -DQWICK_HUB=OFF -DCMAKE_SYSROOT=$(abspath $(ARM)/root) \
@@ -18,7 +21,7 @@ TYPED_PYTHON = $(shell find scripts $(wildcard benchmarks tests/generators) -nam
 
 export QWICK_BUILD_DIR := $(abspath $(BUILD))
 
-.PHONY: all chat arm-tools test test-arm test-full test-real lint format clean
+.PHONY: all chat test test-arm test-threads test-full test-real lint lint-arm check format clean
 .NOTPARALLEL:
 
 all:
@@ -39,20 +42,26 @@ test:
 	$(VENV)/bin/pytest tests/e2e
 	scripts/build $(SANITIZED) tests/all $(TEST_OPTIONS) -DQWICK_SANITIZE=ON
 	$(CTEST) $(SANITIZED) --parallel $$(scripts/count-jobs)
-	$(if $(CROSS),$(MAKE) --no-print-directory test-arm)
 
-arm-tools:
+test-arm:
 	@scripts/install-packages build test arm
 	@scripts/fetch-arm-libraries $(ARM)/root
-
-test-arm: arm-tools
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	scripts/build $(ARM) cpu_test $(ARM_OPTIONS)
 	scripts/build $(ARM) models_test
 	$(VENV)/bin/pytest tests/arm
 
+test-threads:
+	@scripts/install-packages build test
+	@scripts/make-venv $(VENV) tests/requirements.txt
+	scripts/build $(THREADED) qwick $(TEST_OPTIONS) -DQWICK_SANITIZE_THREADS=ON
+	scripts/build $(THREADED) engine_test
+	scripts/build $(THREADED) api_test
+	$(FIXED_LAYOUT) $(CTEST) $(THREADED) --tests-regex '^(engine|api)$$'
+	QWICK_BUILD_DIR=$(abspath $(THREADED)) $(FIXED_LAYOUT) $(VENV)/bin/pytest tests/e2e/test_serve_mix.py
+
 test-full: TIDY_OPTIONS := --all
-test-full: test lint
+test-full: check test-threads
 	@scripts/make-venv $(FULL_VENV) tests/requirements.txt tests/requirements-full.txt
 	$(FULL_VENV)/bin/pytest tests/full
 
@@ -62,7 +71,7 @@ test-real:
 	scripts/build $(BUILD) qwick
 	MODEL="$(MODEL)" $(VENV)/bin/pytest -rsP tests/real
 
-lint: $(if $(CROSS),arm-tools)
+lint:
 	@scripts/install-packages build test lint
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	@clang-format-19 --dry-run --Werror $(CXX_FILES)
@@ -71,10 +80,11 @@ lint: $(if $(CROSS),arm-tools)
 	$(VENV)/bin/mypy $(TYPED_PYTHON)
 	scripts/build $(BUILD) build.ninja $(TEST_OPTIONS)
 	$(VENV)/bin/python scripts/tidy.py $(BUILD) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
-ifdef CROSS
-	scripts/build $(ARM) build.ninja $(ARM_OPTIONS)
+
+lint-arm: test-arm lint
 	$(VENV)/bin/python scripts/tidy.py $(ARM) --beyond $(BUILD) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
-endif
+
+check: test lint $(if $(CROSS),lint-arm)
 
 format:
 	@scripts/install-packages lint

@@ -28,15 +28,29 @@ double gumbel_noise(std::uint64_t key, Token token) {
   return -std::log(-std::log(uniform));
 }
 
+// Calls visit(token) in order for each logit that reaches the floor, which it may raise. Few do, so most are passed
+// over a vector at a time.
+template <class Visit>
+void for_each_reaching(std::span<const float> logits, const float& floor, const Visit& visit) {
+  constexpr size_t kRun = 64;
+  for (size_t start = 0; start < logits.size(); start += kRun) {
+    if (start + kRun <= logits.size()) {
+      int reaching = 0;
+      for (const float logit : logits.subspan(start).first<kRun>()) reaching += logit >= floor ? 1 : 0;
+      if (reaching == 0) continue;
+    }
+    for (size_t token = start; token < std::min(start + kRun, logits.size()); ++token) {
+      if (logits[token] >= floor) visit(static_cast<Token>(token));
+    }
+  }
+}
+
 Token likeliest(std::span<const float> logits) {
   Token best = 0;
   float best_logit = -std::numeric_limits<float>::infinity();
-  for (size_t token = 0; token < logits.size(); ++token) {
-    if (logits[token] > best_logit) [[unlikely]] {
-      best_logit = logits[token];
-      best = static_cast<Token>(token);
-    }
-  }
+  for_each_reaching(logits, best_logit, [&](Token token) {
+    if (logits[token] > std::exchange(best_logit, logits[token])) best = token;
+  });
   if (!std::isfinite(best_logit)) {
     fail(ErrorKind::kBadModel, "the model's output is not a number, so its weights are damaged; get the file again");
   }
@@ -58,14 +72,12 @@ void Sampler::gather(std::span<const float> logits, float floor, size_t top_k) {
   };
   candidates_.clear();
   candidates_.reserve(logits.size());
-  for (size_t token = 0; token < logits.size(); ++token) {
-    if (!(logits[token] >= floor)) continue;
-    candidates_.push_back({logits[token], static_cast<Token>(token)});
-    if (candidates_.size() == 2 * top_k) {
-      keep_best();
-      floor = candidates_.back().logit;
-    }
-  }
+  for_each_reaching(logits, floor, [&](Token token) {
+    candidates_.push_back({logits[token], token});
+    if (candidates_.size() < 2 * top_k) return;
+    keep_best();
+    floor = candidates_.back().logit;
+  });
   if (candidates_.size() > top_k) keep_best();
 }
 

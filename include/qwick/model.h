@@ -195,6 +195,10 @@ class Model {
   std::string_view token_bytes(Token token) const;
 
   Statistics statistics() const;
+  // Where the steps' time has gone since the model was loaded. Empty on the reference back end.
+  std::vector<OperationProfile> profile() const;
+  // What this model's threads can do at most in a second. It takes about that long, and wants an idle machine.
+  Work measure_ceilings() const;
 
  private:
   struct Parts;

@@ -71,6 +71,19 @@ struct Statistics {
   std::uint64_t cache_active_bytes = 0;  // by running requests
 };
 
+// An amount of work, or what a machine can do of each kind in a second.
+struct Work {
+  std::uint64_t bytes = 0;  // of weights, keys, values and state; each counts once, however many tokens share it
+  std::uint64_t int8_multiply_adds = 0;
+  std::uint64_t float_multiply_adds = 0;
+};
+
+struct OperationProfile {
+  std::string_view name;
+  double seconds = 0;
+  Work work;
+};
+
 // How an unquantised checkpoint is stored and run. kAsStored is kBf16, except that it does not round F32 weights.
 enum class Quantization { kQ4, kQ8, kBf16, kAsStored };
 

@@ -250,4 +250,8 @@ std::string_view Model::token_bytes(Token token) const {
 
 Statistics Model::statistics() const { return parts_->engine.statistics(); }
 
+std::vector<OperationProfile> Model::profile() const { return parts_->backend->profile(); }
+
+Work Model::measure_ceilings() const { return parts_->backend->measure_ceilings(); }
+
 }  // namespace qwick

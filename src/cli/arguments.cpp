@@ -50,6 +50,10 @@ void describe(CLI::App& command, BenchArguments& bench) {
                [&](Text text) { bench.prompt_lengths = read_integers(text, 0, kMaxBenchLength); });
   section.list("-n,--n-gen", "N,...", "Reply lengths for the decode test (default 128; 0 skips it)",
                [&](Text text) { bench.decode_lengths = read_integers(text, 0, kMaxBenchLength); });
+  section.list("-d,--n-depth", "N,...", "Tokens that are in the context before the decode test (default 0)",
+               [&](Text text) { bench.depths = read_integers(text, 0, kMaxBenchLength); });
+  section.flag("--profile", "Show each operation's time, and its share of the machine's limits",
+               [&] { bench.profile = true; });
   section.option("--n-repeat", "N", "Or -rep N: timed runs of each test, after a warm-up (default 5)",
                  [&](Text text) { bench.repetitions = read_integer(text, 1); });
   section.flag("--json", "Print a JSON list", [&] { bench.json = true; });

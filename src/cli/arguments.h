@@ -31,7 +31,9 @@ struct BenchArguments {
   std::vector<int> threads = {0};
   std::vector<int> prompt_lengths = {512};
   std::vector<int> decode_lengths = {128};
+  std::vector<int> depths = {0};
   int repetitions = 5;
+  bool profile = false;
   bool json = false;
 };
 

@@ -9,6 +9,7 @@
 #include "cli/console.h"
 #include "cli/failure.h"
 #include "cli/loading.h"
+#include "cli/profile_report.h"
 #include "cli/reply_printer.h"
 
 namespace qwick::cli {
@@ -17,9 +18,12 @@ namespace {
 struct Test {
   bool decodes;
   int length;
+  int depth = 0;
 
-  std::string name() const { return fmt::format("{}{}", decodes ? "tg" : "pp", length); }
-  int prompt_tokens() const { return decodes ? 1 : length; }
+  std::string name() const {
+    return fmt::format("{}{}{}", decodes ? "tg" : "pp", length, depth > 0 ? fmt::format("@{}", depth) : "");
+  }
+  int prompt_tokens() const { return decodes ? depth + 1 : length; }
   // The prefill gives the first token, so N decoding steps make N + 1.
   int reply_tokens() const { return decodes ? length + 1 : 1; }
 };
@@ -29,6 +33,7 @@ struct Result {
   Test test;
   std::vector<double> speeds;  // in tokens per second, slowest first
   std::uint64_t peak_bytes;
+  std::optional<Profile> profile;
 
   double median() const { return (speeds[(speeds.size() - 1) / 2] + speeds[speeds.size() / 2]) / 2; }
   // Prefill reads each weight once for many tokens, so bandwidth says nothing about it.
@@ -39,9 +44,12 @@ struct Result {
 
 std::vector<Test> list_tests(const BenchArguments& arguments) {
   std::vector<Test> tests;
-  for (const bool decodes : {false, true}) {
-    for (const int length : decodes ? arguments.decode_lengths : arguments.prompt_lengths) {
-      if (length > 0) tests.push_back({decodes, length});
+  for (const int length : arguments.prompt_lengths) {
+    if (length > 0) tests.push_back({.decodes = false, .length = length});
+  }
+  for (const int depth : arguments.depths) {
+    for (const int length : arguments.decode_lengths) {
+      if (length > 0) tests.push_back({.decodes = true, .length = length, .depth = depth});
     }
   }
   if (tests.empty()) fail(ErrorKind::kInvalidArgument, "-p 0 and -n 0 leave nothing to measure");
@@ -54,37 +62,44 @@ int context_for(const std::vector<Test>& tests) {
   return context;
 }
 
-Result measure(Model& model, const Test& test, int repetitions) {
+Result measure(Model& model, const Test& test, const BenchArguments& arguments) {
   const GenerateOptions options = {.temperature = 0,
                                    .repetition_penalty = 1,
                                    .presence_penalty = 0,
                                    .frequency_penalty = 0,
                                    .max_tokens = test.reply_tokens(),
                                    .ignore_eos = true,
-                                   .use_cache = false};
+                                   .use_cache = test.depth > 0};
   // Varied tokens spread over a mixture's experts as text does. The seed is fixed, so that runs can be compared.
   std::mt19937 random(test.length);
   std::vector<Token> prompt(test.prompt_tokens());
+  const auto fill = [&](std::span<Token> tokens) {
+    for (Token& token : tokens) token = static_cast<Token>(random() % model.info().vocabulary_size);
+  };
+  fill(prompt);
   const auto run_once = [&] {
-    for (Token& token : prompt) token = static_cast<Token>(random() % model.info().vocabulary_size);
+    fill(std::span(prompt).subspan(test.depth));  // the depth comes from the cache
     const Reply reply = model.complete(prompt, options);
     return test.decodes ? decode_speed(reply) : prefill_speed(reply);
   };
   run_once();  // faults in the weights and the scratch memory
-  std::vector<double> speeds(repetitions);
+  const std::vector<OperationProfile> before = model.profile();
+  std::vector<double> speeds(arguments.repetitions);
   std::ranges::generate(speeds, run_once);
   std::ranges::sort(speeds);
-  return {model.info(), test, speeds, peak_resident_bytes()};
+  Result result = {model.info(), test, speeds, peak_resident_bytes()};
+  if (arguments.profile) result.profile = profile_since(before, model);
+  return result;
 }
 
 // A Markdown table, to be pasted into a report.
 constexpr std::string_view kTableHead =
-    "| backend   | kernels     | threads | test     |  tokens/s |          min to max |   GB/s | peak memory |\n"
-    "| --------- | ----------- | ------: | -------- | --------: | ------------------: | -----: | ----------: |\n";
+    "| backend   | kernels     | threads | test       |  tokens/s |          min to max |   GB/s | peak memory |\n"
+    "| --------- | ----------- | ------: | ---------- | --------: | ------------------: | -----: | ----------: |\n";
 
 std::string to_table_row(const Result& result) {
   const std::optional<double> bandwidth = result.bytes_per_second();
-  return fmt::format("| {:<9} | {:<11} | {:>7} | {:<8} | {:>9.2f} | {:>19} | {:>6} | {:>11} |\n", result.model.backend,
+  return fmt::format("| {:<9} | {:<11} | {:>7} | {:<10} | {:>9.2f} | {:>19} | {:>6} | {:>11} |\n", result.model.backend,
                      result.model.kernels, result.model.threads, result.test.name(), result.median(),
                      fmt::format("{:.2f} to {:.2f}", result.speeds.front(), result.speeds.back()),
                      bandwidth ? fmt::format("{:.1f}", *bandwidth / 1e9) : "", format_bytes(result.peak_bytes));
@@ -92,16 +107,18 @@ std::string to_table_row(const Result& result) {
 
 Json to_json_object(const Result& result) {
   const std::optional<double> bandwidth = result.bytes_per_second();
-  return {{"model", result.model.name},
-          {"weights", result.model.weights},
-          {"backend", result.model.backend},
-          {"kernels", result.model.kernels},
-          {"threads", result.model.threads},
-          {"test", result.test.name()},
-          {"tokens_per_second", result.median()},
-          {"samples", result.speeds},
-          {"bytes_per_second", bandwidth ? Json(*bandwidth) : Json()},
-          {"peak_memory_bytes", result.peak_bytes}};
+  Json object = {{"model", result.model.name},
+                 {"weights", result.model.weights},
+                 {"backend", result.model.backend},
+                 {"kernels", result.model.kernels},
+                 {"threads", result.model.threads},
+                 {"test", result.test.name()},
+                 {"tokens_per_second", result.median()},
+                 {"samples", result.speeds},
+                 {"bytes_per_second", bandwidth ? Json(*bandwidth) : Json()},
+                 {"peak_memory_bytes", result.peak_bytes}};
+  if (result.profile) object.update(to_json_fields(*result.profile));
+  return object;
 }
 
 }  // namespace
@@ -113,6 +130,7 @@ int execute(const BenchArguments& arguments) {
   if (options.context == 0) options.context = needed;
 
   Json results = Json::array();
+  std::string profiles;
   for (const std::string& backend : arguments.backends) {
     for (const int threads : arguments.threads) {
       options.backend = backend;
@@ -129,12 +147,15 @@ int execute(const BenchArguments& arguments) {
                                                       kTableHead));
       }
       for (const Test& test : tests) {
-        const Result result = measure(model, test, arguments.repetitions);
+        const Result result = measure(model, test, arguments);
         results.push_back(to_json_object(result));
         if (!arguments.json) standard_output().write(to_table_row(result));
+        if (result.profile)
+          profiles += to_table(fmt::format("{} on {} threads", test.name(), info.threads), *result.profile);
       }
     }
   }
+  if (!arguments.json) standard_output().write(profiles);
   // A model's path need not be UTF-8.
   if (arguments.json) standard_output().write(results.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
   return kSuccess;

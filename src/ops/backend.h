@@ -39,6 +39,10 @@ class Backend : public CacheMemory {
   // Whole rows from the first on, outside a step: for checking one back end against another.
   virtual void upload(std::span<const float> values, Rows to) = 0;
   virtual void download(Rows from, std::span<float> values) = 0;
+
+  // Any thread may call these two. A back end that is not meant to be fast has neither.
+  virtual std::vector<OperationProfile> profile() const { return {}; }
+  virtual Work measure_ceilings() const { return {}; }
 };
 
 }  // namespace qwick

@@ -38,6 +38,7 @@ class HostBackend : public Backend {
 
   const MixerShapes& shapes() const { return shapes_; }
   const Batch& batch() const { return *batch_; }
+  std::span<const PackedMatrix> matrices() const { return matrices_; }
   const PackedMatrix& matrix(Matrix handle) const { return matrices_[static_cast<size_t>(handle)]; }
   const float* vector(Vector handle) const { return vectors_[static_cast<size_t>(handle)]; }
   int width(Rows handle) const { return rows_[static_cast<size_t>(handle)].width; }

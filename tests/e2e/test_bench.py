@@ -26,6 +26,29 @@ def test_a_length_of_zero_skips_its_test(qwick: Qwick, prompt: int, reply: int, 
     assert [row[4].strip() for row in rows[2:]] == [test]
 
 
+def test_the_profile_counts_the_work_that_the_shapes_call_for(qwick: Qwick) -> None:
+    model = CHECKPOINTS / "qwen3"
+    config = json.loads((model / "config.json").read_text())
+    layers, heads, head_dim = config["num_hidden_layers"], config["num_attention_heads"], config["head_dim"]
+    arguments = ("-m", model, "-p", 16, "-n", 3, "-d", 100, "-rep", 2, "--profile")
+    prefill, decode = json.loads(qwick("bench", *arguments, "--json").stdout)
+
+    mlp_weights = 3 * layers * config["hidden_size"] * config["intermediate_size"]
+    assert prefill["profile"]["MLP"]["int8_multiply_adds"] == 2 * 16 * mlp_weights
+    assert min(prefill["ceilings"].values()) > 0
+    seconds = {name: operation["seconds"] for name, operation in prefill["profile"].items()}
+    assert seconds.pop("all") == pytest.approx(sum(seconds.values()))
+    # The depth is attended to, and not computed again.
+    assert decode["test"] == "tg3@100"
+    assert decode["profile"]["MLP"]["int8_multiply_adds"] == 2 * 4 * mlp_weights
+    assert (
+        decode["profile"]["attention"]["float_multiply_adds"]
+        == 2 * sum(range(101, 105)) * layers * heads * head_dim * 2
+    )
+    assert "| attention " in qwick("bench", *arguments).stdout
+    assert "no profile" in qwick.error("bench", *arguments, "-a", "reference", "--json", status=5)
+
+
 def test_refuses_what_it_cannot_measure(qwick: Qwick) -> None:
     assert "nothing to measure" in qwick.error("bench", "-m", MODEL, "-p", 0, "-n", 0, status=2)
     assert "cuda" in qwick.error("bench", "-m", MODEL, "-a", "cpu,cuda", status=2)

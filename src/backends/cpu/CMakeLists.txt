@@ -1,5 +1,5 @@
 qwick_library(cpu
-  SOURCES attention.cpp cpu_backend.cpp delta_net.cpp isa.cpp mixture.cpp multiplier.cpp
+  SOURCES attention.cpp ceilings.cpp cpu_backend.cpp delta_net.cpp isa.cpp mixture.cpp multiplier.cpp
   LINKS qwick_ops)
 
 # Only the kernel files get instruction-set flags, so that one binary runs on every processor of its family.

@@ -7,9 +7,100 @@ namespace qwick::cpu {
 
 static_assert(kPageTokens == kLineFloats && kSpanTokens % kPageTokens == 0);
 
-void CpuBackend::attention(const AttentionOp& op) {
-  append_to_cache(op);
+// A run's queries, laid out for the kernels in a thread's scratch.
+class CpuBackend::Queries {
+ public:
+  static size_t scratch_floats(int head_dim) {
+    return 2 * kMaxQueries * head_dim + kGroupTokens * (kSpanTokens + head_dim);
+  }
 
+  Queries(const CpuBackend& backend, const AttentionOp& op, const QueryRun& run, float* scratch,
+          float* span_results = nullptr)
+      : backend_(backend), shape_(backend.shapes().attention), op_(op), run_(run), queries_(scratch) {
+    for (int q = 0; q < run.count; ++q) visible_[q] = run.sequence->past + token_of(q) + 1;
+    task_ = {.queries = run.count,
+             .head_dim = shape_.head_dim,
+             .query = queries_,
+             .visible = visible_.data(),
+             .first_page_part = reinterpret_cast<const std::uint16_t*>(backend.page_part(0, op.layer, run.kv_head)),
+             .page_stride = backend.page_bytes() / sizeof(std::uint16_t),
+             .pages = run.sequence->pages.data(),
+             .out = scratch + kMaxQueries * shape_.head_dim,
+             .scratch = scratch + 2 * kMaxQueries * shape_.head_dim,
+             .span_results = span_results != nullptr ? span_results + run.first_span_result : nullptr};
+  }
+
+  const AttentionTask& task() const { return task_; }
+
+  void prepare() const {
+    const int size = shape_.head_dim;
+    for (int q = 0; q < run_.count; ++q) {
+      float* query = std::copy_n(query_of(q), size, queries_ + q * size) - size;
+      backend_.norm_and_rotate(query, op_.q_norm, row_of(q));
+      backend_.kernels().scale(query, 1 / std::sqrt(static_cast<float>(size)), nullptr, size, query);
+    }
+  }
+
+  void deliver() const {
+    const int size = shape_.head_dim;
+    for (int q = 0; q < run_.count; ++q) {
+      float* out = backend_.row(op_.out, row_of(q)) + head_of(q) * size;
+      if (shape_.output_gate) {
+        backend_.kernels().gate_by_sigmoid(task_.out + q * size, query_of(q) + size, size, out);
+      } else {
+        std::copy_n(task_.out + q * size, size, out);
+      }
+    }
+  }
+
+ private:
+  int group() const { return shape_.heads / shape_.kv_heads; }
+  int token_of(int q) const { return (run_.first + q) / group(); }
+  int row_of(int q) const { return run_.sequence->first_row + token_of(q); }
+  int head_of(int q) const { return run_.kv_head * group() + (run_.first + q) % group(); }
+  const float* query_of(int q) const { return backend_.row(op_.q, row_of(q)) + head_of(q) * shape_.query_stride(); }
+
+  const CpuBackend& backend_;
+  const MixerShapes::Attention& shape_;
+  const AttentionOp& op_;
+  const QueryRun& run_;
+  float* queries_;
+  std::array<int, kMaxQueries> visible_;
+  AttentionTask task_;
+};
+
+void CpuBackend::attention(const AttentionOp& op) {
+  profiler_.enter(Operation::kAttention);
+  append_to_cache(op);
+  plan_query_runs();
+  workers_.reserve_scratch(Queries::scratch_floats(shapes().attention.head_dim));
+  const int runs = static_cast<int>(query_runs_.size());
+  const size_t span_result_floats = plan_span_ranges();
+  if (span_result_floats == 0) {
+    workers_.for_each(runs, [&](int index, float* scratch) {
+      const Queries queries(*this, op, query_runs_[index], scratch);
+      queries.prepare();
+      kernels().attend(queries.task());
+      queries.deliver();
+    });
+    return;
+  }
+
+  auto* span_results = results_.get<float>(span_result_floats);
+  workers_.for_each(static_cast<int>(span_ranges_.size()), [&](int index, float* scratch) {
+    const auto [run, first, end] = span_ranges_[index];
+    const Queries queries(*this, op, *run, scratch, span_results);
+    queries.prepare();
+    kernels().attend_to_spans(queries.task(), first, end);
+  });
+  workers_.for_each(runs, [&](int index, float* scratch) {
+    const Queries queries(*this, op, query_runs_[index], scratch, span_results);
+    kernels().merge_spans(queries.task());
+    queries.deliver();
+  });
+}
+
+void CpuBackend::plan_query_runs() {
   const MixerShapes::Attention& shape = shapes().attention;
   query_runs_.clear();
   for (const Batch::Sequence& sequence : batch().sequences) {
@@ -21,10 +112,39 @@ void CpuBackend::attention(const AttentionOp& op) {
         query_runs_.push_back({&sequence, kv_head, end - count, count});
       }
     }
+    const std::uint64_t rows = sequence.rows, past = sequence.past;
+    profiler_.work().bytes += (past + rows) * (page_bytes() / kPageTokens / shape.layers);
+    profiler_.work().float_multiply_adds += rows * (2 * past + rows + 1) * shape.heads * shape.head_dim;
   }
-  workers_.reserve_scratch(2 * kMaxQueries * shape.head_dim + kGroupTokens * (kSpanTokens + shape.head_dim));
-  workers_.for_each(static_cast<int>(query_runs_.size()),
-                    [&](int index, float* scratch) { attend(op, query_runs_[index], scratch); });
+}
+
+// A few long runs would leave threads idle, so they are cut by position. Returns the floats that the spans' results
+// need, or 0 if the runs are to stay whole.
+size_t CpuBackend::plan_span_ranges() {
+  constexpr int kTasksEach = 4;
+  constexpr size_t kMostResultFloats = 6 << 20;  // what the head's logits take in the same memory
+  const auto spans_of = [](const QueryRun& run) {
+    return (run.sequence->past + run.sequence->rows - 1) / kSpanTokens + 1;
+  };
+  int all_spans = 0, longest = 0;
+  size_t floats = 0;
+  for (QueryRun& run : query_runs_) {
+    run.first_span_result = floats;
+    floats += static_cast<size_t>(spans_of(run)) * run.count * (shapes().attention.head_dim + kSpanResultExtra);
+    all_spans += spans_of(run);
+    longest = std::max(longest, spans_of(run));
+  }
+  const int share = std::max(1, all_spans / (kTasksEach * workers_.threads()));
+  span_ranges_.reserve(query_runs_.size() + size_t{2} * kTasksEach * workers_.threads());
+  if (workers_.threads() == 1 || longest <= share || floats > kMostResultFloats) return 0;
+
+  span_ranges_.clear();
+  for (const QueryRun& run : query_runs_) {
+    for (int first = 0; first < spans_of(run); first += share) {
+      span_ranges_.push_back({&run, first, std::min(first + share, spans_of(run))});
+    }
+  }
+  return floats;
 }
 
 void CpuBackend::norm_and_rotate(float* head, const std::optional<Norm>& norm, int index) const {
@@ -51,41 +171,6 @@ void CpuBackend::append_to_cache(const AttentionOp& op) {
       }
     }
   });
-}
-
-void CpuBackend::attend(const AttentionOp& op, const QueryRun& run, float* scratch) const {
-  const MixerShapes::Attention& shape = shapes().attention;
-  const int size = shape.head_dim, group = shape.heads / shape.kv_heads;
-  const auto token_of = [&](int q) { return (run.first + q) / group; };
-  const auto row_of = [&](int q) { return run.sequence->first_row + token_of(q); };
-  const auto head_of = [&](int q) { return run.kv_head * group + (run.first + q) % group; };
-  const auto query_of = [&](int q) { return row(op.q, row_of(q)) + head_of(q) * shape.query_stride(); };
-  float* queries = scratch;
-  float* results = queries + kMaxQueries * size;
-
-  std::array<int, kMaxQueries> visible{};
-  for (int q = 0; q < run.count; ++q) {
-    norm_and_rotate(query_of(q), op.q_norm, row_of(q));
-    kernels().scale(query_of(q), 1 / std::sqrt(static_cast<float>(size)), nullptr, size, queries + q * size);
-    visible[q] = run.sequence->past + token_of(q) + 1;
-  }
-  kernels().attend({.queries = run.count,
-                    .head_dim = size,
-                    .query = queries,
-                    .visible = visible.data(),
-                    .first_page_part = reinterpret_cast<const std::uint16_t*>(page_part(0, op.layer, run.kv_head)),
-                    .page_stride = page_bytes() / sizeof(std::uint16_t),
-                    .pages = run.sequence->pages.data(),
-                    .out = results,
-                    .scratch = results + kMaxQueries * size});
-  for (int q = 0; q < run.count; ++q) {
-    float* out = row(op.out, row_of(q)) + head_of(q) * size;
-    if (shape.output_gate) {
-      kernels().gate_by_sigmoid(results + q * size, query_of(q) + size, size, out);
-    } else {
-      std::copy_n(results + q * size, size, out);
-    }
-  }
 }
 
 }  // namespace qwick::cpu

@@ -5,12 +5,21 @@
 namespace qwick::cpu {
 
 CpuBackend::CpuBackend(const Kernels& kernels, int threads, const Placement& placement)
-    : HostBackend(sizeof(std::uint16_t)), workers_(kernels, threads, placement), multiplier_(workers_) {}
+    : HostBackend(sizeof(std::uint16_t)),
+      placement_(placement),
+      workers_(kernels, threads, placement),
+      multiplier_(workers_, profiler_) {}
 
 void CpuBackend::begin(const Batch& batch) {
   constexpr int kMostDecodingRows = 8;  // up to here a step waits for memory more than for arithmetic
+  profiler_.enter(Operation::kEmbed);
   HostBackend::begin(batch);
   workers_.set_decoding(batch.rows() <= kMostDecodingRows);
+}
+
+void CpuBackend::finish() {
+  HostBackend::finish();
+  profiler_.end_step();
 }
 
 const float* CpuBackend::norm_rows(Rows x, const Norm& norm) {
@@ -23,6 +32,7 @@ const float* CpuBackend::norm_rows(Rows x, const Norm& norm) {
 }
 
 void CpuBackend::norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) {
+  profiler_.enter(Operation::kMixerInput);
   const float* input = norm_rows(x, norm);
   products_.clear();
   for (const Projection& projection : projections) {
@@ -36,6 +46,7 @@ void CpuBackend::norm_linear(Rows x, const Norm& norm, std::span<const Projectio
 }
 
 void CpuBackend::linear_residual(Rows in, Matrix weight, Rows x) {
+  profiler_.enter(Operation::kMixerOutput);
   multiplier_.run({.weight = &matrix(weight),
                    .input = row(in, 0),
                    .tokens = batch().rows(),
@@ -44,6 +55,7 @@ void CpuBackend::linear_residual(Rows in, Matrix weight, Rows x) {
 }
 
 void CpuBackend::mlp(Rows x, const Norm& norm, const Mlp& mlp) {
+  profiler_.enter(Operation::kMlp);
   const int rows = batch().rows();
   auto* hidden = hidden_.get<float>(static_cast<size_t>(rows) * matrix(mlp.up).rows);
   multiplier_.run({.weight = &matrix(mlp.up),
@@ -59,6 +71,7 @@ void CpuBackend::head(Rows x, const Norm& norm, Matrix weight) {
   constexpr size_t kOutputsAtOnce = 24;  // a row of logits is up to a megabyte
   const size_t size = width(x), vocabulary = matrix(weight).rows;
   for (std::span<const Batch::Output> outputs = batch().outputs; !outputs.empty();) {
+    profiler_.enter(Operation::kHead);
     const size_t count = std::min(outputs.size(), kOutputsAtOnce);
     auto* hidden = normed_.get<float>(count * size);
     auto* logits = results_.get<float>(count * vocabulary);
@@ -66,6 +79,7 @@ void CpuBackend::head(Rows x, const Norm& norm, Matrix weight) {
       resolve(norm).apply(kernels(), row(x, outputs[i].row), width(x), hidden + i * size);
     });
     multiplier_.run({.weight = &matrix(weight), .input = hidden, .tokens = static_cast<int>(count), .output = logits});
+    profiler_.enter(Operation::kSampling);
     for (size_t i = 0; i < count; ++i) {
       deliver(outputs[i], {hidden + i * size, size}, {logits + i * vocabulary, vocabulary});
     }

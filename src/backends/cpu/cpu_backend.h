@@ -22,6 +22,10 @@ class CpuBackend final : public HostBackend {
   void mlp(Rows x, const Norm& norm, const Mlp& mlp) override;
   void mixture(Rows x, const Norm& norm, const Mixture& mixture) override;
   void head(Rows x, const Norm& norm, Matrix weight) override;
+  void finish() override;
+
+  std::vector<OperationProfile> profile() const override { return profiler_.totals(); }
+  Work measure_ceilings() const override;
 
  private:
   // Some of a sequence's queries for one KV head, counted token by token and, within a token, head by head.
@@ -29,6 +33,13 @@ class CpuBackend final : public HostBackend {
     const Batch::Sequence* sequence;
     int kv_head;
     int first, count;
+    size_t first_span_result = 0;  // in floats
+  };
+
+  // Some of the spans of a run's cache.
+  struct SpanRange {
+    const QueryRun* run;
+    int first, end;
   };
 
   // One of the experts that a row passes through.
@@ -43,9 +54,11 @@ class CpuBackend final : public HostBackend {
   const float* norm_rows(Rows x, const Norm& norm);
 
   // attention.cpp
+  class Queries;
   void norm_and_rotate(float* head, const std::optional<Norm>& norm, int index) const;
   void append_to_cache(const AttentionOp& op);
-  void attend(const AttentionOp& op, const QueryRun& run, float* scratch) const;
+  void plan_query_runs();
+  size_t plan_span_ranges();
 
   // delta_net.cpp
   void run_key_head(const DeltaNetOp& op, int key_head, int first_row, int rows, float* layer_state,
@@ -56,11 +69,14 @@ class CpuBackend final : public HostBackend {
   void group_visits(const Mixture& mixture);
   const float* run_experts(const Mixture& mixture, const float* input);
 
+  Placement placement_;
+  Profiler profiler_;
   Workers workers_;
   Multiplier multiplier_;
   Scratch normed_, hidden_, results_;
   std::vector<Product> products_;
   std::vector<QueryRun> query_runs_;
+  std::vector<SpanRange> span_ranges_;
   std::vector<Visit> visits_;       // [row][rank]
   std::vector<int> visitor_rows_;   // by place
   std::vector<int> expert_starts_;  // the first place of each expert, and the end

@@ -18,6 +18,9 @@ float softplus(float x) { return x > 20 ? x : std::log1p(std::exp(x)); }
 // they are one task and need no barrier.
 void CpuBackend::delta_net(const DeltaNetOp& op) {
   const MixerShapes::DeltaNet& shape = shapes().delta_net;
+  profiler_.enter(Operation::kDeltaNet);
+  profiler_.work().bytes += batch().sequences.size() * shape.state_floats() * sizeof(float);
+  profiler_.work().float_multiply_adds += 4 * shape.matrix_floats() * batch().rows();
   workers_.reserve_scratch(kTokensAtOnce * (2 * shape.key_dim + shape.value_dim));
   workers_.for_each(static_cast<int>(batch().sequences.size()) * shape.key_heads, [&](int task, float* scratch) {
     const Batch::Sequence& sequence = batch().sequences[task / shape.key_heads];

@@ -12,6 +12,7 @@ int visits_per_row(const Mixture& mixture) { return mixture.experts_per_token + 
 }  // namespace
 
 void CpuBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
+  profiler_.enter(Operation::kMixture);
   const float* input = norm_rows(x, norm);
   route(mixture, input);
   group_visits(mixture);

@@ -1,6 +1,7 @@
 #include "backends/cpu/multiplier.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.h"
 
@@ -27,6 +28,10 @@ size_t strip_work(const Product& product) {
 
 void Multiplier::run(std::span<const Product> products) {
   plan(products);
+  for (const Product& product : products) {
+    count_work(*product.weight, product.tokens);
+    if (product.gate != nullptr) count_work(*product.gate, product.tokens);
+  }
   prepared_ = prepared_memory_.get<std::byte>(prepared_bytes_);
   workers_.for_each_small(static_cast<int>(groups_.size()), [&](int index) { prepare(groups_[index]); });
 
@@ -34,6 +39,13 @@ void Multiplier::run(std::span<const Product> products) {
   workers_.reserve_scratch(kPanelFloats + size_t{2} * kStripRows * most_tokens);
   workers_.for_each(static_cast<int>(tasks_.size()),
                     [&](int index, float* scratch) { compute(tasks_[index], scratch); });
+}
+
+void Multiplier::count_work(const PackedMatrix& matrix, int tokens) {
+  Work& work = profiler_.work();
+  work.bytes += matrix.bytes();
+  (is_float(matrix.format) ? work.float_multiply_adds : work.int8_multiply_adds) +=
+      static_cast<std::uint64_t>(matrix.rows) * matrix.columns * tokens;
 }
 
 // Tasks start long, which keeps each thread's reads sequential, and shrink so that the threads finish together.
@@ -102,14 +114,18 @@ void Multiplier::compute(const Task& task, float* scratch) const {
   for (int row = task.first_row; row < task.end_row; row += kStripRows) {
     const int rows = std::min(kStripRows, task.end_row - row);
     const auto multiply = [&](const PackedMatrix& matrix, size_t input, float* out) {
+      const auto place = [&](int first) { return matrix.tiles + packed_bytes(matrix.format, first, matrix.columns); };
       kernels.multiply({.format = matrix.format,
                         .columns = matrix.columns,
-                        .tiles = matrix.tiles + packed_bytes(matrix.format, row, matrix.columns),
+                        .tiles = place(row),
                         .tile_count = tile_count(rows),
                         .input = prepared_ + input,
                         .tokens = product.tokens,
                         .out = out,
-                        .panel = reinterpret_cast<std::byte*>(scratch)});
+                        .panel = reinterpret_cast<std::byte*>(scratch),
+                        .run = {place(task.first_row), place(task.end_row)},
+                        .destination = product.output + row,
+                        .destination_stride = product.weight->rows});
     };
     multiply(*product.weight, task.weight_input, results);
     if (product.gate != nullptr) {
@@ -122,6 +138,8 @@ void Multiplier::compute(const Task& task, float* scratch) const {
       if (product.bias != nullptr) kernels.add_scaled(product.bias + row, 1, rows, result);
       if (product.add_to_output) {
         kernels.add_scaled(result, 1, rows, out);
+      } else if (rows == kStripRows) {
+        std::memcpy(out, result, kStripRows * sizeof(float));  // of a constant size, so not a call
       } else {
         std::copy_n(result, rows, out);
       }

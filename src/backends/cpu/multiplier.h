@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/cpu/workers.h"
+#include "ops/profiler.h"
 #include "quant/packed_matrix.h"
 
 namespace qwick::cpu {
@@ -24,7 +25,7 @@ struct Product {
 // cost one barrier.
 class Multiplier {
  public:
-  explicit Multiplier(Workers& workers) : workers_(workers) {}
+  Multiplier(Workers& workers, Profiler& profiler) : workers_(workers), profiler_(profiler) {}
 
   void run(std::span<const Product> products);
   void run(const Product& product) { run({&product, 1}); }
@@ -46,12 +47,14 @@ class Multiplier {
     int first_row, end_row;
   };
 
+  void count_work(const PackedMatrix& matrix, int tokens);
   void plan(std::span<const Product> products);
   size_t plan_input(const Product& product, const PackedMatrix& matrix);
   void prepare(const InputGroup& group) const;
   void compute(const Task& task, float* scratch) const;
 
   Workers& workers_;
+  Profiler& profiler_;
   std::vector<Input> inputs_;
   std::vector<InputGroup> groups_;
   std::vector<Task> tasks_;

@@ -32,6 +32,7 @@ class Workers {
 
   const Kernels& kernels() const { return kernels_; }
   int threads() const { return pool_.active_size(); }
+  int all_threads() const { return pool_.size(); }
   void set_decoding(bool decoding) { pool_.set_decoding(decoding); }
 
   // Gives every thread this many floats of its own for the next loops.

@@ -38,6 +38,12 @@ struct InputRow {
   int token;  // within the group
 };
 
+// The bytes that a thread will read one after another, over several calls. Kernels prefetch within them.
+struct Run {
+  const std::byte* begin;
+  const std::byte* end;
+};
+
 struct StripProduct {
   Format format;
   int columns;
@@ -47,6 +53,10 @@ struct StripProduct {
   int tokens;
   float* out;        // [token][kStripRows]
   std::byte* panel;  // kPanelBytes of scratch, aligned to 64
+  Run run;           // of strips, this one among them
+  // Where the caller will put the results, to prefetch.
+  const float* destination;
+  int destination_stride;
 };
 
 // Cached keys and values are f16 in lines of 32. Keys lie as [dimension][token] and values as
@@ -55,6 +65,7 @@ inline constexpr int kLineFloats = 32;
 // The softmax is taken over spans that start at multiples of this, and the spans are merged in order.
 inline constexpr int kSpanTokens = 256;
 inline constexpr int kMaxQueries = 48;
+inline constexpr int kSpanResultExtra = 16;  // a cache line, for the largest score and the total of the weights
 
 struct CacheAppend {
   const float* key;
@@ -75,6 +86,8 @@ struct AttentionTask {
   const std::int32_t* pages;
   float* out;      // [query][head_dim]
   float* scratch;  // kGroupTokens * (kSpanTokens + head_dim)
+  // For a long cache that threads share out: [span][query][head_dim + kSpanResultExtra]
+  float* span_results;
 };
 
 // A run of channels of the causal convolution, with its SiLU. Every array but `out` has `stride` floats a row.
@@ -116,6 +129,9 @@ struct Kernels {
   void (*multiply)(const StripProduct& product);
   void (*append_to_cache)(const CacheAppend& append);
   void (*attend)(const AttentionTask& task);
+  // The same in two parts, with the same bits: any spans into span_results, and then all of those into `out`.
+  void (*attend_to_spans)(const AttentionTask& task, int first_span, int end_span);
+  void (*merge_spans)(const AttentionTask& task);
   void (*convolve)(const Convolution& convolution);
   void (*delta_rule)(const DeltaHead& head);
 
@@ -128,6 +144,11 @@ struct Kernels {
   void (*gate_by_sigmoid)(const float* x, const float* gate, int size, float* out);
   // `rotation` is the cosines and then the sines, for any number of pairs.
   void (*rotate)(float* head, const float* rotation, int pairs);
+
+  // The processor's limits, for a profile. Each does nothing else, and returns a value that depends on all of its work.
+  float (*read_memory)(const Run& run);
+  float (*multiply_bytes)(std::int64_t multiply_adds);
+  float (*multiply_floats)(std::int64_t multiply_adds);
 };
 
 namespace portable {

@@ -14,6 +14,9 @@ struct Isa : Vectors128<Isa> {
   template <arm::BlockKind kKind>
   using PanelBlock = arm::LanePanelBlock<Isa, kKind>;
 
+  static constexpr int kPeakProducts = 16;
+  QWICK_INLINE static I32 peak_step(I32 sums) { return vdotq_s32(sums, int8x16_t(sums), vdupq_n_s8(3)); }
+
   static constexpr arm::Pass streaming_pass(arm::BlockKind /*kind*/, int tokens) {
     return arm::DotSum<Isa>::streaming_pass(tokens);
   }

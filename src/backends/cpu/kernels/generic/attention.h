@@ -103,9 +103,9 @@ void merge_span(PartialSoftmax span, const float* span_out, int size, PartialSof
 }
 
 // One span of the cache, for kQueries queries from `first` on. A token that only the later queries see has weight zero
-// for the earlier ones, which leaves their sums as they would be alone.
+// for the earlier ones, which leaves their sums as they would be alone. The weighted values are left in the scratch.
 template <class S, int kQueries>
-void attend_to_span(const AttentionTask& task, int first, int span_start, PartialSoftmax* so_far) {
+[[gnu::noinline]] void attend_to_span(const AttentionTask& task, int first, int span_start, PartialSoftmax* spans) {
   const int size = task.head_dim, last_visible = task.visible[first + kQueries - 1];
   const int length = smaller<S>(kSpanTokens, last_visible - span_start);
   const auto keys = [&](int token) {
@@ -128,7 +128,6 @@ void attend_to_span(const AttentionTask& task, int first, int span_start, Partia
                                  .add_to_out = false});
   }
 
-  PartialSoftmax spans[kQueries];
   for (int q = 0; q < kQueries; ++q) {
     const int visible = larger<S>(0, smaller<S>(length, task.visible[first + q] - span_start));
     spans[q] = weigh_scores<S>(scores + q * kSpanTokens, visible, length);
@@ -148,27 +147,35 @@ void attend_to_span(const AttentionTask& task, int first, int span_start, Partia
                                    .add_to_out = token > 0});
     }
   }
+}
 
-  for (int q = 0; q < kQueries; ++q) {
-    if (task.visible[first + q] <= span_start) continue;
-    merge_span<S>(spans[q], span_out + q * size, size, so_far[first + q], task.out + (first + q) * size);
+// Calls take(query, softmax, weighted values) for each query that sees any of the span.
+template <class S, class Take>
+QWICK_INLINE void for_each_query(const AttentionTask& task, int span_start, const Take& take) {
+  const float* span_out = task.scratch + kGroupTokens * kSpanTokens;
+  for (int first = 0; first < task.queries; first += kGroupTokens) {
+    const int queries = smaller<S>(kGroupTokens, task.queries - first);
+    if (task.visible[first + queries - 1] <= span_start) continue;
+    PartialSoftmax spans[kGroupTokens];
+    with_constant<S, 1, kGroupTokens>(
+        queries, [&](auto count) { attend_to_span<S, decltype(count)::value>(task, first, span_start, spans); });
+    for (int q = 0; q < queries; ++q) {
+      if (task.visible[first + q] > span_start) take(first + q, spans[q], span_out + q * task.head_dim);
+    }
   }
 }
 
-// Spans are the outer loop, so that each comes from memory once and then from cache for the other queries.
-template <class S>
-void attend(const AttentionTask& task) {
+// Merges the spans in order, which give(span_start, take) hands over as for_each_query does.
+template <class S, class Give>
+QWICK_INLINE void merge_in_order(const AttentionTask& task, const Give& give) {
   PartialSoftmax so_far[kMaxQueries];
   for (int q = 0; q < task.queries; ++q) so_far[q] = {-__builtin_huge_valf(), 0};
   for (int i = 0; i < task.queries * task.head_dim; i += S::kLanes) store<S>(task.out + i, typename S::F32{});
 
   for (int span_start = 0; span_start < task.visible[task.queries - 1]; span_start += kSpanTokens) {
-    for (int first = 0; first < task.queries; first += kGroupTokens) {
-      const int queries = smaller<S>(kGroupTokens, task.queries - first);
-      if (task.visible[first + queries - 1] <= span_start) continue;
-      with_constant<S, 1, kGroupTokens>(
-          queries, [&](auto count) { attend_to_span<S, decltype(count)::value>(task, first, span_start, so_far); });
-    }
+    give(span_start, [&](int q, PartialSoftmax span, const float* values) {
+      merge_span<S>(span, values, task.head_dim, so_far[q], task.out + q * task.head_dim);
+    });
   }
 
   for (int q = 0; q < task.queries; ++q) {
@@ -176,6 +183,37 @@ void attend(const AttentionTask& task) {
     const float inverse = 1 / so_far[q].total;
     for (int d = 0; d < task.head_dim; d += S::kLanes) store<S>(out + d, load<S>(out + d) * inverse);
   }
+}
+
+// Spans are the outer loop, so that each comes from memory once and then from cache for the other queries.
+template <class S>
+void attend(const AttentionTask& task) {
+  merge_in_order<S>(task, [&](int span_start, const auto& take) { for_each_query<S>(task, span_start, take); });
+}
+
+template <class S>
+QWICK_INLINE float* span_result(const AttentionTask& task, int span, int query) {
+  return task.span_results + (span * task.queries + query) * (task.head_dim + kSpanResultExtra);
+}
+
+template <class S>
+void attend_to_spans(const AttentionTask& task, int first_span, int end_span) {
+  for (int span = first_span; span < end_span; ++span) {
+    for_each_query<S>(task, span * kSpanTokens, [&](int q, PartialSoftmax softmax, const float* values) {
+      __builtin_memcpy(span_result<S>(task, span, q), values, task.head_dim * sizeof(float));
+      store<S>(span_result<S>(task, span, q) + task.head_dim, softmax);
+    });
+  }
+}
+
+template <class S>
+void merge_spans(const AttentionTask& task) {
+  merge_in_order<S>(task, [&](int span_start, const auto& take) {
+    for (int q = 0; q < task.queries; ++q) {
+      const float* result = span_result<S>(task, span_start / kSpanTokens, q);
+      if (task.visible[q] > span_start) take(q, load<S, PartialSoftmax>(result + task.head_dim), result);
+    }
+  });
 }
 
 }  // namespace qwick::cpu

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/generic/vectors.h"
-#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/generic/lookahead.h"
 
 namespace qwick::cpu {
 
@@ -41,8 +40,11 @@ void convolve(const Convolution& conv) {
 template <class S>
 class DeltaStrip {
  public:
-  QWICK_INLINE DeltaStrip(const DeltaHead& head, int first_column)
-      : head_(head), first_column_(first_column), state_(head.state + first_column * head.key_dim) {}
+  QWICK_INLINE DeltaStrip(const DeltaHead& head, int first_column, Lookahead<S>& lookahead)
+      : head_(head),
+        lookahead_(lookahead),
+        first_column_(first_column),
+        state_(head.state + first_column * head.key_dim) {}
 
   // Each token costs one sweep of the state: it applies the previous token's update while it forms S·k and S·q.
   QWICK_INLINE void run() {
@@ -58,7 +60,6 @@ class DeltaStrip {
  private:
   using F32 = typename S::F32;
   static constexpr int kVectors = kLineFloats / S::kLanes;
-  static constexpr int kRowsAhead = 16;
 
   template <bool kUpdate, bool kRead>
   QWICK_INLINE void sweep(int token) {
@@ -69,10 +70,7 @@ class DeltaStrip {
     QWICK_UNROLL for (int v = 0; v < kVectors; ++v) by_key_[v] = by_query_[v] = F32{};
     float* row = state_;
     for (int i = 0; i < size; ++i, row += kLineFloats) {
-      if constexpr (!kUpdate) {
-        __builtin_prefetch(row + kRowsAhead * kLineFloats);
-        __builtin_prefetch(row + kRowsAhead * kLineFloats + kLineFloats / 2);
-      }
+      if constexpr (!kUpdate || !kRead) lookahead_.advance(kLineFloats * sizeof(float) / 2);
       const F32 last_key = splat<S>(kUpdate ? key[i - size] : 0);
       const F32 this_key = splat<S>(kRead ? key[i] : 0), this_query = splat<S>(kRead ? query[i] : 0);
       QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -101,6 +99,7 @@ class DeltaStrip {
   }
 
   const DeltaHead head_;
+  Lookahead<S>& lookahead_;
   int first_column_;
   float* state_;
   F32 by_key_[kVectors]{}, by_query_[kVectors]{}, update_[kVectors]{};
@@ -108,7 +107,9 @@ class DeltaStrip {
 
 template <class S>
 void delta_rule(const DeltaHead& head) {
-  for (int column = 0; column < head.value_dim; column += kLineFloats) DeltaStrip<S>(head, column).run();
+  const auto* state = reinterpret_cast<const std::byte*>(head.state);
+  Lookahead<S> lookahead({state, state + sizeof(float) * head.key_dim * head.value_dim}, state);
+  for (int column = 0; column < head.value_dim; column += kLineFloats) DeltaStrip<S>(head, column, lookahead).run();
 }
 
 }  // namespace qwick::cpu

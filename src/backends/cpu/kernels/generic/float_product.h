@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/kernels/generic/lookahead.h"
 #include "backends/cpu/kernels/generic/packed_weights.h"
 
 // Unquantised weights times float activations: one chain of multiply-adds for each output, in column order.
@@ -27,16 +28,15 @@ QWICK_INLINE typename S::F32 load_column(const std::byte* block, int column, int
 
 // Two vectors of rows from `row` on, times kTokens tokens.
 template <class S, Format kFormat, int kTokens>
-void multiply_float_rows(const StripProduct& product, int row, int token) {
+void multiply_float_rows(const StripProduct& product, int row, int token, Lookahead<S>& lookahead, size_t block_share) {
   using F32 = typename S::F32;
   constexpr size_t kPairBytes = 2 * block_bytes(kFormat) / kBlockColumns;
   const std::byte* tiles[2] = {tile_of<S, kFormat>(product, row), tile_of<S, kFormat>(product, row + S::kLanes)};
   const float* input = reinterpret_cast<const float*>(product.input) + static_cast<size_t>(token) * product.columns;
   F32 sums[kTokens][2] = {};
   for (int start = 0; start < product.columns; start += kBlockColumns, input += kTokens * kBlockColumns) {
+    lookahead.advance(block_share);
     for (int pair = 0; pair < kBlockColumns; pair += 2, tiles[0] += kPairBytes, tiles[1] += kPairBytes) {
-      prefetch<S, kPairBytes>(tiles[0] + kPrefetchBytes);
-      if constexpr (S::kLanes == kTileRows) prefetch<S, kPairBytes>(tiles[1] + kPrefetchBytes);
       QWICK_UNROLL for (int column = 0; column < 2; ++column) {
         const F32 first = load_column<S, kFormat>(tiles[0], column, row % kTileRows);
         const F32 second = load_column<S, kFormat>(tiles[1], column, (row + S::kLanes) % kTileRows);
@@ -56,10 +56,15 @@ void multiply_float_rows(const StripProduct& product, int row, int token) {
 
 template <class S, Format kFormat>
 void multiply_floats(const StripProduct& product) {
+  // The next strip is fetched a little at each block of each pass.
+  constexpr size_t kPassBytes = block_bytes(kFormat) * 2 * S::kLanes / kTileRows;
+  const size_t groups = (product.tokens + kGroupTokens - 1) / kGroupTokens;
+  Lookahead<S> lookahead(product.run, product.tiles, tile_of<S, kFormat>(product, kTileRows) - product.tiles);
   for (int token = 0; token < product.tokens; token += kGroupTokens) {
     with_constant<S, 1, kGroupTokens>(smaller<S>(kGroupTokens, product.tokens - token), [&](auto count) {
       for (int row = 0; row < product.tile_count * kTileRows; row += 2 * S::kLanes) {
-        multiply_float_rows<S, kFormat, decltype(count)::value>(product, row, token);
+        multiply_float_rows<S, kFormat, decltype(count)::value>(product, row, token, lookahead,
+                                                                (kPassBytes + groups - 1) / groups);
       }
     });
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/kernels/generic/lookahead.h"
 #include "backends/cpu/kernels/generic/packed_weights.h"
 
 // Quantised weights times int8 activations. Every path computes, block after block,
@@ -69,8 +70,8 @@ void prepare_integer_input(const InputRow& row) {
   }
 }
 
-template <class S, Recipe kRecipe, int kVectors, int kTokens, class Weights>
-QWICK_INLINE void dot_run(int run, const Weights& weights, const InputBlock* input,
+template <class S, Recipe kRecipe, int kVectors, int kTokens, class Weights, class Inputs>
+QWICK_INLINE void dot_run(int run, const Weights& weights, const Inputs& input,
                           typename S::I32 (&sums)[kTokens][kVectors]) {
   constexpr int kQuads = kRecipe.runs == Recipe::kHalves ? kBlockQuads / 2 : kBlockQuads;
   QWICK_UNROLL for (int step = 0; step < kQuads; ++step) {
@@ -81,19 +82,19 @@ QWICK_INLINE void dot_run(int run, const Weights& weights, const InputBlock* inp
       if (kRecipe.runs == Recipe::kNibbles) codes[v] = codes[v] >> (run == 0 ? 4 : 0) & 0x0F0F0F0F;
     }
     QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
-      const auto inputs = splat_bits<S>(input[t].values + 4 * quad);
+      const auto inputs = splat_bits<S>(input(t).values + 4 * quad);
       QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
-        if (step == 0) sums[t][v] = typename S::I32(splat_bits<S>(&input[t].corrections[run]));
+        if (step == 0) sums[t][v] = typename S::I32(splat_bits<S>(&input(t).corrections[run]));
         sums[t][v] = S::dot(sums[t][v], codes[v], inputs);
       }
     }
   }
 }
 
-// The micro-kernel: one block of kVectors vectors of rows, times kTokens tokens. The registers all go to integer sums,
-// and the float ones stay in the first-level cache.
-template <class S, Recipe kRecipe, int kVectors, int kTokens, class Weights>
-QWICK_INLINE void accumulate_block(const Weights& weights, const InputBlock* input, float* out) {
+// The micro-kernel: one block of the rows that weights(v) gives, times the tokens that input(t) gives.
+template <class S, Recipe kRecipe, int kVectors, int kTokens, class Weights, class Inputs>
+QWICK_INLINE void accumulate_block(const Weights& weights, const Inputs& input,
+                                   typename S::F32 (&totals)[kTokens][kVectors]) {
   using F32 = typename S::F32;
   using I32 = typename S::I32;
   constexpr int kRuns = kRecipe.runs == Recipe::kWhole ? 1 : 2;
@@ -105,38 +106,54 @@ QWICK_INLINE void accumulate_block(const Weights& weights, const InputBlock* inp
     F32 scales[kVectors];
     QWICK_UNROLL for (int v = 0; v < kVectors; ++v) scales[v] = weights(v).scale(kRecipe.scale_per_half ? run : 0);
     QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
-      const F32 input_scale = splat<S>(input[t].scale);
+      const F32 input_scale = splat<S>(input(t).scale);
       QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
         const I32 exact = S::widen(sums[t][v]) + earlier[t][v];
         if (!last && !kRecipe.scale_per_half) {
           earlier[t][v] = kRecipe.runs == Recipe::kNibbles ? exact * 16 : exact;
           continue;
         }
-        float* place = out + t * kStripRows + v * S::kLanes;
-        F32 total = S::fma(__builtin_convertvector(exact, F32), scales[v] * input_scale, load<S>(place));
-        if (last && kRecipe.has_offset) total = S::fma(weights(v).offset(), splat<S>(input[t].sum), total);
-        store<S>(place, total);
+        F32& total = totals[t][v];
+        total = S::fma(__builtin_convertvector(exact, F32), scales[v] * input_scale, total);
+        if (last && kRecipe.has_offset) total = S::fma(weights(v).offset(), splat<S>(input(t).sum), total);
       }
     }
   }
 }
 
-// For a few tokens memory is the limit, so each tile is read once, front to back, and unpacked in registers.
-inline constexpr int kMaxStreamedTokens = 4;
+// For a few tokens memory is the limit, so each tile is read once, front to back, and unpacked in registers. Each
+// token takes two registers for each vector of rows.
+template <class S>
+inline constexpr int kMaxStreamedTokens = S::kLanes == kTileRows ? 8 : 4;
 
 template <class S, Format kFormat, int kTokens>
-void multiply_streaming(const StripProduct& product) {
-  constexpr Recipe kRecipe = recipe_for<S>(kFormat);
-  constexpr size_t kBlockBytes = block_bytes(kFormat);
+[[gnu::noinline]] void multiply_streaming(const StripProduct& product) {
+  // Loading the inputs of several tokens would be the limit, if each load served one vector.
+  constexpr int kRows = S::kLanes == kTileRows && kTokens > 1 ? kStripRows : kTileRows;
+  constexpr int kVectors = kRows / S::kLanes;
+  constexpr int kFirstGroup = kTokens < kGroupTokens ? kTokens : kGroupTokens;
+  constexpr size_t kMeanBlockBytes = packed_bytes(kFormat, kRows, kGroupBlocks * kBlockColumns) / kGroupBlocks;
   const int blocks = product.columns / kBlockColumns;
-  for (int row = 0; row < product.tile_count * kTileRows; row += kTileRows) {
-    const std::byte* tile = tile_of<S, kFormat>(product, row);
-    const auto* input = reinterpret_cast<const InputBlock*>(product.input);
-    float* out = product.out + row;
-    for (int block = 0; block < blocks; ++block, input += kTokens) {
-      prefetch<S, kBlockBytes>(tile + block * kBlockBytes + kPrefetchBytes);
-      const auto weights = [&](int v) { return PackedBlock<S, kFormat>(tile, block, v * S::kLanes); };
-      accumulate_block<S, kRecipe, kTileRows / S::kLanes, kTokens>(weights, input, out);
+  Lookahead<S> lookahead(product.run, product.tiles, tile_of<S, kFormat>(product, kRows - 1) - product.tiles);
+  for (int row = 0; row < product.tile_count * kTileRows; row += kRows) {
+    const std::byte* tiles[] = {tile_of<S, kFormat>(product, row), tile_of<S, kFormat>(product, kTileRows)};
+    const auto* first = reinterpret_cast<const InputBlock*>(product.input);
+    const InputBlock* second = first + blocks * kFirstGroup;
+    typename S::F32 totals[kTokens][kVectors] = {};
+    for (int block = 0; block < blocks; ++block, first += kFirstGroup, second += kTokens - kFirstGroup) {
+      lookahead.advance(kMeanBlockBytes);
+      const auto weights = [&](int v) {
+        return PackedBlock<S, kFormat>(tiles[v * S::kLanes / kTileRows], block, v * S::kLanes % kTileRows);
+      };
+      const auto input = [&](int t) -> const InputBlock& {
+        return t < kFirstGroup ? first[t] : second[t - kFirstGroup];
+      };
+      accumulate_block<S, recipe_for<S>(kFormat)>(weights, input, totals);
+    }
+    QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
+      QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
+        store<S>(product.out + t * kStripRows + row + v * S::kLanes, totals[t][v]);
+      }
     }
   }
 }
@@ -159,48 +176,77 @@ void expand_panel(const StripProduct& product, int first_block, int blocks) {
   }
 }
 
+struct PanelProduct {
+  const std::byte* panel;
+  int blocks;
+  const InputBlock* input;
+  const InputBlock* upcoming;  // as much input again, to prefetch
+  bool starts;                 // the sums, with the row's first block
+  float* out;
+};
+
 template <class S, Recipe kRecipe, int kTokens>
-[[gnu::noinline]] void multiply_panel(const std::byte* panel, int blocks, const InputBlock* input, float* out) {
+[[gnu::noinline]] void multiply_panel(const PanelProduct& product) {
+  float* const out = product.out;
   static_assert(sizeof(ExpandedBlock<S>) * kPanelBlocks * (kStripRows / S::kLanes) <= kPanelBytes);
   for (int row = 0; row < kStripRows; row += 2 * S::kLanes) {
-    const auto* pair = reinterpret_cast<const ExpandedBlock<S>*>(panel) + row / S::kLanes * kPanelBlocks;
-    for (int block = 0; block < blocks; ++block, pair += 2) {
-      const auto weights = [pair](int v) -> const ExpandedBlock<S>& { return pair[v]; };
-      accumulate_block<S, kRecipe, 2, kTokens>(weights, input + block * kTokens, out + row);
+    const auto place = [&](int i) { return out + i / 2 * kStripRows + row + i % 2 * S::kLanes; };
+    typename S::F32 totals[kTokens][2] = {};
+    if (!product.starts) {
+      QWICK_UNROLL for (int i = 0; i < 2 * kTokens; ++i) totals[i / 2][i % 2] = load<S>(place(i));
     }
+    const auto* pair = reinterpret_cast<const ExpandedBlock<S>*>(product.panel) + row / S::kLanes * kPanelBlocks;
+    const InputBlock* input = product.input;
+    const std::ptrdiff_t ahead = product.upcoming - product.input;
+    for (int block = 0; block < product.blocks; ++block, pair += 2, input += kTokens) {
+      prefetch<S, kTokens * sizeof(InputBlock)>(reinterpret_cast<const std::byte*>(input + ahead));
+      accumulate_block<S, kRecipe>([pair](int v) -> const ExpandedBlock<S>& { return pair[v]; },
+                                   [input](int t) -> const InputBlock& { return input[t]; }, totals);
+    }
+    QWICK_UNROLL for (int i = 0; i < 2 * kTokens; ++i) store<S>(place(i), totals[i / 2][i % 2]);
   }
 }
 
 // For many tokens arithmetic is the limit, so a panel is unpacked once and stays in the first-level cache.
 template <class S, Format kFormat>
 void multiply_by_panels(const StripProduct& product) {
-  constexpr Recipe kRecipe = recipe_for<S>(kFormat);
-  constexpr size_t kBlockBytes = block_bytes(kFormat);
   const int row_blocks = product.columns / kBlockColumns;
   const auto* input = reinterpret_cast<const InputBlock*>(product.input);
+  // The next strip is fetched a little at each pass.
+  const size_t strip_bytes = 2 * (tile_of<S, kFormat>(product, kTileRows) - product.tiles);
+  const size_t passes =
+      (row_blocks + kPanelBlocks - 1) / kPanelBlocks * ((product.tokens + kGroupTokens - 1) / kGroupTokens);
+  const size_t pass_bytes = strip_bytes / passes + 1;
+  Lookahead<S> lookahead(product.run, product.tiles, strip_bytes / 2);
   for (int first_block = 0; first_block < row_blocks; first_block += kPanelBlocks) {
     const int blocks = smaller<S>(kPanelBlocks, row_blocks - first_block);
     expand_panel<S, kFormat>(product, first_block, blocks);
-    for (int token = 0, group = 0; token < product.tokens; token += kGroupTokens, ++group) {
-      if (group < kPanelBlocks) {
-        const size_t next_panel = (first_block + kPanelBlocks + group) * kBlockBytes;
-        prefetch<S, kBlockBytes>(tile_of<S, kFormat>(product, 0) + next_panel);
-        prefetch<S, kBlockBytes>(tile_of<S, kFormat>(product, kTileRows) + next_panel);
-      }
+    for (int token = 0; token < product.tokens; token += kGroupTokens) {
+      lookahead.advance(pass_bytes);
       const int tokens = smaller<S>(kGroupTokens, product.tokens - token);
-      with_constant<S, 1, kGroupTokens>(tokens, [&](auto count) {
-        multiply_panel<S, kRecipe, decltype(count)::value>(
-            product.panel, blocks, input + token * row_blocks + first_block * tokens, product.out + token * kStripRows);
-      });
+      for (int t = token; t < token + tokens && first_block + blocks == row_blocks; ++t) {
+        const float* results = product.destination + static_cast<size_t>(t) * product.destination_stride;
+        prefetch<S, kStripRows * sizeof(float)>(reinterpret_cast<const std::byte*>(results));
+      }
+      const InputBlock* group = input + token * row_blocks + first_block * tokens;
+      const bool is_last = token + tokens == product.tokens;
+      const PanelProduct pass = {
+          .panel = product.panel,
+          .blocks = blocks,
+          .input = group,
+          .upcoming = is_last ? input + (first_block + blocks) * kGroupTokens : group + kGroupTokens * row_blocks,
+          .starts = first_block == 0,
+          .out = product.out + token * kStripRows};
+      with_constant<S, 1, kGroupTokens>(
+          tokens, [&](auto count) { multiply_panel<S, recipe_for<S>(kFormat), decltype(count)::value>(pass); });
     }
   }
 }
 
 template <class S, Format kFormat>
 void multiply_integers(const StripProduct& product) {
-  for (int i = 0; i < product.tokens * kStripRows; i += S::kLanes) store<S>(product.out + i, typename S::F32{});
-  if (product.tokens > kMaxStreamedTokens) return multiply_by_panels<S, kFormat>(product);
-  with_constant<S, 1, kMaxStreamedTokens>(
+  if (product.tokens > kMaxStreamedTokens<S>) return multiply_by_panels<S, kFormat>(product);
+  with_constant<S, 1, kMaxStreamedTokens<S>>(
       product.tokens, [&](auto count) { multiply_streaming<S, kFormat, decltype(count)::value>(product); });
 }
 

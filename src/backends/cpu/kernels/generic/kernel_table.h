@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/generic/attention.h"
+#include "backends/cpu/kernels/generic/ceilings.h"
 #include "backends/cpu/kernels/generic/delta_net.h"
 #include "backends/cpu/kernels/generic/elementwise.h"
 #include "backends/cpu/kernels/generic/float_product.h"
@@ -43,6 +44,8 @@ constexpr Kernels kernel_table(const char* name) {
           .multiply = multiply<S>,
           .append_to_cache = append_to_cache<S>,
           .attend = attend<S>,
+          .attend_to_spans = attend_to_spans<S>,
+          .merge_spans = merge_spans<S>,
           .convolve = convolve<S>,
           .delta_rule = delta_rule<S>,
           .dot = dot<S>,
@@ -50,7 +53,10 @@ constexpr Kernels kernel_table(const char* name) {
           .add_scaled = add_scaled<S>,
           .gate_by_silu = gate_by_silu<S>,
           .gate_by_sigmoid = gate_by_sigmoid<S>,
-          .rotate = rotate<S>};
+          .rotate = rotate<S>,
+          .read_memory = read_memory<S>,
+          .multiply_bytes = multiply_bytes_at_peak<S>,
+          .multiply_floats = multiply_floats_at_peak<S>};
 }
 
 }  // namespace qwick::cpu

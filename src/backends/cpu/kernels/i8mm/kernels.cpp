@@ -15,6 +15,9 @@ struct Isa : Vectors128<Isa> {
   template <arm::BlockKind kKind>
   using PanelBlock = arm::MatrixPanelBlock<Isa, kKind>;
 
+  static constexpr int kPeakProducts = 32;
+  QWICK_INLINE static I32 peak_step(I32 sums) { return vmmlaq_s32(sums, int8x16_t(sums), vdupq_n_s8(3)); }
+
   static constexpr arm::Pass streaming_pass(arm::BlockKind /*kind*/, int tokens) {
     return arm::DotSum<Isa>::streaming_pass(tokens);
   }

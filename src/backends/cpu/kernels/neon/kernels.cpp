@@ -13,6 +13,11 @@ struct Isa : Vectors128<Isa> {
   template <arm::BlockKind kKind>
   using PanelBlock = arm::LanePanelBlock<Isa, kKind>;
 
+  static constexpr int kPeakProducts = 8;
+  QWICK_INLINE static I32 peak_step(I32 sums) {
+    return I32(vmlal_high_s8(int16x8_t(sums), int8x16_t(sums), vdupq_n_s8(3)));
+  }
+
   static constexpr arm::Pass streaming_pass(arm::BlockKind kind, int tokens) {
     if (tokens == 4 && kind.wide_levels) return {.vectors = 1, .tokens = 2};
     return {.vectors = tokens == 1 ? 4 : tokens == 2 ? 2 : 1, .tokens = tokens};

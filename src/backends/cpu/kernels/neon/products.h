@@ -10,6 +10,7 @@ namespace qwick::cpu::arm {
 //   Sum<wide_levels>, kNarrowSums   see block_product.h; if narrow, levels beyond ±32 get a Sum of their own
 //   streaming_pass(kind, tokens)    the register tile for packed weights
 //   PanelBlock<kind>                eight expanded rows, with their micro-kernel
+//   peak_step(sums), kPeakProducts  its widest multiply-add of bytes, and how many that is
 template <class S>
 struct Products {
   QWICK_INLINE static void prepare_integer_input(const InputRow& row) { arm::prepare_integer_input<S>(row); }

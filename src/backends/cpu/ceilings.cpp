@@ -1,0 +1,55 @@
+#include <algorithm>
+#include <chrono>
+
+#include "backends/cpu/cpu_backend.h"
+
+namespace qwick::cpu {
+namespace {
+
+constexpr int kTrials = 5;
+constexpr size_t kRunBytes = 4 << 20;
+constexpr size_t kMostBytes = size_t{1} << 30;
+constexpr int kTasksEach = 16;
+constexpr std::int64_t kTaskBytesMultiplied = std::int64_t{1} << 28;
+constexpr std::int64_t kTaskFloatsMultiplied = std::int64_t{1} << 26;
+
+// The best of a few trials, since a ceiling is what the machine does when nothing gets in its way.
+template <class Task>
+std::uint64_t per_second(ThreadPool& pool, int tasks, std::uint64_t amount, const Task& task) {
+  std::vector<float> results(tasks);
+  double best = 0;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const auto start = std::chrono::steady_clock::now();
+    pool.for_each(tasks, [&](int index, int /*thread*/) { results[index] = task(index); });
+    best = std::max(best, amount / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return static_cast<std::uint64_t>(best);
+}
+
+}  // namespace
+
+// Bandwidth is measured on the weights themselves, which takes no more memory.
+Work CpuBackend::measure_ceilings() const {
+  std::vector<Run> runs;
+  size_t bytes = 0;
+  for (const PackedMatrix& each : matrices()) {
+    for (size_t done = 0; done < each.bytes() && bytes < kMostBytes; done += kRunBytes) {
+      const size_t size = std::min(kRunBytes, each.bytes() - done);
+      runs.push_back({each.tiles + done, each.tiles + done + size});
+      bytes += size;
+    }
+  }
+  const ScopedAffinity first_thread(placement_.cpus_of(0));
+  ThreadPool pool(workers_.all_threads(), placement_);
+  const int tasks = kTasksEach * pool.size();
+  return {
+      .bytes = per_second(pool, static_cast<int>(runs.size()), bytes,
+                          [&](int run) { return kernels().read_memory(runs[run]); }),
+      .int8_multiply_adds = per_second(pool, tasks, tasks * kTaskBytesMultiplied,
+                                       [&](int /*task*/) { return kernels().multiply_bytes(kTaskBytesMultiplied); }),
+      .float_multiply_adds = per_second(pool, tasks, tasks * kTaskFloatsMultiplied, [&](int /*task*/) {
+        return kernels().multiply_floats(kTaskFloatsMultiplied);
+      })};
+}
+
+}  // namespace qwick::cpu

@@ -1,4 +1,4 @@
-// logits_probe MODEL q4|q8|bf16 SCRATCH_FOLDER < token ids > float32 logits of every token, from the CPU back end.
+// logits_probe MODEL q4|q8|bf16 SCRATCH_FOLDER STEP_ROWS < token ids > float32 logits of every token, on the CPU.
 
 #include <algorithm>
 #include <cstdio>
@@ -17,19 +17,17 @@
 namespace qwick {
 namespace {
 
-constexpr int kStepRows = 128;
-
-void write_logits(const ModelFile& file, std::span<const Token> tokens, int threads) {
+void write_logits(const ModelFile& file, std::span<const Token> tokens, int threads, int step_rows) {
   cpu::CpuBackend backend(cpu::choose_kernels(), threads);
-  const Decoder decoder(file, backend, kStepRows);
+  const Decoder decoder(file, backend, step_rows);
   std::vector<PageId> pages(pages_for(static_cast<int>(tokens.size())));
   std::iota(pages.begin(), pages.end(), 0);
   backend.allocate_cache(static_cast<int>(pages.size()), 1);
 
   const size_t vocabulary = file.config().vocabulary_size;
-  for (int past = 0; past < std::ssize(tokens); past += kStepRows) {
+  for (int past = 0; past < std::ssize(tokens); past += step_rows) {
     Batch batch;
-    batch.add_text(tokens.subspan(past, std::min<size_t>(kStepRows, tokens.size() - past)), past, pages, 0);
+    batch.add_text(tokens.subspan(past, std::min<size_t>(step_rows, tokens.size() - past)), past, pages, 0);
     std::vector<float> logits(batch.rows() * vocabulary);
     for (int row = 0; row < batch.rows(); ++row) {
       batch.outputs.push_back({.row = row, .logits = std::span(logits).subspan(row * vocabulary, vocabulary)});
@@ -49,7 +47,7 @@ void run(const std::vector<std::string>& arguments) {
   ThreadPool pool(threads);
   convert(source, quantization, converted, pool, nullptr);
   const std::vector<Token> tokens(std::istream_iterator<Token>(std::cin), {});
-  write_logits(ModelFile(converted), tokens, threads);
+  write_logits(ModelFile(converted), tokens, threads, std::stoi(arguments.at(4)));
 }
 
 }  // namespace

@@ -12,9 +12,9 @@ BF16_ERROR = 16 * 2**-11
 Q4_ERROR = 8 * 0.08
 
 
-def qwick_logits(build_dir: Path, model: Path, quant: str, tokens: list[int]) -> np.ndarray:
+def qwick_logits(build_dir: Path, model: Path, quant: str, tokens: list[int], step_rows: int = 128) -> np.ndarray:
     with tempfile.TemporaryDirectory() as scratch:
-        command = [build_dir / "probes/logits_probe", model, quant, scratch]
+        command = [build_dir / "probes/logits_probe", model, quant, scratch, str(step_rows)]
         output = subprocess.check_output(command, input=" ".join(map(str, tokens)).encode())
     return np.frombuffer(output, np.float32).reshape(len(tokens), -1)
 

@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Time qwick and llama.cpp in turn on the same GGUF files, and print a Markdown table.
+"""Time qwick and its peers in turn on the same GGUF files. Print a Markdown table, and draw a chart if asked.
 
-    benchmarks/compare.py --llama-bench PATH/TO/llama-bench --threads 2 a.gguf b.gguf
+    benchmarks/compare.py --llama-bench PATH --ik-bench PATH --chart speed.svg a.gguf b.gguf
 
-Build llama.cpp natively (-DGGML_NATIVE=ON), and run nothing else meanwhile. Each round runs both programs, and who
-goes first alternates, so that a machine whose speed drifts favours neither. A ratio is the median of the rounds' own.
+Each PATH is a peer's llama-bench; name those that you have. Build them natively (-DGGML_NATIVE=ON), and run nothing
+else meanwhile. Each round runs every program, and who goes first rotates, so that a machine whose speed drifts favours
+none. A ratio is the median of the rounds' own. qwick measures the machine's ceilings after each of its tests.
 """
 
 import argparse
@@ -13,10 +14,13 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-Speeds = dict[str, float]  # tokens a second, by test: "pp512", "tg64"
+from bar_chart import Panels, draw
+
+Speeds = dict[str, float]  # tokens a second, by test: "pp512", "tg64", "tg64@8000"
 
 
 def run_json(command: list[str]) -> Any:
@@ -27,56 +31,81 @@ def run_json(command: list[str]) -> Any:
 
 
 def shared_arguments(model: Path, options: argparse.Namespace) -> list[str]:
-    return ["-m", str(model), "-t", str(options.threads), "-p", str(options.prefill), "-n", str(options.decode)]
+    depth = ["-d", str(options.depth)] if options.depth else []
+    return ["-m", str(model), "-t", str(options.threads), "-p", str(options.prefill), "-n", str(options.decode), *depth]
 
 
-def time_qwick(model: Path, options: argparse.Namespace) -> Speeds:
-    rows = run_json([options.qwick, "bench", *shared_arguments(model, options), "-a", "cpu", "-rep", "1", "--json"])
+def time_qwick(arguments: list[str], program: str, shares: dict[str, list[float]]) -> Speeds:
+    """Also notes each test's share of the ceiling that bounds it."""
+    rows = run_json([program, "bench", *arguments, "-a", "cpu", "-rep", "1", "--profile", "--json"])
+    for row in rows:
+        kind = "int8_multiply_adds" if row["test"].startswith("pp") else "bytes"
+        done = row["profile"]["all"]
+        shares.setdefault(row["test"], []).append(done[kind] / done["seconds"] / row["ceilings"][kind])
     return {row["test"]: row["tokens_per_second"] for row in rows}
 
 
-def time_llama(model: Path, options: argparse.Namespace) -> Speeds:
-    rows = run_json([options.llama_bench, *shared_arguments(model, options), "-ngl", "0", "-r", "1", "-o", "json"])
-    return {f"pp{row['n_prompt']}" if row["n_prompt"] else f"tg{row['n_gen']}": row["avg_ts"] for row in rows}
+def time_peer(arguments: list[str], program: str, *flags: str) -> Speeds:
+    speeds = {}
+    for row in run_json([program, *arguments, *flags, "-ngl", "0", "-r", "1", "-o", "json"]):
+        test = f"pp{row['n_prompt']}" if row["n_prompt"] else f"tg{row['n_gen']}"
+        speeds[test + (f"@{row['n_depth']}" if row.get("n_depth") else "")] = row["avg_ts"]
+    return speeds
 
 
-def summary(values: list[float], digits: int) -> str:
-    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+def take_turns(programs: dict[str, Callable[[], Speeds]], rounds: int) -> dict[str, list[Speeds]]:
+    results: dict[str, list[Speeds]] = {name: [] for name in programs}
+    order = list(programs)
+    for _ in range(rounds):
+        for name in order:
+            results[name].append(programs[name]())
+        order.append(order.pop(0))
+    return results
 
 
-def compare(model: Path, options: argparse.Namespace) -> None:
-    ours: list[Speeds] = []
-    theirs: list[Speeds] = []
-    turns: list[tuple[Callable[[Path, argparse.Namespace], Speeds], list[Speeds]]] = [
-        (time_qwick, ours),
-        (time_llama, theirs),
-    ]
-    for _ in range(options.rounds):
-        for measure, results in turns:
-            results.append(measure(model, options))
-        turns.reverse()
-    for test in ours[0]:
-        qwick, llama = [speeds[test] for speeds in ours], [speeds[test] for speeds in theirs]
-        ratios = [a / b for a, b in zip(qwick, llama, strict=True)]
-        print(
-            f"| {model.stem} | {test} | {summary(qwick, 1)} | {summary(llama, 1)} | {summary(ratios, 2)} |", flush=True
-        )
+def compare(model: Path, peers: dict[str, list[str]], options: argparse.Namespace, panels: Panels) -> None:
+    arguments = shared_arguments(model, options)
+    shares: dict[str, list[float]] = {}
+    programs: dict[str, Callable[[], Speeds]] = {"qwick": partial(time_qwick, arguments, options.qwick, shares)}
+    programs |= {name: partial(time_peer, arguments, *command) for name, command in peers.items()}
+    results = take_turns(programs, options.rounds)
+    for test in results["qwick"][0]:
+        speeds = {name: [each[test] for each in rounds] for name, rounds in results.items()}
+        medians = {name: statistics.median(values) for name, values in speeds.items()}
+        cells = [model.stem, test, f"{medians['qwick']:.1f}", f"{statistics.median(shares[test]):.0%}"]
+        for name in peers:
+            ratios = sorted(ours / theirs for ours, theirs in zip(speeds["qwick"], speeds[name], strict=True))
+            cells += [f"{medians[name]:.1f}", f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"]
+        print(f"| {' | '.join(cells)} |", flush=True)
+        title = f"Prefill of {test[2:]} tokens" if test.startswith("pp") else "Decode"
+        panels.setdefault(f"{title}, tokens a second", {})[model.stem] = medians
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path, metavar="GGUF")
-    parser.add_argument("--llama-bench", required=True)
+    parser.add_argument("--llama-bench", metavar="PATH", help="llama.cpp's")
+    parser.add_argument("--ik-bench", metavar="PATH", help="ik_llama.cpp's, which is run with -rtr 1")
     parser.add_argument("--qwick", default=str(Path(__file__).parent.parent / "build" / "qwick"))
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--prefill", type=int, default=512)
     parser.add_argument("--decode", type=int, default=64)
+    parser.add_argument("--depth", type=int, default=0, help="tokens in the context before decoding")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--chart", type=Path, metavar="SVG")
     options = parser.parse_args()
+    if options.depth and (options.ik_bench or options.prefill):
+        parser.error("--depth needs --prefill 0, and ik_llama.cpp has no such test")
 
-    print("| Model | Test | qwick, tokens/s | llama.cpp, tokens/s | Ratio |\n| --- | --- | --- | --- | --- |")
+    commands = {"llama.cpp": [options.llama_bench], "ik_llama.cpp": [options.ik_bench, "-rtr", "1"]}
+    peers = {name: command for name, command in commands.items() if command[0]}
+    heads = ["Shape", "Test", "qwick", "Of the ceiling", *(head for name in peers for head in (name, "Ratio"))]
+    print(f"| {' | '.join(heads)} |\n{'| --- ' * len(heads)}|")
+    panels: Panels = {}
     for model in options.models:
-        compare(model, options)
+        compare(model, peers, options, panels)
+    if options.chart:
+        options.chart.write_text(draw(panels), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -36,14 +37,12 @@ class Choices {
 
   size_t size() const { return choices_.size(); }
   const Reply& reply(size_t index) const { return choices_[index].generation.reply(); }
-  // A prompt counts once, however many choices continue it.
-  const Usage& usage() const { return call_.record().usage; }
 
  private:
   struct Choice {
     Generation generation;
-    bool counts_prompt = false;
-    int reasoning_tokens = 0;  // those that usage() has
+    bool counts_prompt = false;  // a prompt counts once, however many choices continue it
+    int reasoning_tokens = 0;    // those that have been counted
     std::optional<Clock::time_point> last_token;
   };
 

@@ -1,5 +1,6 @@
 """Fixtures for tests that run the built programs as a user would."""
 
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +8,10 @@ from pathlib import Path
 import pytest
 from mock_hub import MockHub
 from program import REPOSITORY, Qwick
+
+pytest.register_assert_rewrite("server_process", "server_replies")
+
+from server_process import DENSE, HYBRID, Serve, Server, with_long_context  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +30,37 @@ def qwick(build_dir: Path, tmp_path: Path, hub: MockHub) -> Iterator[Qwick]:
     program = Qwick(build_dir / "qwick", tmp_path, hub.url)
     yield program
     program.stop_all()
+
+
+@pytest.fixture
+def serve(qwick: Qwick) -> Serve:
+    """Starts a server for this test alone."""
+    return functools.partial(Server, qwick)
+
+
+@pytest.fixture(scope="session")
+def shared_qwick(build_dir: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Qwick]:
+    with MockHub() as hub:
+        program = Qwick(build_dir / "qwick", tmp_path_factory.mktemp("servers"), hub.url)
+        yield program
+        program.stop_all()
+
+
+@pytest.fixture(scope="session")
+def server(shared_qwick: Qwick) -> Iterator[Server]:
+    """The tiny trained model, for tests that do not mind what others have left in the cache."""
+    shared = Server(shared_qwick, HYBRID, "--served-model-name", "tiny", "team/tiny model")
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture(scope="session", params=[HYBRID, DENSE], ids=["hybrid", "dense"])
+def long_model(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """Each kind of model, with a context that a test cannot fill by accident."""
+    return with_long_context(request.param, tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
+def slow_model(tmp_path_factory: pytest.TempPathFactory) -> list[object]:
+    """Arguments for a server on which a long prompt, or a reply that ignores its end, outlasts any test."""
+    return [with_long_context(HYBRID, tmp_path_factory.mktemp("models")), "--backend", "reference"]

@@ -1,5 +1,7 @@
 #include "server/http/responder.h"
 
+#include <array>
+#include <ctime>
 #include <utility>
 
 #include "base/fmt.h"
@@ -30,6 +32,15 @@ std::string_view reason_phrase(int status) {
     if (code == status) return phrase;
   }
   return "";
+}
+
+std::string date_header() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 64> text{};
+  const size_t length =
+      std::strftime(text.data(), text.size(), "Date: %a, %d %b %Y %T GMT\r\n", gmtime_r(&now, &parts));
+  return {text.data(), length};
 }
 
 }  // namespace
@@ -90,7 +101,7 @@ void Responder::abandon() {
 }
 
 std::string Responder::format_head(const Response& response, std::string_view framing_header) const {
-  std::string head = fmt::format("HTTP/1.1 {} {}\r\n", response.status, reason_phrase(response.status));
+  std::string head = fmt::format("HTTP/1.1 {} {}\r\n", response.status, reason_phrase(response.status)) + date_header();
   for (const Header& header : response.headers) head += fmt::format("{}: {}\r\n", header.name, header.value);
   return head + fmt::format("{}Connection: {}\r\n\r\n", framing_header, framing_.keep_alive ? "keep-alive" : "close");
 }

@@ -1,0 +1,1 @@
+qwick_test(server SOURCES access_test.cpp http_test.cpp json_test.cpp state_test.cpp LINKS qwick_server)

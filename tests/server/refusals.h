@@ -1,0 +1,18 @@
+#pragma once
+
+#include "server/refusal.h"
+
+namespace qwick::server {
+
+// The status of the Refusal that the action throws, or 200.
+template <class Action>
+int status_of(const Action& action) {
+  try {
+    action();
+  } catch (const Refusal& refusal) {
+    return refusal.status();
+  }
+  return 200;
+}
+
+}  // namespace qwick::server

@@ -5,6 +5,7 @@ option(QWICK_BUILD_TESTS "Build the tests" OFF)
 option(QWICK_HUB "Download models by name (needs libcurl)" ON)
 option(QWICK_SERVER "Build `qwick serve` (needs the headers of Boost)" ON)
 option(QWICK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(QWICK_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(QWICK_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -7,7 +7,7 @@
 #include "api/private_store.h"
 
 // The sanitizers bring their own operator new.
-#ifndef __SANITIZE_ADDRESS__
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 
 namespace {
 std::atomic<int> allocations_on_other_threads = 0;

@@ -13,6 +13,7 @@ namespace qwick::server {
 namespace {
 
 constexpr size_t kLargeBodyBytes = 64 << 10;
+constexpr size_t kLargeCallBytes = 2 << 20;
 constexpr int kClientLeft = 499;  // as in nginx's logs
 
 std::string as_event(std::string_view data) { return fmt::format("data: {}\n\n", data); }
@@ -42,6 +43,12 @@ void Call::warn_of_unread(const Field& body) {
   std::string names;
   for (const std::string& path : body.unread(kMostNamed)) names += (names.empty() ? "" : " ") + path;
   if (!names.empty()) warn("ignored unknown fields: " + names);
+}
+
+void Call::end_preparation() {
+  if (!large_request_) return;
+  release_free_memory();
+  large_request_.unlock();
 }
 
 void Call::hold(std::uint64_t bytes) {
@@ -114,6 +121,8 @@ void Call::run() {
   } catch (const std::exception& failure) {
     refuse({500, "internal_error", failure.what()});
   }
+  end_preparation();
+  if (request_.memory.size() > kLargeCallBytes) release_free_memory();
 }
 
 void Call::refuse(const Refusal& refusal) {
@@ -128,7 +137,6 @@ void Call::refuse(const Refusal& refusal) {
 
 // The books are closed first, so that a client that has its response finds its place free and its request counted.
 void Call::finish() {
-  end_preparation();
   place_.release();
   request_.memory.release();
   record_.status = response_.status;

@@ -40,7 +40,7 @@ class Call {
     return result;
   }
   // Says that the prompts are tokenised, so that the next large request may have its turn.
-  void end_preparation() { large_request_ = {}; }
+  void end_preparation();
 
   // Goes into the log and into a header, so it must hold no text of the client's.
   void warn(std::string warning) { record_.warnings.push_back(std::move(warning)); }

@@ -23,7 +23,7 @@ std::uint64_t default_body_bytes(const ModelOptions& model) {
 }  // namespace
 
 MemoryShares plan_memory(const ServerOptions& options) {
-  constexpr std::uint64_t kBytesToPrepareAByte = 16;  // the JSON tree, the rendered template and the tokenizer's work
+  constexpr std::uint64_t kBytesToPrepareAByte = 24;  // the JSON tree, the rendered template and the tokenizer's work
   constexpr std::uint64_t kConnectionBytes = 32 * kKiB;
   constexpr std::uint64_t kThreadBytes = 64 * kKiB;  // the part of a stack that is touched
 
@@ -61,6 +61,12 @@ void tune_allocator() {
   mallopt(M_ARENA_MAX, 2);
   // Left to itself the threshold rises to the largest block ever freed, and such blocks then stay resident.
   mallopt(M_MMAP_THRESHOLD, 256 * kKiB);
+#endif
+}
+
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
 #endif
 }
 

@@ -26,5 +26,7 @@ int secure_connections(const ServerOptions& options);
 
 // Keeps memory that one request's thread has freed from staying out of the reach of the others.
 void tune_allocator();
+// Gives freed memory back to the system. It takes milliseconds, so it is for after a large request.
+void release_free_memory();
 
 }  // namespace qwick::server

@@ -81,6 +81,10 @@ def test_a_bad_message_is_named(server: Server, message: object, param: str) -> 
     assert error.param == param and param in error.message
 
 
+def test_the_number_of_messages_is_limited(server: Server) -> None:
+    assert "16384" in server.request(CHAT, {"messages": [user("")] * 16385}).error(400).message
+
+
 def test_neutral_and_harmless_fields_change_nothing(server: Server) -> None:
     fields: dict[str, Any] = {"user": "ann", "metadata": {"a": "b"}, "store": False, "service_tier": "auto", "n": 1.0}
     fields |= {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True, "response_format": {"type": "text"}}

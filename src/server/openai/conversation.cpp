@@ -1,11 +1,14 @@
 #include "server/openai/conversation.h"
 
+#include "base/fmt.h"
 #include "server/defaults.h"
 #include "server/openai/other_fields.h"
 #include "server/openai/thinking.h"
 
 namespace qwick::server::openai {
 namespace {
+
+constexpr size_t kMaxMessages = 16384;  // a template spends a kilobyte on each, however short
 
 void read_part(const Field& part, Message& message) {
   if (part.is_string()) {
@@ -77,7 +80,9 @@ void apply_thinking(Call& call, const Thinking& thinking, GenerateOptions& optio
 Conversation read_conversation(Call& call, const Field& body, GenerateOptions& options) {
   Conversation conversation;
   const Field messages = body["messages"];
-  if (messages.size() == 0) messages.refuse("must have at least one message");
+  if (messages.size() == 0 || messages.size() > kMaxMessages) {
+    messages.refuse(fmt::format("must have from 1 to {} messages", kMaxMessages));
+  }
   for (size_t i = 0; i < messages.size(); ++i) conversation.messages.push_back(read_message(messages.item(i)));
   add_system_message(call.service().options, conversation.messages);
 

@@ -11,5 +11,6 @@ set(cold_sources
 
 qwick_library(server SOURCES ${hot_sources} ${cold_sources} LINKS qwick_api)
 target_link_libraries(qwick_server PRIVATE Boost::headers)
+target_compile_definitions(qwick_server PRIVATE BOOST_ASIO_NO_DEPRECATED)
 # Only the hot ones go through every byte. Optimising the rest would double the time that the server takes to build.
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O0)

@@ -48,6 +48,8 @@ class Listener::Loop {
     }
   }
 
+  ~Loop() { join(); }
+
   const std::string& url() const { return url_; }
   bool is_drained() const { return drained_; }
 
@@ -66,12 +68,16 @@ class Listener::Loop {
   }
 
   void stop() {
-    io_.stop();
-    if (thread_.joinable()) thread_.join();
+    join();
     for (const auto& connection : snapshot()) connection->close();
   }
 
  private:
+  void join() {
+    io_.stop();
+    if (thread_.joinable()) thread_.join();
+  }
+
   void run() {
     // Requests that are being worked on keep no operation pending here.
     const auto work = asio::make_work_guard(io_);
@@ -146,7 +152,7 @@ class Listener::Loop {
 Listener::Listener(const ListenerOptions& options, Budget& memory, Handler& handler)
     : loop_(std::make_unique<Loop>(options, memory, handler)) {}
 
-Listener::~Listener() { stop(); }
+Listener::~Listener() = default;
 
 const std::string& Listener::url() const { return loop_->url(); }
 void Listener::start() { loop_->start(); }

@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t kMagic = 0x3148434B'43495751;  // "QWICKCH1"
 constexpr size_t kPieceBytes = 1 << 20;
+constexpr size_t kPageIdBytes = sizeof(std::int32_t) * (kPageTokens + 1);  // its tokens and its number
 constexpr size_t kSumBytes = sizeof(std::uint64_t);
 
 struct Header {
@@ -55,13 +56,32 @@ class Writer {
     offset_ += values.size_bytes() + kSumBytes;
   }
 
+  // Without recurrent state any start of an entry is one too, so as much is written as there is room for.
+  void write_what_fits(std::span<const Token> tokens, Lease entry, std::uint64_t max_bytes) {
+    while (size() + entry_bytes(entry) > max_bytes) {
+      if (entry.slot != kNoSlot) return;
+      const size_t excess_pages =
+          (size() + entry_bytes(entry) - max_bytes) / (unit_bytes(CacheUnit::kPage) + kPageIdBytes);
+      entry.pages.resize(entry.pages.size() - std::clamp<size_t>(excess_pages, 1, entry.pages.size()));
+      entry.length = static_cast<int>(entry.pages.size()) * kPageTokens;
+      if (count_new_pages(entry) == 0) return;
+    }
+    write_entry(tokens.first(entry.length), entry);
+  }
+
+ private:
+  std::uint64_t unit_bytes(CacheUnit unit) const {
+    return memory_.bytes(unit) + (memory_.bytes(unit) + kPieceBytes - 1) / kPieceBytes * kSumBytes;
+  }
+
+  std::uint64_t count_new_pages(const Lease& entry) const {
+    return std::ranges::count_if(entry.pages, [&](PageId page) { return !numbers_.contains(page); });
+  }
+
   std::uint64_t entry_bytes(const Lease& entry) const {
-    const auto unit_bytes = [&](CacheUnit unit) {
-      return memory_.bytes(unit) + (memory_.bytes(unit) + kPieceBytes - 1) / kPieceBytes * kSumBytes;
-    };
-    const auto new_pages = std::ranges::count_if(entry.pages, [&](PageId page) { return !numbers_.contains(page); });
     return sizeof(std::int32_t) * (1 + entry.length + entry.pages.size()) + 3 * kSumBytes +
-           new_pages * unit_bytes(CacheUnit::kPage) + (entry.slot != kNoSlot ? unit_bytes(CacheUnit::kSlot) : 0);
+           count_new_pages(entry) * unit_bytes(CacheUnit::kPage) +
+           (entry.slot != kNoSlot ? unit_bytes(CacheUnit::kSlot) : 0);
   }
 
   void write_entry(std::span<const Token> tokens, const Lease& entry) {
@@ -78,7 +98,6 @@ class Writer {
     if (entry.slot != kNoSlot) write_unit(CacheUnit::kSlot, entry.slot);
   }
 
- private:
   void write_unit(CacheUnit unit, std::int32_t id) {
     for_each_piece(memory_, unit, buffer_, [&](size_t offset) {
       memory_.save(unit, id, offset, buffer_);
@@ -107,6 +126,7 @@ class Reader {
 
   template <class T>
   std::vector<T> read(size_t count) {
+    expect_bytes(count * sizeof(T));
     std::vector<T> values(count);
     read_into(std::as_writable_bytes(std::span(values)));
     return values;
@@ -115,7 +135,7 @@ class Reader {
   // Returns false at the end of the file, or of the room.
   bool read_entry() {
     const int length = read<std::int32_t>(1)[0];
-    if (length <= 0 || length / kPageTokens > cache_.space().limits().pages) return false;
+    if (length <= 0) return false;
     Entry& entry = entries_.emplace_back(Entry{.tokens = read<Token>(length)});
     for (const size_t number : read<std::uint32_t>(pages_for(length))) {
       if (number > pages_.size()) fail(ErrorKind::kIo, "it is damaged");
@@ -125,7 +145,11 @@ class Reader {
         continue;
       }
       const std::optional<PageId> page = cache_.space().take(CacheUnit::kPage);
-      if (!page) return false;
+      if (!page) {
+        if (!cache_.has_recurrent_state())
+          entry.lease.length = static_cast<int>(entry.lease.pages.size()) * kPageTokens;
+        return false;
+      }
       entry.lease.pages.push_back(*page);
       pages_.push_back(*page);
       read_unit(CacheUnit::kPage, *page);
@@ -152,8 +176,12 @@ class Reader {
     Lease lease;  // of no length until it is whole
   };
 
+  void expect_bytes(size_t bytes) const {
+    if (bytes + kSumBytes > file_.size() - offset_) fail(ErrorKind::kIo, "it is cut short");
+  }
+
   void read_into(std::span<std::byte> bytes) {
-    if (bytes.size() + kSumBytes > file_.size() - offset_) fail(ErrorKind::kIo, "it is cut short");
+    expect_bytes(bytes.size());
     std::uint64_t stored_sum = 0;
     file_.read(offset_, bytes);
     file_.read(offset_ + bytes.size(), std::as_writable_bytes(std::span(&stored_sum, 1)));
@@ -216,11 +244,9 @@ void CacheFile::save(const PrefixCache& cache, const std::function<bool()>& inte
     const Header header = {.identity = identity_};
     const std::int32_t end = 0;
     writer.write<Header>({&header, 1});
-    cache.for_each_entry([&](std::span<const Token> tokens, const Lease& entry) {
-      if (writer.size() + writer.entry_bytes(entry) + sizeof(end) + kSumBytes <= max_bytes_) {
-        writer.write_entry(tokens, entry);
-      }
-    });
+    const std::uint64_t room = max_bytes_ - std::min<std::uint64_t>(max_bytes_, sizeof(end) + kSumBytes);
+    cache.for_each_entry(
+        [&](std::span<const Token> tokens, const Lease& entry) { writer.write_what_fits(tokens, entry, room); });
     writer.write<std::int32_t>({&end, 1});
     partial.commit_unsynced();
     log_notice(fmt::format("saved {} of the prompt cache to {}", format_bytes(writer.size()), path_.string()));

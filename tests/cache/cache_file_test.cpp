@@ -23,11 +23,12 @@ class CacheFileTest : public testing::TestWithParam<int> {
   }
 
   // How much of each prompt a new process can reuse. It also checks what follows from them.
-  std::vector<int> reload(const CacheLimits& room, std::uint64_t identity = kIdentity) {
+  std::vector<int> reload(const CacheLimits& room, std::uint64_t identity = kIdentity, bool go_on = true) {
     FilledCache filled(room);
     CacheFile(folder / "cache", 1 << 20, identity).load(filled.cache);
     EXPECT_TRUE(filled.cache.is_consistent({}));
     const std::vector<int> lengths = {filled.reusable(older), filled.reusable(branch), filled.reusable(newer)};
+    if (!go_on) return lengths;
     for (const Tokens& tokens : {newer, branch, older}) filled.store(tokens + Tokens{1});
     return lengths;
   }
@@ -55,6 +56,16 @@ TEST_P(CacheFileTest, TheMostValuableEntriesAreKeptWithinABound) {
   save(whole - 1);
   EXPECT_LT(fs::file_size(path), whole);
   EXPECT_EQ(reload(limits).back(), 100);
+}
+
+TEST_P(CacheFileTest, KeysAndValuesAloneAreCutToFit) {
+  const int two_pages = GetParam() == 0 ? 2 * kPageTokens : 0;
+  save();
+  EXPECT_EQ(reload({.pages = 2, .slots = GetParam()}, kIdentity, /*go_on=*/false), (std::vector{0, 0, two_pages}));
+  const size_t bound = 5 * (TokenMemory().page_bytes() + kPageTokens * sizeof(Token)) / 2 + 32;
+  save(bound);
+  EXPECT_LE(fs::file_size(path), bound);
+  EXPECT_EQ(reload(limits), (std::vector{0, 0, two_pages}));
 }
 
 TEST_P(CacheFileTest, AnotherModelsFileIsDiscarded) {

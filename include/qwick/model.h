@@ -79,6 +79,7 @@ struct GenerateOptions {
   bool inline_thinking = false;        // the thoughts and their tags stay in the text
   std::string template_arguments;      // a JSON object of more variables for the template
   bool read_ahead = false;             // afterwards, when idle, compute the history as the next turn will send it
+  PromptEnd prompt_end = PromptEnd::kNewTurn;
 
   // For a Generation: says that next() has something. It runs on the engine's thread, so it must only wake the reader.
   std::function<void()> on_ready;
@@ -159,6 +160,7 @@ struct ModelInfo {
   std::uint64_t weight_bytes = 0;
   std::uint64_t bytes_per_token = 0;  // weights that one decoding step reads
   bool always_thinks = false;         // its template has no switch, so `think` does nothing
+  bool takes_content_parts = false;   // its template reads a message's content as a list of parts too
 };
 
 // A loaded model. Any number of threads may call it, and their requests share its steps.

@@ -16,6 +16,13 @@ struct Message {
   std::string reasoning;  // an assistant's thoughts; the model's template decides whether they are shown to it again
 };
 
+// Where a chat's prompt ends.
+enum class PromptEnd {
+  kNewTurn,           // at the start of a new message of the assistant's
+  kAfterLastMessage,  // with no such start
+  kInLastMessage,     // before the last message is closed, so that the reply continues it
+};
+
 // A piece of a streamed reply. Each part is whole UTF-8 characters, and either may be empty.
 struct Delta {
   std::string reasoning;

@@ -9,8 +9,9 @@
 
 namespace qwick {
 
-std::vector<int> find_branch_points(const ChatTemplate& chat, std::span<const Message> messages,
-                                    const TemplateOptions& options, std::span<const Token> prompt) {
+void plan_reuse(Request& request, const ChatTemplate& chat, std::span<const Message> messages,
+                const TemplateOptions& options) {
+  const std::span<const Token> prompt = request.prompt;
   const size_t after_system = std::ranges::find_if_not(messages, is_system) - messages.begin();
   size_t last_question = messages.size() - 1;
   while (last_question > after_system && messages[last_question].role != "user") --last_question;
@@ -20,8 +21,12 @@ std::vector<int> find_branch_points(const ChatTemplate& chat, std::span<const Me
     const int length = common_length(prompt, chat.start_of_next_turn(messages.first(turn), options));
     if (length >= kFewestTokensWorthSharing) points.push_back(length);
   }
-  points.push_back(chat.count_stable_tokens(messages, options, prompt));
-  return points;
+  const int stable = chat.count_stable_tokens(messages, options, prompt);
+  points.push_back(stable);
+  request.branch_points = std::move(points);
+  // The last token alone is in doubt under any template, since a reply could merge with it.
+  const bool is_rewritten = stable > 0 && stable + 1 < std::ssize(prompt);
+  if (is_rewritten && messages.back().role == "user") request.lasting_tokens = stable;
 }
 
 std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemplate& chat,

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <span>
-#include <vector>
 
 #include "chat/chat_template.h"
 #include "engine/engine.h"
@@ -11,10 +10,10 @@
 // What the template knows about a conversation's next prompts, put in the engine's terms.
 namespace qwick {
 
-// Where later prompts are likely to depart from this one: after the system prompt (a new chat), before the last
-// question (an edit), and before the reply (the next turn, or another try).
-std::vector<int> find_branch_points(const ChatTemplate& chat, std::span<const Message> messages,
-                                    const TemplateOptions& options, std::span<const Token> prompt);
+// Tells the request where later prompts are likely to depart from its own: after the system prompt (a new chat), before
+// the last question (an edit), and before the reply (the next turn, or another try).
+void plan_reuse(Request& request, const ChatTemplate& chat, std::span<const Message> messages,
+                const TemplateOptions& options);
 
 // To call with the reply to these messages. It has the engine read the history as the next turn will send it.
 std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemplate& chat,

@@ -85,7 +85,10 @@ void check_options(const ModelOptions& options) {
 
 // No thoughts at all are best had from the template's own switch.
 TemplateOptions template_options(const GenerateOptions& options) {
-  return read_template_options(options.thinking_budget == 0 ? false : options.think, options.template_arguments);
+  TemplateOptions rendering =
+      read_template_options(options.thinking_budget == 0 ? false : options.think, options.template_arguments);
+  rendering.prompt_end = options.prompt_end;
+  return rendering;
 }
 
 ReplyParser::Options parser_options(const GenerateOptions& options) {
@@ -122,6 +125,7 @@ struct Model::Parts {
     info.can_think = chat_template.can_think();
     info.thinks_by_default = chat_template.thinks_by_default();
     info.always_thinks = chat_template.always_thinks();
+    info.takes_content_parts = chat_template.takes_content_parts();
     info.weight_bytes = file.weight_bytes();
     info.bytes_per_token = bytes_per_token(file);
   }
@@ -152,8 +156,10 @@ struct Model::Parts {
     const TemplateOptions rendering = template_options(options);
     Prompt prompt = chat_template.make_prompt(messages, rendering);
     const Mode mode = prompt.starts_in_thoughts ? Mode::kChatInThoughts : Mode::kChat;
+    const bool is_in_answer = options.prompt_end == PromptEnd::kInLastMessage && !prompt.starts_in_thoughts;
     Generation::Reader::Plan reply =
-        plan_reply(std::move(prompt.tokens), options.inline_thinking ? Mode::kRaw : mode, rendering.think, options);
+        plan_reply(std::move(prompt.tokens), options.inline_thinking || is_in_answer ? Mode::kRaw : mode,
+                   rendering.think, options);
     if (const std::optional<ThinkTags> tags = find_think_tags(tokenizer)) {
       reply.guard =
           ThinkingGuard(tokenizer, *tags,
@@ -162,11 +168,10 @@ struct Model::Parts {
                          .end_tokens = options.ignore_eos ? std::vector<Token>() : file.chat_settings().stop_tokens});
     }
     if (!options.use_cache || reply.truncated_tokens > 0) return reply;
-    if (cache.has_recurrent_state()) {
-      reply.request.branch_points = find_branch_points(chat_template, messages, rendering, reply.request.prompt);
-    }
-    if (options.read_ahead)
+    if (cache.has_recurrent_state()) plan_reuse(reply.request, chat_template, messages, rendering);
+    if (options.read_ahead && options.prompt_end == PromptEnd::kNewTurn) {
       reply.on_finished = plan_read_ahead(engine, chat_template, messages, rendering, info.context);
+    }
     return reply;
   }
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/error.h"
 #include "base/prefix.h"
 #include "chat/think_tags.h"
+#include "text/jinja/from_json.h"
 
 namespace qwick {
 namespace {
@@ -34,13 +36,16 @@ ChatTemplate::ChatTemplate(const Source& source, const Tokenizer& tokenizer)
   }
   probe_thinking();
   probe_late_system();
+  probe_content_parts();
 }
 
 Prompt ChatTemplate::make_prompt(std::span<const Message> messages, const TemplateOptions& options) const {
   if (why_no_template_) throw Error(*why_no_template_);
   check_messages(messages);
   Prompt prompt;
-  prompt.tokens = tokenizer_->encode(render(messages, options));
+  const bool is_unfinished = options.prompt_end == PromptEnd::kInLastMessage;
+  prompt.tokens = tokenizer_->encode(is_unfinished ? render_unfinished(messages, options)
+                                                   : render(messages, options, options.prompt_end));
   prompt.starts_in_thoughts = ends_in_open_thoughts(*tokenizer_, prompt.tokens);
   return prompt;
 }
@@ -73,17 +78,35 @@ std::vector<Token> ChatTemplate::start_of_any(std::span<const Message> history, 
   }
 }
 
-MarkedText ChatTemplate::render(std::span<const Message> messages, const TemplateOptions& options) const {
+MarkedText ChatTemplate::render(std::span<const Message> messages, const TemplateOptions& options,
+                                PromptEnd end) const {
   // The variables that transformers passes, and leaves undefined.
   jinja::Variables variables = options.variables;
   variables.insert({{"messages", to_template_messages(messages, late_system_)},
                     {"tools", Value::none()},
                     {"documents", Value::none()},
-                    {"add_generation_prompt", Value::boolean(true)}});
+                    {"add_generation_prompt", Value::boolean(end == PromptEnd::kNewTurn)}});
   if (!bos_token_.empty()) variables["bos_token"] = Value::string(bos_token_);
   if (!eos_token_.empty()) variables["eos_token"] = Value::string(eos_token_);
   if (options.think) variables["enable_thinking"] = Value::boolean(*options.think);
   return template_->render(variables);
+}
+
+// A mark at the end of the last message shows where to cut.
+MarkedText ChatTemplate::render_unfinished(std::span<const Message> messages, const TemplateOptions& options) const {
+  constexpr std::string_view kMark = "THE_MESSAGE_GOES_ON_HERE";
+  std::vector<Message> marked(messages.begin(), messages.end());
+  marked.back().content.append(kMark).append(" ");
+  const MarkedText text = render(marked, options, PromptEnd::kAfterLastMessage);
+  size_t end = text.view().rfind(kMark);
+  if (end == std::string_view::npos) {
+    fail(ErrorKind::kInvalidArgument, "the last of the messages cannot be continued, since the template leaves it out");
+  }
+  // A template that trims the mark's space would have trimmed the message's.
+  if (!text.view().substr(end + kMark.size()).starts_with(' ')) {
+    end = text.view().substr(0, end).find_last_not_of(" \t\r\n") + 1;
+  }
+  return text.substr(0, end);
 }
 
 void ChatTemplate::probe_thinking() {
@@ -109,6 +132,17 @@ void ChatTemplate::probe_late_system() {
     if (render(chat, {}).view().find(kMark) == std::string_view::npos) late_system_ = LateSystem::kRefusedOrDropped;
   } catch (const Error&) {
     late_system_ = LateSystem::kRefusedOrDropped;
+  }
+}
+
+void ChatTemplate::probe_content_parts() {
+  const nlohmann::ordered_json messages = nlohmann::ordered_json::parse(
+      R"([{"role": "user", "content": [{"type": "text", "text": "one "}, {"type": "text", "text": "phrase"}]}])");
+  try {
+    const MarkedText text = template_->render({{"messages", jinja::from_json(messages, Origin::kMessage)}});
+    takes_content_parts_ = text.view().find("one phrase") != std::string_view::npos;
+  } catch (const Error&) {
+    takes_content_parts_ = false;
   }
 }
 

@@ -35,6 +35,7 @@ class ChatTemplate {
   bool can_think() const { return can_think_; }
   bool thinks_by_default() const { return thinks_by_default_; }
   bool always_thinks() const { return always_thinks_; }
+  bool takes_content_parts() const { return takes_content_parts_; }
 
   // The prompt for the assistant's next turn.
   Prompt make_prompt(std::span<const Message> messages, const TemplateOptions& options) const;
@@ -48,11 +49,14 @@ class ChatTemplate {
   std::vector<Token> start_of_next_turn(std::span<const Message> history, const TemplateOptions& options) const;
 
  private:
-  MarkedText render(std::span<const Message> messages, const TemplateOptions& options) const;
+  MarkedText render(std::span<const Message> messages, const TemplateOptions& options,
+                    PromptEnd end = PromptEnd::kNewTurn) const;
+  MarkedText render_unfinished(std::span<const Message> messages, const TemplateOptions& options) const;
   std::vector<Token> start_of_any(std::span<const Message> history, std::vector<Message> further,
                                   const TemplateOptions& options) const;
   void probe_thinking();
   void probe_late_system();
+  void probe_content_parts();
 
   const Tokenizer* tokenizer_;
   std::optional<jinja::Template> template_;
@@ -62,6 +66,7 @@ class ChatTemplate {
   bool can_think_ = false;
   bool thinks_by_default_ = false;
   bool always_thinks_ = false;
+  bool takes_content_parts_ = false;
 };
 
 }  // namespace qwick

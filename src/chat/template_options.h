@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "qwick/types.h"
 #include "text/jinja/template.h"
 
 namespace qwick {
@@ -11,6 +12,7 @@ namespace qwick {
 struct TemplateOptions {
   std::optional<bool> think;  // does nothing where the template has no such switch
   jinja::Variables variables;
+  PromptEnd prompt_end = PromptEnd::kNewTurn;
 };
 
 // `arguments` is a JSON object, or empty. Its enable_thinking counts if `think` is unset.

@@ -95,6 +95,7 @@ void respell(std::vector<std::string>& words, const CLI::App& command) {
   for (size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
     std::string& word = words[i];
     if (word == "-rep") word = "--n-repeat";
+    if (word == "-tp") word = "--tensor-parallel-size";
     if (word.starts_with("--")) std::replace(word.begin(), std::ranges::find(word, '='), '_', '-');
     const CLI::Option* option = word.starts_with('-') ? command.get_option_no_throw(word) : nullptr;
     if (option != nullptr && option->get_items_expected_max() > 0) ++i;

@@ -13,8 +13,9 @@ namespace qwick::cli {
 namespace {
 
 server::ServerOptions complete_options(server::ServerOptions options) {
-  if (options.model.model.empty() && options.model_names.size() > 1) {
-    fail(ErrorKind::kInvalidArgument, "--served-model-name takes every word after it, so name MODEL first");
+  if (options.model.model.empty() && (options.model_names.size() > 1 || options.access.api_keys.size() > 1)) {
+    fail(ErrorKind::kInvalidArgument,
+         "--served-model-name and --api-key take every word after them, so name MODEL first");
   }
   if (const auto key = environment("QWICK_API_KEY"); key && options.access.api_keys.empty()) {
     options.access.api_keys = {*key};

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "cli/shared_options.h"
@@ -65,8 +66,8 @@ void add_serving_options(const Section& section, ServerOptions& options) {
 }
 
 void add_access_options(const Section& section, server::AccessOptions& access) {
-  section.option("--api-key", "KEY", "Requests must bring it; may be repeated (default: QWICK_API_KEY)",
-                 [&](Text text) { access.api_keys.push_back(text); });
+  section.words("--api-key", "KEY", "Requests must bring one of them (default: QWICK_API_KEY)",
+                [&](Text text) { access.api_keys.push_back(text); });
   section.flag("--allow-no-key", "Listen beyond this machine with no key", [&] { access.allow_no_key = true; });
   section.option("--allowed-hosts", "NAME,...", "More names by which clients may reach the server, or *",
                  [&](Text text) { read_names(text, access.hosts); });
@@ -100,6 +101,21 @@ void add_limit_options(const Section& section, server::Limits& limits) {
                  [&](Text text) { limits.drain_timeout = read_duration(text); });
 }
 
+// So that the command line of a model card, or of a running vLLM, works as it is.
+void add_vllm_options(const Section& section) {
+  const auto ignore = [](const char* name) { log_notice(fmt::format("{} is vLLM's, and does nothing here", name)); };
+  for (const char* name : {"--trust-remote-code", "--enforce-eager", "--enable-prefix-caching",
+                           "--enable-chunked-prefill", "--enable-prompt-tokens-details", "--enable-reasoning",
+                           "--enable-auto-tool-choice", "--language-model-only", "--disable-log-requests"}) {
+    section.flag(name, "", [=] { ignore(name); });
+  }
+  for (const char* name : {"--reasoning-parser", "--tool-call-parser", "--dtype", "--tensor-parallel-size",
+                           "--gpu-memory-utilization", "--max-num-batched-tokens", "--block-size", "--swap-space",
+                           "--speculative-config", "--limit-mm-per-prompt", "--uvicorn-log-level"}) {
+    section.option(name, "X", "", [=](Text /*value*/) { ignore(name); });
+  }
+}
+
 }  // namespace
 
 void add_serve_options(CLI::App& command, ServerOptions& options) {
@@ -114,6 +130,12 @@ void add_serve_options(CLI::App& command, ServerOptions& options) {
                [&](Text text) { options.generation.thinking_budget = read_integer(text, 0); });
   reply.flag("--inline-thinking", "Leave the thoughts and their tags in the content",
              [&] { options.generation.inline_thinking = true; });
+  reply.option("--default-chat-template-kwargs", "JSON", "Variables for the chat template",
+               [&](Text text) { options.generation.template_arguments = text; });
+  Section(command, "Cache").flag("--no-enable-prefix-caching", "Compute every prompt whole", [&] {
+    options.generation.use_cache = false;
+  });
+  add_vllm_options({command, "vLLM's, which do nothing here"});
 }
 
 }  // namespace qwick::cli

@@ -57,7 +57,7 @@ void add_loading_options(const Section& section, ModelOptions& model) {
   section.option("--quant", "q4|q8|bf16", "How an unquantised checkpoint is stored and run (default q4)",
                  [&](Text text) { model.quantization = read_quantization(text); });
   section.option("--context,--max-model-len", "N", "Tokens of context (default: the model's, or what fits in memory)",
-                 [&](Text text) { model.context = read_integer(text, 1); });
+                 [&](Text text) { model.context = read_context(text); });
   section.option("--yarn", "X", "Stretch the model's context X times with YaRN; Qwen advises 4 at most",
                  [&](Text text) { model.yarn = read_real(text, 1, 64); });
   section.option("--memory", "SIZE", "The most memory to use, such as 2G (default: what is free)",

@@ -38,6 +38,21 @@ std::vector<int> read_integers(std::string_view text, int lowest, int highest) {
   return values;
 }
 
+int read_context(std::string_view text) {
+  if (text == "auto" || text == "-1") return 0;
+  constexpr std::string_view kSuffixes = "kKmM";
+  constexpr double kFactors[] = {1e3, 0x1p10, 1e6, 0x1p20};
+  const size_t suffix = text.size() < 2 ? std::string_view::npos : kSuffixes.find(text.back());
+  if (suffix == std::string_view::npos) return read_integer(text, 1);
+  double number = 0;
+  const char* end = std::from_chars(text.data(), &text.back(), number).ptr;
+  const double tokens = std::round(number * kFactors[suffix]);
+  if (end != &text.back() || !(tokens >= 1 && tokens <= std::numeric_limits<int>::max())) {
+    reject(text, "a number of tokens such as 8192 or 32K");
+  }
+  return static_cast<int>(tokens);
+}
+
 float read_real(std::string_view text, float lowest, float highest) {
   float value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);

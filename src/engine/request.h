@@ -23,6 +23,8 @@ struct Request {
   std::shared_ptr<TokenConstraint> constraint;
   bool use_cache = true;
   std::vector<int> branch_points;  // lengths of the prompt at which later prompts are likely to depart from it
+  // Set if the next turn is known to keep only so many of the prompt's tokens, and none of the reply's.
+  std::optional<int> lasting_tokens;
   // How many alternatives to give beside each token's log-probability, if those are wanted.
   std::optional<int> logprobs, prompt_logprobs;
   // Where to put the logits that follow each of the prompt's last few tokens. They must outlive the request.

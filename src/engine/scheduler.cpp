@@ -24,15 +24,25 @@ Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits)
     : cache_(cache), limits_{limits.rows, std::min(limits.sequences, limits.rows)} {}
 
 void Scheduler::add(Request request, std::shared_ptr<TokenStream> stream) {
+  if (request.use_cache) drop_read_aheads_within(request.prompt);
   sequences_.emplace_back(std::move(request), std::move(stream), cache_, statistics_);
 }
 
+// A busy engine may not read it for long, so what it supersedes is given up now.
 void Scheduler::add(ReadAhead read_ahead) {
-  if (read_aheads_.size() == kMaxReadAheads) {
-    pause_read_ahead();
-    read_aheads_.pop_front();
-  }
+  drop_cancelled();  // a reply that met a stop string is not in the cache until then
+  cache_.demote(read_ahead.superseded, common_length(read_ahead.superseded, read_ahead.tokens));
+  drop_read_aheads_within(read_ahead.tokens);
+  if (read_aheads_.size() == kMaxReadAheads) read_aheads_.pop_front();
   read_aheads_.push_back(std::move(read_ahead));
+}
+
+// Their conversations have moved on.
+void Scheduler::drop_read_aheads_within(std::span<const Token> tokens) {
+  pause_read_ahead();
+  std::erase_if(read_aheads_, [&](const ReadAhead& waiting) {
+    return common_length(waiting.tokens, tokens) == std::ssize(waiting.tokens);
+  });
 }
 
 Statistics Scheduler::statistics() const {
@@ -66,7 +76,7 @@ const Batch& Scheduler::schedule() {
 void Scheduler::drop_cancelled() {
   sequences_.remove_if([](Sequence& sequence) {
     const bool cancelled = sequence.stream().cancelled();
-    if (cancelled) sequence.set_aside();
+    if (cancelled) sequence.finish();
     return cancelled;
   });
 }
@@ -119,12 +129,10 @@ void Scheduler::share_rows() {
 void Scheduler::schedule_read_ahead() {
   while (!reading_ && !read_aheads_.empty()) {
     const auto& [tokens, superseded] = read_aheads_.front();
-    const int unchanged = common_length(superseded, tokens);
-    cache_.demote(superseded, unchanged);
     reading_.emplace(Request{.prompt = tokens, .max_tokens = 0}, nullptr, cache_, statistics_);
     const PrefixCache::Match match = reading_->find_in_cache();
-    // If the conversation was evicted while this waited, reading it again would only push out another.
-    const bool is_lost = match.miss.reason == CacheMiss::Reason::kEvicted && match.miss.token <= unchanged;
+    // If the conversation was evicted while this waited, reading it again would only push out a more recent one.
+    const bool is_lost = read_aheads_.size() > 1 && match.reusable < common_length(superseded, tokens) / 2;
     if (!is_lost && reading_->start(match) && reading_->pending_tokens() > 0) break;
     reading_.reset();
     read_aheads_.pop_front();

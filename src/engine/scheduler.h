@@ -4,6 +4,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "engine/sequence.h"
 
@@ -34,6 +35,7 @@ class Scheduler {
   void shut_down(const std::exception_ptr& failure);
 
  private:
+  void drop_read_aheads_within(std::span<const Token> tokens);
   void drop_cancelled();
   void secure_memory();
   void admit();

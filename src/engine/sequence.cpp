@@ -83,6 +83,11 @@ void Sequence::set_aside() {
   is_running_ = false;
 }
 
+void Sequence::finish() {
+  set_aside();
+  if (request_.lasting_tokens && generated() > 0) cache_.demote(tokens_, *request_.lasting_tokens);
+}
+
 // State can be saved only between steps, so a step ends at the next snapshot.
 int Sequence::rows_wanted() const {
   if (!is_running_) return 0;
@@ -106,12 +111,19 @@ void Sequence::add_to(Batch& batch) {
   SamplingRule rule = request_.sampling;
   rule.position = end;
   rule.adjustments = penalties_.adjustments();
-  if (request_.constraint) rule.restriction = request_.constraint->restriction();
-  if (generated() < request_.min_tokens) rule.restriction = {rule.restriction.forced, request_.stop_tokens};
+  rule.restriction = restriction();
   batch.outputs.push_back({.row = batch.rows() - 1,
                            .token = &sampled_.token,
                            .rule = rule,
                            .logprobs = request_.logprobs ? &sampled_ : nullptr});
+}
+
+TokenRestriction Sequence::restriction() {
+  const TokenRestriction given = request_.constraint ? request_.constraint->restriction() : TokenRestriction{};
+  if (generated() >= request_.min_tokens) return given;
+  banned_ = request_.stop_tokens;
+  banned_.insert(banned_.end(), given.banned.begin(), given.banned.end());
+  return {.forced = given.forced, .banned = banned_};
 }
 
 void Sequence::add_prompt_outputs(Batch& batch, int end) {
@@ -140,7 +152,7 @@ bool Sequence::commit() {
     if (request_.use_cache && shareable) cache_.remember(lease_, tokens_);
   }
   const bool finished = pending_tokens() == 0 && (request_.max_tokens == 0 || accept_token());
-  if (finished) set_aside();
+  if (finished) finish();
   return finished;
 }
 

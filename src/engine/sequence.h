@@ -34,6 +34,8 @@ class Sequence {
   bool make_room() { return cache_.make_room(lease_, pending_tokens()); }
   // Gives up its memory, leaving its work in the cache for as long as there is room. It can start again later.
   void set_aside();
+  // The same, for good.
+  void finish();
 
   // Until it gives a token, or reaches what another is waiting for.
   int tokens_to_go() const { return awaited_ > lease_.length ? awaited_ - lease_.length : pending_tokens(); }
@@ -52,6 +54,7 @@ class Sequence {
   int reuse_limit() const;
   int promise_snapshot_near(int length);
   void add_prompt_outputs(Batch& batch, int end);
+  TokenRestriction restriction();
   bool accept_token();
 
   Request request_;
@@ -62,6 +65,7 @@ class Sequence {
   std::vector<Token> tokens_;
   Lease lease_;
   std::vector<int> snapshots_;  // lengths at which to save the recurrent state, in order
+  std::vector<Token> banned_;
   bool is_running_ = false;
   bool has_started_ = false;
   bool has_waited_ = false;

@@ -31,8 +31,7 @@ Call::Call(Service& service, const Route* route, http::Request request, std::sha
       place_(service.places) {}
 
 Field Call::parse_body() {
-  if (request_.body.size() > kLargeBodyBytes) large_request_ = std::unique_lock(service_.large_request);
-  throw_if_ended();
+  begin_preparation(request_.body.size());
   // The body's charge stays, for what the route copies out of it.
   const std::string body = std::move(request_.body);
   return Field::parse(body, service_.shares.json_values);
@@ -45,6 +44,11 @@ void Call::warn_of_unread(const Field& body) {
   if (!names.empty()) warn("ignored unknown fields: " + names);
 }
 
+void Call::begin_preparation(std::uint64_t bytes) {
+  if (bytes > kLargeBodyBytes && !large_request_) large_request_ = std::unique_lock(service_.large_request);
+  throw_if_ended();
+}
+
 void Call::end_preparation() {
   if (!large_request_) return;
   release_free_memory();
@@ -52,8 +56,17 @@ void Call::end_preparation() {
 }
 
 void Call::hold(std::uint64_t bytes) {
-  if (request_.memory.try_grow(bytes)) return;
-  if (request_.memory.size() + bytes <= service_.memory.capacity()) throw memory_is_busy();
+  check_room(bytes);
+  if (!request_.memory.try_grow(bytes)) throw memory_is_busy();
+}
+
+void Call::keep(std::uint64_t bytes) {
+  check_room(bytes);
+  request_.memory.grow(bytes);
+}
+
+void Call::check_room(std::uint64_t bytes) const {
+  if (request_.memory.size() + bytes <= service_.memory.capacity()) return;
   throw Refusal(413, "reply_too_large",
                 fmt::format("this request needs more than the {} that the server has for requests; ask for fewer "
                             "tokens, choices or logprobs, or raise the server's --max-body-size",

@@ -46,6 +46,12 @@ class Call {
   void warn(std::string warning) { record_.warnings.push_back(std::move(warning)); }
   // Charges memory to this call until it ends, or throws a Refusal.
   void hold(std::uint64_t bytes);
+  // The same for a reply under way, which others must not make fail. It may overdraw, and so keep new requests out.
+  void keep(std::uint64_t bytes);
+  // Throws a Refusal if the call could not have so much more even with the server to itself.
+  void check_room(std::uint64_t bytes) const;
+  // Before work that takes so many bytes for a moment. Large calls do such work one at a time.
+  void begin_preparation(std::uint64_t bytes);
 
   void throw_if_ended() const;
   // Until something signals wakeup(). Keeps an open stream alive meanwhile.

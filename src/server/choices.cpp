@@ -11,7 +11,7 @@ constexpr size_t kPromptTokenBytes = 16;
 constexpr size_t kReplyTokenBytes = 96;
 constexpr size_t kBiasBytes = 96;
 constexpr size_t kStopCharacterBytes = 16;
-constexpr size_t kLogprobBytes = 32;
+constexpr size_t kLogprobBytes = 16;
 constexpr size_t kLogprobInJsonBytes = 192;
 
 size_t bytes_for_options(const GenerateOptions& options) {
@@ -71,8 +71,10 @@ std::optional<Choices::Piece> Choices::next() {
       all_done &= generation.done();
       if (std::optional<Chunk> chunk = generation.next()) return take(index, std::move(*chunk));
     }
-    if (all_done) return std::nullopt;
+    if (all_done) break;
   }
+  call_.begin_preparation(json_bytes_);
+  return std::nullopt;
 }
 
 void Choices::wait_for_all() {
@@ -93,8 +95,10 @@ Choices::Piece Choices::take(size_t index, Chunk chunk) {
 
   size_t logprobs = 0;
   for (const TokenLogprobs& place : chunk.logprobs) logprobs += 1 + place.top.size();
-  call_.hold(kReplyTokenBytes * chunk.token_ids.size() +
-             logprobs * (delivery_ == Delivery::kWhole ? kLogprobInJsonBytes : kLogprobBytes));
+  // This is a few hundredths of what the token takes in the cache, which so bounds any overdraft.
+  call_.keep(kReplyTokenBytes * chunk.token_ids.size() + kLogprobBytes * logprobs);
+  if (delivery_ == Delivery::kWhole) json_bytes_ += kLogprobInJsonBytes * logprobs;
+  call_.check_room(json_bytes_);
   return {.index = index, .chunk = std::move(chunk), .is_first = !previous, .is_last = choice.generation.done()};
 }
 

@@ -53,6 +53,7 @@ class Choices {
   Delivery delivery_;
   std::vector<Choice> choices_;
   size_t turn_ = 0;
+  size_t json_bytes_ = 0;  // what writing the whole response will take
 };
 
 }  // namespace qwick::server

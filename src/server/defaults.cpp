@@ -1,6 +1,7 @@
 #include "server/defaults.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -24,7 +25,7 @@ void check_defaults(const ServerOptions& options, const Model& model) {
     }
   }
   // A model with no template of its own can still serve completions.
-  if (options.system || !options.model.chat_template.empty()) {
+  if (options.system || !options.model.chat_template.empty() || !generation.template_arguments.empty()) {
     std::vector<Message> greeting = {{.role = "user", .content = "Hello"}};
     add_system_message(options, greeting);
     model.tokenize_chat(greeting, generation);
@@ -34,6 +35,13 @@ void check_defaults(const ServerOptions& options, const Model& model) {
 void add_system_message(const ServerOptions& options, std::vector<Message>& messages) {
   if (!options.system || messages.front().role == "system" || messages.front().role == "developer") return;
   messages.insert(messages.begin(), {.role = "system", .content = *options.system});
+}
+
+std::string with_default_arguments(const ServerOptions& options, std::string arguments) {
+  if (options.generation.template_arguments.empty()) return arguments;
+  auto merged = nlohmann::ordered_json::parse(options.generation.template_arguments);
+  merged.update(nlohmann::ordered_json::parse(arguments));
+  return merged.dump();
 }
 
 }  // namespace qwick::server

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "qwick/model.h"
@@ -13,5 +14,8 @@ void check_defaults(const ServerOptions& options, const Model& model);
 
 // Unless the conversation begins with one of its own.
 void add_system_message(const ServerOptions& options, std::vector<Message>& messages);
+
+// The JSON object of a request's variables for the template, with the server's for those that it lacks.
+std::string with_default_arguments(const ServerOptions& options, std::string arguments);
 
 }  // namespace qwick::server

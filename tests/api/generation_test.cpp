@@ -83,6 +83,17 @@ TEST(Generation, AModelThatWouldEndItsTurnInThoughtIsMadeToAnswer) {
   EXPECT_EQ(reply.text, "a");
 }
 
+TEST(Generation, ALeastLengthKeepsTagsOutOfTheAnswerToo) {
+  Model model = load_tiny("qwen3_5");
+  const Reply reply =
+      model.chat(kHello, {.temperature = 0,
+                          .max_tokens = 2,
+                          .think = true,
+                          .min_tokens = 2,
+                          .logit_bias = {{token_of(model, "</think>"), 100}, {token_of(model, "a"), 50}}});
+  EXPECT_EQ(model.detokenize(reply.token_ids), "</think>a");
+}
+
 TEST(Generation, ABudgetThatFallsInsideACharacterLeavesItOut) {
   Model model = load_tiny("qwen3_5");
   const Token first_byte = token_of(model, "🦩");

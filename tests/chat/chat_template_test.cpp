@@ -48,6 +48,28 @@ TEST_F(ChatTemplateTest, SaysWhetherThePromptOpensAThinkBlock) {
   EXPECT_FALSE(load("Qwen3").make_prompt(Messages{{"user", "<think>"}}, {true}).starts_in_thoughts);
 }
 
+TEST_F(ChatTemplateTest, EndsThePromptWhereItIsTold) {
+  const Messages begun = {{"user", "Hello"}, {"assistant", "Well, "}};
+  const auto ending = [&](const std::string& name, PromptEnd end) {
+    const std::string text = text_of(load(name).make_prompt(begun, {.prompt_end = end}).tokens);
+    return text.substr(text.find("Well"));
+  };
+  EXPECT_EQ(ending("Qwen3", PromptEnd::kNewTurn), "Well, <|im_end|>\n<|im_start|>assistant\n");
+  EXPECT_EQ(ending("Qwen3", PromptEnd::kAfterLastMessage), "Well, <|im_end|>\n");
+  EXPECT_EQ(ending("Qwen3", PromptEnd::kInLastMessage), "Well, ");
+  EXPECT_EQ(ending("Qwen3.6", PromptEnd::kInLastMessage), "Well,");  // it trims messages
+
+  const ChatTemplate deaf({.jinja = "{{ messages[0].content }}"}, tokenizer);
+  EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "cannot be continued",
+                         [&] { deaf.make_prompt(begun, {.prompt_end = PromptEnd::kInLastMessage}); }));
+}
+
+TEST_F(ChatTemplateTest, LearnsWhetherTheTemplateReadsParts) {
+  for (const char* name : {"Qwen3-VL-Instruct", "Qwen3.5-0.8B", "Qwen3.6"})
+    EXPECT_TRUE(load(name).takes_content_parts());
+  for (const char* name : {"SmolLM2", "Qwen2.5-Instruct", "Qwen3"}) EXPECT_FALSE(load(name).takes_content_parts());
+}
+
 TEST_F(ChatTemplateTest, LeavesTheThinkBlockOutOfTheStableTokens) {
   const ChatTemplate chat = load("Qwen3.5-4B");
   EXPECT_EQ(unstable_tail(chat, {true}), "<think>\n");

@@ -22,6 +22,17 @@ TEST(Values, SizesTakeTheUnitsOfDockerAndKubernetes) {
   }
 }
 
+TEST(Values, AContextIsWrittenAsForVllm) {
+  EXPECT_EQ(read_context("4096"), 4096);
+  EXPECT_EQ(read_context("25.6k"), 25600);
+  EXPECT_EQ(read_context("32K"), 32768);
+  EXPECT_EQ(read_context("1M"), 1 << 20);
+  for (const char* text : {"auto", "-1"}) EXPECT_EQ(read_context(text), 0);
+  for (const char* text : {"", "k", "0", "-2", "-1k", "1kk", "nank", "4096M"}) {
+    EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "expected", [&] { read_context(text); })) << text;
+  }
+}
+
 TEST(Values, NumbersAreDecimalAndInRange) {
   EXPECT_EQ(read_integers("010, 2", 0), (std::vector{10, 2}));
   EXPECT_EQ(read_real(".5", 0, 1), 0.5F);

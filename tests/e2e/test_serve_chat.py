@@ -6,7 +6,7 @@ from typing import Any
 import openai
 import pytest
 from program import Qwick
-from server_process import CHAT, HYBRID, Serve, Server, assistant, ledger, system, user
+from server_process import CHAT, DENSE, HYBRID, Serve, Server, assistant, ledger, system, user
 from server_replies import events
 
 COPY = "Copy: owl cat yak bee."
@@ -131,6 +131,22 @@ def test_a_stream_never_splits_a_character(server: Server) -> None:
     assert set(texts[-1]) == {"ж", "\ufffd"}
     stopped = server.chat(COPY, stop="ж", stream=True, **(halves | {"max_tokens": 20, "seed": 3}))
     assert stopped.text == texts[-1].partition("ж")[0]
+
+
+def test_text_parts_are_lines_for_a_template_that_takes_only_strings(serve: Serve) -> None:
+    server = serve(DENSE)
+    parts = [{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]
+    assert server.chat([user(parts)], max_tokens=1) == server.chat("One\nTwo", max_tokens=1)
+
+
+def test_a_reply_can_be_continued(server: Server) -> None:
+    whole = server.chat(COPY).text
+    begun = [user(COPY), assistant(whole[: whole.index(" yak")])]
+    assert server.chat(begun, continue_final_message=True).text == whole[whole.index(" yak") :]
+    both = {"messages": begun, "continue_final_message": True, "add_generation_prompt": True}
+    assert server.request(CHAT, both).error(400).param == "continue_final_message"
+    tokens = server.ok("/tokenize", {"messages": [user("Hi")], "add_generation_prompt": False})["tokens"]
+    assert tokens == server.tokens("<|im_start|>user\nHi<|im_end|>\n")
 
 
 def test_the_message_lists_that_agents_send(server: Server) -> None:

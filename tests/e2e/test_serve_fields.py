@@ -26,7 +26,7 @@ REFUSED = {
     "max_tokens": [0, -1, "9"],
     "max_completion_tokens": [0],
     "min_tokens": [-1, 10**6],
-    "stop": [5, "", ["a"] * 1000, "a" * 5000],
+    "stop": [5, [""], ["a"] * 1000, "a" * 5000],
     "stop_token_ids": [[10**6], 5],
     "logit_bias": [{"a": 1}, {"1": 101}, {"1000000": 1}, {"1": "2"}, [1]],
     "logprobs": [3],
@@ -47,8 +47,9 @@ REFUSED = {
     "best_of": [2],
     "use_beam_search": [True],
     "bad_words": [["fig"]],
-    "continue_final_message": [True],
-    "add_generation_prompt": [False],
+    "continue_final_message": ["yes"],
+    "add_generation_prompt": [0],
+    "repeat_penalty": [1.1],
     "chat_template": ["{{ 1 }}"],
     "typical_p": [0.5],
     "mirostat": [2],
@@ -85,10 +86,19 @@ def test_the_number_of_messages_is_limited(server: Server) -> None:
     assert "16384" in server.request(CHAT, {"messages": [user("")] * 16385}).error(400).message
 
 
+def test_tools_that_may_not_be_called_are_left_out_with_a_warning(server: Server) -> None:
+    response = server.request(CHAT, HELLO | {"tools": [TOOL], "tool_choice": "none"})
+    assert response.json()["choices"][0]["message"]["content"] == "Noted."
+    assert response.headers.get_all("X-Qwick-Warning") == [
+        "tools are left out of the prompt, since tool_choice is none"
+    ]
+
+
 def test_neutral_and_harmless_fields_change_nothing(server: Server) -> None:
     fields: dict[str, Any] = {"user": "ann", "metadata": {"a": "b"}, "store": False, "service_tier": "auto", "n": 1.0}
     fields |= {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True, "response_format": {"type": "text"}}
     fields |= {"best_of": 1, "typical_p": 1.0, "use_beam_search": False, "top_logprobs": 0, "seed": 2**64 - 1}
+    fields |= {"stop": "", "repeat_penalty": 1, "do_sample": False, "temperature": 100}
     nulls = {name: None for name in REFUSED if name not in HELLO}
     for extra in (fields, nulls):
         response = server.request(CHAT, HELLO | extra)

@@ -5,6 +5,7 @@ import json
 import re
 import resource
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from program import Qwick
@@ -103,6 +104,14 @@ def test_bodies_and_replies_share_a_bounded_memory(serve: Serve) -> None:
     assert server.request(CHAT, greedy).error(413).code == "reply_too_large"
     server.await_idle()
     assert server.chat("Ann has figs.").text == "Noted."
+
+
+def test_replies_under_way_do_not_fail_each_other_for_memory(serve: Serve) -> None:
+    """The text of each response takes a quarter of the memory for requests."""
+    server = serve(HYBRID, "--max-body-size", "1M")
+    long = HELLO | {"logprobs": True, "top_logprobs": 20, "ignore_eos": True, "max_tokens": 500}
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda _: server.request(CHAT, long).status, range(8))) == [200] * 8
 
 
 def test_slow_and_idle_clients_are_timed_out(serve: Serve) -> None:

@@ -153,3 +153,20 @@ def test_metrics_count_what_was_served(serve: Serve) -> None:
     assert server.metric("vllm:request_success_total", '"length"') == 1
     assert server.metric("vllm:request_generation_tokens_bucket", 'le="2.0"') == 1
     assert server.metric("http_requests_total", f'handler="{CHAT}",status="4xx"') == 1
+
+
+def test_a_command_line_for_vllm_works(serve: Serve) -> None:
+    ignored = ["-tp", 1, "--reasoning-parser", "qwen3", "--trust-remote-code", "--gpu-memory-utilization", 0.9]
+    variables = ["--default-chat-template-kwargs", '{"a": "A", "b": "B"}', "--chat-template", "{{ a }}{{ b }}."]
+    rest = ["--max-model-len", "1k", "--no-enable-prefix-caching", "--api-key", "one", "two"]
+    server = serve(HYBRID, *ignored, *variables, *rest, key="two")
+    assert server.log.count("is vLLM's, and does nothing here") == 4
+    assert server.ok("/v1/models")["data"][0]["max_model_len"] == 1000
+    assert server.chat("Hi", max_tokens=1).prompt_token_ids == server.tokens("AB.")
+    again = server.chat("Hi", max_tokens=1, chat_template_kwargs={"b": " C"})
+    assert (again.prompt_token_ids, again.cached) == (server.tokens("A C."), 0)
+    assert server.metric("qwick:cache_used_bytes") == 0
+
+
+def test_a_model_after_a_key_is_not_taken_for_a_key(qwick: Qwick) -> None:
+    assert "name MODEL first" in qwick.error("serve", "--api-key", "one", HYBRID, status=2)

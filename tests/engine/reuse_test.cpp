@@ -50,6 +50,15 @@ TEST_P(Reuse, ARequestInterruptsReadingAheadAndUsesWhatIsRead) {
   EXPECT_EQ(rig.run({.prompt = Tokens(101, 7)}), 1);
 }
 
+TEST_P(Reuse, ATurnThatHasBeenAnsweredIsNotReadAheadAnyMore) {
+  const Tokens history(50, 7);
+  rig.scheduler.add(ReadAhead{history});
+  rig.scheduler.add(ReadAhead{history + Tokens(20, 8)});
+  EXPECT_EQ(rig.scheduler.statistics().reading_ahead, 1);
+  rig.add({.prompt = history + Tokens(21, 8)});
+  EXPECT_EQ(rig.scheduler.statistics().reading_ahead, 0);
+}
+
 TEST_P(Reuse, AnUnchangedReplyIsNotReadAgain) {
   const Tokens prompt(50, 7);
   rig.run({.prompt = prompt, .max_tokens = 10});
@@ -71,6 +80,34 @@ TEST_P(Reuse, ACancelledPrefillIsKept) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Slots, Reuse, testing::Values(0, 2, 4, 20));
+
+// Each turn leaves two snapshots, and there is room for one a conversation.
+TEST(BusyChats, RepliesThatWillBeRewrittenDoNotPushOutTheirConversations) {
+  for (const bool is_known_at_once : {true, false}) {
+    Rig rig({.pages = 100, .slots = 6}, {64, 8});
+    const auto take_turn = [&](const Tokens& history) {
+      Request request = turn(history);
+      if (is_known_at_once) request.lasting_tokens = history.size();
+      const auto stream = rig.add(request);
+      int rows = 0;
+      do {
+        rows += rig.step();
+      } while (rig.scheduler.statistics().running > 0);
+      const Tokens reply = rig.read(*stream);
+      if (!is_known_at_once) rig.scheduler.add(ReadAhead{history + reply, request.prompt + reply});
+      return rows - (request.max_tokens - 1);
+    };
+    for (int chat = 0; chat < 4; ++chat) take_turn(Tokens(100, chat));
+    for (int chat = 0; chat < 4; ++chat) EXPECT_EQ(take_turn(Tokens(100, chat) + Tokens(20, 9)), 20 + 2) << chat;
+  }
+}
+
+TEST(BusyChats, OfConversationsThatWereEvictedOnlyTheLatestIsReadAgain) {
+  Rig rig({.pages = 100, .slots = 4}, {64, 8});
+  for (int chat = 0; chat < 3; ++chat) rig.scheduler.add(ReadAhead{Tokens(110, chat), Tokens(100, chat)});
+  EXPECT_EQ(rig.drain(), 110);
+  EXPECT_EQ(rig.run({.prompt = Tokens(111, 2)}), 1);
+}
 
 TEST(SharedStarts, RequestsThatArriveTogetherReadWhatTheyShareOnce) {
   for (const int slots : {0, 20}) {

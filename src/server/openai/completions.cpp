@@ -119,7 +119,7 @@ class TextWriter {
     const Reply& reply = choices_.reply(index);
     const std::optional<std::string>& given = request_.prompts[index / settings_.choices_per_prompt].text;
     std::string text = given && reply.truncated_tokens == 0 ? *given : call_.model().detokenize(reply.prompt_token_ids);
-    call_.hold(text.size());
+    call_.keep(text.size());
     return text;
   }
 

@@ -1,5 +1,7 @@
 #include "server/openai/conversation.h"
 
+#include <utility>
+
 #include "base/fmt.h"
 #include "server/defaults.h"
 #include "server/openai/other_fields.h"
@@ -10,25 +12,30 @@ namespace {
 
 constexpr size_t kMaxMessages = 16384;  // a template spends a kilobyte on each, however short
 
-void read_part(const Field& part, Message& message) {
-  if (part.is_string()) {
-    message.content += part.string();
-    return;
-  }
+// Returns its text, unless it holds thoughts.
+std::optional<std::string> read_part(const Field& part, Message& message) {
+  if (part.is_string()) return part.string();
+  part.allow("cache_control");  // everything is cached
   const std::string& type = part.required()["type"].string();
-  if (type == "text" || type == "input_text" || type == "output_text") {
-    message.content += part["text"].string();
-  } else if (type == "refusal") {
-    message.content += part["refusal"].string();
-  } else if (type == "thinking" && message.role == "assistant") {
-    message.reasoning += part["thinking"].string();
-  } else {
+  if (type == "text" || type == "input_text" || type == "output_text") return part["text"].string();
+  if (type == "refusal") return part["refusal"].string();
+  if (type != "thinking" || message.role != "assistant") {
     part.refuse_as_unsupported("is of the type \"" + safe_name(type) + "\", and only text is supported");
   }
-  part.allow("cache_control");  // everything is cached
+  message.reasoning += part["thinking"].string();
+  return std::nullopt;
 }
 
-Message read_message(const Field& field) {
+// A template that reads parts puts nothing between them. For the others, vLLM puts a newline.
+void read_parts(const Field& parts, const ModelInfo& model, Message& message) {
+  const char* separator = "";
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const std::optional<std::string> text = read_part(parts.item(i), message);
+    if (text) message.content.append(std::exchange(separator, model.takes_content_parts ? "" : "\n")).append(*text);
+  }
+}
+
+Message read_message(const Field& field, const ModelInfo& model) {
   const Field role = field.required()["role"];
   Message message = {.role = role.string()};
   const bool is_assistant = message.role == "assistant";
@@ -45,7 +52,7 @@ Message read_message(const Field& field) {
   const Field content = field["content"];
   const Field refusal = field["refusal"];
   if (content.is_array()) {
-    for (size_t i = 0; i < content.size(); ++i) read_part(content.item(i), message);
+    read_parts(content, model, message);
   } else if (content.is_string()) {
     message.content = content.string();
   } else if (content || !is_assistant) {
@@ -58,6 +65,14 @@ Message read_message(const Field& field) {
     if (reasoning && !reasoning.string().empty()) message.reasoning = reasoning.string();
   }
   return message;
+}
+
+PromptEnd read_prompt_end(const Field& body) {
+  const Field continues = body["continue_final_message"], opens_turn = body["add_generation_prompt"];
+  if (!continues.boolean_or(false))
+    return opens_turn.boolean_or(true) ? PromptEnd::kNewTurn : PromptEnd::kAfterLastMessage;
+  if (opens_turn.boolean_or(false)) continues.refuse("contradicts add_generation_prompt");
+  return PromptEnd::kInLastMessage;
 }
 
 void apply_thinking(Call& call, const Thinking& thinking, GenerateOptions& options) {
@@ -83,8 +98,11 @@ Conversation read_conversation(Call& call, const Field& body, GenerateOptions& o
   if (messages.size() == 0 || messages.size() > kMaxMessages) {
     messages.refuse(fmt::format("must have from 1 to {} messages", kMaxMessages));
   }
-  for (size_t i = 0; i < messages.size(); ++i) conversation.messages.push_back(read_message(messages.item(i)));
+  for (size_t i = 0; i < messages.size(); ++i) {
+    conversation.messages.push_back(read_message(messages.item(i), call.model().info()));
+  }
   add_system_message(call.service().options, conversation.messages);
+  options.prompt_end = read_prompt_end(body);
 
   const Thinking thinking = read_thinking(body);
   apply_thinking(call, thinking, options);
@@ -94,7 +112,7 @@ Conversation read_conversation(Call& call, const Field& body, GenerateOptions& o
     // These would give the template features that the rest of the request cannot have.
     require_absent(variables["tools"]);
     require_absent(variables["continue_final_message"]);
-    options.template_arguments = variables.json();
+    options.template_arguments = with_default_arguments(call.service().options, variables.json());
     variables.allow_all();
   }
   return conversation;

@@ -20,12 +20,12 @@ constexpr std::string_view kHarmless[] = {
 // Features that are off unless they are given.
 constexpr std::string_view kAbsent[] = {
     // OpenAI's.
-    "tools", "functions", "audio", "moderation", "suffix",
+    "functions", "audio", "moderation", "suffix",
     // vLLM's.
     "structured_outputs", "structural_tag", "guided_json", "guided_regex", "guided_choice", "guided_grammar",
     "use_beam_search", "bad_words", "allowed_token_ids", "logprob_token_ids", "logits_processors",
-    "repetition_detection", "continue_final_message", "chat_template", "documents", "prompt_embeds", "watermarking",
-    "return_prompt_text", "kv_transfer_params", "vllm_xargs",
+    "repetition_detection", "chat_template", "documents", "prompt_embeds", "watermarking", "return_prompt_text",
+    "kv_transfer_params", "vllm_xargs",
     // Other engines'.
     "grammar", "json_schema", "regex", "ebnf", "samplers", "lora", "lora_path", "enable_search"};
 
@@ -38,13 +38,10 @@ constexpr Setting kNeutral[] = {
     {"response_format", R"({"type": "text"})"},
     {"modalities", R"(["text"])"},
     {"verbosity", R"("medium")"},
-    {"add_generation_prompt", "true"},
     {"truncation_side", R"("left")"},
     {"length_penalty", "1"},
     {"num_beams", "1"},
-    {"do_sample", "true"},
     {"no_repeat_ngram_size", "0"},
-    {"repeat_penalty", "1"},
     {"typical_p", "1"},
     {"tfs", "1"},
     {"tfs_z", "1"},
@@ -76,7 +73,7 @@ void require_absent(const Field& field) {
   if (!is_off(field)) field.refuse_as_unsupported("is not supported; leave it out");
 }
 
-void check_other_fields(const Field& body) {
+void check_other_fields(Call& call, const Field& body) {
   for (const std::string_view name : kHarmless) body.allow(name);
   for (const std::string_view name : kAbsent) require_absent(body[name]);
   for (const auto& [name, neutral] : kNeutral) {
@@ -85,6 +82,13 @@ void check_other_fields(const Field& body) {
   }
   for (const auto& [name, ours] : kMisnamed) {
     if (const Field field = body[name]) field.refuse_as_unsupported(fmt::format("is not supported; use {}", ours));
+  }
+  if (const Field field = body["repeat_penalty"]; field && !field.equals("1")) {
+    field.refuse_as_unsupported("is not supported; use repetition_penalty");
+  }
+  if (const Field tools = body["tools"]; !is_off(tools)) {
+    if (!body["tool_choice"].equals(R"("none")")) require_absent(tools);
+    call.warn("tools are left out of the prompt, since tool_choice is none");
   }
   for (const std::string_view name : {"tool_choice", "function_call"}) {
     const Field choice = body[name];

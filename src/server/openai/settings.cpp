@@ -15,6 +15,7 @@ constexpr size_t kMaxStopBytes = 1024;
 
 void read_sampling(const Field& body, GenerateOptions& options) {
   if (const Field field = body["temperature"]) options.temperature = field.number();
+  if (!body["do_sample"].boolean_or(true)) options.temperature = 0;  // as in transformers
   if (const Field field = body["top_k"]) options.top_k = field.count(-1);
   if (const Field field = body["top_p"]) options.top_p = field.number();
   if (const Field field = body["min_p"]) options.min_p = field.number();
@@ -39,6 +40,7 @@ void read_logit_bias(const Field& biases, GenerateOptions& options) {
 
 std::vector<std::string> read_stops(const Field& field) {
   if (!field.is_string() && !field.is_array()) field.refuse("must be a string or a list of strings");
+  if (field.is_string() && field.string().empty()) return {};  // a form's box, left blank
   const size_t count = field.is_string() ? 1 : field.size();
   if (count > kMaxStops) field.refuse(fmt::format("may have at most {} strings", kMaxStops));
   std::vector<std::string> stops;
@@ -106,7 +108,7 @@ Settings read_settings(Call& call, const Field& body) {
   Settings settings = {.model_name = read_model_name(call.service(), body),
                        .options = call.service().options.generation,
                        .echo = body["echo"].boolean_or(false)};
-  check_other_fields(body);
+  check_other_fields(call, body);
   if (const Field n = body["n"]) settings.choices_per_prompt = n.integer(1, kMaxChoices);
   if (const Field best_of = body["best_of"]; best_of && best_of.count(1) != settings.choices_per_prompt) {
     best_of.refuse_as_unsupported("is supported only when it equals n");

@@ -6,6 +6,8 @@
 Each PATH is a peer's llama-bench; name those that you have. Build them natively (-DGGML_NATIVE=ON), and run nothing
 else meanwhile. Each round runs every program, and who goes first rotates, so that a machine whose speed drifts favours
 none. A ratio is the median of the rounds' own. qwick measures the machine's ceilings after each of its tests.
+
+MNN reads its own export instead of the GGUF file, so --mnn-python and --mnn-config go with one model, of that shape.
 """
 
 import argparse
@@ -53,6 +55,13 @@ def time_peer(arguments: list[str], program: str, *flags: str) -> Speeds:
     return speeds
 
 
+def time_mnn(options: argparse.Namespace) -> Speeds:
+    script = str(Path(__file__).with_name("time_mnn.py"))
+    sizes = ["-t", str(options.threads), "-p", str(options.prefill), "-n", str(options.decode)]
+    speeds: Speeds = run_json([options.mnn_python, script, options.mnn_config, *sizes])
+    return speeds
+
+
 def take_turns(programs: dict[str, Callable[[], Speeds]], rounds: int) -> dict[str, list[Speeds]]:
     results: dict[str, list[Speeds]] = {name: [] for name in programs}
     order = list(programs)
@@ -68,12 +77,14 @@ def compare(model: Path, peers: dict[str, list[str]], options: argparse.Namespac
     shares: dict[str, list[float]] = {}
     programs: dict[str, Callable[[], Speeds]] = {"qwick": partial(time_qwick, arguments, options.qwick, shares)}
     programs |= {name: partial(time_peer, arguments, *command) for name, command in peers.items()}
+    if options.mnn_config:
+        programs["MNN"] = partial(time_mnn, options)
     results = take_turns(programs, options.rounds)
     for test in results["qwick"][0]:
         speeds = {name: [each[test] for each in rounds] for name, rounds in results.items()}
         medians = {name: statistics.median(values) for name, values in speeds.items()}
         cells = [model.stem, test, f"{medians['qwick']:.1f}", f"{statistics.median(shares[test]):.0%}"]
-        for name in peers:
+        for name in list(programs)[1:]:
             ratios = sorted(ours / theirs for ours, theirs in zip(speeds["qwick"], speeds[name], strict=True))
             cells += [f"{medians[name]:.1f}", f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"]
         print(f"| {' | '.join(cells)} |", flush=True)
@@ -86,6 +97,8 @@ def main() -> None:
     parser.add_argument("models", nargs="+", type=Path, metavar="GGUF")
     parser.add_argument("--llama-bench", metavar="PATH", help="llama.cpp's")
     parser.add_argument("--ik-bench", metavar="PATH", help="ik_llama.cpp's, which is run with -rtr 1")
+    parser.add_argument("--mnn-python", metavar="PATH", help="a Python that has the MNN package")
+    parser.add_argument("--mnn-config", metavar="PATH", help="the config.json of MNN's export of the model")
     parser.add_argument("--qwick", default=str(Path(__file__).parent.parent / "build" / "qwick"))
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--prefill", type=int, default=512)
@@ -96,10 +109,17 @@ def main() -> None:
     options = parser.parse_args()
     if options.depth and (options.ik_bench or options.prefill):
         parser.error("--depth needs --prefill 0, and ik_llama.cpp has no such test")
+    if bool(options.mnn_python) != bool(options.mnn_config):
+        parser.error("--mnn-python and --mnn-config go together")
+    if options.mnn_config and len(options.models) != 1:
+        parser.error("MNN reads its own export of one model, so --mnn-config goes with exactly one GGUF")
+    if options.mnn_config and options.depth:
+        parser.error("MNN is not timed at a --depth")
 
     commands = {"llama.cpp": [options.llama_bench], "ik_llama.cpp": [options.ik_bench, "-rtr", "1"]}
     peers = {name: command for name, command in commands.items() if command[0]}
-    heads = ["Shape", "Test", "qwick", "Of the ceiling", *(head for name in peers for head in (name, "Ratio"))]
+    names = [*peers, "MNN"] if options.mnn_config else list(peers)
+    heads = ["Shape", "Test", "qwick", "Of the ceiling", *(head for name in names for head in (name, "Ratio"))]
     print(f"| {' | '.join(heads)} |\n{'| --- ' * len(heads)}|")
     panels: Panels = {}
     for model in options.models:

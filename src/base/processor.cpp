@@ -42,6 +42,8 @@ ProcessorFeatures processor_features() {
   features.avx512_vnni = features.avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
                          __builtin_cpu_supports("avx512vnni");
+  // A BF16 dot product has twice the rate of float multiply-adds on Zen 4 and 5, and half of it on Sapphire Rapids.
+  features.fast_avx512_bf16 = features.avx512_vnni && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
 #elif defined(__aarch64__)
   // Linux reports only what every core has, so a thread may move between big and little ones.
   features.dotprod = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;

@@ -8,7 +8,8 @@ namespace qwick {
 struct ProcessorFeatures {
   bool avx2 = false;  // with FMA and F16C
   bool avx_vnni = false;
-  bool avx512_vnni = false;  // with F, BW, DQ and VL
+  bool avx512_vnni = false;       // with F, BW, DQ and VL
+  bool fast_avx512_bf16 = false;  // with AVX-512 VNNI
   bool dotprod = false;
   bool i8mm = false;  // with dotprod
 };

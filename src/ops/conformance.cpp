@@ -20,6 +20,8 @@ constexpr double kWorst = 5;
 constexpr double kFloatTolerance = kWorst * 32 * 0x1p-24;
 // A key and a value, each rounded to f16.
 constexpr double kHalfTolerance = kWorst * 2 * 0x1p-11;
+// A back end may round the inputs of BF16 weights to BF16, which has a standard deviation of up to 2^-8 / sqrt(3).
+double bf16_tolerance(int products) { return kWorst * 0.0023 * std::sqrt(products); }
 // Rounding to steps of 1/127 of a block's largest value, which is up to four times its typical one, has a standard
 // deviation of 4 / 127 / sqrt(12). Errors of successive products are independent.
 double int8_tolerance(int products) { return kWorst * 0.0091 * std::sqrt(products); }
@@ -106,8 +108,8 @@ class Trial : public RandomTensors {
   Floats results_;
 };
 
-// The inputs lie on the int8 grid, so that nothing but float rounding may differ. Extreme codes meet extreme inputs,
-// which is where a narrow sum would overflow.
+// The inputs lie on the int8 grid, which BF16 holds too, so that nothing but float rounding may differ. Extreme codes
+// meet extreme inputs, which is where a narrow sum would overflow.
 Floats linear_residual(Backend& backend, Format format, Codes codes) {
   constexpr int kRows = 41;  // a strip, and part of a tile
   const int columns = is_nested(format) ? 768 : 544;
@@ -217,7 +219,7 @@ Floats head(Backend& backend) {
   Trial trial(backend);
   const Rows x = trial.input(kWidth);
   const Norm norm = trial.norm(kWidth);
-  const Matrix weight = trial.matrix({Format::kBf16, kVocabulary, kWidth});
+  const Matrix weight = trial.matrix({Format::kF16, kVocabulary, kWidth});
   const std::vector<LogitAdjustment> adjustments = {{.token = 3, .repetition = 2}, {.token = 70, .bias = 2}};
   Floats results(kOutputs * kStride);
   std::vector<Token> tokens(kOutputs);
@@ -263,13 +265,15 @@ std::vector<ConformanceCase> conformance_cases() {
     add(name + "_lowest_codes", kFloatTolerance, linear_residual, format, Codes::kLowest);
     add(name + "_highest_codes", kFloatTolerance, linear_residual, format, Codes::kHighest);
   }
-  add("norm_linear_floats", kFloatTolerance, norm_linear, std::array{kBf16, kF16, kF32});
+  add("norm_linear_floats", kFloatTolerance, norm_linear, std::array{kF16, kF16, kF32});
+  add("norm_linear_bf16", bf16_tolerance(1), norm_linear, std::array{kBf16, kF16, kBf16});
   add("norm_linear_column_scales", int8_tolerance(1), norm_linear, std::array{kTable4, kTable4, kBf16});
   add("norm_linear_mixed", int8_tolerance(1), norm_linear, std::array{kNested4, kNested6, kNested6});
-  add("mlp_floats", 3 * kFloatTolerance, mlp, kBf16);
+  add("mlp_floats", 3 * kFloatTolerance, mlp, kF16);
+  add("mlp_bf16", bf16_tolerance(3), mlp, kBf16);
   add("mlp_quantized", int8_tolerance(3), mlp, kTable4);
-  add("mixture_floats", 3 * kFloatTolerance, mixture, kBf16, false);
-  add("mixture_shared_expert", 3 * kFloatTolerance, mixture, kBf16, true);
+  add("mixture_floats", 3 * kFloatTolerance, mixture, kF16, false);
+  add("mixture_shared_expert", 3 * kFloatTolerance, mixture, kF16, true);
   add("mixture_quantized", int8_tolerance(3), mixture, kTable4, true);
 
   using Attention = MixerShapes::Attention;

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import torch
 from huggingface_hub import snapshot_download
-from logits import qwick_logits
+from logits import qwick_logits, use_kernels
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 NAME = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -35,9 +35,19 @@ def expected(folder, tokens):
 
 
 @pytest.mark.parametrize(
-    ("quant", "least_top1", "most_kl"), [("bf16", 0.98, 1e-4), ("q8", 0.95, 0.01), ("q4", 0.8, 0.12)]
+    ("quant", "kernels", "least_top1", "most_kl"),
+    [
+        ("bf16", None, 0.98, 1e-4),
+        ("bf16", "avx512-bf16", 0.98, 1e-3),
+        ("q8", None, 0.95, 0.01),
+        ("q4", None, 0.8, 0.12),
+    ],
 )
-def test_agrees_with_transformers(build_dir, folder, tokens, expected, quant, least_top1, most_kl):
+def test_agrees_with_transformers(
+    build_dir, folder, tokens, expected, quant, kernels, least_top1, most_kl, monkeypatch
+):
+    if kernels:
+        use_kernels(build_dir, kernels, monkeypatch)
     actual = torch.tensor(qwick_logits(build_dir, folder, quant, tokens)).reshape(expected.shape).log_softmax(-1)
     top1 = (actual.argmax(-1) == expected.argmax(-1)).float().mean().item()
     kl = (expected.exp() * (expected - actual)).sum(-1).mean().item()

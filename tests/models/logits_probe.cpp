@@ -12,13 +12,14 @@
 #include "base/machine.h"
 #include "formats/convert.h"
 #include "models/decoder.h"
+#include "support/kernels.h"
 #include "support/probe.h"
 
 namespace qwick {
 namespace {
 
 void write_logits(const ModelFile& file, std::span<const Token> tokens, int threads, int step_rows) {
-  cpu::CpuBackend backend(cpu::choose_kernels(), threads);
+  cpu::CpuBackend backend(environment("QWICK_ISA") ? cpu::choose_kernels() : test::precise_kernels(), threads);
   const Decoder decoder(file, backend, step_rows);
   std::vector<PageId> pages(pages_for(static_cast<int>(tokens.size())));
   std::iota(pages.begin(), pages.end(), 0);

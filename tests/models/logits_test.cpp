@@ -7,6 +7,7 @@
 #include "backends/cpu/isa.h"
 #include "models/tiny_model.h"
 #include "ops/reference_backend.h"
+#include "support/kernels.h"
 
 namespace qwick::test {
 namespace {
@@ -35,8 +36,8 @@ Errors relative_errors(const std::vector<float>& actual, const Expected& expecte
 
 class Logits : public testing::TestWithParam<std::string> {
  protected:
-  Errors cpu_errors(Quantization quantization) const {
-    cpu::CpuBackend backend(*cpu::supported_kernels().back(), 2);
+  Errors cpu_errors(Quantization quantization, const cpu::Kernels& kernels = *cpu::supported_kernels().back()) const {
+    cpu::CpuBackend backend(kernels, 2);
     return relative_errors(Feeder(tiny_model(GetParam(), quantization), backend).run(expected.tokens, kWhole),
                            expected);
   }
@@ -57,11 +58,12 @@ TEST_P(Logits, MatchTransformersThroughGguf) {
   EXPECT_LT(relative_errors(feeder.run(expected.tokens, kWhole), expected).worst_token, 1e-4);
 }
 
-// Each rounding (2^-11 for the f16 cache, 0.8% for 8-bit weights and inputs together, 8% for 4 bits) happens some
-// dozens of times, and random weights pass errors on undamped. Wrong logits would be off by 141%. It is the median
-// that is bounded, since any rounding at all can tip a token over to another expert.
+// Each rounding (2^-11 for the f16 cache, 2^-8 for BF16 inputs, 0.8% for 8-bit weights and inputs together, 8% for 4
+// bits) happens some dozens of times, and random weights pass errors on undamped. Wrong logits would be off by 141%.
+// It is the median that is bounded, since any rounding at all can tip a token over to another expert.
 TEST_P(Logits, StayCloseOnTheCpuBackEnd) {
-  EXPECT_LT(cpu_errors(Quantization::kBf16).median_token, 16 * 0x1p-11);
+  EXPECT_LT(cpu_errors(Quantization::kBf16, precise_kernels()).median_token, 16 * 0x1p-11);
+  EXPECT_LT(cpu_errors(Quantization::kBf16).median_token, 16 * 0x1p-8);
   EXPECT_LT(cpu_errors(Quantization::kQ8).median_token, 16 * 0.008);
   EXPECT_LT(cpu_errors(Quantization::kQ4).median_token, 8 * 0.08);
 }

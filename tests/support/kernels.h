@@ -14,7 +14,8 @@ extern const Kernels kKernels;
 }
 namespace emulated_avx512 {
 extern const Kernels kKernels;
-}
+extern const Kernels kBf16Kernels;
+}  // namespace emulated_avx512
 }  // namespace qwick::cpu
 
 namespace qwick::test {
@@ -34,9 +35,19 @@ inline std::vector<NamedKernels> all_kernels() {
   const ProcessorFeatures features = processor_features();
   if (features.avx2 && !features.avx_vnni) all.push_back({"emulated_avx_vnni", &cpu::emulated_avx_vnni::kKernels});
   if (features.avx2 && !features.avx512_vnni) all.push_back({"emulated_avx512", &cpu::emulated_avx512::kKernels});
+  if (features.avx2 && !features.fast_avx512_bf16) {
+    all.push_back({"emulated_avx512_bf16", &cpu::emulated_avx512::kBf16Kernels});
+  }
 #endif
   for (NamedKernels& entry : all) std::ranges::replace(entry.name, '-', '_');
   return all;
+}
+
+// The best kernels that keep the inputs of BF16 weights as floats, and so can show the smallest fault in the maths.
+inline const cpu::Kernels& precise_kernels() {
+  std::vector<const cpu::Kernels*> supported = cpu::supported_kernels();
+  if (processor_features().fast_avx512_bf16) supported.pop_back();
+  return *supported.back();
 }
 
 }  // namespace qwick::test

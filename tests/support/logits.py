@@ -5,11 +5,19 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-# The bounds of logits_test.cpp: the f16 cache rounds by 2^-11 and four bits by 8%, some dozens of times.
-# Wrong logits are off by 141%.
+# The bounds of logits_test.cpp: the f16 cache rounds by 2^-11, BF16 inputs by 2^-8 and four bits by 8%, some dozens of
+# times. Wrong logits are off by 141%. The probe rounds inputs to BF16 only if QWICK_ISA asks for such kernels.
 BF16_ERROR = 16 * 2**-11
+BF16_INPUT_ERROR = 16 * 2**-8
 Q4_ERROR = 8 * 0.08
+
+
+def use_kernels(build_dir: Path, kernels: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    if kernels not in subprocess.check_output([build_dir / "qwick", "doctor"], text=True):
+        pytest.skip("this processor lacks the instructions")
+    monkeypatch.setenv("QWICK_ISA", kernels)
 
 
 def qwick_logits(build_dir: Path, model: Path, quant: str, tokens: list[int], step_rows: int = 128) -> np.ndarray:

@@ -14,7 +14,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   qwick_kernels(avx2 ${avx2_flags})
   qwick_kernels(avx_vnni ${avx2_flags} -mavxvnni)
   # GCC 12's AVX-512 headers warn about their own deliberately undefined operands.
-  qwick_kernels(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+  qwick_kernels(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512bf16
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # The register tiles are full. GCC's first scheduling pass hoists loads until they spill, and its usual allocator

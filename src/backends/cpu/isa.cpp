@@ -15,6 +15,7 @@ std::vector<const Kernels*> supported_kernels() {
   if (features.avx2) kernels.push_back(&avx2::kKernels);
   if (features.avx_vnni) kernels.push_back(&avx_vnni::kKernels);
   if (features.avx512_vnni) kernels.push_back(&avx512::kKernels);
+  if (features.fast_avx512_bf16) kernels.push_back(&avx512::kBf16Kernels);
 #elif defined(__aarch64__)
   const ProcessorFeatures features = processor_features();
   kernels.push_back(&neon::kKernels);

@@ -7,6 +7,8 @@
 
 #include <cstdint>
 
+#include "quant/half.h"
+
 namespace qwick::emulated {
 
 template <class Vector, class Half>
@@ -32,6 +34,20 @@ template <class Half, class Vector>
   return _mm256_add_epi32(sums, _mm256_add_epi32(even, odd));
 }
 
+// The odd element of each pair goes first.
+[[gnu::always_inline]] inline __m256 dpbf16(__m256 sums, __m256i a, __m256i b) {
+  const auto odd = [](__m256i pairs) { return __m256(_mm256_and_si256(pairs, _mm256_set1_epi32(~0xFFFF))); };
+  const auto even = [](__m256i pairs) { return __m256(_mm256_slli_epi32(pairs, 16)); };
+  return _mm256_fmadd_ps(even(a), even(b), _mm256_fmadd_ps(odd(a), odd(b), sums));
+}
+
+template <class Floats>
+[[gnu::always_inline]] inline __m256i cvtneps(Floats values) {
+  std::uint16_t narrow[16];
+  for (int i = 0; i < 16; ++i) narrow[i] = float_to_bf16(values[i]);
+  return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(narrow));
+}
+
 }  // namespace qwick::emulated
 
 // The arguments of `expression` may use `part`, which is 0 for the low half and 1 for the high one.
@@ -52,6 +68,9 @@ template <class Half, class Vector>
   QWICK_BY_HALVES(__m512i, emulated::dpbusd(QWICK_INTS(sums), QWICK_INTS(a), QWICK_INTS(b)))
 #define _mm512_fmadd_ps(a, b, c) \
   QWICK_BY_HALVES(__m512, _mm256_fmadd_ps(QWICK_FLOATS(a), QWICK_FLOATS(b), QWICK_FLOATS(c)))
+#define _mm512_dpbf16_ps(sums, a, b) \
+  QWICK_BY_HALVES(__m512, emulated::dpbf16(QWICK_FLOATS(sums), QWICK_INTS(a), QWICK_INTS(b)))
+#define _mm512_cvtne2ps_pbh(high, low) emulated::join<__m512bh>(emulated::cvtneps(low), emulated::cvtneps(high))
 #define _mm512_cvtph_ps(a) QWICK_BY_HALVES(__m512, _mm256_cvtph_ps(emulated::half<__m128i>(a, part)))
 #define _mm512_cvtps_ph(a, rounding) QWICK_BY_HALVES(__m256i, _mm256_cvtps_ph(QWICK_FLOATS(a), rounding))
 #define _mm512_cvtepi8_epi32(a) QWICK_BY_HALVES(__m512i, _mm256_cvtepi8_epi32(QWICK_EIGHT_BYTES(a)))

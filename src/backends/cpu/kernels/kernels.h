@@ -162,7 +162,8 @@ extern const Kernels kKernels;
 }
 namespace avx512 {
 extern const Kernels kKernels;
-}
+extern const Kernels kBf16Kernels;  // the same, but the inputs of BF16 weights are rounded to BF16
+}  // namespace avx512
 namespace neon {
 extern const Kernels kKernels;
 }

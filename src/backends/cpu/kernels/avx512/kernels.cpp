@@ -1,4 +1,5 @@
 #include "backends/cpu/kernels/avx2/vectors_256.h"
+#include "backends/cpu/kernels/avx512/bf16_product.h"
 #include "backends/cpu/kernels/generic/kernel_table.h"
 
 namespace qwick::cpu::avx512 {
@@ -43,5 +44,16 @@ struct Isa {
 }  // namespace
 
 constinit const Kernels kKernels = kernel_table<Isa>("avx512-vnni");
+
+constinit const Kernels kBf16Kernels = [] {
+  Kernels kernels = kernel_table<Isa>("avx512-bf16");
+  kernels.prepare_input = [](const InputRow& row) {
+    row.format == Format::kBf16 ? prepare_bf16_input<Isa>(row) : prepare_input<Isa>(row);
+  };
+  kernels.multiply = [](const StripProduct& product) {
+    product.format == Format::kBf16 ? multiply_bf16<Isa>(product) : multiply<Isa>(product);
+  };
+  return kernels;
+}();
 
 }  // namespace qwick::cpu::avx512

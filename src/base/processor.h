@@ -6,6 +6,7 @@ namespace qwick {
 
 // What both the processor and the operating system support.
 struct ProcessorFeatures {
+  bool is_intel = false;
   bool avx2 = false;  // with FMA and F16C
   bool avx_vnni = false;
   bool avx512_vnni = false;       // with F, BW, DQ and VL

@@ -6,7 +6,8 @@
 namespace qwick::cpu {
 namespace {
 
-constexpr int kTrials = 5;
+// Long enough for Linux to move new threads to cores of their own.
+constexpr std::chrono::milliseconds kTrialTime{300};
 constexpr size_t kRunBytes = 4 << 20;
 constexpr size_t kMostBytes = size_t{1} << 30;
 constexpr int kTasksEach = 16;
@@ -18,7 +19,7 @@ template <class Task>
 std::uint64_t per_second(ThreadPool& pool, int tasks, std::uint64_t amount, const Task& task) {
   std::vector<float> results(tasks);
   double best = 0;
-  for (int trial = 0; trial < kTrials; ++trial) {
+  for (const auto end = std::chrono::steady_clock::now() + kTrialTime; std::chrono::steady_clock::now() < end;) {
     const auto start = std::chrono::steady_clock::now();
     pool.for_each(tasks, [&](int index, int /*thread*/) { results[index] = task(index); });
     best = std::max(best, amount / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
@@ -35,7 +36,7 @@ Work CpuBackend::measure_ceilings() const {
   for (const PackedMatrix& each : matrices()) {
     for (size_t done = 0; done < each.bytes() && bytes < kMostBytes; done += kRunBytes) {
       const size_t size = std::min(kRunBytes, each.bytes() - done);
-      runs.push_back({each.tiles + done, each.tiles + done + size});
+      runs.push_back({each.tiles + done, each.tiles + done + size, workers_.prefetch()});
       bytes += size;
     }
   }

@@ -76,7 +76,8 @@ void CpuBackend::run_key_head(const DeltaNetOp& op, int key_head, int first_row,
                           .keys = keys,
                           .values = values,
                           .steps = steps.data(),
-                          .state = layer_state + static_cast<size_t>(head) * key_dim * value_dim});
+                          .state = layer_state + static_cast<size_t>(head) * key_dim * value_dim,
+                          .prefetch = workers_.prefetch()});
     for (int i = 0; i < rows; ++i) {
       float* output = values + i * value_dim;
       resolve(op.norm).apply(kernels(), output, value_dim, output);

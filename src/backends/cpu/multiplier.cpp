@@ -123,7 +123,7 @@ void Multiplier::compute(const Task& task, float* scratch) const {
                         .tokens = product.tokens,
                         .out = out,
                         .panel = reinterpret_cast<std::byte*>(scratch),
-                        .run = {place(task.first_row), place(task.end_row)},
+                        .run = {place(task.first_row), place(task.end_row), workers_.prefetch()},
                         .destination = product.output + row,
                         .destination_stride = product.weight->rows});
     };

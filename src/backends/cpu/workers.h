@@ -6,6 +6,7 @@
 
 #include "backends/cpu/kernels/kernels.h"
 #include "base/mapping.h"
+#include "base/processor.h"
 #include "base/thread_pool.h"
 
 namespace qwick::cpu {
@@ -31,6 +32,7 @@ class Workers {
       : kernels_(kernels), pool_(threads, placement), scratch_(threads) {}
 
   const Kernels& kernels() const { return kernels_; }
+  Prefetch prefetch() const { return prefetch_; }
   int threads() const { return pool_.active_size(); }
   int all_threads() const { return pool_.size(); }
   void set_decoding(bool decoding) { pool_.set_decoding(decoding); }
@@ -58,6 +60,7 @@ class Workers {
 
  private:
   const Kernels& kernels_;
+  Prefetch prefetch_ = processor_features().is_intel ? Prefetch::kAcrossPages : Prefetch::kInOrder;
   ThreadPool pool_;
   std::vector<Scratch> scratch_;
   size_t scratch_floats_ = 0;

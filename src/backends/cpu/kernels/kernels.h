@@ -38,10 +38,18 @@ struct InputRow {
   int token;  // within the group
 };
 
+enum class Prefetch {
+  kInOrder,
+  // A line of each of eight pages in turn. Intel's hardware follows each page on its own, and only so far ahead, so
+  // this raises an Ice Lake core from 12.6 to 18 GB/s. It costs Zen 5 a fifth.
+  kAcrossPages,
+};
+
 // The bytes that a thread will read one after another, over several calls. Kernels prefetch within them.
 struct Run {
   const std::byte* begin;
   const std::byte* end;
+  Prefetch prefetch;
 };
 
 struct StripProduct {
@@ -120,6 +128,7 @@ struct DeltaHead {
   float* values;  // [token][value_dim]; the outputs replace them
   const DeltaStep* steps;
   float* state;  // [value_dim / 32][key_dim][32]
+  Prefetch prefetch;
 };
 
 // One instruction set's kernels. Unless stated, sizes are multiples of 32.

@@ -8,9 +8,9 @@ struct Isa : Vectors256<Isa> {
   static constexpr bool kNarrowSums = true;
 
   QWICK_INLINE static I32 dot(I32 sums, U32 codes, U32 inputs) {
-    __m256i result = _mm256_add_epi16(__m256i(sums), _mm256_maddubs_epi16(__m256i(codes), __m256i(inputs)));
+    auto result = I32(_mm256_add_epi16(__m256i(sums), _mm256_maddubs_epi16(__m256i(codes), __m256i(inputs))));
     asm("" : "+x"(result));  // or the compiler regroups the additions, and runs out of registers
-    return I32(result);
+    return result;
   }
   QWICK_INLINE static I32 widen(I32 sums) { return I32(_mm256_madd_epi16(__m256i(sums), _mm256_set1_epi16(1))); }
 };

@@ -108,7 +108,7 @@ class DeltaStrip {
 template <class S>
 void delta_rule(const DeltaHead& head) {
   const auto* state = reinterpret_cast<const std::byte*>(head.state);
-  Lookahead<S> lookahead({state, state + sizeof(float) * head.key_dim * head.value_dim}, state);
+  Lookahead<S> lookahead({state, state + sizeof(float) * head.key_dim * head.value_dim, head.prefetch}, state);
   for (int column = 0; column < head.value_dim; column += kLineFloats) DeltaStrip<S>(head, column, lookahead).run();
 }
 

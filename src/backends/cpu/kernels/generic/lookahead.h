@@ -6,16 +6,15 @@
 namespace qwick::cpu {
 
 // Prefetches a run of memory ahead of a reader who goes through it in order.
-//
-// The hardware follows each 4 KiB page on its own, and only so far ahead, so one stream leaves much of a core's
-// bandwidth unused. This fetches a window of eight pages side by side, a line of each in turn, while the window before
-// it is being read. On Ice Lake that raises a core from 12.6 to 18 GB/s.
 template <class S>
 class Lookahead {
  public:
   // `reach` is how far beyond its place the reader may look.
   QWICK_INLINE Lookahead(const Run& run, const std::byte* place, size_t reach = 0)
-      : begin_(run.begin), size_(run.end - run.begin), due_(place - run.begin + reach + kWindowBytes) {
+      : begin_(run.begin),
+        size_(run.end - run.begin),
+        in_order_(run.prefetch == Prefetch::kInOrder),
+        due_(place - run.begin + reach + (in_order_ ? kInOrderBytes : kWindowBytes)) {
     // Whoever read the start of the run has kept up.
     fetched_ = place == run.begin ? 0 : (due_ + kStepBytes - 1) / kStepBytes * kStepBytes;
     advance(0);
@@ -23,24 +22,33 @@ class Lookahead {
 
   QWICK_INLINE void advance(size_t bytes) {
     for (due_ += bytes; fetched_ < due_; fetched_ += kStepBytes) {
-      const size_t first = fetched_ / kWindowBytes * kWindowBytes + fetched_ % kWindowBytes / kPages;
-      if (first + kWindowBytes - kPageBytes < size_) [[likely]] {
-        QWICK_UNROLL for (size_t page = 0; page < kPages; ++page)
-            __builtin_prefetch(begin_ + first + page * kPageBytes);
+      if (in_order_) {
+        fetch_lines<kLineBytes>(fetched_);
       } else {
-        for (size_t line = first; line < size_; line += kPageBytes) __builtin_prefetch(begin_ + line);
+        fetch_lines<kPageBytes>(fetched_ / kWindowBytes * kWindowBytes + fetched_ % kWindowBytes / kStepLines);
       }
     }
   }
 
  private:
-  static constexpr size_t kPages = 8;
+  static constexpr size_t kStepLines = 8;
+  static constexpr size_t kStepBytes = kStepLines * kLineBytes;
   static constexpr size_t kPageBytes = 4096;
-  static constexpr size_t kWindowBytes = kPages * kPageBytes;
-  static constexpr size_t kStepBytes = kPages * 64;
+  static constexpr size_t kWindowBytes = kStepLines * kPageBytes;
+  static constexpr size_t kInOrderBytes = 7168;  // Zen 5 is level from 6 to 10 KiB
+
+  template <size_t kStride>
+  QWICK_INLINE void fetch_lines(size_t first) const {
+    if (first + (kStepLines - 1) * kStride < size_) [[likely]] {
+      QWICK_UNROLL for (size_t line = 0; line < kStepLines; ++line) __builtin_prefetch(begin_ + first + line * kStride);
+    } else {
+      for (size_t place = first; place < size_; place += kStride) __builtin_prefetch(begin_ + place);
+    }
+  }
 
   const std::byte* begin_;
   size_t size_;
+  bool in_order_;
   size_t due_;
   size_t fetched_ = 0;
 };

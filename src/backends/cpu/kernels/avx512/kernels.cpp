@@ -41,19 +41,24 @@ struct Isa {
   }
 };
 
+void prepare_rounding_input(const InputRow& row) {
+  row.format == Format::kBf16 ? prepare_bf16_input<Isa>(row) : prepare_input<Isa>(row);
+}
+
+void multiply_rounded_input(const StripProduct& product) {
+  product.format == Format::kBf16 ? multiply_bf16<Isa>(product) : multiply<Isa>(product);
+}
+
+constexpr Kernels bf16_kernel_table() {
+  Kernels kernels = kernel_table<Isa>("avx512-bf16");
+  kernels.prepare_input = prepare_rounding_input;
+  kernels.multiply = multiply_rounded_input;
+  return kernels;
+}
+
 }  // namespace
 
 constinit const Kernels kKernels = kernel_table<Isa>("avx512-vnni");
-
-constinit const Kernels kBf16Kernels = [] {
-  Kernels kernels = kernel_table<Isa>("avx512-bf16");
-  kernels.prepare_input = [](const InputRow& row) {
-    row.format == Format::kBf16 ? prepare_bf16_input<Isa>(row) : prepare_input<Isa>(row);
-  };
-  kernels.multiply = [](const StripProduct& product) {
-    product.format == Format::kBf16 ? multiply_bf16<Isa>(product) : multiply<Isa>(product);
-  };
-  return kernels;
-}();
+constinit const Kernels kBf16Kernels = bf16_kernel_table();
 
 }  // namespace qwick::cpu::avx512

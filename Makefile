@@ -6,12 +6,14 @@ MODEL ?=
 VENV := .venv
 FULL_VENV := .venv-full
 SANITIZED := $(BUILD)/sanitized
+# Those that read users' files and text, or hand out memory. `make test-full` sanitizes all.
+SANITIZED_LAYERS := base quant formats text chat cache
 THREADED := $(BUILD)/threaded
 # The ThreadSanitizer of GCC 12 cannot start under the wide address randomisation of newer kernels.
 FIXED_LAYOUT := setarch --addr-no-randomize
 ARM := $(BUILD)/arm
 TEST_OPTIONS := -DQWICK_BUILD_TESTS=ON -DQWICK_WERROR=ON
-ARM_OPTIONS := $(TEST_OPTIONS) -DQWICK_HUB=OFF -DCMAKE_SYSROOT=$(abspath $(ARM)/root) \
+ARM_OPTIONS := $(TEST_OPTIONS) -DQWICK_HUB=OFF -DQWICK_SERVER=OFF -DCMAKE_SYSROOT=$(abspath $(ARM)/root) \
   -DCMAKE_TOOLCHAIN_FILE=$(abspath cmake/Aarch64.cmake)
 # An ARM machine builds, tests and lints its kernels without any of this.
 CROSS := $(filter x86_64,$(shell uname -m))
@@ -21,7 +23,7 @@ TYPED_PYTHON = $(shell find scripts $(wildcard benchmarks tests/generators) -nam
 
 export QWICK_BUILD_DIR := $(abspath $(BUILD))
 
-.PHONY: all chat test test-arm test-threads test-full test-real lint lint-arm check format clean
+.PHONY: all chat test test-sanitized test-arm test-threads test-full test-real lint lint-arm check format clean
 .NOTPARALLEL:
 
 all:
@@ -40,6 +42,11 @@ test:
 	scripts/build $(BUILD) all $(TEST_OPTIONS)
 	$(CTEST) $(BUILD)
 	$(VENV)/bin/pytest tests/e2e
+	scripts/build $(SANITIZED) "$(SANITIZED_LAYERS:%=%_test)" $(TEST_OPTIONS) -DQWICK_SANITIZE=ON
+	$(CTEST) $(SANITIZED) --tests-regex "^($$(echo $(SANITIZED_LAYERS) | tr ' ' '|'))$$"
+
+test-sanitized:
+	@scripts/install-packages build test
 	scripts/build $(SANITIZED) tests/all $(TEST_OPTIONS) -DQWICK_SANITIZE=ON
 	$(CTEST) $(SANITIZED) --parallel $$(scripts/count-jobs)
 
@@ -47,21 +54,18 @@ test-arm:
 	@scripts/install-packages build test arm
 	@scripts/fetch-arm-libraries $(ARM)/root
 	@scripts/make-venv $(VENV) tests/requirements.txt
-	scripts/build $(ARM) cpu_test $(ARM_OPTIONS)
-	scripts/build $(ARM) models_test
+	scripts/build $(ARM) "cpu_test models_test" $(ARM_OPTIONS)
 	$(VENV)/bin/pytest tests/arm
 
 test-threads:
 	@scripts/install-packages build test
 	@scripts/make-venv $(VENV) tests/requirements.txt
-	scripts/build $(THREADED) qwick $(TEST_OPTIONS) -DQWICK_SANITIZE_THREADS=ON
-	scripts/build $(THREADED) engine_test
-	scripts/build $(THREADED) api_test
+	scripts/build $(THREADED) "qwick engine_test api_test" $(TEST_OPTIONS) -DQWICK_SANITIZE_THREADS=ON
 	$(FIXED_LAYOUT) $(CTEST) $(THREADED) --tests-regex '^(engine|api)$$'
 	QWICK_BUILD_DIR=$(abspath $(THREADED)) $(FIXED_LAYOUT) $(VENV)/bin/pytest tests/e2e/test_serve_mix.py
 
 test-full: TIDY_OPTIONS := --all
-test-full: check test-threads
+test-full: check test-sanitized test-threads
 	@scripts/make-venv $(FULL_VENV) tests/requirements.txt tests/requirements-full.txt
 	$(FULL_VENV)/bin/pytest tests/full
 

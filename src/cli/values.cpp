@@ -44,8 +44,9 @@ int read_context(std::string_view text) {
   constexpr double kFactors[] = {1e3, 0x1p10, 1e6, 0x1p20};
   const size_t suffix = text.size() < 2 ? std::string_view::npos : kSuffixes.find(text.back());
   if (suffix == std::string_view::npos) return read_integer(text, 1);
+  const std::string_view digits = text.substr(0, text.size() - 1);
   double number = 0;
-  const char* end = std::from_chars(text.data(), &text.back(), number).ptr;
+  const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), number).ptr;
   const double tokens = std::round(number * kFactors[suffix]);
   if (end != &text.back() || !(tokens >= 1 && tokens <= std::numeric_limits<int>::max())) {
     reject(text, "a number of tokens such as 8192 or 32K");

@@ -14,3 +14,8 @@ target_link_libraries(qwick_server PRIVATE Boost::headers)
 target_compile_definitions(qwick_server PRIVATE BOOST_ASIO_NO_DEPRECATED)
 # Only the hot ones go through every byte. Optimising the rest would double the time that the server takes to build.
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O0)
+
+# ThreadSanitizer does not see Asio's fences, which can add reports but hide none.
+if(QWICK_SANITIZE_THREADS AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(http/listener.cpp http/connection.cpp PROPERTIES COMPILE_OPTIONS -Wno-tsan)
+endif()

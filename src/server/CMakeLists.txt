@@ -17,5 +17,5 @@ set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O0)
 
 # ThreadSanitizer does not see Asio's fences, which can add reports but hide none.
 if(QWICK_SANITIZE_THREADS AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  set_source_files_properties(http/listener.cpp http/connection.cpp PROPERTIES COMPILE_OPTIONS -Wno-tsan)
+  set_property(SOURCE http/listener.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-tsan)
 endif()

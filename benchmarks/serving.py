@@ -4,6 +4,7 @@
     benchmarks/serving.py follow-up Qwen3.5-0.8B.gguf   # the first token of a follow-up, against a cold start
     benchmarks/serving.py streams Qwen3.5-0.8B.gguf     # the tokens a second of 8 streams, against one
     benchmarks/serving.py load Qwen3.5-2B.gguf          # memory over 500 mixed requests from 16 clients
+    benchmarks/serving.py start Qwen3.5-0.8B.gguf       # launch to first token, against a plain read of the file
 
 Such a file has a token for each byte. It is served with Qwen3.5's template, which rewrites past replies.
 """
@@ -12,6 +13,7 @@ import argparse
 import collections
 import http.client
 import json
+import os
 import random
 import re
 import statistics
@@ -188,13 +190,46 @@ def load(options: argparse.Namespace) -> None:
     print(json.dumps(report))
 
 
+def start_up(options: argparse.Namespace) -> None:
+    def time_first_token() -> float:
+        start = time.monotonic()
+        with serve(options) as server:
+            return server.chat([turn("user", "Hi")], 1).times[0] - start
+
+    def time_read(path: Path) -> float:
+        start = time.monotonic()
+        with path.open("rb", buffering=0) as file:
+            while file.read(1 << 20):
+                pass
+        return time.monotonic() - start
+
+    def evict(path: Path) -> None:
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    # Beside the model, since the usual temporary folder may be in memory.
+    with tempfile.TemporaryDirectory(dir=Path(options.model).parent) as store:
+        os.environ["QWICK_HOME"] = store
+        time_first_token()
+        (converted,) = Path(store).rglob("*.qwick")
+        rounds = []
+        for _ in range(options.rounds):
+            evict(converted)
+            read = time_read(converted)
+            evict(converted)
+            rounds.append((read, time_first_token(), time_first_token()))
+    read, cold, warm = (statistics.median(column) for column in zip(*rounds, strict=True))
+    print(f"a plain read: {read:.2f} s; a cold start: {cold:.2f} s; a warm one: {warm:.2f} s")
+
+
 def main() -> None:
-    benchmarks = {"follow-up": follow_up, "streams": streams, "load": load}
+    benchmarks = {"follow-up": follow_up, "streams": streams, "load": load, "start": start_up}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("model", metavar="GGUF")
     parser.add_argument("--qwick", default=str(REPOSITORY / "build" / "qwick"))
-    parser.add_argument("--rounds", type=int, default=5, help="of `streams`")
+    parser.add_argument("--rounds", type=int, default=5, help="of `streams` and `start`")
     options = parser.parse_args()
     benchmarks[options.benchmark](options)
 

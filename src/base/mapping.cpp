@@ -22,7 +22,12 @@ Mapping::Mapping(size_t size, int protection, int flags, int descriptor) {
   bytes_ = {static_cast<std::byte*>(address), size};
 }
 
-Mapping Mapping::read_only(const File& file) { return {file.size(), PROT_READ, MAP_PRIVATE, file.descriptor()}; }
+Mapping Mapping::read_only(const File& file) {
+  Mapping mapping(file.size(), PROT_READ, MAP_PRIVATE, file.descriptor());
+  // Walking page tables slows a sweep over the weights, most of all in a virtual machine. A refusal does no harm.
+  madvise(mapping.data(), mapping.size(), MADV_HUGEPAGE);
+  return mapping;
+}
 
 Mapping Mapping::zeroed(size_t size) {
   return {size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1};

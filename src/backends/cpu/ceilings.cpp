@@ -18,10 +18,12 @@ constexpr std::int64_t kTaskFloatsMultiplied = std::int64_t{1} << 26;
 template <class Task>
 std::uint64_t per_second(ThreadPool& pool, int tasks, std::uint64_t amount, const Task& task) {
   std::vector<float> results(tasks);
+  const auto run_all = [&] { pool.for_each(tasks, [&](int index, int /*thread*/) { results[index] = task(index); }); };
+  run_all();  // weights that no token has needed may still be on disk
   double best = 0;
   for (const auto end = std::chrono::steady_clock::now() + kTrialTime; std::chrono::steady_clock::now() < end;) {
     const auto start = std::chrono::steady_clock::now();
-    pool.for_each(tasks, [&](int index, int /*thread*/) { results[index] = task(index); });
+    run_all();
     best = std::max(best, amount / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
   return static_cast<std::uint64_t>(best);

@@ -5,7 +5,7 @@ from html import escape
 Panels = dict[str, dict[str, dict[str, float]]]  # values by panel, group and series
 
 COLOURS = ["#0b7285", "#adb5bd", "#6c757d", "#343a40"]
-MARGIN, LABEL_WIDTH, PANEL_WIDTH, BAR_WIDTH = 16, 150, 320, 260
+MARGIN, LABEL_WIDTH, PANEL_WIDTH, BAR_WIDTH = 16, 180, 320, 260
 ROW, GAP, TOP = 17, 14, 68
 
 

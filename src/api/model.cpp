@@ -1,5 +1,7 @@
 #include "qwick/model.h"
 
+#include <algorithm>
+
 #include "api/cache_identity.h"
 #include "api/conversation_reuse.h"
 #include "api/generation.h"
@@ -17,10 +19,15 @@
 namespace qwick {
 namespace {
 
-// The most tokens in one step: enough to share the unpacking of weights, and few enough for their inputs to stay in
-// cache.
-constexpr int kStepRows = 256;
 constexpr float kMaxYarn = 64;
+
+// The most tokens in one step: enough to share the unpacking of weights, and few enough for their inputs to stay in
+// cache. An expert sees only its part of a step, so sparse mixtures get longer steps, up to what a stream can wait for.
+int step_rows(const MixtureConfig& mixture) {
+  constexpr int kDenseRows = 256, kMostRows = 512, kRowsForEachExpert = 16;
+  if (mixture.experts == 0) return kDenseRows;
+  return std::clamp(kRowsForEachExpert * mixture.experts / mixture.experts_per_token, kDenseRows, kMostRows);
+}
 
 std::unique_ptr<Backend> make_backend(const ModelOptions& options, const ThreadChoice& threads, ModelInfo& info) {
   if (options.backend == "reference") {
@@ -107,7 +114,7 @@ struct Model::Parts {
       : info(std::move(known)),
         file(open_file(path, options)),
         backend(std::move(chosen)),
-        decoder(file, *backend, kStepRows),
+        decoder(file, *backend, step_rows(file.config().mixture)),
         plan(plan_for(options, file, decoder, *backend)),
         cache(*backend, plan.cache),
         tokenizer(file.read_vocabulary()),
@@ -117,7 +124,8 @@ struct Model::Parts {
              .eos_token = file.chat_settings().eos_token},
             tokenizer),
         engine([this](const Batch& batch) { decoder.forward(batch); }, cache,
-               {.limits = {kStepRows, options.max_sequences}, .cache_file = cache_file(options, path)}) {
+               {.limits = {step_rows(file.config().mixture), options.max_sequences},
+                .cache_file = cache_file(options, path)}) {
     info.architecture = file.config().architecture;
     info.weights = file.weights_label();
     info.context = plan.context;

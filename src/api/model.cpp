@@ -23,9 +23,10 @@ constexpr float kMaxYarn = 64;
 
 // The most tokens in one step: enough to share the unpacking of weights, and few enough for their inputs to stay in
 // cache. An expert sees only its part of a step, so sparse mixtures get longer steps, up to what a stream can wait for.
-int step_rows(const MixtureConfig& mixture) {
+int step_rows(const ModelConfig& config) {
   constexpr int kDenseRows = 256, kMostRows = 512, kRowsForEachExpert = 16;
-  if (mixture.experts == 0) return kDenseRows;
+  if (!uses(config, LayerConfig::FeedForward::kMixture)) return kDenseRows;
+  const MixtureConfig& mixture = config.mixture;
   return std::clamp(kRowsForEachExpert * mixture.experts / mixture.experts_per_token, kDenseRows, kMostRows);
 }
 
@@ -114,7 +115,7 @@ struct Model::Parts {
       : info(std::move(known)),
         file(open_file(path, options)),
         backend(std::move(chosen)),
-        decoder(file, *backend, step_rows(file.config().mixture)),
+        decoder(file, *backend, step_rows(file.config())),
         plan(plan_for(options, file, decoder, *backend)),
         cache(*backend, plan.cache),
         tokenizer(file.read_vocabulary()),
@@ -124,8 +125,7 @@ struct Model::Parts {
              .eos_token = file.chat_settings().eos_token},
             tokenizer),
         engine([this](const Batch& batch) { decoder.forward(batch); }, cache,
-               {.limits = {step_rows(file.config().mixture), options.max_sequences},
-                .cache_file = cache_file(options, path)}) {
+               {.limits = {step_rows(file.config()), options.max_sequences}, .cache_file = cache_file(options, path)}) {
     info.architecture = file.config().architecture;
     info.weights = file.weights_label();
     info.context = plan.context;

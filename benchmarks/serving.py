@@ -23,7 +23,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -94,7 +94,7 @@ class Server:
 
 @contextmanager
 def serve(options: argparse.Namespace, *flags: str) -> Iterator[Server]:
-    command = [options.qwick, "serve", options.model, "--port", "0", "--chat-template", str(TEMPLATE), *flags]
+    command = [options.qwick, "serve", options.model, "--port", "0", *flags]
     with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stderr=log) as process:
         try:
             while True:
@@ -110,6 +110,11 @@ def serve(options: argparse.Namespace, *flags: str) -> Iterator[Server]:
             process.terminate()
 
 
+def serve_plainly(options: argparse.Namespace, *flags: str) -> AbstractContextManager[Server]:
+    """Random weights repeat themselves, which would flatter speculation."""
+    return serve(options, "--chat-template", str(TEMPLATE), "--speculate", "off", "--head", "full", *flags)
+
+
 def letters(rng: random.Random, count: int) -> str:
     return "".join(rng.choices(string.ascii_lowercase, k=count))
 
@@ -123,13 +128,13 @@ def follow_up(options: argparse.Namespace) -> None:
     print("| Last reply, tokens | Prompt, tokens | Cold, s | Follow-up, s | Ratio |\n| --- | --- | --- | --- | --- |")
     for reply_tokens in (20, 1000):
         messages = [turn("user", letters(rng, 7900 - reply_tokens))]
-        with serve(options) as server:
+        with serve_plainly(options) as server:
             messages.append(turn("assistant", server.chat(messages, reply_tokens).text))
             while server.metric("qwick:reading_ahead") > 0:
                 time.sleep(0.2)
             messages.append(turn("user", letters(rng, 20)))
             warm = server.chat(messages, 4, seed=1)
-        with serve(options) as server:
+        with serve_plainly(options) as server:
             server.chat([turn("user", "Hi")], 4)  # maps the weights
             cold = server.chat(messages, 4, seed=1)
         assert warm.text == cold.text
@@ -150,7 +155,7 @@ def streams(options: argparse.Namespace) -> None:
             time.sleep(0.2)
         return sum(begin < moment <= end for answer in answers for moment in answer.times) / (end - begin)
 
-    with serve(options) as server:
+    with serve_plainly(options) as server:
         rounds = [(tokens_a_second(server, 1), tokens_a_second(server, 8)) for _ in range(options.rounds)]
     ratios = sorted(eight / one for one, eight in rounds)
     one, eight = (statistics.median(column) for column in zip(*rounds, strict=True))
@@ -179,7 +184,7 @@ def load(options: argparse.Namespace) -> None:
             resident.append(server.memory("VmRSS"))
         return statuses
 
-    with serve(options, "--memory", "2GB") as server, ThreadPoolExecutor(clients) as pool:
+    with serve_plainly(options, "--memory", "2GB") as server, ThreadPoolExecutor(clients) as pool:
         statuses = sum(pool.map(lambda number: client(server, number), range(clients)), [])
         report = {
             "statuses": collections.Counter(statuses),
@@ -193,7 +198,7 @@ def load(options: argparse.Namespace) -> None:
 def start_up(options: argparse.Namespace) -> None:
     def time_first_token() -> float:
         start = time.monotonic()
-        with serve(options) as server:
+        with serve_plainly(options) as server:
             return server.chat([turn("user", "Hi")], 1).times[0] - start
 
     def time_read(path: Path) -> float:

@@ -21,6 +21,14 @@ namespace qwick {
 inline constexpr std::uint64_t kAllSpareMemory = std::numeric_limits<std::uint64_t>::max();
 inline constexpr int kMaxLogprobs = 20;
 
+// How tokens are scored. The two-stage head is faster and not exact. Either way, log-probabilities and sampling without
+// a top_k of at most 20 get the full head.
+enum class Head {
+  kAuto,  // two-stage if an earlier process has tested it on this model, and it passed
+  kFull,
+  kTwoStage,
+};
+
 struct ModelOptions {
   // A hub name, a folder, the config.json in a folder, or a .gguf file. Empty means the default model.
   std::string model;
@@ -42,6 +50,10 @@ struct ModelOptions {
   // A folder in which the cache outlives the process. It is written when the model is idle and when it is destroyed.
   std::string cache_folder;
   std::uint64_t cache_folder_bytes = std::uint64_t{2} << 30;
+
+  // Tokens to guess ahead in each step, from 0 to kMaxDraftDepth. If unset, as many as pay. It never changes a reply.
+  std::optional<int> draft_depth;
+  Head head = Head::kAuto;
 };
 
 // What is left unset takes the value that the model's authors recommend for the mode in use.
@@ -108,6 +120,7 @@ struct Reply {
   ThinkingCut thinking_cut = ThinkingCut::kNone;
   int truncated_tokens = 0;  // dropped from the start of the prompt
   CacheMiss cache_miss;
+  DraftCounts drafts;
 };
 
 // What one token adds to a reply. The last chunk of a cancelled reply has no token.
@@ -161,6 +174,8 @@ struct ModelInfo {
   std::uint64_t bytes_per_token = 0;  // weights that one decoding step reads
   bool always_thinks = false;         // its template has no switch, so `think` does nothing
   bool takes_content_parts = false;   // its template reads a message's content as a list of parts too
+  bool two_stage_head = false;
+  bool drafts_with_mtp = false;
 };
 
 // A loaded model. Any number of threads may call it, and their requests share its steps.
@@ -195,6 +210,10 @@ class Model {
   std::vector<Token> tokenize_chat(std::span<const Message> messages, const GenerateOptions& options = {}) const;
   // May be part of a character. Special tokens are spelled out.
   std::string_view token_bytes(Token token) const;
+
+  // What later processes need for the two-stage head and for cheap drafts is made once, in the pauses between replies.
+  // A program that has no pauses calls this before it ends. It takes about as long as a prompt of 3,000 tokens.
+  void finish_head();
 
   Statistics statistics() const;
   // Where the steps' time has gone since the model was loaded. Empty on the reference back end.

@@ -58,6 +58,15 @@ struct CacheMiss {
   int token = 0;
 };
 
+// The most tokens that speculation guesses ahead for one reply in one step.
+inline constexpr int kMaxDraftDepth = 15;
+
+struct DraftCounts {
+  std::uint64_t made = 0;
+  std::uint64_t accepted = 0;
+  std::uint64_t rounds = 0;  // the times that a reply had any checked
+};
+
 // What a model is doing, and has done since it was loaded.
 struct Statistics {
   int running = 0;
@@ -76,6 +85,8 @@ struct Statistics {
   std::uint64_t cache_capacity_bytes = 0;
   std::uint64_t cache_used_bytes = 0;    // by running requests, or kept for later ones
   std::uint64_t cache_active_bytes = 0;  // by running requests
+
+  DraftCounts drafts;
 };
 
 // An amount of work, or what a machine can do of each kind in a second.

@@ -55,6 +55,7 @@ Chunk Generation::Reader::take(const Event& event) {
   }
   reply_.timings.decode_seconds = seconds_until(event.time) - reply_.timings.prefill_seconds;
   reply_.token_ids.push_back(event.token);
+  reply_.drafts = event.drafts;
   Chunk chunk = {.token_ids = {event.token}};
   if (event.logprobs != nullptr) chunk.logprobs = {reply_.logprobs.emplace_back(std::move(*event.logprobs))};
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "formats/checkpoint.h"
 #include "formats/convert.h"
+#include "formats/model_file.h"
 #include "hub/hub.h"
 #include "hub/store.h"
 
@@ -54,10 +55,19 @@ LocatedModel prepare(const std::string& name, const fs::path& path, const ModelO
     quantization = Quantization::kBf16;
   }
   const fs::path converted = converted_models_folder() / converted_name(source, quantization);
-  if (!is_present(converted)) {
+  const auto convert_source = [&] {
     ThreadPool pool(threads);
     convert(source, quantization, converted, pool, options.on_progress);
     remove_superseded(converted);
+  };
+  if (!is_present(converted)) {
+    convert_source();
+  } else if (options.draft_depth != 0 && ModelFile(converted).predates_mtp()) {
+    try {
+      convert_source();
+    } catch (const Error& error) {  // as on a full or read-only disk; the old file is still whole
+      log_detail(fmt::format("the model was not converted again for its MTP head: {}", error.what()));
+    }
   }
   return {name, readable_name(source), is_gguf, converted};
 }

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "base/error.h"
+#include "ops/shortlist.h"
 
 namespace qwick {
 namespace {
@@ -86,6 +87,7 @@ Request make_request(std::vector<Token> prompt, const GenerateOptions& options, 
   const SamplingRule sampling = sampling_rule(options, defaults);
   // Whoever asks for the likeliest token does not expect penalties that they did not ask for.
   const SamplingSettings default_penalties = sampling.temperature == 0 ? SamplingSettings{} : defaults;
+  const bool is_truncated = sampling.temperature == 0 || (sampling.top_k > 0 && sampling.top_k <= kTwoStageTopK);
   return {.prompt = std::move(prompt),
           .max_tokens = std::min(max_tokens, room),
           .sampling = sampling,
@@ -94,7 +96,8 @@ Request make_request(std::vector<Token> prompt, const GenerateOptions& options, 
           .min_tokens = options.min_tokens,
           .use_cache = options.use_cache,
           .logprobs = options.logprobs,
-          .prompt_logprobs = options.prompt_logprobs};
+          .prompt_logprobs = options.prompt_logprobs,
+          .scoring = model.two_stage_head && is_truncated && !options.logprobs ? Scoring::kTwoStage : Scoring::kFull};
 }
 
 int truncate_prompt(std::vector<Token>& prompt, const GenerateOptions& options, const ModelInfo& model) {

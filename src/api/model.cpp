@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/cache_identity.h"
+#include "api/coarse_head.h"
 #include "api/conversation_reuse.h"
 #include "api/generation.h"
 #include "api/locate.h"
@@ -55,20 +56,46 @@ ModelFile open_file(const std::filesystem::path& path, const ModelOptions& optio
   return file;
 }
 
-MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const Decoder& decoder,
-                    const Backend& backend) {
+// MTP and the coarse head take memory, and are left out unless they were asked for or there is room for them.
+enum class Extras { kAll, kOnlyAskedFor };
+
+Decoder::Drafts drafts_for(const ModelOptions& options, const ModelConfig& config, Extras extras) {
+  const bool is_free = !uses(config, LayerConfig::Mixer::kDeltaNet);
+  const bool is_on = options.draft_depth ? *options.draft_depth > 0 : extras == Extras::kAll || is_free;
+  return is_on ? Decoder::Drafts::kAllowed : Decoder::Drafts::kNone;
+}
+
+// The reference back end is there to be exact.
+CoarseHead::Options coarse_head_options(const ModelOptions& options, const ModelInfo& info, bool has_mtp,
+                                        Extras extras) {
+  using Need = CoarseHead::Need;
+  const bool is_reference = info.backend == "reference";
+  const Need for_drafts = options.draft_depth ? Need::kNow : Need::kIfThere;
+  return {.head = options.head == Head::kAuto && (is_reference || extras != Extras::kAll) ? Head::kFull : options.head,
+          .for_drafts = has_mtp && !is_reference ? for_drafts : Need::kNone,
+          .threads = info.threads};
+}
+
+MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const Decoder& decoder, const Backend& backend,
+                    const CoarseHead& coarse_head, Extras extras) {
+  constexpr int kContextBeforeExtras = 8192;
   const Allowance<std::uint64_t> budget =
       options.memory_bytes > 0 ? Allowance<std::uint64_t>{options.memory_bytes, "the budget that was given"}
                                : available_memory();
-  const MemoryPlan plan = plan_memory({.weight_bytes = file.weight_bytes(),
-                                       .working_bytes = decoder.working_bytes() + options.reserved_bytes,
-                                       .page_bytes = backend.page_bytes(),
-                                       .slot_bytes = backend.slot_bytes(),
-                                       .model_context = file.config().context,
-                                       .wanted_context = options.context,
-                                       .wanted_cache_bytes = options.cache_bytes,
-                                       .leave_room = options.memory_bytes == 0},
-                                      budget);
+  const MemoryPlan plan =
+      plan_memory({.weight_bytes = file.weight_bytes() + (decoder.has_mtp() ? file.mtp_bytes() : 0),
+                   .working_bytes = decoder.working_bytes() + coarse_head.bytes() + options.reserved_bytes,
+                   .page_bytes = backend.page_bytes(),
+                   .slot_bytes = backend.slot_bytes(),
+                   .model_context = file.config().context,
+                   .wanted_context = options.context,
+                   .wanted_cache_bytes = options.cache_bytes,
+                   .leave_room = options.memory_bytes == 0},
+                  budget);
+  if (extras == Extras::kAll && options.context == 0 &&
+      plan.context < std::min(kContextBeforeExtras, file.config().context)) {
+    fail(ErrorKind::kOutOfMemory, "they would leave a context of {} tokens", plan.context);
+  }
   log_detail(fmt::format("memory: {} ({}) allows a context of {} tokens and a cache of {}", format_bytes(budget.value),
                          budget.reason, plan.context, format_bytes(plan.cache.bytes)));
   return plan;
@@ -83,6 +110,10 @@ void check_options(const ModelOptions& options) {
   }
   if (options.max_sequences < 1) {
     fail(ErrorKind::kInvalidArgument, "max_sequences is {}, and must be at least 1", options.max_sequences);
+  }
+  if (options.draft_depth && (*options.draft_depth < 0 || *options.draft_depth > kMaxDraftDepth)) {
+    fail(ErrorKind::kInvalidArgument, "draft_depth is {}, and must be from 0 to {}", *options.draft_depth,
+         kMaxDraftDepth);
   }
   try {
     const jinja::Template parsed(options.chat_template);
@@ -111,12 +142,13 @@ ReplyParser::Options parser_options(const GenerateOptions& options) {
 // In order of dependence, so that the engine stops before anything that it uses goes.
 struct Model::Parts {
   Parts(const ModelOptions& options, ModelInfo known, std::unique_ptr<Backend> chosen,
-        const std::filesystem::path& path)
+        const std::filesystem::path& path, Extras extras)
       : info(std::move(known)),
         file(open_file(path, options)),
         backend(std::move(chosen)),
-        decoder(file, *backend, step_rows(file.config())),
-        plan(plan_for(options, file, decoder, *backend)),
+        decoder(file, *backend, step_rows(file.config()), drafts_for(options, file.config(), extras)),
+        coarse_head(file, path, coarse_head_options(options, info, decoder.has_mtp(), extras)),
+        plan(plan_for(options, file, decoder, *backend, coarse_head, extras)),
         cache(*backend, plan.cache),
         tokenizer(file.read_vocabulary()),
         chat_template(
@@ -125,7 +157,13 @@ struct Model::Parts {
              .eos_token = file.chat_settings().eos_token},
             tokenizer),
         engine([this](const Batch& batch) { decoder.forward(batch); }, cache,
-               {.limits = {step_rows(file.config()), options.max_sequences}, .cache_file = cache_file(options, path)}) {
+               {.limits = {step_rows(file.config()), options.max_sequences},
+                .cache_file = cache_file(options, path),
+                .speculation = speculation(options, extras),
+                .chore = [this](const auto& interrupted) { return coarse_head.work(interrupted); }}) {
+    coarse_head.start({decoder, cache, tokenizer, plan.context});
+    info.two_stage_head = coarse_head.is_two_stage();
+    info.drafts_with_mtp = decoder.has_mtp();
     info.architecture = file.config().architecture;
     info.weights = file.weights_label();
     info.context = plan.context;
@@ -136,6 +174,13 @@ struct Model::Parts {
     info.takes_content_parts = chat_template.takes_content_parts();
     info.weight_bytes = file.weight_bytes();
     info.bytes_per_token = bytes_per_token(file);
+  }
+
+  Speculation speculation(const ModelOptions& options, Extras extras) {
+    if (drafts_for(options, file.config(), extras) == Decoder::Drafts::kNone) return {.depth = 0};
+    Speculation result = {.depth = options.draft_depth};
+    if (decoder.has_mtp()) result.draft = [this](const Batch& batch, int level) { decoder.draft(batch, level); };
+    return result;
   }
 
   std::optional<CacheFile> cache_file(const ModelOptions& options, const std::filesystem::path& path) {
@@ -187,6 +232,7 @@ struct Model::Parts {
   ModelFile file;
   std::unique_ptr<Backend> backend;
   Decoder decoder;
+  CoarseHead coarse_head;
   MemoryPlan plan;
   PrefixCache cache;
   Tokenizer tokenizer;
@@ -204,7 +250,15 @@ Model::Model(const ModelOptions& options) {
   const LocatedModel located = locate_model(options, threads.value);
   info.name = located.name;
   const ScopedAffinity for_the_engines_thread(threads.placement.cpus_of(0));
-  parts_ = std::make_unique<Parts>(options, std::move(info), std::move(backend), located.converted_file);
+  try {
+    parts_ = std::make_unique<Parts>(options, info, std::move(backend), located.converted_file, Extras::kAll);
+  } catch (const Error& error) {
+    // A cache that was asked for and is too small is an invalid argument.
+    if (error.kind() != ErrorKind::kOutOfMemory && error.kind() != ErrorKind::kInvalidArgument) throw;
+    log_detail(fmt::format("trying without MTP and the two-stage head: {}", error.what()));
+    backend = make_backend(options, threads, info);
+    parts_ = std::make_unique<Parts>(options, info, std::move(backend), located.converted_file, Extras::kOnlyAskedFor);
+  }
 }
 
 Model::Model(Model&&) noexcept = default;
@@ -259,6 +313,12 @@ std::vector<Token> Model::tokenize_chat(std::span<const Message> messages, const
 std::string_view Model::token_bytes(Token token) const {
   check_token_ids({&token, 1}, parts_->info, "the call of token_bytes");
   return parts_->tokenizer.bytes(token, SpecialTokens::kShow);
+}
+
+void Model::finish_head() {
+  if (!parts_->coarse_head.is_worth_finishing()) return;
+  log_notice("preparing a faster output head for later runs; this is done once, and Ctrl-C puts it off");
+  parts_->engine.finish_chore();
 }
 
 Statistics Model::statistics() const { return parts_->engine.statistics(); }

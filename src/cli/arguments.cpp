@@ -18,6 +18,11 @@ namespace {
 
 constexpr int kMaxBenchLength = 1 << 24;
 
+void decode_plainly(ModelOptions& model) {
+  model.draft_depth = 0;
+  model.head = Head::kFull;
+}
+
 void describe(CLI::App& command, ChatArguments& chat) {
   Section(command, "Options").option("MODEL", "", kModelHelp, [&](Text text) { chat.model.model = read_model(text); });
   add_conversation_options(command, chat.model, chat.generation, chat.system);
@@ -58,6 +63,8 @@ void describe(CLI::App& command, BenchArguments& bench) {
                  [&](Text text) { bench.repetitions = read_integer(text, 1); });
   section.flag("--json", "Print a JSON list", [&] { bench.json = true; });
   add_loading_options({command, "Model"}, bench.model);
+  decode_plainly(bench.model);
+  add_decoding_options({command, "Model"}, bench.model);
 }
 
 void describe(CLI::App& command, EvalArguments& eval) {
@@ -70,6 +77,7 @@ void describe(CLI::App& command, EvalArguments& eval) {
                  [&](Text text) { eval.reference = read_model(text); });
   section.flag("--json", "Print a JSON object", [&] { eval.json = true; });
   add_model_options(command, eval.model);
+  decode_plainly(eval.model);
   command.get_option("--context")->description("The text is cut into windows of N tokens (default 512)");
 }
 
@@ -78,6 +86,7 @@ void describe(CLI::App& command, VerifyArguments& verify) {
     verify.model.model = read_model(text);
   });
   add_model_options(command, verify.model);
+  verify.model.head = Head::kFull;
 }
 
 void describe(CLI::App& /*command*/, DoctorArguments& /*doctor*/) {}

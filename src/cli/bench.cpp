@@ -34,11 +34,14 @@ struct Result {
   std::vector<double> speeds;  // in tokens per second, slowest first
   std::uint64_t peak_bytes;
   std::optional<Profile> profile;
+  DraftCounts drafts;  // of the last run
 
   double median() const { return (speeds[(speeds.size() - 1) / 2] + speeds[speeds.size() / 2]) / 2; }
-  // Prefill reads each weight once for many tokens, so bandwidth says nothing about it.
+  // Prefill reads each weight once for many tokens, so bandwidth says nothing about it. Drafts and the two-stage head
+  // change what a token reads.
   std::optional<double> bytes_per_second() const {
-    return test.decodes ? std::optional(median() * static_cast<double>(model.bytes_per_token)) : std::nullopt;
+    const bool is_plain = test.decodes && drafts.made == 0 && !model.two_stage_head;
+    return is_plain ? std::optional(median() * static_cast<double>(model.bytes_per_token)) : std::nullopt;
   }
 };
 
@@ -77,9 +80,11 @@ Result measure(Model& model, const Test& test, const BenchArguments& arguments) 
     for (Token& token : tokens) token = static_cast<Token>(random() % model.info().vocabulary_size);
   };
   fill(prompt);
+  DraftCounts drafts;
   const auto run_once = [&] {
     fill(std::span(prompt).subspan(test.depth));  // the depth comes from the cache
     const Reply reply = model.complete(prompt, options);
+    drafts = reply.drafts;
     return test.decodes ? decode_speed(reply) : prefill_speed(reply);
   };
   run_once();  // faults in the weights and the scratch memory
@@ -87,7 +92,7 @@ Result measure(Model& model, const Test& test, const BenchArguments& arguments) 
   std::vector<double> speeds(arguments.repetitions);
   std::ranges::generate(speeds, run_once);
   std::ranges::sort(speeds);
-  Result result = {model.info(), test, speeds, peak_resident_bytes()};
+  Result result = {model.info(), test, speeds, peak_resident_bytes(), std::nullopt, drafts};
   if (arguments.profile) result.profile = profile_since(before, model);
   return result;
 }
@@ -116,7 +121,9 @@ Json to_json_object(const Result& result) {
                  {"tokens_per_second", result.median()},
                  {"samples", result.speeds},
                  {"bytes_per_second", bandwidth ? Json(*bandwidth) : Json()},
-                 {"peak_memory_bytes", result.peak_bytes}};
+                 {"peak_memory_bytes", result.peak_bytes},
+                 {"head", result.model.two_stage_head ? "two-stage" : "full"},
+                 {"drafts", to_json(result.drafts)}};
   if (result.profile) object.update(to_json_fields(*result.profile));
   return object;
 }

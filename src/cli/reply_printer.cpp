@@ -51,9 +51,15 @@ double decode_speed(const Reply& reply) {
 }
 
 std::string describe_speed(const Reply& reply) {
-  return fmt::format("prefill: {} tokens ({} cached), {:.1f} tokens/s; decode: {} tokens, {:.1f} tokens/s",
+  const DraftCounts& drafts = reply.drafts;
+  return fmt::format("prefill: {} tokens ({} cached), {:.1f} tokens/s; decode: {} tokens, {:.1f} tokens/s{}",
                      reply.prompt_token_ids.size(), reply.timings.cached_tokens, prefill_speed(reply),
-                     reply.token_ids.size(), decode_speed(reply));
+                     reply.token_ids.size(), decode_speed(reply),
+                     drafts.made > 0 ? fmt::format("; drafts: {} of {} accepted", drafts.accepted, drafts.made) : "");
+}
+
+nlohmann::ordered_json to_json(const DraftCounts& drafts) {
+  return {{"made", drafts.made}, {"accepted", drafts.accepted}, {"rounds", drafts.rounds}};
 }
 
 }  // namespace qwick::cli

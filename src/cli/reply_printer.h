@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "base/json.h"
 #include "qwick/model.h"
 
 namespace qwick::cli {
@@ -16,5 +17,7 @@ double decode_speed(const Reply& reply);
 
 // Token counts and speeds, in one line.
 std::string describe_speed(const Reply& reply);
+
+nlohmann::ordered_json to_json(const DraftCounts& drafts);
 
 }  // namespace qwick::cli

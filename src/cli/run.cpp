@@ -70,7 +70,8 @@ std::string to_json_line(const Reply& reply) {
         {"prefill_seconds", reply.timings.prefill_seconds},
         {"decode_seconds", reply.timings.decode_seconds},
         {"prefill_tokens_per_second", prefill_speed(reply)},
-        {"decode_tokens_per_second", decode_speed(reply)}}}};
+        {"decode_tokens_per_second", decode_speed(reply)}}},
+      {"drafts", to_json(reply.drafts)}};
   // Plain JSON would let the C1 control characters through to a terminal.
   return object.dump(-1, ' ', /*ensure_ascii=*/standard_output().is_terminal()) + "\n";
 }
@@ -101,6 +102,7 @@ int execute(const RunArguments& arguments) {
       throw Error(error.kind(), prompt.place + error.what());
     }
   }
+  model.finish_head();
   return kSuccess;
 }
 

@@ -25,6 +25,23 @@ void add_sampling_options(const Section& section, GenerateOptions& options) {
   section.option("--seed", "N", "Makes a reply repeatable", [&](Text text) { options.seed = read_seed(text); });
 }
 
+std::optional<int> read_draft_depth(Text text) {
+  if (text == "auto") return std::nullopt;
+  if (text == "off") return 0;
+  try {
+    return read_integer(text, 0, kMaxDraftDepth);
+  } catch (const Error&) {
+    fail(ErrorKind::kInvalidArgument, "expected auto, off or a number up to {}, not \"{}\"", kMaxDraftDepth, text);
+  }
+}
+
+Head read_head(Text text) {
+  if (text == "auto") return Head::kAuto;
+  if (text == "full") return Head::kFull;
+  if (text == "two-stage") return Head::kTwoStage;
+  fail(ErrorKind::kInvalidArgument, "expected auto, full or two-stage, not \"{}\"", text);
+}
+
 void add_reply_options(const Section& section, GenerateOptions& options) {
   CLI::Option* think = section.flag("--think", "Think before answering", [&] { options.think = true; });
   Section::exclude_each_other(think, section.flag("--no-think", "Answer at once", [&] { options.think = false; }));
@@ -64,6 +81,17 @@ void add_loading_options(const Section& section, ModelOptions& model) {
                  [&](Text text) { model.memory_bytes = read_size(text); });
 }
 
+void add_decoding_options(const Section& section, ModelOptions& model) {
+  section.option(
+      "--speculate", "auto|off|N",
+      fmt::format("Tokens to guess ahead; the reply is the same (default {})", model.draft_depth ? "off" : "auto"),
+      [&](Text text) { model.draft_depth = read_draft_depth(text); });
+  section.option("--head", "auto|full|two-stage",
+                 fmt::format("Two-stage is faster and not exact; auto uses it once proven (default {})",
+                             model.head == Head::kFull ? "full" : "auto"),
+                 [&](Text text) { model.head = read_head(text); });
+}
+
 void add_model_options(CLI::App& command, ModelOptions& model) {
   const Section section(command, "Model");
   section.option("--backend", "NAME", "auto, cpu or reference", [&](Text text) { model.backend = read_backend(text); });
@@ -75,6 +103,7 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
 void add_conversation_options(CLI::App& command, ModelOptions& model, GenerateOptions& generation,
                               std::optional<std::string>& system) {
   add_model_options(command, model);
+  add_decoding_options({command, "Model"}, model);
   const Section reply(command, "Reply");
   reply.option("--system", "TEXT", "The system message", [&](Text text) { system = text; });
   add_reply_options(reply, generation);

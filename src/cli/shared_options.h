@@ -15,6 +15,9 @@ inline constexpr const char* kModelHelp = "A hub name such as Qwen/Qwen3.5-2B, a
 std::string read_backend(std::string_view name);
 std::string read_model(Text name);
 
+// The help gives the values that `model` has as the defaults.
+void add_decoding_options(const Section& section, ModelOptions& model);
+
 // Each of these includes the one before.
 void add_loading_options(const Section& section, ModelOptions& model);
 void add_model_options(CLI::App& command, ModelOptions& model);

@@ -1,3 +1,4 @@
 qwick_library(engine
-  SOURCES engine.cpp penalties.cpp scheduler.cpp sequence.cpp snapshot_plan.cpp token_stream.cpp
+  SOURCES drafts.cpp engine.cpp penalties.cpp scheduler.cpp sequence.cpp snapshot_plan.cpp speculator.cpp
+    step_costs.cpp token_stream.cpp
   LINKS qwick_cache qwick_models)

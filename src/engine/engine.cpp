@@ -3,17 +3,34 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace qwick {
 
 Engine::Engine(Forward forward, PrefixCache& cache, Options options)
-    : forward_(std::move(forward)), cache_(cache), options_(std::move(options)), scheduler_(cache, options_.limits) {
+    : forward_(std::move(forward)),
+      cache_(cache),
+      options_(std::move(options)),
+      scheduler_(cache, options_.limits, with_unlocked_drafting(options_.speculation), forward_),
+      has_chore_(options_.chore) {
   if (options_.cache_file) options_.cache_file->load(cache);
   try {
     thread_ = std::thread(&Engine::run, this);
   } catch (const std::system_error& error) {
     fail(ErrorKind::kOutOfMemory, "cannot start a thread: {}; raise the limit on memory or processes", error.what());
   }
+}
+
+// The MTP head runs in the middle of scheduling, and whoever asks for statistics should not wait for it.
+Speculation Engine::with_unlocked_drafting(Speculation speculation) {
+  if (!speculation.draft) return speculation;
+  speculation.draft = [this](const Batch& batch, int level) {
+    scheduler_mutex_.unlock();
+    const std::unique_ptr<std::mutex, void (*)(std::mutex*)> relock(&scheduler_mutex_,
+                                                                    [](std::mutex* m) { m->lock(); });
+    options_.speculation.draft(batch, level);
+  };
+  return speculation;
 }
 
 Engine::~Engine() {
@@ -43,6 +60,13 @@ void Engine::submit(ReadAhead read_ahead) {
   arrived_.notify_one();
 }
 
+void Engine::finish_chore() {
+  std::unique_lock lock(arrivals_mutex_);
+  chore_is_awaited_ = true;
+  arrived_.notify_one();
+  chore_done_.wait(lock, [this] { return !has_chore_; });
+}
+
 Statistics Engine::statistics() const {
   const std::scoped_lock lock(scheduler_mutex_, arrivals_mutex_);
   Statistics now = scheduler_.statistics();
@@ -65,17 +89,42 @@ void Engine::rest() {
   if (!scheduler_.idle()) return;
   QWICK_ASSERT(cache_.is_consistent({}));
   std::unique_lock lock(arrivals_mutex_);
+  do_chore(lock);
   const auto wanted = [this] { return is_wanted(); };
   std::optional<CacheFile>& file = options_.cache_file;
   if (file && file->is_behind(cache_) && !arrived_.wait_for(lock, options_.quiet_spell, wanted)) {
     lock.unlock();
-    file->save(cache_, [this] {
-      const std::lock_guard brief_lock(arrivals_mutex_);
-      return is_wanted();
-    });
+    file->save(cache_, [this] { return is_interrupted(); });
     lock.lock();
   }
   arrived_.wait(lock, wanted);
+}
+
+// Returns when the chore is done, or there is something else to do.
+void Engine::do_chore(std::unique_lock<std::mutex>& lock) {
+  if (!has_chore_) return;
+  const auto is_due = [this] { return is_wanted() || chore_is_awaited_; };
+  if (scheduler_.statistics().generated_tokens > 0) {
+    arrived_.wait_for(lock, options_.pause_before_chore, is_due);
+  } else {
+    arrived_.wait(lock, is_due);
+  }
+  if (is_wanted()) return;
+  lock.unlock();
+  bool is_done = true;
+  try {
+    is_done = options_.chore([this] { return is_interrupted(); });
+  } catch (const std::exception& error) {
+    log_detail(fmt::format("background work was given up: {}", error.what()));
+  }
+  lock.lock();
+  has_chore_ = !is_done;
+  chore_done_.notify_all();
+}
+
+bool Engine::is_interrupted() const {
+  const std::lock_guard lock(arrivals_mutex_);
+  return is_wanted();
 }
 
 // Returns false when it is time to stop.
@@ -96,14 +145,14 @@ bool Engine::admit() {
 
 void Engine::step() {
   std::unique_lock lock(scheduler_mutex_);
+  step_start_ = Clock::now();
   try {
-    const Batch& batch = scheduler_.schedule();
-    if (batch.rows() == 0) return;
-    step_start_ = Clock::now();
-    lock.unlock();
-    forward_(batch);
-    lock.lock();
-    scheduler_.commit();
+    if (const Batch& batch = scheduler_.schedule(); batch.rows() > 0) {
+      lock.unlock();
+      forward_(batch);
+      lock.lock();
+      scheduler_.commit();
+    }
   } catch (...) {
     if (!lock) lock.lock();
     scheduler_.abandon(std::current_exception());

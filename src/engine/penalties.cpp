@@ -14,13 +14,31 @@ PenaltyTracker::PenaltyTracker(const Penalties& penalties, std::span<const Token
   reply_counts_.reserve(adjustments_.capacity());
 }
 
-void PenaltyTracker::add_generated(Token token) {
-  if (penalties_.repetition == 1 && penalties_.presence == 0 && penalties_.frequency == 0) return;
-  const size_t index = find_or_add(token);
+bool PenaltyTracker::follows_the_reply() const {
+  return penalties_.repetition != 1 || penalties_.presence != 0 || penalties_.frequency != 0;
+}
+
+LogitAdjustment PenaltyTracker::adjustment_after(Token token, int uses) const {
   const auto given = penalties_.bias.find(token);
-  adjustments_[index].repetition = penalties_.repetition;
-  adjustments_[index].bias = (given != penalties_.bias.end() ? given->second : 0) - penalties_.presence -
-                             penalties_.frequency * static_cast<float>(++reply_counts_[index]);
+  const float bias = given != penalties_.bias.end() ? given->second : 0;
+  return {token, penalties_.repetition, bias - penalties_.presence - penalties_.frequency * static_cast<float>(uses)};
+}
+
+void PenaltyTracker::add_generated(Token token) {
+  if (!follows_the_reply()) return;
+  const size_t index = find_or_add(token);
+  adjustments_[index] = adjustment_after(token, ++reply_counts_[index]);
+}
+
+std::span<const LogitAdjustment> PenaltyTracker::preview(std::span<const Token> drafts) {
+  if (!follows_the_reply()) return {};
+  for (size_t i = 0; i < drafts.size(); ++i) {
+    const auto place = std::ranges::lower_bound(adjustments_, drafts[i], {}, &LogitAdjustment::token);
+    const bool is_known = place != adjustments_.end() && place->token == drafts[i];
+    const auto drafted = static_cast<int>(std::ranges::count(drafts.first(i + 1), drafts[i]));
+    preview_[i] = adjustment_after(drafts[i], (is_known ? reply_counts_[place - adjustments_.begin()] : 0) + drafted);
+  }
+  return std::span(preview_).first(drafts.size());
 }
 
 size_t PenaltyTracker::find_or_add(Token token) {

@@ -7,7 +7,7 @@
 
 #include "base/token_constraint.h"
 #include "engine/penalties.h"
-#include "ops/sampling.h"
+#include "ops/batch.h"
 
 namespace qwick {
 
@@ -29,6 +29,7 @@ struct Request {
   std::optional<int> logprobs, prompt_logprobs;
   // Where to put the logits that follow each of the prompt's last few tokens. They must outlive the request.
   std::vector<std::span<float>> logits;
+  Scoring scoring = Scoring::kFull;  // of the reply's tokens
 };
 
 // Tokens that a request is expected to begin with, to compute when there is nothing else to do.

@@ -20,12 +20,19 @@ int share_of(int rows, int parts) { return (rows + parts - 1) / parts; }
 
 }  // namespace
 
-Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits)
-    : cache_(cache), limits_{limits.rows, std::min(limits.sequences, limits.rows)} {}
+Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward fold)
+    : cache_(cache),
+      limits_{limits.rows, std::min(limits.sequences, limits.rows)},
+      speculator_(std::move(speculation)),
+      fold_(std::move(fold)) {
+  batch_.tokens.reserve(limits_.rows);
+  batch_.positions.reserve(limits_.rows);
+  batch_.outputs.reserve(limits_.rows);
+}
 
 void Scheduler::add(Request request, std::shared_ptr<TokenStream> stream) {
   if (request.use_cache) drop_read_aheads_within(request.prompt);
-  sequences_.emplace_back(std::move(request), std::move(stream), cache_, statistics_);
+  sequences_.emplace_back(std::move(request), std::move(stream), cache_, statistics_, fold_);
 }
 
 // A busy engine may not read it for long, so what it supersedes is given up now.
@@ -67,6 +74,9 @@ const Batch& Scheduler::schedule() {
   secure_memory();
   admit();
   share_rows();
+  int spare_rows = limits_.rows;
+  for (const Sequence& sequence : sequences_) spare_rows -= sequence.scheduled_rows();
+  speculator_.add_drafts(sequences_, spare_rows);
   for (Sequence& sequence : sequences_) sequence.add_to(batch_);
   // The memory plan leaves room for any one request.
   QWICK_ASSERT(batch_.rows() > 0);
@@ -129,7 +139,7 @@ void Scheduler::share_rows() {
 void Scheduler::schedule_read_ahead() {
   while (!reading_ && !read_aheads_.empty()) {
     const auto& [tokens, superseded] = read_aheads_.front();
-    reading_.emplace(Request{.prompt = tokens, .max_tokens = 0}, nullptr, cache_, statistics_);
+    reading_.emplace(Request{.prompt = tokens, .max_tokens = 0}, nullptr, cache_, statistics_, fold_);
     const PrefixCache::Match match = reading_->find_in_cache();
     // If the conversation was evicted while this waited, reading it again would only push out a more recent one.
     const bool is_lost = read_aheads_.size() > 1 && match.reusable < common_length(superseded, tokens) / 2;
@@ -150,6 +160,7 @@ void Scheduler::pause_read_ahead() {
 }
 
 void Scheduler::commit() {
+  speculator_.observe(batch_);
   sequences_.remove_if([](Sequence& sequence) { return sequence.commit(); });
   if (reading_ && reading_->commit()) {
     reading_.reset();

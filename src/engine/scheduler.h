@@ -7,6 +7,7 @@
 #include <span>
 
 #include "engine/sequence.h"
+#include "engine/speculator.h"
 
 namespace qwick {
 
@@ -18,7 +19,8 @@ struct StepLimits {
 // Decides what each step computes. It knows no model.
 class Scheduler {
  public:
-  Scheduler(PrefixCache& cache, const StepLimits& limits);
+  // It runs only two things itself: the MTP head while it schedules, and `fold` when a sequence with drafts stops.
+  Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward fold);
 
   void add(Request request, std::shared_ptr<TokenStream> stream);
   void add(ReadAhead read_ahead);
@@ -45,6 +47,8 @@ class Scheduler {
 
   PrefixCache& cache_;
   StepLimits limits_;
+  Speculator speculator_;
+  Forward fold_;
   Statistics statistics_;
   std::list<Sequence> sequences_;      // in order of arrival
   std::deque<ReadAhead> read_aheads_;  // likewise

@@ -8,15 +8,17 @@
 
 namespace qwick {
 
-Sequence::Sequence(Request request, std::shared_ptr<TokenStream> stream, PrefixCache& cache, Statistics& statistics)
+Sequence::Sequence(Request request, std::shared_ptr<TokenStream> stream, PrefixCache& cache, Statistics& statistics,
+                   const Forward& fold)
     : request_(std::move(request)),
       stream_(std::move(stream)),
       cache_(cache),
       statistics_(statistics),
+      fold_(fold),
       penalties_(request_.penalties, request_.prompt, request_.max_tokens) {
   tokens_.reserve(request_.prompt.size() + request_.max_tokens);
   tokens_ = request_.prompt;
-  sampled_.top.resize(request_.logprobs.value_or(0));
+  for (TokenLogprobs& sampled : sampled_) sampled.top.resize(request_.logprobs.value_or(0));
 }
 
 // Logits are not cached, so the rows that need them are computed.
@@ -78,6 +80,12 @@ bool Sequence::start(const PrefixCache::Match& match) {
 }
 
 void Sequence::set_aside() {
+  if (request_.use_cache && unfolded_drafts_ > 0) {
+    Batch batch;
+    add_rows(batch, {}, lease_.length);
+    fold_(batch);
+  }
+  unfolded_drafts_ = 0;
   if (request_.use_cache) cache_.remember(lease_, tokens_);
   cache_.release(lease_);
   is_running_ = false;
@@ -101,29 +109,81 @@ int Sequence::take_rows(int most) {
   return rows;
 }
 
+// The last token of a reply needs no guessing, and the bans of min_tokens must be the same for the whole round.
+int Sequence::prepare_drafts() {
+  drafts_.find_copy(tokens_);
+  if (constraints_restriction().forced) return 0;
+  const int end =
+      generated() < request_.min_tokens ? std::min(request_.min_tokens, request_.max_tokens) : request_.max_tokens;
+  return std::min(kMaxDraftDepth, end - generated() - 1);
+}
+
+int Sequence::take_draft_rows(DraftSource source, int count) {
+  if (count > 0 && !cache_.make_room(lease_, 1 + count)) count = 0;
+  drafts_.begin_round(source, count, tokens_);
+  return count;
+}
+
+// With the reply's own rule and noise, so that a draft which is as likely to the head as to the model is drawn by both.
+void Sequence::ask_for_draft(Batch& batch, int level) {
+  constexpr int kMostCandidates = 64;
+  if (level == 0) fix_restriction();
+  add_rows(batch, drafts_.round().subspan(level, 1), lease_.length + level);
+  SamplingRule rule = rule_after(level);
+  if (rule.top_k == 0 || rule.top_k > kMostCandidates) rule.top_k = kMostCandidates;
+  batch.outputs.push_back(
+      {.row = batch.rows() - 1, .token = &drafts_.round()[level + 1], .rule = rule, .scoring = Scoring::kDraft});
+}
+
+void Sequence::add_rows(Batch& batch, std::span<const Token> tokens, int past) const {
+  batch.add_text(tokens, past, lease_.pages, lease_.slot);
+  batch.sequences.back().accepted_drafts = unfolded_drafts_;
+}
+
 void Sequence::add_to(Batch& batch) {
   if (scheduled_rows_ == 0) return;
-  const int end = lease_.length + scheduled_rows_;
-  batch.add_text(std::span(tokens_).subspan(lease_.length, scheduled_rows_), lease_.length, lease_.pages, lease_.slot);
+  const int end = lease_.length + scheduled_rows_, drafts = drafts_.count();
+  add_rows(batch, drafts > 0 ? drafts_.round() : std::span(tokens_).subspan(lease_.length, scheduled_rows_),
+           lease_.length);
+  batch.sequences.back().drafts = drafts;
   add_prompt_outputs(batch, end);
   if (end < std::ssize(tokens_) || request_.max_tokens == 0) return;
 
-  SamplingRule rule = request_.sampling;
-  rule.position = end;
-  rule.adjustments = penalties_.adjustments();
-  rule.restriction = restriction();
-  batch.outputs.push_back({.row = batch.rows() - 1,
-                           .token = &sampled_.token,
-                           .rule = rule,
-                           .logprobs = request_.logprobs ? &sampled_ : nullptr});
+  fix_restriction();
+  for (int i = 0; i <= drafts; ++i) {
+    batch.outputs.push_back({.row = batch.rows() - 1 - drafts + i,
+                             .token = &sampled_[i].token,
+                             .rule = rule_after(i),
+                             .logprobs = request_.logprobs ? &sampled_[i] : nullptr,
+                             .scoring = request_.scoring});
+  }
 }
 
-TokenRestriction Sequence::restriction() {
-  const TokenRestriction given = request_.constraint ? request_.constraint->restriction() : TokenRestriction{};
-  if (generated() >= request_.min_tokens) return given;
-  banned_ = request_.stop_tokens;
-  banned_.insert(banned_.end(), given.banned.begin(), given.banned.end());
-  return {.forced = given.forced, .banned = banned_};
+SamplingRule Sequence::rule_after(int drafts) {
+  SamplingRule rule = request_.sampling;
+  rule.position = static_cast<int>(tokens_.size()) + drafts;
+  rule.adjustments = penalties_.adjustments();
+  rule.draft_adjustments = penalties_.preview(drafts_.round().subspan(1, drafts));
+  rule.restriction = restriction_;
+  if (generated() < request_.min_tokens) rule.restriction = {.forced = restriction_.forced, .banned = banned_};
+  return rule;
+}
+
+TokenRestriction Sequence::constraints_restriction() const {
+  return request_.constraint ? request_.constraint->restriction() : TokenRestriction{};
+}
+
+void Sequence::fix_restriction() {
+  restriction_ = constraints_restriction();
+  banned_.assign(restriction_.banned.begin(), restriction_.banned.end());
+  banned_.insert(banned_.end(), request_.stop_tokens.begin(), request_.stop_tokens.end());
+  restriction_.banned = std::span(banned_).first(restriction_.banned.size());
+}
+
+bool Sequence::restriction_still_holds() const {
+  const TokenRestriction now = constraints_restriction();
+  return now.forced == restriction_.forced && now.substitute == restriction_.substitute &&
+         std::ranges::equal(now.banned, restriction_.banned);
 }
 
 void Sequence::add_prompt_outputs(Batch& batch, int end) {
@@ -144,6 +204,7 @@ bool Sequence::commit() {
   const bool was_decoding = is_decoding();
   const int rows = std::exchange(scheduled_rows_, 0);
   lease_.length += rows;
+  unfolded_drafts_ = 0;
   most_computed_ = std::max(most_computed_, lease_.length);
   if (!was_decoding) {
     (request_.max_tokens == 0 ? statistics_.read_ahead_tokens : statistics_.prefilled_tokens) += rows;
@@ -151,15 +212,35 @@ bool Sequence::commit() {
     const bool shareable = !cache_.has_recurrent_state() || std::ranges::binary_search(snapshots_, lease_.length);
     if (request_.use_cache && shareable) cache_.remember(lease_, tokens_);
   }
-  const bool finished = pending_tokens() == 0 && (request_.max_tokens == 0 || accept_token());
+  const bool finished = pending_tokens() == 0 && (request_.max_tokens == 0 || accept_round());
   if (finished) finish();
   return finished;
 }
 
+// The token that was sampled after a draft counts only if the draft was right. Returns whether the request has ended.
+bool Sequence::accept_round() {
+  const std::span<const Token> drafts = drafts_.round().subspan(1);
+  for (DraftCounts* counts : {&draft_counts_, &statistics_.drafts}) {
+    counts->made += drafts.size();
+    counts->rounds += drafts.empty() ? 0 : 1;
+  }
+  bool has_ended = false;
+  for (size_t i = 0;; ++i) {
+    const bool is_right = i < drafts.size() && sampled_[i].token == drafts[i];
+    for (DraftCounts* counts : {&draft_counts_, &statistics_.drafts}) counts->accepted += is_right ? 1 : 0;
+    has_ended = accept_token(sampled_[i]);
+    if (has_ended || !is_right || !restriction_still_holds()) break;
+    ++lease_.length;
+    if (cache_.has_recurrent_state()) ++unfolded_drafts_;
+  }
+  drafts_.end_round(tokens_);
+  return has_ended;
+}
+
 // Returns whether the token ends the request.
-bool Sequence::accept_token() {
+bool Sequence::accept_token(const TokenLogprobs& sampled) {
   using End = TokenStream::Event::End;
-  const Token token = sampled_.token;
+  const Token token = sampled.token;
   tokens_.push_back(token);
   penalties_.add_generated(token);
   if (request_.constraint) request_.constraint->advance(token);
@@ -168,7 +249,7 @@ bool Sequence::accept_token() {
   End end = End::kNo;
   if (generated() == request_.max_tokens) end = End::kLength;
   if (generated() > request_.min_tokens && std::ranges::count(request_.stop_tokens, token) > 0) end = End::kStopToken;
-  stream_->push(token, end, request_.logprobs ? &sampled_ : nullptr);
+  stream_->push(token, end, request_.logprobs ? &sampled : nullptr, draft_counts_);
   return end != End::kNo;
 }
 

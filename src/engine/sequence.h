@@ -1,20 +1,28 @@
 #pragma once
 
+#include <array>
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "cache/prefix_cache.h"
+#include "engine/drafts.h"
 #include "engine/request.h"
 #include "engine/token_stream.h"
 #include "ops/batch.h"
 
 namespace qwick {
 
+// Runs a step: see Decoder::forward().
+using Forward = std::function<void(const Batch&)>;
+
 // A request on its way through the engine. Prefill, a chunk of it and decoding all compute tokens that are known and
 // not yet in the lease. With max_tokens of 0, it ends when the prompt has been computed.
 class Sequence {
  public:
-  Sequence(Request request, std::shared_ptr<TokenStream> stream, PrefixCache& cache, Statistics& statistics);
+  // `fold` is given only steps with no rows.
+  Sequence(Request request, std::shared_ptr<TokenStream> stream, PrefixCache& cache, Statistics& statistics,
+           const Forward& fold);
   Sequence(const Sequence&) = delete;
   Sequence& operator=(const Sequence&) = delete;
   ~Sequence() { cache_.release(lease_); }
@@ -43,6 +51,14 @@ class Sequence {
   int rows_wanted() const;
   // Takes up to so many rows of the next step, and returns how many.
   int take_rows(int most);
+
+  // For a sequence that is decoding, in this order. The first returns how many drafts it could use, and the second
+  // how many it has taken on.
+  int prepare_drafts();
+  const Drafts& drafts() const { return drafts_; }
+  int take_draft_rows(DraftSource source, int count);
+  void ask_for_draft(Batch& batch, int level);
+
   void add_to(Batch& batch);
   // Call once that step has run. Returns whether the request is finished.
   bool commit();
@@ -54,25 +70,36 @@ class Sequence {
   int reuse_limit() const;
   int promise_snapshot_near(int length);
   void add_prompt_outputs(Batch& batch, int end);
-  TokenRestriction restriction();
-  bool accept_token();
+  void add_rows(Batch& batch, std::span<const Token> tokens, int past) const;
+  TokenRestriction constraints_restriction() const;
+  void fix_restriction();
+  bool restriction_still_holds() const;
+  SamplingRule rule_after(int drafts);
+  bool accept_round();
+  bool accept_token(const TokenLogprobs& sampled);
 
   Request request_;
   std::shared_ptr<TokenStream> stream_;
   PrefixCache& cache_;
   Statistics& statistics_;
+  const Forward& fold_;
   PenaltyTracker penalties_;
   std::vector<Token> tokens_;
   Lease lease_;
   std::vector<int> snapshots_;  // lengths at which to save the recurrent state, in order
+  // The constraint's for this step, with its bans at the start of banned_. The drafts are sampled under it too.
+  TokenRestriction restriction_;
   std::vector<Token> banned_;
+  Drafts drafts_;
+  DraftCounts draft_counts_;
+  int unfolded_drafts_ = 0;  // accepted, and part of the lease's length, but not yet of its slot
   bool is_running_ = false;
   bool has_started_ = false;
   bool has_waited_ = false;
   int awaited_ = 0;
   int most_computed_ = 0;  // rows before this have given their outputs, even if they must be computed again
   int scheduled_rows_ = 0;
-  TokenLogprobs sampled_;
+  std::array<TokenLogprobs, 1 + kMaxDraftDepth> sampled_;
 };
 
 }  // namespace qwick

@@ -15,11 +15,12 @@ void TokenStream::begin(const Start& start) {
   start_ = start;
 }
 
-void TokenStream::push(Token token, Event::End end, const TokenLogprobs* logprobs) {
+void TokenStream::push(Token token, Event::End end, const TokenLogprobs* logprobs, const DraftCounts& drafts) {
   {
     const std::lock_guard lock(mutex_);
     QWICK_ASSERT(events_.size() < events_.capacity());
-    events_.push_back({token, end, Clock::now(), logprobs != nullptr ? &logprobs_.emplace_back(*logprobs) : nullptr});
+    TokenLogprobs* kept = logprobs != nullptr ? &logprobs_.emplace_back(*logprobs) : nullptr;
+    events_.push_back({token, end, Clock::now(), kept, drafts});
   }
   wake_reader();
 }

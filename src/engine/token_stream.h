@@ -31,13 +31,14 @@ class TokenStream {
     End end;
     Clock::time_point time;
     TokenLogprobs* logprobs = nullptr;  // if they were asked for; the reader may take them
+    DraftCounts drafts;                 // so far
   };
 
   explicit TokenStream(int max_tokens, std::function<void()> on_ready = {});
 
   // For the engine.
   void begin(const Start& start);
-  void push(Token token, Event::End end, const TokenLogprobs* logprobs);
+  void push(Token token, Event::End end, const TokenLogprobs* logprobs, const DraftCounts& drafts);
   void fail(std::exception_ptr failure);
   bool cancelled() const { return cancelled_; }
 

@@ -4,7 +4,7 @@ qwick_library(formats
     architecture.cpp byte_alphabet.cpp chat_settings.cpp checkpoint.cpp config.cpp encoding.cpp fields.cpp source.cpp
     source_files.cpp stored_tensor.cpp tensor_directory.cpp tensor_spec.cpp
     # Hugging Face folders.
-    hf_checkpoint.cpp hf_config.cpp safetensors.cpp tokenizer_json.cpp
+    head_file.cpp hf_checkpoint.cpp hf_config.cpp safetensors.cpp tokenizer_json.cpp
     # GGUF.
     gguf_checkpoint.cpp gguf_config.cpp gguf_file.cpp gguf_tokenizer.cpp
     # Our own file.

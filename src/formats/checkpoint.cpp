@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/log.h"
 #include "formats/source_files.h"
 #include "quant/half.h"
 
@@ -73,6 +74,19 @@ std::vector<float> CheckpointTensor::read_vector() const {
     transposed[i % spec.columns * spec.rows + i / spec.columns] = value;
   }
   return transposed;
+}
+
+void Checkpoint::add_mtp_head(const std::function<CheckpointTensor(const TensorSpec&)>& take) {
+  if (!can_have_mtp(config)) return;
+  std::vector<CheckpointTensor> head;
+  try {
+    for_each_mtp_tensor(config, [&](const TensorSpec& spec) { head.push_back(take(spec)); });
+  } catch (const Error& error) {
+    log_notice(fmt::format("the MTP head is left out, which only costs speed: {}", error.what()));
+    return;
+  }
+  tensors.insert(tensors.end(), head.begin(), head.end());
+  config.mtp = true;
 }
 
 }  // namespace qwick

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -41,6 +42,9 @@ struct Checkpoint {
   ChatSettings chat;
   Vocabulary vocabulary;
   std::vector<CheckpointTensor> tensors;  // in for_each_tensor()'s order
+
+  // Adds the head that `take` finds. The model answers the same without one, so one that cannot be read is left out.
+  void add_mtp_head(const std::function<CheckpointTensor(const TensorSpec&)>& take);
 };
 
 Checkpoint read_hf_checkpoint(const std::filesystem::path& folder);

@@ -105,7 +105,12 @@ bool uses(const ModelConfig& config, LayerConfig::FeedForward feed_forward) {
   return std::ranges::count(config.layers, feed_forward, &LayerConfig::feed_forward) > 0;
 }
 
+bool can_have_mtp(const ModelConfig& config) {
+  return uses(config, LayerConfig::Mixer::kAttention) && uses(config, LayerConfig::Mixer::kDeltaNet);
+}
+
 void clear_unused_parts(ModelConfig& config) {
+  if (!can_have_mtp(config)) config.mtp = false;
   if (!uses(config, LayerConfig::Mixer::kAttention)) config.attention = {};
   if (!uses(config, LayerConfig::Mixer::kDeltaNet)) config.delta_net = {};
   if (!uses(config, LayerConfig::FeedForward::kMlp)) config.mlp_width = 0;

@@ -83,6 +83,7 @@ struct ModelConfig {
   AttentionConfig attention;
   DeltaNetConfig delta_net;
   MixtureConfig mixture;
+  bool mtp = false;  // a head that drafts tokens: one attention layer, with the last layer's kind of feed-forward
 
   bool operator==(const ModelConfig&) const = default;
 };
@@ -101,6 +102,8 @@ inline constexpr int kMaxExpertsPerToken = 64;
 
 bool uses(const ModelConfig& config, LayerConfig::Mixer mixer);
 bool uses(const ModelConfig& config, LayerConfig::FeedForward feed_forward);
+// An MTP head keeps its own keys and values beside the model's, and its hidden state beside the recurrent state.
+bool can_have_mtp(const ModelConfig& config);
 void clear_unused_parts(ModelConfig& config);
 
 // Throws unless the decoder can run the config. Messages begin with `origin` and use config.json's field names.

@@ -25,7 +25,7 @@ PlannedTensor choose_format(const CheckpointTensor& tensor, const ModelSource& s
   if (source.kind == ModelSource::Kind::kGguf || spec.role == TensorRole::kGate) return {spec, stored};
   if (quantization == Quantization::kAsStored) return {spec, stored};
   if (quantization == Quantization::kBf16) return {spec, stored == Format::kF32 ? Format::kBf16 : stored};
-  if (quantization == Quantization::kQ8) return {spec, Format::kLinear8};
+  if (quantization == Quantization::kQ8 || spec.role == TensorRole::kJoin) return {spec, Format::kLinear8};
   if (spec.role == TensorRole::kTokenTable) return {spec, Format::kLinear6};
   return {.spec = spec, .format = Format::kTable4, .has_column_scales = true};
 }

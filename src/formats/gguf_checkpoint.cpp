@@ -8,9 +8,12 @@
 #include "formats/checkpoint.h"
 #include "formats/gguf_config.h"
 #include "formats/gguf_tokenizer.h"
+#include "formats/source.h"
 
 namespace qwick {
 namespace {
+
+constexpr const char* kTypeAdvice = "get the model's Q4_K_M, Q4_0, Q5_K_M, Q6_K or Q8_0 file";
 
 struct Renaming {
   std::string_view part, gguf;
@@ -51,6 +54,9 @@ constexpr Renaming kRenamings[] = {
     {"mlp.shared_expert.gate_proj.weight", "ffn_gate_shexp.weight"},
     {"mlp.shared_expert.up_proj.weight", "ffn_up_shexp.weight"},
     {"mlp.shared_expert.down_proj.weight", "ffn_down_shexp.weight"},
+    {"pre_fc_norm_embedding.weight", "nextn.enorm.weight"},
+    {"pre_fc_norm_hidden.weight", "nextn.hnorm.weight"},
+    {"fc.weight", "nextn.eh_proj.weight"},
 };
 
 // Tensors that read the same input, which llama.cpp's converter may join end to end.
@@ -69,6 +75,9 @@ constexpr Join kJoins[] = {
 
 std::string block_prefix(int block) { return fmt::format("blk.{}.", block); }
 
+// The block after the last layer is the MTP head.
+std::string mtp_prefix(const ModelConfig& config) { return block_prefix(static_cast<int>(config.layers.size())); }
+
 class TensorFinder {
  public:
   TensorFinder(TensorDirectory& directory, const Architecture& architecture, const ModelConfig& config)
@@ -85,7 +94,12 @@ class TensorFinder {
 
  private:
   CheckpointTensor take_stored(const TensorSpec& spec) {
-    const std::string prefix = spec.layer ? block_prefix(*spec.layer) : "";
+    std::string prefix = spec.layer ? block_prefix(*spec.layer) : "";
+    if (spec.in_mtp) prefix = mtp_prefix(config_);
+    if (spec.in_mtp && spec.part == "norm.weight") {
+      const std::string own = prefix + "nextn.shared_head_norm.weight";
+      return directory_.take(directory_.contains(own) ? own : "output_norm.weight", spec);
+    }
     TensorDirectory::Slice slice{.experts = spec.expert ? config_.mixture.experts : 1};
     for (const Join& join : kJoins) {
       const auto place = std::ranges::find(join.parts, spec.part);
@@ -118,6 +132,20 @@ class TensorFinder {
   std::map<std::string_view, int> lengths_;
 };
 
+// It has the model's own numbering of blocks.
+void add_separate_mtp_head(const std::filesystem::path& path, const Architecture& architecture,
+                           Checkpoint& checkpoint) {
+  std::optional<TensorDirectory> directory;
+  std::optional<TensorFinder> finder;
+  checkpoint.add_mtp_head([&](const TensorSpec& spec) {
+    if (!finder) {  // in here, so that a damaged file only costs the head
+      directory.emplace(GgufFile(path).tensors(), path.string(), kTypeAdvice);
+      finder.emplace(*directory, architecture, checkpoint.config);
+    }
+    return finder->take(spec);
+  });
+}
+
 }  // namespace
 
 Checkpoint read_gguf_checkpoint(const std::filesystem::path& path) {
@@ -127,13 +155,17 @@ Checkpoint read_gguf_checkpoint(const std::filesystem::path& path) {
     metadata.refuse("split.count", "qwick cannot read a split GGUF, so join its parts with `llama-gguf-split --merge`");
   }
   const Architecture& architecture = gguf_architecture(metadata);
-  TensorDirectory directory(file.tensors(), path.string(), "get the model's Q4_K_M, Q4_0, Q5_K_M, Q6_K or Q8_0 file");
+  TensorDirectory directory(file.tensors(), path.string(), kTypeAdvice);
 
   Checkpoint checkpoint{.config = parse_gguf_config(file, directory)};
   const ModelConfig& config = checkpoint.config;
   TensorFinder finder(directory, architecture, config);
   for_each_tensor(config, [&](const TensorSpec& spec) { checkpoint.tensors.push_back(finder.take(spec)); });
-  // The blocks after the last layer are the MTP head.
+  if (directory.contains(mtp_prefix(config) + "nextn.eh_proj.weight")) {
+    checkpoint.add_mtp_head([&](const TensorSpec& spec) { return finder.take(spec); });
+  } else if (const std::optional<std::filesystem::path> separate = find_mtp_file(path)) {
+    add_separate_mtp_head(*separate, architecture, checkpoint);
+  }
   const int blocks = metadata.get<int>(fmt::format("{}.block_count", architecture.gguf_name));
   directory.require_rest_skippable([&](const std::string& name) {
     for (int block = static_cast<int>(config.layers.size()); block < blocks; ++block) {

@@ -24,7 +24,7 @@ CheckpointTensor take_tensor(TensorDirectory& directory, const std::string& pref
   if (spec.expert) {
     const bool down = spec.part == "down_proj.weight";
     const std::string fused =
-        fmt::format("{}layers.{}.mlp.experts.{}", prefix, *spec.layer, down ? "down_proj" : "gate_up_proj");
+        name.substr(0, name.find(".experts.")) + (down ? ".experts.down_proj" : ".experts.gate_up_proj");
     const TensorDirectory::Slice slice{.experts = config.mixture.experts,
                                        .length_before = spec.part == "up_proj.weight" ? spec.rows : 0,
                                        .length_after = spec.part == "gate_proj.weight" ? spec.rows : 0};
@@ -33,26 +33,27 @@ CheckpointTensor take_tensor(TensorDirectory& directory, const std::string& pref
   return directory.take(name, spec);
 }
 
-std::vector<CheckpointTensor> find_tensors(const fs::path& folder, const Architecture& architecture,
-                                           const ModelConfig& config) {
+void find_tensors(const fs::path& folder, const Architecture& architecture, Checkpoint& checkpoint) {
+  const ModelConfig& config = checkpoint.config;
   TensorDirectory directory(list_safetensors(folder), folder.string(), "get the BF16 model or a GGUF");
   const bool nested = directory.contains("model.language_model.embed_tokens.weight");
   const std::string prefix = nested ? "model.language_model." : "model.";
 
-  std::vector<CheckpointTensor> tensors;
-  for_each_tensor(config, [&](const TensorSpec& spec) {
-    CheckpointTensor& tensor = tensors.emplace_back(take_tensor(directory, prefix, spec, config));
+  const auto take = [&](const TensorSpec& spec) {
+    CheckpointTensor tensor = take_tensor(directory, spec.in_mtp ? "" : prefix, spec, config);
     if (spec.role == TensorRole::kDecay) tensor.adjustment = CheckpointTensor::Adjustment::kNegatedExp;
     if (spec.role == TensorRole::kNorm && architecture.hybrid)
       tensor.adjustment = CheckpointTensor::Adjustment::kAddOne;
-  });
+    return tensor;
+  };
+  for_each_tensor(config, [&](const TensorSpec& spec) { checkpoint.tensors.push_back(take(spec)); });
+  if (directory.contains("mtp.fc.weight")) checkpoint.add_mtp_head(take);
   // The vision tower and the MTP head do not change the text. Some tied models store their head a second time, and
   // some old ones their RoPE frequencies.
   directory.require_rest_skippable([](const std::string& name) {
     return name.starts_with("model.visual.") || name.starts_with("mtp.") || name == "lm_head.weight" ||
            name.ends_with(".rotary_emb.inv_freq");
   });
-  return tensors;
 }
 
 Vocabulary read_vocabulary(const fs::path& path, int vocabulary_size) {
@@ -105,7 +106,7 @@ ChatSettings read_chat_settings(const fs::path& folder, const Fields& top, int v
 Checkpoint read_hf_checkpoint(const fs::path& folder) {
   const Fields top = Fields::read(folder / "config.json");
   Checkpoint checkpoint{.config = parse_hf_config(top)};
-  checkpoint.tensors = find_tensors(folder, hf_architecture(top), checkpoint.config);
+  find_tensors(folder, hf_architecture(top), checkpoint);
   checkpoint.chat = read_chat_settings(folder, top, checkpoint.config.vocabulary_size);
   checkpoint.vocabulary = read_vocabulary(folder / "tokenizer.json", checkpoint.config.vocabulary_size);
   complete_stop_tokens(checkpoint.chat, checkpoint.vocabulary);

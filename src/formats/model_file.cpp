@@ -100,7 +100,7 @@ struct ModelFile::Contents {
 
   void claim(std::uint64_t offset, std::uint64_t size, std::string_view name) {
     if (offset % layout::kAlignment != 0) damaged(fmt::format("tensor {} is not aligned", name));
-    weight_bytes += layout::slice(bytes, offset, size, origin, name).size();
+    (name.starts_with("mtp.") ? mtp_bytes : weight_bytes) += layout::slice(bytes, offset, size, origin, name).size();
   }
 
   [[noreturn]] void damaged(std::string_view finding) const { layout::fail_damaged(origin, finding); }
@@ -126,6 +126,7 @@ struct ModelFile::Contents {
   ModelSettings settings;
   std::unordered_map<std::string_view, Entry> tensors;
   std::uint64_t weight_bytes = 0;
+  std::uint64_t mtp_bytes = 0;
 };
 
 ModelFile::ModelFile(const std::filesystem::path& path) : contents_(std::make_unique<Contents>(path)) {}
@@ -145,6 +146,8 @@ const ModelConfig& ModelFile::config() const { return contents_->settings.config
 const ChatSettings& ModelFile::chat_settings() const { return contents_->settings.chat; }
 const std::string& ModelFile::weights_label() const { return contents_->settings.weights_label; }
 std::uint64_t ModelFile::weight_bytes() const { return contents_->weight_bytes; }
+std::uint64_t ModelFile::mtp_bytes() const { return contents_->mtp_bytes; }
+bool ModelFile::predates_mtp() const { return contents_->settings.predates_mtp; }
 
 Vocabulary ModelFile::read_vocabulary() const {
   return decode_vocabulary(contents_->section(layout::kVocabularySection), config().vocabulary_size, contents_->origin);

@@ -34,13 +34,18 @@ class ModelFile {
   const ModelConfig& config() const;
   const ChatSettings& chat_settings() const;
   const std::string& weights_label() const;  // "q4", "q8", "bf16", "f32" or "gguf"
-  std::uint64_t weight_bytes() const;
+  std::uint64_t weight_bytes() const;        // without the MTP head
+  std::uint64_t mtp_bytes() const;
+  bool predates_mtp() const;  // its source may have a head that it lacks
   // Fast enough for every start. Ids in it are in range, and it has at most config().vocabulary_size tokens.
   Vocabulary read_vocabulary() const;
 
   // The views last as long as this object. Asking for a tensor that the config does not call for is a bug.
   PackedMatrix matrix(const std::string& name) const;
   std::span<const float> vector(const std::string& name) const;
+  PackedMatrix output_head() const {
+    return matrix(config().tied_embeddings ? "embed_tokens.weight" : "lm_head.weight");
+  }
 
  private:
   struct Contents;

@@ -106,6 +106,7 @@ std::string encode_settings(const ModelSettings& settings) {
     mixers.emplace_back(kMixerNames.at(static_cast<size_t>(layer.mixer)));
     feed_forwards.emplace_back(kFeedForwardNames.at(static_cast<size_t>(layer.feed_forward)));
   }
+  if (can_have_mtp(settings.config)) fields.set("mtp", settings.config.mtp);
   fields.set("mixers", mixers);
   fields.set("feed_forwards", feed_forwards);
   fields.set("stop_tokens", settings.chat.stop_tokens);
@@ -119,6 +120,8 @@ ModelSettings decode_settings(std::string_view bytes, const std::string& origin)
   if (fields.has("yarn.factor")) settings.config.attention.rope.yarn.emplace();
   for_each_key(settings, [&]<class T>(const char* key, T& value) { value = fields.get<T>(key); });
   settings.config.layers = decode_layers(fields);
+  settings.config.mtp = fields.get_or("mtp", false);
+  settings.predates_mtp = can_have_mtp(settings.config) && !fields.has("mtp");
   validate(settings.config, origin);
   settings.chat.stop_tokens = read_token_ids(fields, "stop_tokens", settings.config.vocabulary_size);
   settings.chat.sampling = read_sampling_hints(fields, {});

@@ -13,6 +13,7 @@ struct ModelSettings {
   ModelConfig config;
   ChatSettings chat;
   std::string weights_label;
+  bool predates_mtp = false;  // it was converted by a release that left MTP heads out
 };
 
 // The contents of two sections of our model file. The decoders check what they return.

@@ -51,7 +51,10 @@ ModelSource folder_source(const fs::path& folder) {
 
 // Everything that a reader might open, and not the README, a download in progress or a user's own results.
 std::vector<fs::path> files_of(const ModelSource& source) {
-  if (source.kind == ModelSource::Kind::kGguf) return {source.path};
+  if (source.kind == ModelSource::Kind::kGguf) {
+    const std::optional<fs::path> mtp = find_mtp_file(source.path);
+    return mtp ? std::vector{source.path, *mtp} : std::vector{source.path};
+  }
   std::vector<fs::path> paths = list_folder(source.path);
   std::erase_if(paths, [](const fs::path& path) {
     constexpr std::string_view kRead[] = {"config.json",
@@ -88,7 +91,27 @@ std::string folder_name(const fs::path& folder) {
   return name.starts_with("models--") ? name.substr(name.rfind("--") + 2) : name;
 }
 
+// "Model" from Model-Q4_0.gguf or Model-UD-Q4_K_XL.gguf.
+std::string without_type(const fs::path& gguf) {
+  std::string name = gguf.stem();
+  name = name.substr(0, name.rfind('-'));
+  return name.ends_with("-UD") ? name.substr(0, name.rfind('-')) : name;
+}
+
 }  // namespace
+
+std::optional<fs::path> find_mtp_file(const fs::path& gguf) {
+  const fs::path same_type = gguf.parent_path() / ("mtp-" + gguf.filename().string());
+  if (is_present(same_type)) return same_type;
+  std::optional<fs::path> first;
+  std::error_code error;  // a folder may let a file be read and not itself
+  for (fs::directory_iterator entry(gguf.parent_path(), error), end; !error && entry != end; entry.increment(error)) {
+    const fs::path& path = entry->path();
+    const bool matches = path.extension() == ".gguf" && without_type(path) == "mtp-" + without_type(gguf);
+    if (matches && (!first || path < *first)) first = path;
+  }
+  return first;
+}
 
 ModelSource find_source(const fs::path& path) {
   const fs::path resolved = resolve(path);
@@ -129,9 +152,9 @@ std::string converted_name(const ModelSource& source, Quantization quantization)
 }
 
 void remove_superseded(const fs::path& converted) {
-  const std::string name = converted.filename(), same_source = name.substr(0, name.rfind('-') + 1);
+  const std::string name = converted.stem(), same_source = name.substr(0, name.rfind('-') + 1);
   for (const fs::path& path : list_folder(converted.parent_path())) {
-    const std::string other = path.filename();
+    const std::string other = path.stem();
     std::error_code ignored;  // it is only wasted space
     if (other != name && other.size() == name.size() && other.starts_with(same_source)) fs::remove(path, ignored);
   }

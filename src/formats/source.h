@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "qwick/types.h"
@@ -17,6 +18,9 @@ struct ModelSource {
 // Takes a folder, the config.json in a folder, or a GGUF file.
 ModelSource find_source(const std::filesystem::path& path);
 
+// The MTP head that lies beside a GGUF file: for Model-Q4_0.gguf, mtp-Model-Q4_0.gguf or the same in another type.
+std::optional<std::filesystem::path> find_mtp_file(const std::filesystem::path& gguf);
+
 // The name of its folder or file, in characters that are safe anywhere.
 std::string readable_name(const ModelSource& source);
 
@@ -27,7 +31,8 @@ std::string weights_label(const ModelSource& source, Quantization quantization);
 // Cheap: it reads no weights.
 std::string converted_name(const ModelSource& source, Quantization quantization);
 
-// Removes, from beside a file of that name, the same conversion of what its source used to be.
+// Removes, from beside a file of that name, the same conversion of what its source used to be, with the files
+// that were kept beside it.
 void remove_superseded(const std::filesystem::path& converted);
 
 }  // namespace qwick

@@ -12,9 +12,16 @@ struct Scope {
   const std::function<void(const TensorSpec&)>& visit;
   std::optional<int> layer;
   std::optional<int> expert;
+  bool in_mtp = false;
 
   void add(std::string_view part, TensorRole role, int rows, int columns) const {
-    visit({.part = part, .role = role, .rows = rows, .columns = columns, .layer = layer, .expert = expert});
+    visit({.part = part,
+           .role = role,
+           .rows = rows,
+           .columns = columns,
+           .layer = layer,
+           .expert = expert,
+           .in_mtp = in_mtp});
   }
 };
 
@@ -60,7 +67,7 @@ void list_mlp(int width, int hidden, const Scope& scope) {
 void list_mixture(const MixtureConfig& config, int hidden, const Scope& scope) {
   scope.add("mlp.gate.weight", kGate, config.experts, hidden);
   for (int index = 0; index < config.experts; ++index) {
-    const Scope expert{scope.visit, scope.layer, index};
+    const Scope expert{scope.visit, scope.layer, index, scope.in_mtp};
     expert.add("gate_proj.weight", kProjection, config.expert_width, hidden);
     expert.add("up_proj.weight", kProjection, config.expert_width, hidden);
     expert.add("down_proj.weight", kProjection, hidden, config.expert_width);
@@ -72,34 +79,50 @@ void list_mixture(const MixtureConfig& config, int hidden, const Scope& scope) {
   scope.add("mlp.shared_expert.down_proj.weight", kProjection, hidden, config.shared_expert_width);
 }
 
+void list_layer(const ModelConfig& config, const LayerConfig& kinds, const Scope& layer) {
+  const int hidden = config.hidden_size;
+  layer.add("input_layernorm.weight", kNorm, 1, hidden);
+  if (kinds.mixer == LayerConfig::Mixer::kAttention) {
+    list_attention(config.attention, hidden, layer);
+  } else {
+    list_delta_net(config.delta_net, hidden, layer);
+  }
+  layer.add("post_attention_layernorm.weight", kNorm, 1, hidden);
+  if (kinds.feed_forward == LayerConfig::FeedForward::kMlp) {
+    list_mlp(config.mlp_width, hidden, layer);
+  } else {
+    list_mixture(config.mixture, hidden, layer);
+  }
+}
+
 }  // namespace
 
 std::string TensorSpec::name() const {
-  if (expert) return fmt::format("layers.{}.mlp.experts.{}.{}", *layer, *expert, part);
-  return layer ? fmt::format("layers.{}.{}", *layer, part) : std::string(part);
+  const char* root = in_mtp ? "mtp." : "";
+  if (expert) return fmt::format("{}layers.{}.mlp.experts.{}.{}", root, *layer, *expert, part);
+  return layer ? fmt::format("{}layers.{}.{}", root, *layer, part) : fmt::format("{}{}", root, part);
 }
 
 void for_each_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit) {
   const int hidden = config.hidden_size;
   const Scope model{visit};
   model.add("embed_tokens.weight", kTokenTable, config.vocabulary_size, hidden);
-  for (int index = 0; index < std::ssize(config.layers); ++index) {
-    const Scope layer{visit, index};
-    layer.add("input_layernorm.weight", kNorm, 1, hidden);
-    if (config.layers[index].mixer == LayerConfig::Mixer::kAttention) {
-      list_attention(config.attention, hidden, layer);
-    } else {
-      list_delta_net(config.delta_net, hidden, layer);
-    }
-    layer.add("post_attention_layernorm.weight", kNorm, 1, hidden);
-    if (config.layers[index].feed_forward == LayerConfig::FeedForward::kMlp) {
-      list_mlp(config.mlp_width, hidden, layer);
-    } else {
-      list_mixture(config.mixture, hidden, layer);
-    }
-  }
+  for (int index = 0; index < std::ssize(config.layers); ++index)
+    list_layer(config, config.layers[index], {visit, index});
   model.add("norm.weight", kNorm, 1, hidden);
   if (!config.tied_embeddings) model.add("lm_head.weight", kTokenTable, config.vocabulary_size, hidden);
+  if (config.mtp) for_each_mtp_tensor(config, visit);
+}
+
+void for_each_mtp_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit) {
+  const int hidden = config.hidden_size;
+  const Scope head{.visit = visit, .in_mtp = true};
+  head.add("pre_fc_norm_embedding.weight", kNorm, 1, hidden);
+  head.add("pre_fc_norm_hidden.weight", kNorm, 1, hidden);
+  head.add("fc.weight", kJoin, hidden, 2 * hidden);
+  list_layer(config, {LayerConfig::Mixer::kAttention, config.layers.back().feed_forward},
+             {.visit = visit, .layer = 0, .in_mtp = true});
+  head.add("norm.weight", kNorm, 1, hidden);
 }
 
 }  // namespace qwick

@@ -14,6 +14,7 @@ enum class TensorRole {
   // Matrices.
   kTokenTable,  // the embeddings and the output head
   kProjection,
+  kJoin,           // the MTP head's input, through which all that it knows must pass
   kQueryKeyValue,  // a projection of attention, which reads its layer's input norm
   kGate,           // a few rows that steer many values: routers, and DeltaNet's decay and write strength
   // Vectors.
@@ -31,6 +32,7 @@ struct TensorSpec {
   int columns = 0;
   std::optional<int> layer;
   std::optional<int> expert;
+  bool in_mtp = false;
 
   std::string name() const;
   bool is_matrix() const { return role <= TensorRole::kGate; }
@@ -41,5 +43,7 @@ struct TensorSpec {
 
 // The one list of a model's tensors, in the order in which a forward pass reads them. The config must be valid.
 void for_each_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
+// The end of that list, if the config has an MTP head.
+void for_each_mtp_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
 
 }  // namespace qwick

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "ops/draft_log.h"
+
 namespace qwick {
 namespace {
 
@@ -16,9 +19,15 @@ size_t feed_forward_row_floats(const ModelConfig& config) {
 
 }  // namespace
 
-Decoder::Decoder(const ModelFile& file, Backend& backend, int max_rows) : backend_(backend) {
+Decoder::Decoder(const ModelFile& file, Backend& backend, int max_rows, Drafts drafts) : backend_(backend) {
   const ModelConfig& config = file.config();
-  backend.configure(mixer_shapes(config), max_rows);
+  const bool with_mtp = drafts == Drafts::kAllowed && config.mtp;
+  MixerShapes shapes = mixer_shapes(config);
+  if (with_mtp) {
+    ++shapes.attention.layers;
+    shapes.carried_width = config.hidden_size;
+  }
+  backend.configure(shapes, max_rows);
   x_ = backend.add_rows(config.hidden_size);
 
   const WeightLoader model(file, backend);
@@ -29,14 +38,17 @@ Decoder::Decoder(const ModelFile& file, Backend& backend, int max_rows) : backen
     layers_.push_back({mixers.build(kinds.mixer, layer), build_feed_forward(kinds.feed_forward, layer)});
   }
   norm_ = model.norm("norm");
-  lm_head_ = config.tied_embeddings ? embed_tokens_ : model.matrix("lm_head");
+  lm_head_.weight = config.tied_embeddings ? embed_tokens_ : model.matrix("lm_head");
+  if (with_mtp) mtp_.emplace(model.within("mtp"), mixers, backend, MtpHead::Trunk{embed_tokens_, x_, norm_});
 
-  working_bytes_ =
-      sizeof(float) * max_rows * (config.hidden_size + mixers.row_floats() + feed_forward_row_floats(config));
+  const size_t own_floats = size_t{with_mtp ? 1U + MtpHead::kRows : 1U} * config.hidden_size;
+  working_bytes_ = sizeof(float) * max_rows * (own_floats + mixers.row_floats() + feed_forward_row_floats(config));
+  if (drafts == Drafts::kAllowed) working_bytes_ += DraftLog::bytes(shapes.recurrent_input_floats());
 }
 
 void Decoder::forward(const Batch& batch) const {
   backend_.begin(batch);
+  if (batch.rows() == 0) return fold_drafts();
   backend_.embed(embed_tokens_, x_);
   for (size_t index = 0; index < layers_.size(); ++index) {
     layers_[index].mixer.forward(backend_, x_);
@@ -44,6 +56,22 @@ void Decoder::forward(const Batch& batch) const {
     backend_.add_deep_stack(static_cast<int>(index), x_);
   }
   backend_.head(x_, norm_, lm_head_);
+  if (mtp_) mtp_->follow();
+  backend_.finish();
+}
+
+void Decoder::fold_drafts() const {
+  for (const Layer& layer : layers_) {
+    if (const auto* delta_net = std::get_if<DeltaNetOp>(&layer.mixer.op)) backend_.delta_net(*delta_net);
+  }
+  if (mtp_) mtp_->fold_drafts();
+  backend_.finish();
+}
+
+void Decoder::draft(const Batch& batch, int level) const {
+  QWICK_ASSERT(mtp_.has_value());
+  backend_.begin(batch);
+  mtp_->draft(level, lm_head_);
   backend_.finish();
 }
 

@@ -18,6 +18,11 @@ void Mixer::forward(Backend& backend, Rows x) const {
   }
 }
 
+void Mixer::fill_cache(Backend& backend, Rows x) const {
+  backend.norm_linear(x, input_layernorm, std::span(projections).subspan(1));  // all but the queries
+  backend.append_to_cache(std::get<AttentionOp>(op));
+}
+
 MixerShapes mixer_shapes(const ModelConfig& config) {
   const auto layers_of = [&](LayerConfig::Mixer kind) {
     return static_cast<int>(std::ranges::count(config.layers, kind, &LayerConfig::mixer));
@@ -40,7 +45,9 @@ MixerShapes mixer_shapes(const ModelConfig& config) {
 }
 
 MixerBuilder::MixerBuilder(const ModelConfig& config, Backend& backend) {
-  const auto [attention, delta_net] = mixer_shapes(config);
+  const MixerShapes shapes = mixer_shapes(config);
+  const MixerShapes::Attention& attention = shapes.attention;
+  const MixerShapes::DeltaNet& delta_net = shapes.delta_net;
   const auto rows = [&](int width) {
     row_floats_ += width;
     return backend.add_rows(width);

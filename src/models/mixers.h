@@ -15,6 +15,8 @@ struct Mixer {
   Matrix out_proj{};
 
   void forward(Backend& backend, Rows x) const;
+  // For attention: only what later tokens need of these.
+  void fill_cache(Backend& backend, Rows x) const;
 };
 
 MixerShapes mixer_shapes(const ModelConfig& config);

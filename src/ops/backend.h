@@ -5,6 +5,7 @@
 #include "ops/batch.h"
 #include "ops/cache_memory.h"
 #include "ops/operations.h"
+#include "quant/coarse_matrix.h"
 #include "quant/packed_matrix.h"
 
 namespace qwick {
@@ -18,12 +19,15 @@ class Backend : public CacheMemory {
   virtual Matrix add_matrix(const PackedMatrix& matrix) = 0;
   virtual Vector add_vector(std::span<const float> values) = 0;
   virtual Rows add_rows(int width) = 0;
+  virtual Coarse add_coarse(const CoarseMatrix& matrix) = 0;  // may also come between steps
 
   // A step. Each operation covers all rows of the batch.
   virtual void begin(const Batch& batch) = 0;
   virtual void embed(Matrix table, Rows out) = 0;
   virtual void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) = 0;
   virtual void attention(const AttentionOp& op) = 0;
+  // Only its keys and values.
+  virtual void append_to_cache(const AttentionOp& op) = 0;
   virtual void delta_net(const DeltaNetOp& op) = 0;
   // x += weight in
   virtual void linear_residual(Rows in, Matrix weight, Rows x) = 0;
@@ -32,8 +36,14 @@ class Backend : public CacheMemory {
   virtual void mixture(Rows x, const Norm& norm, const Mixture& mixture) = 0;
   // x += what the batch's injections hold for this layer
   virtual void add_deep_stack(int layer, Rows x) = 0;
+  // Gives each row the x of the token before it, and the first of a text zeros. The slot keeps the last for later
+  // steps.
+  virtual void carry(Rows x, Rows previous) = 0;
+  // Only what that would give each sequence's first row.
+  virtual void recall(Rows previous) = 0;
+  virtual void join(const JoinOp& op) = 0;
   // Fills the batch's outputs.
-  virtual void head(Rows x, const Norm& norm, Matrix weight) = 0;
+  virtual void head(Rows x, const Norm& norm, const OutputHead& head) = 0;
   virtual void finish() = 0;
 
   // Whole rows from the first on, outside a step: for checking one back end against another.

@@ -17,6 +17,15 @@ using PageId = std::int32_t;  // a page holds the keys and values of 32 tokens, 
 using SlotId = std::int32_t;  // a slot holds one sequence's recurrent state, for every DeltaNet layer
 inline constexpr SlotId kNoSlot = -1;
 
+inline constexpr int kMaxStepDrafts = 32;  // of all sequences together
+
+// How the output head scores a row. Without a coarse copy of the head, all three are kFull.
+enum class Scoring {
+  kFull,
+  kTwoStage,  // coarsely, and then the best tokens precisely
+  kDraft,     // the same, but cheaper and less sure
+};
+
 // Time, height and width. Text has all three equal.
 using Position = std::array<std::int32_t, 3>;
 
@@ -29,6 +38,11 @@ struct Batch {
     int past = 0;                   // tokens already in its pages and its state; at 0 the state starts afresh
     std::span<const PageId> pages;  // enough for past + rows tokens
     SlotId slot = kNoSlot;
+    // All rows but the first may be drafts. They reach the pages, and wait beside the slot without changing it. The
+    // sequence's next step, which must not come after another with drafts, says how many of them to fold in first.
+    // They count as past. A step with no rows does only that.
+    int drafts = 0;
+    int accepted_drafts = 0;
   };
 
   // A row that brings its own embedding, as a patch of a picture does.
@@ -46,6 +60,7 @@ struct Batch {
     std::span<float> logits;            // before the rule's adjustments
     std::span<float> hidden;            // after the final norm
     TokenLogprobs* logprobs = nullptr;  // for the token that it names, once `token` has been written
+    Scoring scoring = Scoring::kFull;
   };
 
   std::vector<Token> tokens;

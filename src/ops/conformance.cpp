@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "base/error.h"
 #include "ops/random_tensors.h"
@@ -86,6 +87,23 @@ class Trial : public RandomTensors {
       run_step(operation);
     }
     return results_;
+  }
+
+  // Rounds in which all rows but each sequence's first are drafts, and so many of them are then accepted. The last
+  // step only folds them in.
+  void run_drafts(std::array<int, 2> accepted_each_time, const std::function<void()>& operation) {
+    std::array<int, 2> accepted{};
+    for (const std::array lengths : {std::array{4, 2}, {5, 3}, {0, 0}}) {
+      prepare_step(lengths);
+      for (int i = 0; i < 2; ++i) {
+        if (lengths[i] == 0) batch_.add_text({}, past_[i], pages_[i], i);
+        Batch::Sequence& sequence = batch_.sequences[i];
+        sequence.accepted_drafts = std::exchange(accepted[i], accepted_each_time[i]);
+        sequence.drafts = std::max(lengths[i] - 1, 0);
+        if (lengths[i] > 0) past_[i] -= sequence.drafts - accepted[i];
+      }
+      run_step(operation);
+    }
   }
 
   // Kernels are specialised by the number of tokens.
@@ -196,7 +214,44 @@ Floats delta_net(Backend& backend, const MixerShapes::DeltaNet& shape) {
                          .dt_bias = trial.vector(shape.value_heads, -1, 1),
                          .norm = trial.norm(shape.value_dim),
                          .out = trial.output(shape.value_heads * shape.value_dim)};
-  return trial.run({{66, 1}, {1, 1}, {2, 3}}, [&] { backend.delta_net(op); });
+  const auto operation = [&] { backend.delta_net(op); };
+  trial.run({{66, 1}, {1, 1}}, operation);
+  trial.run_drafts({2, 0}, operation);
+  return trial.run({{2, 3}}, operation);
+}
+
+Floats mtp_input(Backend& backend) {
+  constexpr int kWidth = 64;
+  Trial trial(backend, {.carried_width = kWidth});
+  const Rows x = trial.input(kWidth);
+  const JoinOp op = {.embedding = trial.input(kWidth),
+                     .hidden = trial.output(kWidth),
+                     .final_norm = trial.norm(kWidth),
+                     .embedding_norm = trial.norm(kWidth),
+                     .hidden_norm = trial.norm(kWidth),
+                     .weight = trial.matrix({Format::kF16, kWidth, 2 * kWidth}),
+                     .out = trial.output(kWidth)};
+  const auto operation = [&] {
+    backend.carry(x, op.hidden);
+    if (trial.batch().rows() > 0) backend.join(op);
+  };
+  trial.run({{9, 1}}, operation);
+  trial.run_drafts({3, 1}, operation);
+  return trial.run({{1, 1}}, [&] { backend.recall(op.hidden); });
+}
+
+// Keys and values come first, with no queries.
+Floats attention_without_first_token(Backend& backend) {
+  const Rotary rotary = {.frequencies = {1}, .axes = {0}};
+  Trial trial(backend, {.attention = {.layers = 1, .heads = 2, .kv_heads = 1, .head_dim = 32, .rotary = rotary}});
+  const AttentionOp op = {.q = trial.input(64),
+                          .k = trial.input(32),
+                          .v = trial.input(32, [&](int) { return trial.uniform(-1, 2); }),
+                          .out = trial.output(64),
+                          .skips_first_token = true};
+  trial.run({{1, 3}}, [&] { backend.append_to_cache(op); });
+  trial.results().clear();
+  return trial.run({{1, 1}, {2, 0}}, [&] { backend.attention(op); });
 }
 
 Floats embed(Backend& backend) {
@@ -232,8 +287,31 @@ Floats head(Backend& backend) {
          .logits = std::span(results).subspan(i * kStride, kVocabulary),
          .hidden = std::span(results).subspan(i * kStride + kVocabulary, kWidth)});
   }
-  trial.run_step([&] { backend.head(x, norm, weight); });
+  trial.run_step([&] { backend.head(x, norm, {weight}); });
   for (const Token token : tokens) results.push_back(static_cast<float>(token) / kVocabulary);
+  return results;
+}
+
+// Some logits are coarse and some precise, so both stages and the choice between them show. One step has every number
+// of outputs that a kernel is specialised for.
+Floats two_stage_head(Backend& backend, Scoring scoring) {
+  constexpr size_t kWidth = 96, kVocabulary = 907;
+  Trial trial(backend);
+  const Rows x = trial.input(kWidth);
+  const Norm norm = trial.norm(kWidth);
+  const OutputHead head = trial.head_with_coarse_copy({Format::kF16, kVocabulary, kWidth});
+  const std::vector<LogitAdjustment> adjustments = {{.token = 3, .bias = 9}, {.token = 906, .bias = 9}};
+  Floats results;
+  for (const int outputs : {1, 2, 7}) {
+    results.resize(results.size() + outputs * kVocabulary);
+    trial.prepare_step({outputs, 0});
+    for (int i = 0; i < outputs; ++i) {
+      const std::span logits = std::span(results).last((i + 1) * kVocabulary).first(kVocabulary);
+      trial.batch().outputs.push_back(
+          {.row = i, .rule = {.adjustments = adjustments}, .logits = logits, .scoring = scoring});
+    }
+    trial.run_step([&] { backend.head(x, norm, head); });
+  }
   return results;
 }
 
@@ -281,6 +359,7 @@ std::vector<ConformanceCase> conformance_cases() {
       Attention{.layers = 1, .heads = 1, .kv_heads = 1, .head_dim = 32}, 16, 251);
   add("attention_gated", kHalfTolerance, attention,
       Attention{.layers = 2, .heads = 6, .kv_heads = 2, .head_dim = 64, .output_gate = true}, 11, 27);
+  add("attention_without_first_token", kHalfTolerance, attention_without_first_token);
 
   using DeltaNet = MixerShapes::DeltaNet;
   DeltaNet shape = {.layers = 2, .key_heads = 2, .value_heads = 4, .key_dim = 32, .value_dim = 64, .conv_kernel = 4};
@@ -291,6 +370,9 @@ std::vector<ConformanceCase> conformance_cases() {
 
   add("embed", kFloatTolerance, embed);
   add("head", kFloatTolerance, head);
+  add("head_two_stage", int8_tolerance(1), two_stage_head, Scoring::kTwoStage);
+  add("head_for_drafts", int8_tolerance(1), two_stage_head, Scoring::kDraft);
+  add("mtp_input", kFloatTolerance, mtp_input);
   return cases;
 }
 

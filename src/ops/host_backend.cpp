@@ -14,6 +14,7 @@ void HostBackend::configure(const MixerShapes& shapes, int max_rows) {
   shapes_ = shapes;
   max_rows_ = max_rows;
   rotations_.resize(2 * shapes.attention.rotary.frequencies.size() * max_rows);
+  drafts_ = DraftLog(shapes.recurrent_input_floats());
 }
 
 Matrix HostBackend::add_matrix(const PackedMatrix& matrix) {
@@ -31,6 +32,11 @@ Rows HostBackend::add_rows(int width) {
   return static_cast<Rows>(rows_.size() - 1);
 }
 
+Coarse HostBackend::add_coarse(const CoarseMatrix& matrix) {
+  coarse_.push_back(matrix);
+  return static_cast<Coarse>(coarse_.size() - 1);
+}
+
 size_t HostBackend::page_part_bytes() const { return kv_element_bytes_ * 2 * kPageTokens * shapes_.attention.head_dim; }
 
 size_t HostBackend::page_bytes() const {
@@ -38,7 +44,7 @@ size_t HostBackend::page_bytes() const {
 }
 
 size_t HostBackend::slot_bytes() const {
-  return sizeof(float) * shapes_.delta_net.layers * shapes_.delta_net.state_floats();
+  return sizeof(float) * (shapes_.delta_net.layers * shapes_.delta_net.state_floats() + shapes_.carried_width);
 }
 
 void HostBackend::allocate_cache(int pages, int slots) {
@@ -51,7 +57,7 @@ std::byte* HostBackend::page_part(PageId page, int layer, int kv_head) const {
 }
 
 float* HostBackend::state(SlotId slot, int layer) const {
-  return slots_.as<float>() + (slot * shapes_.delta_net.layers + layer) * shapes_.delta_net.state_floats();
+  return reinterpret_cast<float*>(address(CacheUnit::kSlot, slot)) + layer * shapes_.delta_net.state_floats();
 }
 
 void HostBackend::discard(CacheUnit unit, std::int32_t id) { memory_of(unit).discard(id * bytes(unit), bytes(unit)); }
@@ -72,7 +78,7 @@ void HostBackend::check(const Batch& batch) const {
   QWICK_ASSERT(batch.rows() <= max_rows_ && batch.positions.size() == batch.tokens.size());
   int rows = 0;
   for (const Batch::Sequence& sequence : batch.sequences) {
-    QWICK_ASSERT(sequence.first_row == rows && sequence.rows > 0);
+    QWICK_ASSERT(sequence.first_row == rows && (sequence.rows > 0 || batch.rows() == 0));
     QWICK_ASSERT(sequence.past + sequence.rows <= std::ssize(sequence.pages) * kPageTokens);
     QWICK_ASSERT(slot_bytes() == 0 || (sequence.slot >= 0 && sequence.slot * slot_bytes() < slots_.size()));
     rows += sequence.rows;
@@ -83,6 +89,7 @@ void HostBackend::check(const Batch& batch) const {
 void HostBackend::begin(const Batch& batch) {
   check(batch);
   batch_ = &batch;
+  drafts_.begin(batch);
   compute_rotations();
   for (const Batch::Sequence& sequence : batch.sequences) {
     if (sequence.past == 0 && slot_bytes() > 0) std::memset(state(sequence.slot, 0), 0, slot_bytes());
@@ -127,6 +134,53 @@ void HostBackend::add_deep_stack(int layer, Rows x) {
     if (injection.deep_stack.size() < (layer + 1) * size) continue;
     float* sum = row(x, injection.row);
     for (size_t i = 0; i < size; ++i) sum[i] += injection.deep_stack[layer * size + i];
+  }
+}
+
+std::array<DraftLog::Part, 3> HostBackend::draft_parts(int layer) const {
+  const MixerShapes::DeltaNet& shape = shapes_.delta_net;
+  const size_t qkv = static_cast<size_t>(layer) * shape.input_floats(), a = qkv + shape.channels();
+  return {{{qkv, shape.channels()}, {a, shape.value_heads}, {a + shape.value_heads, shape.value_heads}}};
+}
+
+DraftLog::Part HostBackend::carried_part() const {
+  return {shapes_.recurrent_input_floats() - shapes_.carried_width, shapes_.carried_width};
+}
+
+void HostBackend::keep_drafts(const DeltaNetOp& op) const {
+  const auto [qkv, a, b] = draft_parts(op.layer);
+  drafts_.keep(qkv, row(op.qkv, 0));
+  drafts_.keep(a, row(op.a, 0));
+  drafts_.keep(b, row(op.b, 0));
+}
+
+HostBackend::DeltaInputs HostBackend::accepted_drafts(const DeltaNetOp& op, const Batch::Sequence& sequence) const {
+  if (sequence.accepted_drafts == 0) return {};
+  const auto [qkv, a, b] = draft_parts(op.layer);
+  return {drafts_.accepted(sequence, qkv), drafts_.accepted(sequence, a), drafts_.accepted(sequence, b),
+          sequence.accepted_drafts};
+}
+
+const float* HostBackend::last_row(const Batch::Sequence& sequence) const {
+  if (sequence.accepted_drafts == 0) return carried(sequence.slot);
+  return drafts_.accepted(sequence, carried_part()) + (sequence.accepted_drafts - 1) * shapes_.carried_width;
+}
+
+void HostBackend::recall(Rows previous) {
+  for (const Batch::Sequence& sequence : batch_->sequences) {
+    if (sequence.rows > 0) std::copy_n(last_row(sequence), width(previous), row(previous, sequence.first_row));
+  }
+}
+
+void HostBackend::carry(Rows x, Rows previous) {
+  QWICK_ASSERT(width(x) == shapes_.carried_width && width(previous) == shapes_.carried_width);
+  recall(previous);
+  drafts_.keep(carried_part(), row(x, 0));
+  for (const Batch::Sequence& sequence : batch_->sequences) {
+    const int first = sequence.first_row, end = first + sequence.rows;
+    if (first < end) std::copy(row(x, first), row(x, end - 1), row(previous, first + 1));
+    const float* last = first < end ? row(x, end - 1 - sequence.drafts) : last_row(sequence);
+    std::memmove(carried(sequence.slot), last, sizeof(float) * width(x));
   }
 }
 

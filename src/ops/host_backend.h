@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
 #include "base/mapping.h"
 #include "ops/backend.h"
+#include "ops/draft_log.h"
 
 namespace qwick {
 
@@ -16,6 +18,7 @@ class HostBackend : public Backend {
   Matrix add_matrix(const PackedMatrix& matrix) override;
   Vector add_vector(std::span<const float> values) override;
   Rows add_rows(int width) override;
+  Coarse add_coarse(const CoarseMatrix& matrix) override;
 
   size_t page_bytes() const override;
   size_t slot_bytes() const override;
@@ -28,18 +31,27 @@ class HostBackend : public Backend {
   void begin(const Batch& batch) override;
   void embed(Matrix table, Rows out) override;
   void add_deep_stack(int layer, Rows x) override;
+  void carry(Rows x, Rows previous) override;
+  void recall(Rows previous) override;
   void finish() override;
 
   void upload(std::span<const float> values, Rows to) override;
   void download(Rows from, std::span<float> values) override;
 
  protected:
+  // Tokens on their way through a DeltaNet layer.
+  struct DeltaInputs {
+    const float *qkv, *a, *b;
+    int rows;
+  };
+
   explicit HostBackend(size_t kv_element_bytes) : kv_element_bytes_(kv_element_bytes) {}
 
   const MixerShapes& shapes() const { return shapes_; }
   const Batch& batch() const { return *batch_; }
   std::span<const PackedMatrix> matrices() const { return matrices_; }
   const PackedMatrix& matrix(Matrix handle) const { return matrices_[static_cast<size_t>(handle)]; }
+  const CoarseMatrix& coarse(Coarse handle) const { return coarse_[static_cast<size_t>(handle)]; }
   const float* vector(Vector handle) const { return vectors_[static_cast<size_t>(handle)]; }
   int width(Rows handle) const { return rows_[static_cast<size_t>(handle)].width; }
   float* row(Rows handle, int index) const {
@@ -51,6 +63,9 @@ class HostBackend : public Backend {
   float* state(SlotId slot, int layer) const;
   // A row's cosine for each rotary pair, then its sines.
   const float* rotation(int row) const;
+
+  void keep_drafts(const DeltaNetOp& op) const;
+  DeltaInputs accepted_drafts(const DeltaNetOp& op, const Batch::Sequence& sequence) const;
 
   // Hands a row's results to whoever asked for them.
   void deliver(const Batch::Output& output, std::span<const float> hidden, std::span<float> logits);
@@ -64,6 +79,10 @@ class HostBackend : public Backend {
   size_t page_part_bytes() const;
   const Mapping& memory_of(CacheUnit unit) const { return unit == CacheUnit::kPage ? pages_ : slots_; }
   std::byte* address(CacheUnit unit, std::int32_t id) const { return memory_of(unit).data() + id * bytes(unit); }
+  std::array<DraftLog::Part, 3> draft_parts(int layer) const;
+  DraftLog::Part carried_part() const;
+  float* carried(SlotId slot) const { return state(slot, shapes_.delta_net.layers); }
+  const float* last_row(const Batch::Sequence& sequence) const;
   void check(const Batch& batch) const;
   void compute_rotations();
 
@@ -71,10 +90,12 @@ class HostBackend : public Backend {
   MixerShapes shapes_;
   int max_rows_ = 0;
   std::vector<PackedMatrix> matrices_;
+  std::vector<CoarseMatrix> coarse_;
   std::vector<const float*> vectors_;
   std::vector<RowStorage> rows_;
   Mapping pages_;
   Mapping slots_;
+  DraftLog drafts_;
 
   const Batch* batch_ = nullptr;
   std::vector<float> rotations_;

@@ -16,6 +16,8 @@ float log_sum_exp(std::span<const float> logits) {
   return largest + static_cast<float>(std::log(sum));
 }
 
+}  // namespace
+
 void find_best(std::span<const float> logits, std::span<Alternative> best) {
   if (best.empty()) return;
   std::ranges::fill(best, Alternative{.logprob = -std::numeric_limits<float>::infinity()});
@@ -26,8 +28,6 @@ void find_best(std::span<const float> logits, std::span<Alternative> best) {
     *place = {static_cast<Token>(token), logits[token]};
   }
 }
-
-}  // namespace
 
 void score_token(std::span<const float> logits, TokenLogprobs& scores) {
   const float normalizer = log_sum_exp(logits);

@@ -10,4 +10,7 @@ namespace qwick {
 // the lower id comes first.
 void score_token(std::span<const float> logits, TokenLogprobs& scores);
 
+// Fills `best` with the highest logits and their tokens, best first.
+void find_best(std::span<const float> logits, std::span<TokenLogprobs::Alternative> best);
+
 }  // namespace qwick

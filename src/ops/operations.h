@@ -10,6 +10,7 @@ namespace qwick {
 // Handles to what a back end owns. The host never sees the memory behind them.
 enum class Matrix : std::int32_t {};  // weights, [out, in]
 enum class Vector : std::int32_t {};  // weights
+enum class Coarse : std::int32_t {};  // a small copy of a matrix
 enum class Rows : std::int32_t {};    // activations: a row of floats for each token of the batch
 
 // x / sqrt(mean(x²) + epsilon) * weight
@@ -74,12 +75,18 @@ struct MixerShapes {
     int key_head_of(int value_head) const {
       return value_heads_tiled ? value_head % key_heads : value_head / (value_heads / key_heads);
     }
+    int input_floats() const { return channels() + 2 * value_heads; }  // what a token's update depends on
     // One layer's state: a matrix for each value head, then the convolution's last inputs.
     size_t matrix_floats() const { return static_cast<size_t>(value_heads) * key_dim * value_dim; }
     size_t state_floats() const { return matrix_floats() + static_cast<size_t>(conv_kernel - 1) * channels(); }
   };
   Attention attention;
   DeltaNet delta_net;
+  int carried_width = 0;  // of the row that a slot keeps for carry()
+
+  size_t recurrent_input_floats() const {
+    return static_cast<size_t>(delta_net.layers) * delta_net.input_floats() + carried_width;
+  }
 };
 
 // Norms each head of q and k, rotates them, appends k and v to the pages, attends causally, and applies the gate.
@@ -88,6 +95,7 @@ struct AttentionOp {
   Rows q{}, k{}, v{};
   std::optional<Norm> q_norm, k_norm;
   Rows out{};
+  bool skips_first_token = false;  // no query sees it, so it must have no query itself
 };
 
 // The causal convolution and its SiLU, the gated delta rule on the slot's state, then norm(o) * silu(z) for each head.
@@ -99,6 +107,19 @@ struct DeltaNetOp {
   Vector dt_bias{};
   Norm norm;
   Rows out{};
+};
+
+// out = weight [embedding_norm(embedding) ; hidden_norm(final_norm(hidden))], and may be `hidden` itself
+struct JoinOp {
+  Rows embedding{}, hidden{};
+  Norm final_norm, embedding_norm, hidden_norm;
+  Matrix weight{};
+  Rows out{};
+};
+
+struct OutputHead {
+  Matrix weight{};
+  std::optional<Coarse> coarse;
 };
 
 }  // namespace qwick

@@ -41,7 +41,7 @@ std::vector<Block> RandomTensors::random_blocks(const MatrixSpec& spec) {
   return blocks;
 }
 
-Matrix RandomTensors::matrix(const MatrixSpec& spec) {
+PackedMatrix RandomTensors::packed_matrix(const MatrixSpec& spec) {
   std::vector<std::byte>& tiles = tiles_.emplace_back(packed_bytes(spec.format, spec.rows, spec.columns));
   const float size = 1.7F / std::sqrt(static_cast<float>(spec.columns));
   for (int row = 0; row < spec.rows; ++row) {
@@ -53,7 +53,14 @@ Matrix RandomTensors::matrix(const MatrixSpec& spec) {
     }
   }
   const float* scales = spec.column_scales ? vectors_.emplace_back(values(spec.columns, 0.5F, 2)).data() : nullptr;
-  return backend_.add_matrix({spec.format, spec.rows, spec.columns, tiles.data(), scales});
+  return {spec.format, spec.rows, spec.columns, tiles.data(), scales};
+}
+
+OutputHead RandomTensors::head_with_coarse_copy(const MatrixSpec& spec) {
+  const PackedMatrix weight = packed_matrix(spec);
+  CoarseBuilder& builder = coarse_copies_.emplace_back(weight);
+  for (ThreadPool pool(1); !builder.is_done();) builder.advance(pool);
+  return {backend_.add_matrix(weight), backend_.add_coarse(builder.result())};
 }
 
 }  // namespace qwick

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ops/backend.h"
+#include "quant/coarse_builder.h"
 
 namespace qwick {
 
@@ -27,15 +28,18 @@ class RandomTensors {
   Vector vector(int size, float low, float high);
   Norm norm(int size) { return {vector(size, 0.5F, 1.5F), 1e-5F}; }
   // Any pattern of codes and scales, sized so that inputs near one give outputs near one.
-  Matrix matrix(const MatrixSpec& spec);
+  Matrix matrix(const MatrixSpec& spec) { return backend_.add_matrix(packed_matrix(spec)); }
+  OutputHead head_with_coarse_copy(const MatrixSpec& spec);
 
  private:
+  PackedMatrix packed_matrix(const MatrixSpec& spec);
   std::vector<Block> random_blocks(const MatrixSpec& spec);
 
   Backend& backend_;
   std::mt19937 random_{1};
   std::deque<std::vector<float>> vectors_;
   std::deque<std::vector<std::byte>> tiles_;
+  std::deque<CoarseBuilder> coarse_copies_;
 };
 
 }  // namespace qwick

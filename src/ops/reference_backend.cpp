@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ops/host_backend.h"
+#include "ops/shortlist.h"
 
 namespace qwick {
 namespace {
@@ -85,7 +86,7 @@ class ReferenceBackend final : public HostBackend {
     }
   }
 
-  void attention(const AttentionOp& op) override {
+  void append_to_cache(const AttentionOp& op) override {
     const MixerShapes::Attention& shape = shapes().attention;
     for (const Batch::Sequence& sequence : batch().sequences) {
       for (int i = 0; i < sequence.rows; ++i) {
@@ -95,33 +96,76 @@ class ReferenceBackend final : public HostBackend {
           std::ranges::copy(rotated(row(op.k, index) + head * shape.head_dim, op.k_norm, index), key);
           std::copy_n(row(op.v, index) + head * shape.head_dim, shape.head_dim, value_of(key));
         }
-        for (int head = 0; head < shape.heads; ++head) attend(op, sequence, i, head);
+      }
+    }
+  }
+
+  void attention(const AttentionOp& op) override {
+    append_to_cache(op);
+    for (const Batch::Sequence& sequence : batch().sequences) {
+      for (int i = 0; i < sequence.rows; ++i) {
+        for (int head = 0; head < shapes().attention.heads; ++head) attend(op, sequence, i, head);
       }
     }
   }
 
   void delta_net(const DeltaNetOp& op) override {
     const MixerShapes::DeltaNet& shape = shapes().delta_net;
+    keep_drafts(op);
     for (const Batch::Sequence& sequence : batch().sequences) {
-      float* matrices = state(sequence.slot, op.layer);
-      for (int index = sequence.first_row; index < sequence.first_row + sequence.rows; ++index) {
-        const Floats qkv = convolve(op, index, matrices + shape.matrix_floats());
-        for (int head = 0; head < shape.value_heads; ++head) {
-          delta_rule(op, index, head, qkv, matrices + head * shape.key_dim * shape.value_dim);
-        }
+      float* memory = state(sequence.slot, op.layer);
+      const DeltaInputs accepted = accepted_drafts(op, sequence);
+      for (int i = 0; i < accepted.rows; ++i) take_token(op, accepted, i, memory);
+
+      const DeltaInputs step = {row(op.qkv, 0), row(op.a, 0), row(op.b, 0), batch().rows()};
+      Floats copy;
+      for (int i = 0; i < sequence.rows; ++i) {
+        if (i == sequence.rows - sequence.drafts) copy.assign(memory, memory + shape.state_floats());
+        const int index = sequence.first_row + i;
+        const Floats output = take_token(op, step, index, copy.empty() ? memory : copy.data());
+        for (size_t at = 0; at < output.size(); ++at) row(op.out, index)[at] = output[at] * silu(row(op.z, index)[at]);
       }
     }
   }
 
-  void head(Rows x, const Norm& norm, Matrix weight) override {
+  void join(const JoinOp& op) override {
+    const int size = width(op.hidden);
+    for (int index = 0; index < batch().rows(); ++index) {
+      Floats input = normed(row(op.embedding, index), size, op.embedding_norm);
+      const Floats hidden = normed(row(op.hidden, index), size, op.final_norm);
+      std::ranges::copy(normed(hidden.data(), size, op.hidden_norm), std::back_inserter(input));
+      std::ranges::copy(linear(op.weight, input), row(op.out, index));
+    }
+  }
+
+  void head(Rows x, const Norm& norm, const OutputHead& head) override {
     for (const Batch::Output& output : batch().outputs) {
       const Floats hidden = normed(row(x, output.row), width(x), norm);
-      Floats logits = linear(weight, hidden);
+      Floats logits = linear(head.weight, hidden);
+      if (head.coarse && output.scoring != Scoring::kFull)
+        logits = in_two_stages(coarse(*head.coarse), hidden, logits, output);
       deliver(output, hidden, logits);
     }
   }
 
  private:
+  static Floats in_two_stages(const CoarseMatrix& copy, const Floats& hidden, const Floats& precise,
+                              const Batch::Output& output) {
+    Floats scratch(hidden.size()), scores(copy.rows), peaks(tile_count(copy.rows), -HUGE_VALF);
+    std::vector<std::int8_t> levels(hidden.size());
+    const CoarseFactors factors = prepare_coarse_input(copy, hidden, scratch, levels);
+    for (int token = 0; token < copy.rows; ++token) {
+      scores[token] = coarse_score(copy, token, coarse_bits(output.scoring), factors, levels);
+      peaks[token / kTileRows] = std::max(peaks[token / kTileRows], scores[token]);
+    }
+    Shortlist shortlist;
+    for (const int tile : shortlist.choose(scores, peaks, output)) {
+      const int first = tile * kTileRows;
+      std::copy_n(&precise[first], std::min(kTileRows, copy.rows - first), &scores[first]);
+    }
+    return scores;
+  }
+
   Floats normed(const float* values, int size, const Norm& norm) const {
     const double factor = 1 / std::sqrt(dot(values, values, size) / size + norm.epsilon);
     Floats result(size);
@@ -190,6 +234,7 @@ class ReferenceBackend final : public HostBackend {
     Floats weights(visible);
     for (int place = 0; place < visible; ++place)
       weights[place] = dot(query.data(), key(place), size) / std::sqrt(size);
+    if (op.skips_first_token) weights[0] = -HUGE_VALF;
     softmax(weights);
 
     float* out = row(op.out, index) + head * size;
@@ -199,10 +244,10 @@ class ReferenceBackend final : public HostBackend {
   }
 
   // `tail` holds the last inputs, oldest first.
-  Floats convolve(const DeltaNetOp& op, int index, float* tail) const {
+  Floats convolve(const DeltaNetOp& op, const float* input, float* tail) const {
     const int channels = shapes().delta_net.channels(), taps = shapes().delta_net.conv_kernel;
     Floats window(tail, tail + (taps - 1) * channels);
-    window.insert(window.end(), row(op.qkv, index), row(op.qkv, index + 1));
+    window.insert(window.end(), input, input + channels);
     std::copy(window.begin() + channels, window.end(), tail);
 
     Floats result(channels);
@@ -215,15 +260,14 @@ class ReferenceBackend final : public HostBackend {
   }
 
   // `memory` is the head's state, as [value][key].
-  void delta_rule(const DeltaNetOp& op, int index, int head, const Floats& qkv, float* memory) {
+  Floats delta_rule(const DeltaNetOp& op, int head, const Floats& qkv, float a, float b, float* memory) const {
     const MixerShapes::DeltaNet& shape = shapes().delta_net;
     const int key_width = shape.key_heads * shape.key_dim, key_start = shape.key_head_of(head) * shape.key_dim;
     const Floats q = unit_length(&qkv[key_start], shape.key_dim);
     const Floats k = unit_length(&qkv[key_width + key_start], shape.key_dim);
     const float* v = &qkv[2 * key_width + head * shape.value_dim];
-    const double beta = sigmoid(row(op.b, index)[head]);
-    const double decay =
-        std::exp(vector(op.decay_rate)[head] * softplus(row(op.a, index)[head] + vector(op.dt_bias)[head]));
+    const double beta = sigmoid(b);
+    const double decay = std::exp(vector(op.decay_rate)[head] * softplus(a + vector(op.dt_bias)[head]));
 
     Floats output(shape.value_dim);
     for (int d = 0; d < shape.value_dim; ++d) {
@@ -232,10 +276,19 @@ class ReferenceBackend final : public HostBackend {
       add_scaled(k.data(), beta * (v[d] - dot(column, k.data(), shape.key_dim)), shape.key_dim, column);
       output[d] = dot(column, q.data(), shape.key_dim) / std::sqrt(shape.key_dim);
     }
-    output = normed(output.data(), shape.value_dim, op.norm);
-    for (int d = 0, at = head * shape.value_dim; d < shape.value_dim; ++d, ++at) {
-      row(op.out, index)[at] = output[d] * silu(row(op.z, index)[at]);
+    return normed(output.data(), shape.value_dim, op.norm);
+  }
+
+  // Returns the heads' outputs, before their gate.
+  Floats take_token(const DeltaNetOp& op, const DeltaInputs& inputs, int index, float* memory) const {
+    const MixerShapes::DeltaNet& shape = shapes().delta_net;
+    const Floats qkv = convolve(op, inputs.qkv + index * shape.channels(), memory + shape.matrix_floats());
+    Floats outputs;
+    for (int head = 0, at = index * shape.value_heads; head < shape.value_heads; ++head, ++at) {
+      float* matrix = memory + head * shape.key_dim * shape.value_dim;
+      std::ranges::copy(delta_rule(op, head, qkv, inputs.a[at], inputs.b[at], matrix), std::back_inserter(outputs));
     }
+    return outputs;
   }
 };
 

@@ -59,6 +59,27 @@ Token likeliest(std::span<const float> logits) {
 
 }  // namespace
 
+void LogitEditor::apply(std::span<float> logits, const SamplingRule& rule) {
+  const auto change = [&](Token token, float logit) {
+    originals_.push_back({std::exchange(logits[token], logit), token});
+  };
+  const auto adjust = [&](const LogitAdjustment& by, float logit) {
+    change(by.token, (logit > 0 ? logit / by.repetition : logit * by.repetition) + by.bias);
+  };
+  originals_.clear();
+  originals_.reserve(logits.size());
+  for (const LogitAdjustment& each : rule.draft_adjustments) originals_.push_back({logits[each.token], each.token});
+  for (const LogitAdjustment& each : rule.adjustments) adjust(each, logits[each.token]);
+  for (size_t i = 0; i < rule.draft_adjustments.size(); ++i) adjust(rule.draft_adjustments[i], originals_[i].logit);
+  if (rule.restriction.substitute) return;
+  // Finite, so that a rule which bans every token is not taken for a damaged model.
+  for (const Token token : rule.restriction.banned) change(token, std::numeric_limits<float>::lowest());
+}
+
+void LogitEditor::undo(std::span<float> logits) const {
+  std::for_each(originals_.rbegin(), originals_.rend(), [&](const Original& was) { logits[was.token] = was.logit; });
+}
+
 bool Sampler::ranks_above(const Candidate& a, const Candidate& b) {
   return a.logit > b.logit || (a.logit == b.logit && a.token < b.token);
 }
@@ -112,21 +133,9 @@ void Sampler::keep_nucleus(float best_logit, const SamplingRule& rule) {
 Token Sampler::sample(std::span<float> logits, const SamplingRule& rule) {
   const TokenRestriction& restriction = rule.restriction;
   if (restriction.forced) return *restriction.forced;
-
-  originals_.clear();
-  originals_.reserve(logits.size());
-  const auto change = [&](Token token, float logit) {
-    originals_.push_back({std::exchange(logits[token], logit), token});
-  };
-  for (const auto& [token, repetition, bias] : rule.adjustments) {
-    change(token, (logits[token] > 0 ? logits[token] / repetition : logits[token] * repetition) + bias);
-  }
-  if (!restriction.substitute) {
-    // Finite, so that a rule which bans every token is not taken for a damaged model.
-    for (const Token token : restriction.banned) change(token, std::numeric_limits<float>::lowest());
-  }
+  editor_.apply(logits, rule);
   const Token drawn = draw(logits, rule);
-  std::for_each(originals_.rbegin(), originals_.rend(), [&](const Candidate& c) { logits[c.token] = c.logit; });
+  editor_.undo(logits);
   return std::ranges::count(restriction.banned, drawn) > 0 ? restriction.substitute.value_or(drawn) : drawn;
 }
 

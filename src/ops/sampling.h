@@ -26,6 +26,24 @@ struct SamplingRule {
   int position = 0;  // of the token that is being chosen
   std::span<const LogitAdjustment> adjustments;
   TokenRestriction restriction;
+  // What the drafts before this place make of their tokens' adjustments. Each replaces any earlier one.
+  std::span<const LogitAdjustment> draft_adjustments;
+};
+
+// Makes a rule's changes to a row of logits, and takes them back.
+class LogitEditor {
+ public:
+  struct Original {
+    float logit;
+    Token token;
+  };
+
+  void apply(std::span<float> logits, const SamplingRule& rule);
+  void undo(std::span<float> logits) const;
+  std::span<const Original> originals() const { return originals_; }
+
+ private:
+  std::vector<Original> originals_;
 };
 
 // Samples by Gumbel-max, with noise that depends only on the seed, the position and the token. So a seeded answer does
@@ -47,7 +65,7 @@ class Sampler {
   void keep_nucleus(float best_logit, const SamplingRule& rule);
 
   std::vector<Candidate> candidates_;
-  std::vector<Candidate> originals_;  // of the logits that a rule has changed
+  LogitEditor editor_;
 };
 
 }  // namespace qwick

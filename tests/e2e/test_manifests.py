@@ -86,14 +86,14 @@ def test_a_replica_has_the_published_files_counts_and_sizes(replicas: dict[str, 
 
 
 @pytest.mark.parametrize("name", RUNNABLE)
-def test_all_is_used_but_vision_mtp_and_a_tied_heads_copy(
+def test_all_is_used_but_vision_and_a_tied_heads_copy(
     replicas: dict[str, Replica], build_dir: Path, tmp_path: Path, name: str
 ) -> None:
     manifest = replicas[name].manifest
     command = [build_dir / "probes/checkpoint_probe", replicas[name].model, tmp_path / "hollow.qwick"]
     report = json.loads(subprocess.check_output(command))
 
-    skipped = ("model.visual.", "mtp.", *(["lm_head.weight"] if name == "Qwen3-0.6B" else []))
+    skipped = ("model.visual.", *(["lm_head.weight"] if name == "Qwen3-0.6B" else []))
     assert report["bytes_used"] == {t.name: t.nbytes for t in manifest.tensors if not t.name.startswith(skipped)}
     settings = report["settings"]
     is_hybrid = name.startswith(("Qwen3.5", "Qwen3.6"))

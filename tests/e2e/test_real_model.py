@@ -11,21 +11,23 @@ def test_a_trained_model_holds_a_conversation(build_dir: Path) -> None:
     store = build_dir / "test-store"  # keeps the download between runs
     shutil.rmtree(store / "converted", ignore_errors=True)
 
-    def qwick(command: str, *arguments: str, text: str = "") -> str:
+    def qwick(command: str, *arguments: str, text: str = "", stderr: int | None = None) -> str:
         greedy = [] if command == "verify" else ["--temperature", "0"]
         return subprocess.run(
             [build_dir / "qwick", command, "HuggingFaceTB/SmolLM2-135M-Instruct", *greedy, *arguments],
             input=text,
             stdout=subprocess.PIPE,
+            stderr=stderr,
             text=True,
             check=True,
             env=os.environ | {"QWICK_HOME": str(store)},
         ).stdout
 
     question = ["What is the capital of France?", "--max-tokens", "20"]
-    answer = json.loads(qwick("run", *question, "--quant", "bf16", "--json"))
+    answer = json.loads(qwick("run", *question, "--quant", "bf16", "--head", "full", "--json"))
     assert (answer["text"], answer["finish_reason"]) == ("The capital of France is Paris.", "stop")
     assert "Paris" in qwick("run", *question)
+    assert "passed its test" in qwick("run", *question, "--verbose", stderr=subprocess.STDOUT)
 
     for quant in ["bf16", "q4"]:
         assert qwick("verify", "--quant", quant).count("tokens exactly") == 3

@@ -14,7 +14,17 @@ inline Tokens cold_reply(Tokens tokens, int count) {
 
 // A scheduler, stepped by hand over a stand-in for the model.
 struct Rig {
-  Rig(const CacheLimits& room, const StepLimits& limits) : cache(memory, room), scheduler(cache, limits) {}
+  Rig(const CacheLimits& room, const StepLimits& limits, std::optional<int> draft_depth = 0)
+      : cache(memory, room),
+        scheduler(cache, limits,
+                  {draft_depth, [this](const Batch& batch, int /*level*/) { draft(batch); }, [this] { return now; }},
+                  [this](const Batch& batch) { memory.forward(batch); }) {}
+
+  void draft(const Batch& batch) {
+    memory.draft(batch);
+    for (const Batch::Output& output : batch.outputs) *output.token += is_draft_right() ? 0 : 1;
+    now += draft_seconds;
+  }
 
   std::shared_ptr<TokenStream> add(const Request& request) {
     auto stream = std::make_shared<TokenStream>(request.max_tokens);
@@ -25,6 +35,7 @@ struct Rig {
   int step() {
     const Batch& batch = scheduler.schedule();
     memory.forward(batch);
+    now += step_seconds(batch.rows());
     scheduler.commit();
     return batch.rows();
   }
@@ -48,6 +59,12 @@ struct Rig {
     EXPECT_EQ(read(*stream), cold_reply(request.prompt, request.max_tokens));
     return rows - (request.max_tokens - 1);
   }
+
+  std::function<bool()> is_draft_right = [] { return true; };
+  // A made-up machine's time.
+  std::function<double(int rows)> step_seconds = [](int rows) { return 0.95 + 0.05 * rows; };
+  double draft_seconds = 0.1;
+  double now = 0;
 
   TokenMemory memory;
   PrefixCache cache;

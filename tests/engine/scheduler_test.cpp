@@ -101,15 +101,17 @@ void expect_cold_results(Rig& rig, const Request& request, TokenStream& stream) 
 }
 
 TEST(Scheduler, AnyMixUnderATinyBudgetGivesEachRequestItsColdAnswer) {
-  std::uint64_t preemptions = 0, cached = 0;
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  std::uint64_t preemptions = 0, cached = 0, accepted = 0;
+  for (unsigned seed = 0; seed < 120; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     const auto below = [&](size_t limit) { return static_cast<int>(random() % limit); };
     const CacheLimits room = {.pages = 7 + below(10),
                               .slots = seed % 2 == 0 ? 0 : 2 + below(5),
                               .bytes = (15 + below(20)) * TokenMemory::kPageBytes};
-    Rig rig(room, {3 + below(60), 1 + below(6)});
+    const std::array<std::optional<int>, 3> draft_depths = {0, std::nullopt, 1 + below(kMaxDraftDepth)};
+    Rig rig(room, {3 + below(60), 1 + below(6)}, draft_depths[seed % 3]);
+    rig.is_draft_right = [&] { return below(4) != 0; };
     std::vector<std::pair<Request, std::shared_ptr<TokenStream>>> requests;
     Tokens base = {1};
     for (int i = 0; i < 25; ++i) {
@@ -130,7 +132,9 @@ TEST(Scheduler, AnyMixUnderATinyBudgetGivesEachRequestItsColdAnswer) {
     EXPECT_TRUE(rig.cache.is_consistent({}));
     preemptions += rig.scheduler.statistics().preemptions;
     cached += rig.scheduler.statistics().cached_tokens;
+    accepted += rig.scheduler.statistics().drafts.accepted;
   }
+  EXPECT_GT(accepted, 10000);
   EXPECT_GT(preemptions, 20);
   EXPECT_GT(cached, 10000);
 }

@@ -49,7 +49,7 @@ TEST_F(Convert, QuantisesEachMatrixAsItsRoleAsks) {
       }
       const Format q4_format = spec.role == TensorRole::kTokenTable ? Format::kLinear6 : Format::kTable4;
       const PackedMatrix matrix = file.matrix(spec.name());
-      EXPECT_EQ(matrix.format, quantization == kQ4 ? q4_format : Format::kLinear8);
+      EXPECT_EQ(matrix.format, quantization == kQ4 && spec.role != TensorRole::kJoin ? q4_format : Format::kLinear8);
       EXPECT_EQ(matrix.column_scales != nullptr, matrix.format == Format::kTable4);
       EXPECT_LT(relative_error(values_of(matrix), values_of(exact, spec)), rounding_error(matrix.format));
     });

@@ -56,6 +56,22 @@ def test_agrees_with_transformers(
     assert kl <= most_kl
 
 
+@pytest.mark.parametrize("name", [NAME, NAME.replace("360M", "135M")])
+def test_the_two_stage_head_finds_the_full_heads_best_tokens(build_dir, tokens, name):
+    folder = snapshot_download(name, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"])
+    full = torch.tensor(qwick_logits(build_dir, folder, "q4", tokens))
+    best = full.topk(20)
+    recall = {}
+    for head in "two-stage", "draft":
+        logits = torch.tensor(qwick_logits(build_dir, folder, "q4", tokens, head=head))
+        top1 = (logits.argmax(-1) == full.argmax(-1)).float().mean().item()
+        mass = (best.values.softmax(-1) * (logits.gather(-1, best.indices) == best.values)).sum(-1).mean().item()
+        print(f"{name}, {head}: top token {top1:.2%}, top-20 mass {mass:.3%}")
+        recall[head] = top1, mass
+    assert recall["two-stage"][0] >= 0.999 and recall["two-stage"][1] >= 0.995
+    assert recall["draft"][0] >= 0.95
+
+
 def test_chats_well_at_four_bits(build_dir, tmp_path):
     turns = {
         "What is the capital of Japan?": "Tokyo",

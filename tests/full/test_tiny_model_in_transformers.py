@@ -12,7 +12,7 @@ from transformers import AutoImageProcessor, AutoModelForImageTextToText, AutoTo
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "generators"))
 from tiny_model.folder import SHARD  # noqa: E402
-from tiny_model.mtp_head import make_mtp_head  # noqa: E402
+from tiny_model.mtp_head import make_mtp_head, run_mtp_head  # noqa: E402
 from tiny_model.tasks import Author, held_out_scenes  # noqa: E402
 
 MODEL = TESTS / "data/tiny-qwen3.5"
@@ -92,21 +92,11 @@ def test_recall_depends_on_the_recurrent_state(model, tokenizer):
     assert lost <= 30
 
 
-def run_mtp(model, mtp, hidden, next_tokens):
-    text = model.model.language_model
-    parts = mtp.pre_fc_norm_embedding(text.embed_tokens(next_tokens)), mtp.pre_fc_norm_hidden(hidden)
-    x = mtp.fc(torch.cat(parts, -1))
-    length = x.shape[1]
-    angles = text.rotary_emb(x, torch.arange(length).expand(3, 1, -1))
-    causal = torch.full((1, 1, length, length), -torch.inf).triu(1)
-    return mtp.norm(mtp.layers[0](x, position_embeddings=angles, attention_mask=causal))
-
-
 def accepted_drafts(model, mtp, hidden, tokens, known):
     """How many drafts in a row are right, once `known` tokens are settled."""
     hidden = hidden[:, : known - 1]
     for depth in range(DRAFTS):
-        output = run_mtp(model, mtp, hidden, tokens[:, 1 : known + depth])[:, -1:]
+        output = run_mtp_head(model.model.language_model, mtp, hidden, tokens[:, 1 : known + depth])[:, -1:]
         if model.lm_head(output).argmax() != tokens[0, known + depth]:
             return depth
         hidden = torch.cat([hidden, output], 1)

@@ -1,8 +1,8 @@
 qwick_test(models
-  SOURCES logits_test.cpp same_bits_test.cpp
+  SOURCES logits_test.cpp mtp_test.cpp same_bits_test.cpp two_stage_test.cpp
   LINKS qwick_all_kernels qwick_models)
 
-foreach(probe checkpoint_probe logits_probe)
+foreach(probe checkpoint_probe logits_probe mtp_probe)
   add_executable(${probe} ${probe}.cpp)
   target_include_directories(${probe} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${probe} PRIVATE qwick_cpu qwick_models)

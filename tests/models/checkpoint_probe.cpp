@@ -49,7 +49,7 @@ void run(const std::vector<std::string>& arguments) {
   write_hollow_model(checkpoint, arguments.at(2));
   const ModelFile file(arguments.at(2));
   cpu::CpuBackend backend(cpu::choose_kernels(), 1);
-  const Decoder decoder(file, backend, 1);
+  const Decoder decoder(file, backend, 1, Decoder::Drafts::kAllowed);
   std::cout << Json{{"settings", Json::parse(encode_settings({file.config(), file.chat_settings(), ""}))},
                     {"bytes_used", bytes_used(checkpoint)}};
 }

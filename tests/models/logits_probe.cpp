@@ -1,4 +1,5 @@
-// logits_probe MODEL q4|q8|bf16 SCRATCH_FOLDER STEP_ROWS < token ids > float32 logits of every token, on the CPU.
+// logits_probe MODEL q4|q8|bf16 SCRATCH_FOLDER STEP_ROWS full|two-stage|draft < token ids > float32 logits of every
+// token, on the CPU.
 
 #include <algorithm>
 #include <cstdio>
@@ -8,19 +9,21 @@
 #include <numeric>
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cpu/isa.h"
-#include "base/machine.h"
-#include "formats/convert.h"
 #include "models/decoder.h"
-#include "support/kernels.h"
+#include "models/probe_model.h"
+#include "quant/coarse_builder.h"
 #include "support/probe.h"
 
 namespace qwick {
 namespace {
 
-void write_logits(const ModelFile& file, std::span<const Token> tokens, int threads, int step_rows) {
-  cpu::CpuBackend backend(environment("QWICK_ISA") ? cpu::choose_kernels() : test::precise_kernels(), threads);
-  const Decoder decoder(file, backend, step_rows);
+void write_logits(const ModelFile& file, std::span<const Token> tokens, ThreadPool& pool, int step_rows,
+                  Scoring scoring) {
+  cpu::CpuBackend backend(test::probe_kernels(), pool.size());
+  Decoder decoder(file, backend, step_rows);
+  CoarseBuilder builder(file.output_head());
+  while (scoring != Scoring::kFull && !builder.is_done()) builder.advance(pool);
+  if (builder.is_done()) decoder.use_coarse_head(builder.result());
   std::vector<PageId> pages(pages_for(static_cast<int>(tokens.size())));
   std::iota(pages.begin(), pages.end(), 0);
   backend.allocate_cache(static_cast<int>(pages.size()), 1);
@@ -31,7 +34,8 @@ void write_logits(const ModelFile& file, std::span<const Token> tokens, int thre
     batch.add_text(tokens.subspan(past, std::min<size_t>(step_rows, tokens.size() - past)), past, pages, 0);
     std::vector<float> logits(batch.rows() * vocabulary);
     for (int row = 0; row < batch.rows(); ++row) {
-      batch.outputs.push_back({.row = row, .logits = std::span(logits).subspan(row * vocabulary, vocabulary)});
+      batch.outputs.push_back(
+          {.row = row, .logits = std::span(logits).subspan(row * vocabulary, vocabulary), .scoring = scoring});
     }
     decoder.forward(batch);
     std::fwrite(logits.data(), sizeof(float), logits.size(), stdout);
@@ -39,16 +43,12 @@ void write_logits(const ModelFile& file, std::span<const Token> tokens, int thre
 }
 
 void run(const std::vector<std::string>& arguments) {
-  const std::map<std::string, Quantization> names = {
-      {"q4", Quantization::kQ4}, {"q8", Quantization::kQ8}, {"bf16", Quantization::kBf16}};
-  const ModelSource source = find_source(arguments.at(1));
-  const Quantization quantization = names.at(arguments.at(2));
-  const auto converted = std::filesystem::path(arguments.at(3)) / converted_name(source, quantization);
-  const int threads = choose_threads(0).value;
-  ThreadPool pool(threads);
-  convert(source, quantization, converted, pool, nullptr);
+  ThreadPool pool(choose_threads(0).value);
   const std::vector<Token> tokens(std::istream_iterator<Token>(std::cin), {});
-  write_logits(ModelFile(converted), tokens, threads, std::stoi(arguments.at(4)));
+  const std::map<std::string, Scoring> names = {
+      {"full", Scoring::kFull}, {"two-stage", Scoring::kTwoStage}, {"draft", Scoring::kDraft}};
+  write_logits(test::convert_for_probe(arguments, pool), tokens, pool, std::stoi(arguments.at(4)),
+               names.at(arguments.at(5)));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""Runs tests/models/logits_probe.cpp, and measures how far its logits are from a reference's."""
+"""Runs the probes of tests/models, and measures how far their logits are from a reference's."""
 
 import subprocess
 import tempfile
@@ -20,11 +20,21 @@ def use_kernels(build_dir: Path, kernels: str, monkeypatch: pytest.MonkeyPatch) 
     monkeypatch.setenv("QWICK_ISA", kernels)
 
 
-def qwick_logits(build_dir: Path, model: Path, quant: str, tokens: list[int], step_rows: int = 128) -> np.ndarray:
+def qwick_logits(build_dir: Path, model: Path, quant: str, tokens: list[int], step_rows: int = 128, head: str = "full") -> np.ndarray:
     with tempfile.TemporaryDirectory() as scratch:
-        command = [build_dir / "probes/logits_probe", model, quant, scratch, str(step_rows)]
+        command = [build_dir / "probes/logits_probe", model, quant, scratch, str(step_rows), head]
         output = subprocess.check_output(command, input=" ".join(map(str, tokens)).encode())
     return np.frombuffer(output, np.float32).reshape(len(tokens), -1)
+
+
+def mtp_logits(build_dir: Path, model: Path, quant: str, texts: list[tuple[int, list[int]]], depth: int) -> np.ndarray:
+    """As [place][depth][token], for each text from its given place on, for as long as it has `depth` more tokens."""
+    lines = "".join(f"{first} {' '.join(map(str, tokens))}\n" for first, tokens in texts)
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [build_dir / "probes/mtp_probe", model, quant, scratch, str(depth)]
+        output = subprocess.check_output(command, input=lines.encode())
+    places = sum(len(tokens) - depth + 1 - first for first, tokens in texts)
+    return np.frombuffer(output, np.float32).reshape(places, depth, -1)
 
 
 def relative_errors(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "ops/batch.h"
@@ -64,16 +65,33 @@ class TokenMemory final : public CacheMemory {
       std::uint32_t stateless = hash;
       std::uint32_t& state = slots_.empty() ? stateless : touch(CacheUnit::kSlot, sequence.slot)[0];
       if (sequence.past == 0) state = 0;
+      for (int i = 0; i < sequence.accepted_drafts; ++i) state = fold(state, drafts_.at(sequence.slot).at(i));
+      std::uint32_t with_drafts = state;
       for (int i = 0; i < sequence.rows; ++i) {
         const std::uint32_t token = cached(sequence.past + i) = batch.tokens[sequence.first_row + i];
         hash = fold(hash, token);
-        state = fold(state, token);
+        with_drafts = fold(with_drafts, token);
+        if (i < sequence.rows - sequence.drafts) state = with_drafts;
         for (const Batch::Output& output : batch.outputs) {
-          if (output.row == sequence.first_row + i) deliver(output, pick(hash, state));
+          if (output.row == sequence.first_row + i) deliver(output, pick(hash, with_drafts));
         }
       }
     }
+    keep_drafts(batch);
     rows_computed += batch.rows();
+  }
+
+  // An MTP head that is always right.
+  void draft(const Batch& batch) {
+    for (const Batch::Sequence& sequence : batch.sequences) {
+      Tokens tokens;
+      for (int place = 0; place <= sequence.past; ++place) {
+        std::uint32_t& cached = touch(CacheUnit::kPage, sequence.pages[place / kPageTokens])[place % kPageTokens];
+        if (place == sequence.past) cached = batch.tokens[sequence.first_row];
+        tokens.push_back(static_cast<Token>(cached));
+      }
+      *batch.outputs[sequence.first_row].token = next_token(tokens);
+    }
   }
 
   int rows_computed = 0;
@@ -85,6 +103,15 @@ class TokenMemory final : public CacheMemory {
   Unit& touch(CacheUnit unit, std::int32_t id) {
     units(unit).at(id).resize(bytes(unit) / sizeof(std::uint32_t));
     return units(unit)[id];
+  }
+
+  // As in a real back end, a step with drafts ends the wait of all earlier ones.
+  void keep_drafts(const Batch& batch) {
+    if (std::ranges::any_of(batch.sequences, &Batch::Sequence::drafts)) drafts_.clear();
+    for (const Batch::Sequence& sequence : batch.sequences) {
+      const auto end = batch.tokens.begin() + sequence.first_row + sequence.rows;
+      drafts_[sequence.slot].assign(end - sequence.drafts, end);
+    }
   }
 
   // The token stands in for its own log-probability.
@@ -99,6 +126,7 @@ class TokenMemory final : public CacheMemory {
   static Token pick(std::uint32_t pages, std::uint32_t state) { return static_cast<Token>((pages + 2 * state) % 1009); }
 
   std::vector<Unit> pages_, slots_;
+  std::map<SlotId, Tokens> drafts_;
 };
 
 }  // namespace qwick::test

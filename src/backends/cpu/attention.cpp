@@ -22,6 +22,7 @@ class CpuBackend::Queries {
              .head_dim = shape_.head_dim,
              .query = queries_,
              .visible = visible_.data(),
+             .skips_first_token = op.skips_first_token,
              .first_page_part = reinterpret_cast<const std::uint16_t*>(backend.page_part(0, op.layer, run.kv_head)),
              .page_stride = backend.page_bytes() / sizeof(std::uint16_t),
              .pages = run.sequence->pages.data(),
@@ -70,7 +71,6 @@ class CpuBackend::Queries {
 };
 
 void CpuBackend::attention(const AttentionOp& op) {
-  profiler_.enter(Operation::kAttention);
   append_to_cache(op);
   plan_query_runs();
   workers_.reserve_scratch(Queries::scratch_floats(shapes().attention.head_dim));
@@ -156,6 +156,7 @@ void CpuBackend::norm_and_rotate(float* head, const std::optional<Norm>& norm, i
 // Keys of neighbouring tokens share cache lines, so threads divide the heads and not the tokens.
 void CpuBackend::append_to_cache(const AttentionOp& op) {
   const MixerShapes::Attention& shape = shapes().attention;
+  profiler_.enter(Operation::kAttention);
   workers_.for_each(shape.kv_heads, [&](int head, float* /*scratch*/) {
     for (const Batch::Sequence& sequence : batch().sequences) {
       for (int i = 0; i < sequence.rows; ++i) {

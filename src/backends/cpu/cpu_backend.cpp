@@ -1,14 +1,13 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include <algorithm>
-
 namespace qwick::cpu {
 
 CpuBackend::CpuBackend(const Kernels& kernels, int threads, const Placement& placement)
     : HostBackend(sizeof(std::uint16_t)),
       placement_(placement),
       workers_(kernels, threads, placement),
-      multiplier_(workers_, profiler_) {}
+      multiplier_(workers_, profiler_),
+      two_stage_head_(workers_, profiler_) {}
 
 void CpuBackend::begin(const Batch& batch) {
   constexpr int kMostDecodingRows = 8;  // up to here a step waits for memory more than for arithmetic
@@ -67,24 +66,18 @@ void CpuBackend::mlp(Rows x, const Norm& norm, const Mlp& mlp) {
       {.weight = &matrix(mlp.down), .input = hidden, .tokens = rows, .output = row(x, 0), .add_to_output = true});
 }
 
-void CpuBackend::head(Rows x, const Norm& norm, Matrix weight) {
-  constexpr size_t kOutputsAtOnce = 24;  // a row of logits is up to a megabyte
-  const size_t size = width(x), vocabulary = matrix(weight).rows;
-  for (std::span<const Batch::Output> outputs = batch().outputs; !outputs.empty();) {
-    profiler_.enter(Operation::kHead);
-    const size_t count = std::min(outputs.size(), kOutputsAtOnce);
-    auto* hidden = normed_.get<float>(count * size);
-    auto* logits = results_.get<float>(count * vocabulary);
-    workers_.for_each_small(static_cast<int>(count), [&](int i) {
-      resolve(norm).apply(kernels(), row(x, outputs[i].row), width(x), hidden + i * size);
-    });
-    multiplier_.run({.weight = &matrix(weight), .input = hidden, .tokens = static_cast<int>(count), .output = logits});
-    profiler_.enter(Operation::kSampling);
-    for (size_t i = 0; i < count; ++i) {
-      deliver(outputs[i], {hidden + i * size, size}, {logits + i * vocabulary, vocabulary});
-    }
-    outputs = outputs.subspan(count);
-  }
+void CpuBackend::join(const JoinOp& op) {
+  profiler_.enter(Operation::kMixerInput);
+  const int size = width(op.hidden);
+  auto* input = normed_.get<float>(size_t{2} * batch().rows() * size);
+  workers_.for_each_small(batch().rows(), [&](int index) {
+    float* embedding = input + size_t{2} * index * size;
+    float* hidden = embedding + size;
+    resolve(op.embedding_norm).apply(kernels(), row(op.embedding, index), size, embedding);
+    resolve(op.final_norm).apply(kernels(), row(op.hidden, index), size, hidden);
+    resolve(op.hidden_norm).apply(kernels(), hidden, size, hidden);
+  });
+  multiplier_.run({.weight = &matrix(op.weight), .input = input, .tokens = batch().rows(), .output = row(op.out, 0)});
 }
 
 }  // namespace qwick::cpu

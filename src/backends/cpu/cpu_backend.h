@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/cpu/multiplier.h"
+#include "backends/cpu/two_stage_head.h"
 #include "backends/cpu/workers.h"
 #include "ops/host_backend.h"
 
@@ -17,11 +18,13 @@ class CpuBackend final : public HostBackend {
   void begin(const Batch& batch) override;
   void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) override;
   void attention(const AttentionOp& op) override;
+  void append_to_cache(const AttentionOp& op) override;
   void delta_net(const DeltaNetOp& op) override;
   void linear_residual(Rows in, Matrix weight, Rows x) override;
   void mlp(Rows x, const Norm& norm, const Mlp& mlp) override;
   void mixture(Rows x, const Norm& norm, const Mixture& mixture) override;
-  void head(Rows x, const Norm& norm, Matrix weight) override;
+  void join(const JoinOp& op) override;
+  void head(Rows x, const Norm& norm, const OutputHead& head) override;
   void finish() override;
 
   std::vector<OperationProfile> profile() const override { return profiler_.totals(); }
@@ -42,6 +45,12 @@ class CpuBackend final : public HostBackend {
     int first, end;
   };
 
+  struct DeltaRun {
+    DeltaInputs inputs;
+    int drafts = 0;
+    std::optional<int> first_row;  // in the step; drafts that are only being folded in have none
+  };
+
   // One of the experts that a row passes through.
   struct Visit {
     int expert;  // the shared one comes after the others
@@ -56,23 +65,25 @@ class CpuBackend final : public HostBackend {
   // attention.cpp
   class Queries;
   void norm_and_rotate(float* head, const std::optional<Norm>& norm, int index) const;
-  void append_to_cache(const AttentionOp& op);
   void plan_query_runs();
   size_t plan_span_ranges();
 
   // delta_net.cpp
-  void run_key_head(const DeltaNetOp& op, int key_head, int first_row, int rows, float* layer_state,
-                    float* scratch) const;
+  void run_key_head(const DeltaNetOp& op, int key_head, const DeltaRun& run, float* layer_state, float* scratch) const;
 
   // mixture.cpp
   void route(const Mixture& mixture, const float* input);
   void group_visits(const Mixture& mixture);
   const float* run_experts(const Mixture& mixture, const float* input);
 
+  // head.cpp
+  void score_outputs(Rows x, const Norm& norm, const OutputHead& head, std::span<const Batch::Output* const> outputs);
+
   Placement placement_;
   Profiler profiler_;
   Workers workers_;
   Multiplier multiplier_;
+  TwoStageHead two_stage_head_;
   Scratch normed_, hidden_, results_;
   std::vector<Product> products_;
   std::vector<QueryRun> query_runs_;

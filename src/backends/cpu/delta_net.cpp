@@ -8,6 +8,7 @@ namespace {
 
 // Few enough tokens for their queries, keys and values to stay in the second-level cache.
 constexpr int kTokensAtOnce = 64;
+static_assert(kMaxStepDrafts < kTokensAtOnce);
 constexpr float kLengthEpsilon = 1e-6F;
 
 float softplus(float x) { return x > 20 ? x : std::log1p(std::exp(x)); }
@@ -21,31 +22,37 @@ void CpuBackend::delta_net(const DeltaNetOp& op) {
   profiler_.enter(Operation::kDeltaNet);
   profiler_.work().bytes += batch().sequences.size() * shape.state_floats() * sizeof(float);
   profiler_.work().float_multiply_adds += 4 * shape.matrix_floats() * batch().rows();
-  workers_.reserve_scratch(kTokensAtOnce * (2 * shape.key_dim + shape.value_dim));
+  keep_drafts(op);
+  workers_.reserve_scratch(kTokensAtOnce * (2 * shape.key_dim + shape.value_dim) + shape.key_dim * kLineFloats);
   workers_.for_each(static_cast<int>(batch().sequences.size()) * shape.key_heads, [&](int task, float* scratch) {
     const Batch::Sequence& sequence = batch().sequences[task / shape.key_heads];
+    const int key_head = task % shape.key_heads;
+    float* layer_state = state(sequence.slot, op.layer);
+    if (sequence.accepted_drafts > 0) run_key_head(op, key_head, {accepted_drafts(op, sequence)}, layer_state, scratch);
     for (int done = 0; done < sequence.rows; done += kTokensAtOnce) {
-      run_key_head(op, task % shape.key_heads, sequence.first_row + done, std::min(kTokensAtOnce, sequence.rows - done),
-                   state(sequence.slot, op.layer), scratch);
+      const int first = sequence.first_row + done, rows = std::min(kTokensAtOnce, sequence.rows - done);
+      const DeltaInputs inputs = {row(op.qkv, first), row(op.a, first), row(op.b, first), rows};
+      run_key_head(op, key_head, {inputs, sequence.drafts, first}, layer_state, scratch);
     }
   });
 }
 
-void CpuBackend::run_key_head(const DeltaNetOp& op, int key_head, int first_row, int rows, float* layer_state,
+void CpuBackend::run_key_head(const DeltaNetOp& op, int key_head, const DeltaRun& run, float* layer_state,
                               float* scratch) const {
   const MixerShapes::DeltaNet& shape = shapes().delta_net;
-  const int key_dim = shape.key_dim, value_dim = shape.value_dim;
+  const int key_dim = shape.key_dim, value_dim = shape.value_dim, rows = run.inputs.rows;
   float* queries = scratch;
   float* keys = queries + rows * key_dim;
   float* values = keys + rows * key_dim;
   const auto convolve = [&](int channel, int channels, float* out) {
-    kernels().convolve({.input = row(op.qkv, first_row) + channel,
+    kernels().convolve({.input = run.inputs.qkv + channel,
                         .weights = vector(op.conv) + channel,
                         .tail = layer_state + shape.matrix_floats() + channel,
                         .stride = shape.channels(),
                         .taps = shape.conv_kernel,
                         .width = channels,
                         .tokens = rows,
+                        .drafts = run.drafts,
                         .out = out});
   };
   convolve(key_head * key_dim, key_dim, queries);
@@ -65,11 +72,12 @@ void CpuBackend::run_key_head(const DeltaNetOp& op, int key_head, int first_row,
     if (shape.key_head_of(head) != key_head) continue;
     convolve(2 * shape.key_heads * key_dim + head * value_dim, value_dim, values);
     for (int i = 0; i < rows; ++i) {
-      const float time_step = softplus(row(op.a, first_row + i)[head] + vector(op.dt_bias)[head]);
+      const float time_step = softplus(run.inputs.a[i * shape.value_heads + head] + vector(op.dt_bias)[head]);
       steps[i].decay = std::exp(vector(op.decay_rate)[head] * time_step);
-      steps[i].beta = sigmoid(row(op.b, first_row + i)[head]);
+      steps[i].beta = sigmoid(run.inputs.b[i * shape.value_heads + head]);
     }
     kernels().delta_rule({.tokens = rows,
+                          .drafts = run.drafts,
                           .key_dim = key_dim,
                           .value_dim = value_dim,
                           .queries = queries,
@@ -77,12 +85,13 @@ void CpuBackend::run_key_head(const DeltaNetOp& op, int key_head, int first_row,
                           .values = values,
                           .steps = steps.data(),
                           .state = layer_state + static_cast<size_t>(head) * key_dim * value_dim,
+                          .spare = values + rows * value_dim,
                           .prefetch = workers_.prefetch()});
-    for (int i = 0; i < rows; ++i) {
+    for (int i = 0; i < rows && run.first_row; ++i) {
       float* output = values + i * value_dim;
       resolve(op.norm).apply(kernels(), output, value_dim, output);
-      kernels().gate_by_silu(output, row(op.z, first_row + i) + head * value_dim, value_dim,
-                             row(op.out, first_row + i) + head * value_dim);
+      kernels().gate_by_silu(output, row(op.z, *run.first_row + i) + head * value_dim, value_dim,
+                             row(op.out, *run.first_row + i) + head * value_dim);
     }
   }
 }

@@ -85,6 +85,9 @@ void write_statistics(Exposition& out, const Statistics& statistics) {
   out.counter("vllm:prefix_cache_queries_total", "Tokens that were sought in the cache.", statistics.prompt_tokens);
   out.counter("vllm:prefix_cache_hits_total", "Tokens that were found there.", statistics.cached_tokens);
   out.counter("vllm:num_preemptions_total", "Times that a sequence gave up its memory.", statistics.preemptions);
+  out.counter("vllm:spec_decode_num_drafts_total", "Rounds of drafts.", statistics.drafts.rounds);
+  out.counter("vllm:spec_decode_num_draft_tokens_total", "Tokens that were drafted.", statistics.drafts.made);
+  out.counter("vllm:spec_decode_num_accepted_tokens_total", "Those that were right.", statistics.drafts.accepted);
 
   out.counter("qwick:prefilled_tokens_total", "Tokens of prompts that were computed.", statistics.prefilled_tokens);
   out.counter("qwick:read_ahead_tokens_total", "Tokens computed ahead of a next turn.", statistics.read_ahead_tokens);

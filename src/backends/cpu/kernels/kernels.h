@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "quant/format.h"
+#include "quant/coarse_matrix.h"
 
 // A kernel only computes: it does not allocate, start threads or keep state. The order of every float sum is fixed by
 // the shapes of the model alone, so a token's results do not depend on which tokens share its call.
@@ -67,6 +67,24 @@ struct StripProduct {
   int destination_stride;
 };
 
+inline constexpr int kCoarseTokens = 4;  // that share a pass over a coarse tile
+
+// Some tiles of a coarse matrix, times some inputs.
+struct CoarseProduct {
+  int bits;
+  int columns;
+  const std::byte* tiles;
+  const std::byte* low_bits;
+  int tile_count;
+  int tokens;
+  const CoarseFactors* factors;
+  const std::int8_t* levels;  // [token][column]
+  float* scores;              // [token][score_stride], for whole tiles
+  float* peaks;               // [token][score_stride / kTileRows]: each tile's best
+  size_t score_stride;
+  Prefetch prefetch;
+};
+
 // Cached keys and values are f16 in lines of 32. Keys lie as [dimension][token] and values as
 // [dimension / 32][token][32], so both products broadcast one operand, stream the other and need no horizontal sum.
 inline constexpr int kLineFloats = 32;
@@ -89,6 +107,7 @@ struct AttentionTask {
   int head_dim;
   const float* query;  // [query][head_dim], scaled
   const int* visible;  // how many cached tokens each query sees, ascending
+  bool skips_first_token;
   const std::uint16_t* first_page_part;
   size_t page_stride;  // in f16 elements
   const std::int32_t* pages;
@@ -107,6 +126,7 @@ struct Convolution {
   int taps;
   int width;
   int tokens;
+  int drafts;  // the last tokens, which stay out of the tail
   float* out;  // [token][width]
 };
 
@@ -121,6 +141,7 @@ struct DeltaStep {
 
 struct DeltaHead {
   int tokens;
+  int drafts;  // the last tokens, which leave the state alone
   int key_dim;
   int value_dim;
   const float* queries;  // [token][key_dim]
@@ -128,6 +149,7 @@ struct DeltaHead {
   float* values;  // [token][value_dim]; the outputs replace them
   const DeltaStep* steps;
   float* state;  // [value_dim / 32][key_dim][32]
+  float* spare;  // [key_dim][32] of scratch
   Prefetch prefetch;
 };
 
@@ -136,6 +158,7 @@ struct Kernels {
   const char* name;
   void (*prepare_input)(const InputRow& row);
   void (*multiply)(const StripProduct& product);
+  void (*multiply_coarse)(const CoarseProduct& product);
   void (*append_to_cache)(const CacheAppend& append);
   void (*attend)(const AttentionTask& task);
   // The same in two parts, with the same bits: any spans into span_results, and then all of those into `out`.

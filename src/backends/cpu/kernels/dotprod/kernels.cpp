@@ -14,6 +14,10 @@ struct Isa : Vectors128<Isa> {
   template <arm::BlockKind kKind>
   using PanelBlock = arm::LanePanelBlock<Isa, kKind>;
 
+  QWICK_INLINE static I32 dot(I32 sums, U32 codes, U32 inputs) {
+    return vdotq_s32(sums, int8x16_t(codes), int8x16_t(inputs));
+  }
+
   static constexpr int kPeakProducts = 16;
   QWICK_INLINE static I32 peak_step(I32 sums) { return vdotq_s32(sums, int8x16_t(sums), vdupq_n_s8(3)); }
 

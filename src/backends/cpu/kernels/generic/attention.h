@@ -130,6 +130,7 @@ template <class S, int kQueries>
 
   for (int q = 0; q < kQueries; ++q) {
     const int visible = larger<S>(0, smaller<S>(length, task.visible[first + q] - span_start));
+    if (task.skips_first_token && span_start == 0) scores[q * kSpanTokens] = -__builtin_huge_valf();
     spans[q] = weigh_scores<S>(scores + q * kSpanTokens, visible, length);
   }
 

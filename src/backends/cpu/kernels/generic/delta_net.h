@@ -32,7 +32,8 @@ void convolve(const Convolution& conv) {
     }
   }
   for (int index = 0; index < history; ++index) {
-    __builtin_memcpy(conv.tail + index * conv.stride, input_row(conv.tokens + index), conv.width * sizeof(float));
+    __builtin_memcpy(conv.tail + index * conv.stride, input_row(conv.tokens - conv.drafts + index),
+                     conv.width * sizeof(float));
   }
 }
 
@@ -48,36 +49,45 @@ class DeltaStrip {
 
   // Each token costs one sweep of the state: it applies the previous token's update while it forms S·k and S·q.
   QWICK_INLINE void run() {
-    sweep<false, true>(0);
+    const int kept = head_.tokens - head_.drafts;
+    sweep<false, true, true>(0, state_, state_);
     answer(0);
-    for (int token = 1; token < head_.tokens; ++token) {
-      sweep<true, true>(token);
+    for (int token = 1; token < kept; ++token) {
+      sweep<true, true, false>(token, state_, state_);
       answer(token);
     }
-    sweep<true, false>(head_.tokens);
+    if (head_.drafts == 0) return sweep<true, false, true>(kept, state_, state_);
+
+    // The drafts' own updates go to a spare strip, which never leaves the cache.
+    sweep<true, true, true>(kept, state_, state_);
+    answer(kept);
+    for (int token = kept + 1; token < head_.tokens; ++token) {
+      sweep<true, true, false>(token, token == kept + 1 ? state_ : head_.spare, head_.spare);
+      answer(token);
+    }
   }
 
  private:
   using F32 = typename S::F32;
   static constexpr int kVectors = kLineFloats / S::kLanes;
 
-  template <bool kUpdate, bool kRead>
-  QWICK_INLINE void sweep(int token) {
+  // Two of a strip's sweeps fetch half of a later one each.
+  template <bool kUpdate, bool kRead, bool kFetch>
+  QWICK_INLINE void sweep(int token, const float* from, float* to) {
     const int size = head_.key_dim;
     const float* key = head_.keys + token * size;
     const float* query = head_.queries + token * size;
     const F32 decay = splat<S>(kUpdate ? head_.steps[token - 1].decay : 1);
     QWICK_UNROLL for (int v = 0; v < kVectors; ++v) by_key_[v] = by_query_[v] = F32{};
-    float* row = state_;
-    for (int i = 0; i < size; ++i, row += kLineFloats) {
-      if constexpr (!kUpdate || !kRead) lookahead_.advance(kLineFloats * sizeof(float) / 2);
+    for (int i = 0; i < size; ++i, from += kLineFloats, to += kLineFloats) {
+      if constexpr (kFetch) lookahead_.advance(kLineFloats * sizeof(float) / 2);
       const F32 last_key = splat<S>(kUpdate ? key[i - size] : 0);
       const F32 this_key = splat<S>(kRead ? key[i] : 0), this_query = splat<S>(kRead ? query[i] : 0);
       QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
-        F32 cell = load<S>(row + v * S::kLanes);
+        F32 cell = load<S>(from + v * S::kLanes);
         if constexpr (kUpdate) {
           cell = S::fma(last_key, update_[v], cell * decay);
-          store<S>(row + v * S::kLanes, cell);
+          store<S>(to + v * S::kLanes, cell);
         }
         if constexpr (kRead) {
           by_key_[v] = S::fma(cell, this_key, by_key_[v]);

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/generic/attention.h"
 #include "backends/cpu/kernels/generic/ceilings.h"
+#include "backends/cpu/kernels/generic/coarse_product.h"
 #include "backends/cpu/kernels/generic/delta_net.h"
 #include "backends/cpu/kernels/generic/elementwise.h"
 #include "backends/cpu/kernels/generic/float_product.h"
@@ -42,6 +43,7 @@ constexpr Kernels kernel_table(const char* name) {
   return {.name = name,
           .prepare_input = prepare_input<S>,
           .multiply = multiply<S>,
+          .multiply_coarse = multiply_coarse<S>,
           .append_to_cache = append_to_cache<S>,
           .attend = attend<S>,
           .attend_to_spans = attend_to_spans<S>,

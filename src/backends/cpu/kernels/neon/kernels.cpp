@@ -13,6 +13,11 @@ struct Isa : Vectors128<Isa> {
   template <arm::BlockKind kKind>
   using PanelBlock = arm::LanePanelBlock<Isa, kKind>;
 
+  QWICK_INLINE static I32 dot(I32 sums, U32 codes, U32 inputs) {
+    const auto a = int8x16_t(codes), b = int8x16_t(inputs);
+    return vpadalq_s16(sums, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
+  }
+
   static constexpr int kPeakProducts = 8;
   QWICK_INLINE static I32 peak_step(I32 sums) {
     return I32(vmlal_high_s8(int16x8_t(sums), int8x16_t(sums), vdupq_n_s8(3)));

@@ -33,6 +33,8 @@ struct Vectors128 {  // NOLINT(bugprone-crtp-constructor-accessibility): never c
     return vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(uint8x8_t(vdup_n_u32(load<S, std::uint32_t>(from)))))));
   }
 
+  QWICK_INLINE static I32 widen(I32 sums) { return sums; }
+
   // Makes the compiler load operands again after this point. It would rather keep them, and run out of registers.
   QWICK_INLINE static void forget_loads() { asm volatile("" ::: "memory"); }
 };

@@ -1,0 +1,43 @@
+#include <array>
+#include <utility>
+
+#include "backends/cpu/cpu_backend.h"
+
+namespace qwick::cpu {
+
+void CpuBackend::head(Rows x, const Norm& norm, const OutputHead& head) {
+  std::array<const Batch::Output*, kOutputsAtOnce> group{};
+  for (const Scoring scoring : {Scoring::kFull, Scoring::kTwoStage, Scoring::kDraft}) {
+    size_t count = 0;
+    for (const Batch::Output& output : batch().outputs) {
+      if ((head.coarse ? output.scoring : Scoring::kFull) != scoring) continue;
+      group[count++] = &output;
+      if (count == group.size()) score_outputs(x, norm, head, std::span(group).first(std::exchange(count, 0)));
+    }
+    if (count > 0) score_outputs(x, norm, head, std::span(group).first(count));
+  }
+}
+
+// All of them are scored in the same way.
+void CpuBackend::score_outputs(Rows x, const Norm& norm, const OutputHead& head,
+                               std::span<const Batch::Output* const> outputs) {
+  profiler_.enter(Operation::kHead);
+  const PackedMatrix& weight = matrix(head.weight);
+  const int count = static_cast<int>(outputs.size());
+  const size_t size = width(x), vocabulary = weight.rows;
+  const bool is_full = !head.coarse || outputs[0]->scoring == Scoring::kFull;
+  const size_t stride = is_full ? vocabulary : TwoStageHead::stride(weight);
+  auto* hidden = normed_.get<float>(count * size);
+  auto* logits = results_.get<float>(count * stride);
+  workers_.for_each_small(
+      count, [&](int i) { resolve(norm).apply(kernels(), row(x, outputs[i]->row), width(x), hidden + i * size); });
+  if (is_full) {
+    multiplier_.run({.weight = &weight, .input = hidden, .tokens = count, .output = logits});
+  } else {
+    two_stage_head_.run({weight, coarse(*head.coarse), outputs, hidden, logits});
+  }
+  profiler_.enter(Operation::kSampling);
+  for (int i = 0; i < count; ++i) deliver(*outputs[i], {hidden + i * size, size}, {logits + i * stride, vocabulary});
+}
+
+}  // namespace qwick::cpu

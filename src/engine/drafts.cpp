@@ -1,0 +1,73 @@
+#include "engine/drafts.h"
+
+#include <algorithm>
+
+namespace qwick {
+namespace {
+
+// The shortest match of each kind of copy. Longer ones than the last are no likelier to go on.
+constexpr std::array kMatchLengths = {1, 2, 3, 4, 6, 10, 20};
+// What is believed of each kind until the reply shows otherwise, and for how many drafts that belief counts.
+constexpr std::array kPriorChances = {0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.7, 0.7, 0.7};
+constexpr double kPriorWeight = 1.5;
+// Records fade, so a source that has been given up is tried again now and then.
+constexpr float kFading = 1 - 1.0F / 128;
+
+}  // namespace
+
+// A scan needs no index to keep, and costs a thousandth of what attention spends on the same tokens.
+void Drafts::find_copy(std::span<const Token> known) {
+  known_ = static_cast<int>(known.size());
+  copy_length_ = 0;
+  for (int end = known_ - 1; end > copy_length_ && copy_length_ < kMatchLengths.back(); --end) {
+    if (known[end - 1] != known.back()) continue;
+    const int most = std::min(end, kMatchLengths.back());
+    int length = 1;
+    while (length < most && known[end - 1 - length] == known[known_ - 1 - length]) ++length;
+    if (length <= copy_length_) continue;
+    copy_length_ = length;
+    copy_start_ = end;
+  }
+}
+
+int Drafts::kind_of(DraftSource source, int index) const {
+  static_assert(kMatchLengths.size() == kCopyKinds && kPriorChances.size() == kKinds);
+  if (source == DraftSource::kMtp) return std::min(kCopyKinds + index, kKinds - 1);
+  return static_cast<int>(std::ranges::upper_bound(kMatchLengths, copy_length_ + index) - kMatchLengths.begin()) - 1;
+}
+
+double Drafts::chance(DraftSource source, int index) const {
+  if (source == DraftSource::kContext && !has_copy()) return 0;
+  const int kind = kind_of(source, index);
+  return (records_[kind].right + kPriorWeight * kPriorChances[kind]) / (records_[kind].judged + kPriorWeight);
+}
+
+void Drafts::begin_round(DraftSource source, int count, std::span<const Token> known) {
+  source_ = source;
+  count_ = count;
+  round_[0] = known.back();
+  if (source != DraftSource::kContext) return;
+  // A copy may run into itself, as in a list that repeats.
+  for (int i = 0, from = copy_start_; i < count; ++i, ++from) {
+    round_[1 + i] = from < known_ ? known[from] : round_[1 + from - known_];
+  }
+}
+
+void Drafts::end_round(std::span<const Token> tokens) {
+  if (known_ == 0) return;
+  for (Record& record : records_) record = {record.right * kFading, record.judged * kFading};
+  if (has_copy()) judge(DraftSource::kContext, tokens.subspan(copy_start_), tokens.subspan(known_));
+  if (source_ == DraftSource::kMtp) judge(source_, round().subspan(1), tokens.subspan(known_));
+  known_ = count_ = 0;
+}
+
+void Drafts::judge(DraftSource source, std::span<const Token> guesses, std::span<const Token> truth) {
+  for (int i = 0; i < std::ssize(guesses) && i < std::ssize(truth); ++i) {
+    Record& record = records_[kind_of(source, i)];
+    ++record.judged;
+    if (guesses[i] != truth[i]) return;
+    ++record.right;
+  }
+}
+
+}  // namespace qwick

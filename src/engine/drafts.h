@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "qwick/types.h"
+
+namespace qwick {
+
+enum class DraftSource { kContext, kMtp };
+
+// One sequence's guesses at its next tokens, and how often each kind has been right of late.
+class Drafts {
+ public:
+  // Looks for the longest earlier passage that ends as `known` does. What followed it can be copied.
+  void find_copy(std::span<const Token> known);
+  bool has_copy() const { return copy_length_ > 0; }
+  // That a draft is right, if those before it are.
+  double chance(DraftSource source, int index) const;
+
+  // A copy is made at once. The MTP head's tokens are for the caller to fill in.
+  void begin_round(DraftSource source, int count, std::span<const Token> known);
+  int count() const { return count_; }
+  // The last known token, and then the drafts.
+  std::span<Token> round() { return std::span(round_).first(1 + count_); }
+  // `tokens` has grown by what the step gave. A copy is judged even if it was not used.
+  void end_round(std::span<const Token> tokens);
+
+ private:
+  struct Record {
+    float right = 0;
+    float judged = 0;
+  };
+  // Copies by the length of their match, and then the MTP head's drafts by their depth.
+  static constexpr int kCopyKinds = 7, kKinds = kCopyKinds + 3;
+
+  int kind_of(DraftSource source, int index) const;
+  void judge(DraftSource source, std::span<const Token> guesses, std::span<const Token> truth);
+
+  std::array<Record, kKinds> records_{};
+  int known_ = 0;
+  int copy_start_ = 0;
+  int copy_length_ = 0;  // of the match before it
+  DraftSource source_ = DraftSource::kContext;
+  int count_ = 0;
+  std::array<Token, 1 + kMaxDraftDepth> round_{};
+};
+
+}  // namespace qwick

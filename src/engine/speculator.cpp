@@ -1,0 +1,129 @@
+#include "engine/speculator.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <utility>
+
+namespace qwick {
+namespace {
+
+// Estimates are noisy, so drafts have to promise this much.
+constexpr double kLeastGain = 1.03;
+// A step is varied after 1, 2, 4 and at last 2 to this power steps that were all alike.
+constexpr int kRarestVariation = 5;
+
+}  // namespace
+
+double steady_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+Speculator::Speculator(Speculation options) : options_(std::move(options)) {
+  batch_.tokens.reserve(kMaxStepDrafts);
+  batch_.positions.reserve(kMaxStepDrafts);
+  batch_.sequences.reserve(kMaxStepDrafts);
+  batch_.outputs.reserve(kMaxStepDrafts);
+}
+
+void Speculator::add_drafts(std::list<Sequence>& sequences, int spare_rows) {
+  if (options_.depth == 0) return;
+  plans_.clear();
+  for (Sequence& sequence : sequences) {
+    if (!sequence.is_decoding()) continue;
+    plans_.push_back(
+        {&sequence, sequence.prepare_drafts(), options_.draft ? DraftSource::kMtp : DraftSource::kContext});
+  }
+  int rows = std::min(spare_rows, kMaxStepDrafts);
+  step_.sequences = static_cast<int>(plans_.size());
+  if (options_.depth) {
+    for (Plan& plan : plans_) {
+      if (options_.draft || plan.sequence->drafts().has_copy())
+        plan.depth = std::min({*options_.depth, plan.most, rows});
+      rows -= plan.depth;
+    }
+  } else {
+    for (Plan& plan : plans_) plan.source = better_source(plan);
+    choose_depths(plans_, rows);
+    vary_now_and_then();
+  }
+
+  step_.drafts = step_.levels = 0;
+  for (Plan& plan : plans_) {
+    plan.depth = plan.sequence->take_draft_rows(plan.source, plan.depth);
+    step_.drafts += plan.depth;
+    if (plan.source == DraftSource::kMtp) step_.levels = std::max(step_.levels, plan.depth);
+  }
+  drafting_start_ = options_.clock();
+  run_mtp_head();
+  checking_start_ = options_.clock();
+}
+
+// As if the sequence had the step to itself.
+DraftSource Speculator::better_source(const Plan& plan) const {
+  if (!options_.draft) return DraftSource::kContext;
+  const auto gain_from = [&](DraftSource source) {
+    Plan alone = {plan.sequence, plan.most, source};
+    return choose_depths({&alone, 1}, kMaxStepDrafts);
+  };
+  return gain_from(DraftSource::kMtp) > gain_from(DraftSource::kContext) ? DraftSource::kMtp : DraftSource::kContext;
+}
+
+// Adds the likeliest draft again and again, and keeps as many as give the most tokens a second. Returns the gain.
+double Speculator::choose_depths(std::span<Plan> plans, int rows) const {
+  const auto next_chance = [](const Plan& plan) {
+    return plan.depth < plan.most ? plan.chance * plan.sequence->drafts().chance(plan.source, plan.depth) : 0;
+  };
+  std::array<Plan*, kMaxStepDrafts> added{};
+  StepCosts::Step step = {.sequences = static_cast<int>(plans.size())};
+  double accepted = 0, best_gain = kLeastGain;
+  int best_count = 0;
+  while (step.drafts < rows && !plans.empty()) {
+    Plan& plan = *std::ranges::max_element(plans, {}, next_chance);
+    if (next_chance(plan) == 0) break;
+    accepted += plan.chance = next_chance(plan);
+    ++plan.depth;
+    added[step.drafts++] = &plan;
+    if (plan.source == DraftSource::kMtp) step.levels = std::max(step.levels, plan.depth);
+    const double gain = (1 + accepted / step.sequences) / costs_.of(step);
+    if (gain <= best_gain) continue;
+    best_gain = gain;
+    best_count = step.drafts;
+  }
+  while (step.drafts > best_count) --added[--step.drafts]->depth;
+  return best_gain;
+}
+
+// Steps that are all alike say nothing of what their drafts cost. So one has none, and a later one half.
+void Speculator::vary_now_and_then() {
+  int drafts = 0;
+  for (const Plan& plan : plans_) drafts += plan.depth;
+  steps_alike_ = drafts > 0 && drafts == step_.drafts ? steps_alike_ + 1 : 0;
+  if (steps_alike_ < 1 << std::min(variations_, kRarestVariation)) return;
+  for (Plan& plan : plans_) plan.depth = variations_ % 2 == 0 ? 0 : plan.depth / 2;
+  variations_ += variations_ > kRarestVariation ? -1 : 1;
+}
+
+void Speculator::run_mtp_head() {
+  std::erase_if(plans_, [](const Plan& plan) { return plan.source != DraftSource::kMtp; });
+  std::ranges::sort(plans_, std::greater(), &Plan::depth);  // so that the last rows are the first to leave
+  for (int level = 0; level < step_.levels; ++level) {
+    batch_.clear();
+    for (const Plan& plan : plans_) {
+      if (level < plan.depth) plan.sequence->ask_for_draft(batch_, level);
+    }
+    options_.draft(batch_, level);
+  }
+}
+
+void Speculator::observe(const Batch& batch) {
+  if (options_.depth) return;
+  if (step_.sequences == 0 || batch.rows() != step_.sequences + step_.drafts) {
+    costs_.interrupt();
+  } else {
+    costs_.observe(step_, checking_start_ - drafting_start_, options_.clock() - checking_start_);
+  }
+  step_.sequences = 0;
+}
+
+}  // namespace qwick

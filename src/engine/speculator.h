@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <optional>
+#include <vector>
+
+#include "engine/sequence.h"
+#include "engine/step_costs.h"
+
+namespace qwick {
+
+double steady_seconds();
+
+struct Speculation {
+  std::optional<int> depth = 0;  // unset: whatever pays
+  // The model's MTP head, if it has one: see Decoder::draft().
+  std::function<void(const Batch&, int level)> draft;
+  std::function<double()> clock = steady_seconds;
+};
+
+// Decides how many tokens each decoding sequence guesses ahead and from where, and has them guessed. Nothing that it
+// decides can change a reply.
+class Speculator {
+ public:
+  explicit Speculator(Speculation options);
+
+  // Once the step's other rows have been shared out.
+  void add_drafts(std::list<Sequence>& sequences, int spare_rows);
+  // Once that step has run.
+  void observe(const Batch& batch);
+
+ private:
+  struct Plan {
+    Sequence* sequence;
+    int most;
+    DraftSource source;
+    int depth = 0;
+    double chance = 1;  // that all of them are right
+  };
+
+  DraftSource better_source(const Plan& plan) const;
+  double choose_depths(std::span<Plan> plans, int rows) const;
+  void vary_now_and_then();
+  void run_mtp_head();
+
+  Speculation options_;
+  StepCosts costs_;
+  std::vector<Plan> plans_;
+  Batch batch_;
+  StepCosts::Step step_;
+  double drafting_start_ = 0, checking_start_ = 0;
+  int steps_alike_ = 0;
+  int variations_ = 0;
+};
+
+}  // namespace qwick

@@ -1,0 +1,45 @@
+#include "models/mtp_head.h"
+
+namespace qwick {
+
+MtpHead::MtpHead(const WeightLoader& mtp, MixerBuilder& mixers, Backend& backend, const Trunk& trunk)
+    : backend_(backend),
+      trunk_(trunk),
+      from_trunk_{.embedding = backend.add_rows(mtp.config().hidden_size),
+                  .hidden = backend.add_rows(mtp.config().hidden_size),
+                  .final_norm = trunk.norm,
+                  .embedding_norm = mtp.norm("pre_fc_norm_embedding"),
+                  .hidden_norm = mtp.norm("pre_fc_norm_hidden"),
+                  .weight = mtp.matrix("fc"),
+                  .out = backend.add_rows(mtp.config().hidden_size)},
+      mixer_(mixers.build(LayerConfig::Mixer::kAttention, mtp.within("layers.0"))),
+      feed_forward_(build_feed_forward(mtp.config().layers.back().feed_forward, mtp.within("layers.0"))),
+      norm_(mtp.norm("norm")) {
+  std::get<AttentionOp>(mixer_.op).skips_first_token = true;
+}
+
+void MtpHead::fold_drafts() const { backend_.carry(trunk_.x, from_trunk_.hidden); }
+
+void MtpHead::follow() const {
+  backend_.carry(trunk_.x, from_trunk_.hidden);
+  backend_.embed(trunk_.embed_tokens, from_trunk_.embedding);
+  backend_.join(from_trunk_);
+  mixer_.fill_cache(backend_, from_trunk_.out);
+}
+
+void MtpHead::draft(int level, const OutputHead& head) const {
+  JoinOp join = from_trunk_;
+  if (level == 0) {
+    backend_.recall(join.hidden);
+  } else {
+    join.hidden = join.out;
+    join.final_norm = norm_;
+  }
+  backend_.embed(trunk_.embed_tokens, join.embedding);
+  backend_.join(join);
+  mixer_.forward(backend_, join.out);
+  feed_forward_.forward(backend_, join.out);
+  backend_.head(join.out, norm_, head);
+}
+
+}  // namespace qwick

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "base/mapping.h"
+#include "ops/batch.h"
+
+namespace qwick {
+
+// What recurrent layers were given for a step's drafts, kept until the next step replays the accepted ones. A row of
+// it is a fortieth of the state, which would otherwise have to be copied for each draft.
+class DraftLog {
+ public:
+  // A run of the floats that are kept for a draft.
+  struct Part {
+    size_t offset;
+    int width;
+  };
+
+  DraftLog() = default;
+  explicit DraftLog(size_t row_floats);
+
+  void begin(const Batch& batch);
+  // Keeps the drafts among the step's rows.
+  void keep(Part part, const float* rows) const;
+  // The rows of the sequence's accepted drafts, end to end. There must be some.
+  const float* accepted(const Batch::Sequence& sequence, Part part) const;
+
+  static size_t bytes(size_t row_floats) { return 2 * sizeof(float) * kMaxStepDrafts * row_floats; }
+
+ private:
+  struct Entry {
+    SlotId slot;
+    int first, count;
+  };
+  // A step writes one while it reads the other.
+  struct Half {
+    float* memory = nullptr;
+    std::vector<Entry> entries;
+
+    float* place(Part part, int row) const {
+      return memory + part.offset * kMaxStepDrafts + static_cast<size_t>(row) * part.width;
+    }
+  };
+
+  Mapping memory_;
+  Half written_, earlier_;
+  const Batch* batch_ = nullptr;
+};
+
+}  // namespace qwick

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "base/mapping.h"
+#include "base/thread_pool.h"
+#include "quant/coarse_matrix.h"
+#include "quant/packed_matrix.h"
+
+namespace qwick {
+
+// Makes the coarse copy of a matrix in short slices, so that other work can come between them. The result does not
+// depend on the number of threads.
+class CoarseBuilder {
+ public:
+  explicit CoarseBuilder(const PackedMatrix& source);
+
+  bool is_done() const { return packed_tiles_ == tile_count(source_.rows); }
+  void advance(ThreadPool& pool);
+  // Whole once it is done, and valid while this object lives.
+  const CoarseMatrix& result() const { return result_; }
+
+ private:
+  template <class T>
+  T* writable(const T* place) const {
+    return const_cast<T*>(place);  // NOLINT(cppcoreguidelines-pro-type-const-cast): the view is of our own memory
+  }
+  const float* sampled(int index) const { return sample_.as<float>() + static_cast<size_t>(index) * source_.columns; }
+  void take_sample();
+  void refine_directions(ThreadPool& pool);
+  void choose_weight_steps();
+  void pack_row(int row, std::span<float> values) const;
+
+  PackedMatrix source_;
+  Mapping memory_;
+  CoarseMatrix result_;
+  int sample_rows_;
+  Mapping sample_;  // less the mean
+  int refinements_ = 0;
+  int packed_tiles_ = 0;
+};
+
+}  // namespace qwick

@@ -1,0 +1,52 @@
+#include "formats/fixtures.h"
+
+namespace qwick::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+class MtpSource : public testing::Test {
+ protected:
+  const TemporaryFolder folder;
+  const std::string whole = contents_of(checkpoint_path("qwen3_5_moe.gguf"));
+  const fs::path model = folder / "Model-UD-Q4_K_XL.gguf";
+};
+
+TEST_F(MtpSource, IsCountedApartFromTheWeights) {
+  const ModelFile with = open_converted(checkpoint_path("qwen3_5_moe")),
+                  without = open_converted(checkpoint_path("qwen3_5"));
+  EXPECT_TRUE(with.config().mtp && with.mtp_bytes() > 0);
+  EXPECT_FALSE(without.config().mtp || without.mtp_bytes() > 0 || without.predates_mtp());
+}
+
+TEST_F(MtpSource, ThatLacksATensorIsLeftOut) {
+  write_file(model, replaced(whole, "nextn.hnorm", "nextn.other"));
+  EXPECT_FALSE(open_converted(model).config().mtp);
+}
+
+TEST_F(MtpSource, MayLieBesideAGguf) {
+  write_file(model, replaced(whole, "nextn.eh_proj", "nextn.unknown"));
+  const auto name = [&] { return converted_name(find_source(model), Quantization::kQ4); };
+  const std::string alone = name();
+  write_file(folder / "mtp-Other-Q8_0.gguf", whole);
+  EXPECT_EQ(name(), alone);
+  EXPECT_FALSE(open_converted(model).config().mtp);
+
+  write_file(folder / "mtp-Model-Q8_0.gguf", whole);
+  EXPECT_NE(name(), alone);
+  EXPECT_TRUE(open_converted(model).config().mtp);
+
+  write_file(folder / "mtp-Model-Q8_0.gguf", whole.substr(0, 100));
+  EXPECT_FALSE(open_converted(model).config().mtp);
+}
+
+TEST(Superseded, FilesTakeTheirCoarseHeadsWithThem) {
+  const TemporaryFolder folder;
+  for (const char* name : {"m-1.qwick", "m-1.head", "m-2.qwick", "m-2.head", "n-1.head"}) write_file(folder / name, "");
+  remove_superseded(folder / "m-2.qwick");
+  for (const char* name : {"m-1.qwick", "m-1.head"}) EXPECT_FALSE(fs::exists(folder / name));
+  for (const char* name : {"m-2.qwick", "m-2.head", "n-1.head"}) EXPECT_TRUE(fs::exists(folder / name));
+}
+
+}  // namespace
+}  // namespace qwick::test

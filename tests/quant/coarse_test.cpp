@@ -1,0 +1,80 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "quant/coarse_builder.h"
+
+namespace qwick {
+namespace {
+
+constexpr int kRows = 301, kColumns = 512;
+
+// Each row is noise, a part that all share, and one of three directions.
+struct Table {
+  Table(float noise, float structure) : tiles(packed_bytes(Format::kF32, kRows, kColumns)) {
+    const std::vector<std::vector<float>> parts = {normal(), normal(), normal(), normal()};
+    for (int row = 0; row < kRows; ++row) {
+      std::vector<float>& values = rows.emplace_back(normal());
+      const float weight = distribution(random);
+      for (int i = 0; i < kColumns; ++i)
+        values[i] = noise * values[i] + structure * (parts[3][i] + weight * parts[row % 3][i]);
+      pack_floats(Format::kF32, values, row % kTileRows, &tiles[row / kTileRows * tile_bytes(Format::kF32, kColumns)]);
+    }
+  }
+
+  std::vector<float> normal() {
+    std::vector<float> values(kColumns);
+    for (float& value : values) value = distribution(random);
+    return values;
+  }
+
+  CoarseBuilder build(int threads) const {
+    CoarseBuilder builder({Format::kF32, kRows, kColumns, tiles.data()});
+    for (ThreadPool pool(threads); !builder.is_done();) builder.advance(pool);
+    return builder;
+  }
+
+  // The root mean square, over that of the scores of unit noise.
+  double error(int bits) {
+    const CoarseBuilder builder = build(2);
+    std::vector<float> input = normal(), scratch(kColumns);
+    std::vector<std::int8_t> levels(kColumns);
+    const CoarseFactors factors = prepare_coarse_input(builder.result(), input, scratch, levels);
+    double squares = 0;
+    for (int row = 0; row < kRows; ++row) {
+      const float exact = ordered_dot(rows[row].data(), input.data(), kColumns);
+      squares += std::pow(coarse_score(builder.result(), row, bits, factors, levels) - exact, 2);
+    }
+    return std::sqrt(squares / kRows / kColumns);
+  }
+
+  std::mt19937 random{1};
+  std::normal_distribution<float> distribution;
+  std::vector<std::vector<float>> rows;
+  std::vector<std::byte> tiles;
+};
+
+// Four even levels lose 11.9% of a normal variable's variance and two lose 1 - 2 / pi. An unbiased scale makes a loss
+// of d into d / (1 - d).
+TEST(Coarse, ErrsAsRoundingTheNoiseAloneWouldHoweverStrongTheMainDirections) {
+  for (const float structure : {0.0F, 5.0F}) {
+    EXPECT_LT(Table(1, structure).error(2), std::sqrt(0.119 / 0.881)) << structure;
+    EXPECT_LT(Table(1, structure).error(1), std::sqrt(std::numbers::pi / 2 - 1)) << structure;
+  }
+}
+
+TEST(Coarse, HoldsATableOfLowRankOrOfZeros) {
+  EXPECT_LT(Table(0, 1).error(2), 0.05);
+  EXPECT_EQ(Table(0, 0).error(2), 0);
+}
+
+TEST(Coarse, DoesNotDependOnTheThreads) {
+  const Table table(1, 1);
+  const CoarseBuilder one = table.build(1), three = table.build(3);
+  EXPECT_TRUE(std::equal(one.result().data, one.result().data + one.result().bytes(), three.result().data));
+}
+
+}  // namespace
+}  // namespace qwick

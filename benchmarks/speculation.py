@@ -24,7 +24,7 @@ NOTICE = """The reading room opens at nine on Monday and closes at five. Members
 weeks, and may renew them twice unless another reader is waiting. Maps, newspapers and books printed before 1900 stay \
 in the building. Lost books are charged at the price of a new copy, and the money goes to the children's shelves. The \
 upper floor is kept quiet, while the ground floor has tables for groups and a kettle that anyone may use."""
-CODE = '''def summarise(orders):
+CODE = """def summarise(orders):
     totals = {}
     for order in orders:
         if order["status"] == "cancelled":
@@ -34,7 +34,7 @@ CODE = '''def summarise(orders):
     best = sorted(totals.items(), key=lambda item: item[1], reverse=True)
     for customer, total in best[:10]:
         print(f"{customer}: {total:.2f}")
-    return best'''
+    return best"""
 TEXTS = {
     "Quoting": f"Repeat this text word for word:\n\n{NOTICE}",
     "Editing prose": f"{NOTICE}\n\nRewrite the whole text, changing only Monday to Tuesday.",

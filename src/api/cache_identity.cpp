@@ -24,9 +24,7 @@ std::uint64_t cache_identity(std::string_view description, const Decoder& decode
                              int vocabulary_size) {
   std::vector<Token> tokens(kPageTokens);
   for (int i = 0; i < kPageTokens; ++i) tokens[i] = i * vocabulary_size / kPageTokens;
-  Lease lease;
-  const bool has_room = cache.make_room(lease, kPageTokens);
-  QWICK_ASSERT(has_room);
+  const ScratchLease lease(cache, kPageTokens);
   Batch batch;
   batch.add_text(tokens, 0, lease.pages, lease.slot);
   decoder.forward(batch);
@@ -35,7 +33,6 @@ std::uint64_t cache_identity(std::string_view description, const Decoder& decode
   const std::string facts = fmt::format("{} {} {} {} {}", description, memory.page_bytes(), memory.slot_bytes(),
                                         sample_sum(memory, CacheUnit::kPage, lease.pages[0]),
                                         lease.slot != kNoSlot ? sample_sum(memory, CacheUnit::kSlot, lease.slot) : 0);
-  cache.release(lease);
   return checksum(facts);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "models/hidden_sizes.h"
 
 namespace qwick {
 namespace {
@@ -18,7 +19,10 @@ std::string describe(const HeadRecall& recall) {
 }  // namespace
 
 CoarseHead::CoarseHead(const ModelFile& file, const std::filesystem::path& converted, const Options& options)
-    : head_(file.output_head()), path_(HeadFile::path_beside(converted)), threads_(options.threads) {
+    : config_(file.config()),
+      head_(file.output_head()),
+      path_(HeadFile::path_beside(converted)),
+      threads_(options.threads) {
   const bool is_large = head_.rows >= kSmallestVocabulary;
   const bool may_choose = options.head == Head::kAuto && is_large;
   const bool drafts = options.for_drafts != Need::kNone && is_large;
@@ -83,7 +87,12 @@ bool CoarseHead::work(const std::function<bool()>& interrupted) {
 
 // Drafts use it at once, since they cannot change a reply.
 bool CoarseHead::build(const std::function<bool()>& interrupted) {
-  if (!builder_) builder_.emplace(head_);
+  if (!builder_) {
+    const ScratchLease lease(parts_->cache, kPageTokens);
+    auto sizes = measure_hidden_sizes(parts_->decoder, config_, lease.pages[0], lease.slot, interrupted);
+    if (!sizes) return false;
+    builder_.emplace(head_, std::move(*sizes));
+  }
   ThreadPool pool(threads_);
   for (; !builder_->is_done(); builder_->advance(pool)) {
     if (interrupted()) return false;

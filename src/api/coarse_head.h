@@ -35,7 +35,7 @@ class CoarseHead {
   bool is_two_stage() const { return is_two_stage_; }
   std::uint64_t bytes() const;  // the most that it may take
 
-  // Before the first step. Only an explicit wish makes this wait for the copy to be built.
+  // Before the engine starts. Only an explicit wish makes this wait for the copy to be built.
   void start(const Parts& parts);
   // Any thread may ask whether there is work that would serve a later process.
   bool is_worth_finishing() const { return is_worth_finishing_; }
@@ -48,6 +48,7 @@ class CoarseHead {
   bool build(const std::function<bool()>& interrupted);
   void keep() const;
 
+  const ModelConfig& config_;
   PackedMatrix head_;
   std::filesystem::path path_;
   int threads_;

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "base/error.h"
 #include "ops/logprobs.h"
 #include "ops/shortlist.h"
 
@@ -44,11 +43,7 @@ void HeadTrial::Tally::add(std::span<const float> full, std::span<const float> t
 
 bool HeadTrial::run(const Decoder& decoder, PrefixCache& cache, const Tokenizer& tokenizer,
                     const std::function<bool()>& interrupted) {
-  Lease lease;
-  const auto release = [&cache](Lease* held) { cache.release(*held); };
-  const std::unique_ptr<Lease, decltype(release)> releaser(&lease, release);
-  const bool has_room = cache.make_room(lease, kPassageTokens);
-  QWICK_ASSERT(has_room);
+  const ScratchLease lease(cache, kPassageTokens);
   for (; !passages_.empty(); passages_ = passages_.subspan(1)) {
     std::vector<Token> tokens = tokenizer.encode(passages_.front());
     tokens.resize(std::min<size_t>(tokens.size(), kPassageTokens));

@@ -21,8 +21,7 @@ class HeadTrial {
   static bool passes(const HeadRecall& recall);
   static std::uint64_t working_bytes(int vocabulary_size);
 
-  explicit HeadTrial(int vocabulary_size, std::span<const std::string_view> passages = trial_passages())
-      : vocabulary_size_(vocabulary_size), passages_(passages) {}
+  explicit HeadTrial(int vocabulary_size) : vocabulary_size_(vocabulary_size) {}
 
   // Returns whether it has reached the end. Nothing else may be running.
   bool run(const Decoder& decoder, PrefixCache& cache, const Tokenizer& tokenizer,
@@ -42,7 +41,7 @@ class HeadTrial {
                     const std::function<bool()>& interrupted);
 
   size_t vocabulary_size_;
-  std::span<const std::string_view> passages_;  // that are left
+  std::span<const std::string_view> passages_ = trial_passages();  // that are left
   Tally tally_;
 };
 

@@ -156,12 +156,7 @@ struct Model::Parts {
              .bos_token = file.chat_settings().bos_token,
              .eos_token = file.chat_settings().eos_token},
             tokenizer),
-        engine([this](const Batch& batch) { decoder.forward(batch); }, cache,
-               {.limits = {step_rows(file.config()), options.max_sequences},
-                .cache_file = cache_file(options, path),
-                .speculation = speculation(options, extras),
-                .chore = [this](const auto& interrupted) { return coarse_head.work(interrupted); }}) {
-    coarse_head.start({decoder, cache, tokenizer, plan.context});
+        engine([this](const Batch& batch) { decoder.forward(batch); }, cache, prepare_engine(options, path, extras)) {
     info.two_stage_head = coarse_head.is_two_stage();
     info.drafts_with_mtp = decoder.has_mtp();
     info.architecture = file.config().architecture;
@@ -174,6 +169,15 @@ struct Model::Parts {
     info.takes_content_parts = chat_template.takes_content_parts();
     info.weight_bytes = file.weight_bytes();
     info.bytes_per_token = bytes_per_token(file);
+  }
+
+  // It may run steps, which only the engine may once that has started.
+  Engine::Options prepare_engine(const ModelOptions& options, const std::filesystem::path& path, Extras extras) {
+    coarse_head.start({decoder, cache, tokenizer, plan.context});
+    return {.limits = {step_rows(file.config()), options.max_sequences},
+            .cache_file = cache_file(options, path),
+            .speculation = speculation(options, extras),
+            .chore = [this](const auto& interrupted) { return coarse_head.work(interrupted); }};
   }
 
   Speculation speculation(const ModelOptions& options, Extras extras) {

@@ -193,4 +193,9 @@ bool PrefixCache::is_consistent(std::span<const Lease* const> leases) const {
          std::ranges::equal(slots, space_.holders(CacheUnit::kSlot));
 }
 
+ScratchLease::ScratchLease(PrefixCache& cache, int tokens) : cache_(cache) {
+  const bool has_room = cache.make_room(*this, tokens);
+  QWICK_ASSERT(has_room);
+}
+
 }  // namespace qwick

@@ -57,4 +57,16 @@ class PrefixCache {
   std::int64_t clock_ = 0;
 };
 
+// Pages and a slot for work that is not to be remembered, while nothing else is running.
+class ScratchLease : public Lease {
+ public:
+  ScratchLease(PrefixCache& cache, int tokens);
+  ScratchLease(const ScratchLease&) = delete;
+  ScratchLease& operator=(const ScratchLease&) = delete;
+  ~ScratchLease() { cache_.release(*this); }
+
+ private:
+  PrefixCache& cache_;
+};
+
 }  // namespace qwick

@@ -10,7 +10,7 @@ namespace qwick {
 namespace {
 
 int tiles_to_choose(int tiles, Scoring scoring) {
-  const int for_two_stages = std::clamp(tiles / 8, 2 * kTwoStageTopK, 1024);
+  const int for_two_stages = std::clamp(tiles / 12, 2 * kTwoStageTopK, 512);
   return std::min(tiles, scoring == Scoring::kDraft ? for_two_stages / 4 : for_two_stages);
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "quant/half.h"
 
@@ -20,10 +22,17 @@ void add_scaled(const float* values, float factor, int size, float* sum) {
   for (int i = 0; i < size; ++i) sum[i] += factor * values[i];
 }
 
+void multiply(const float* factors, int size, float* values) {
+  for (int i = 0; i < size; ++i) values[i] *= factors[i];
+}
+
 }  // namespace
 
-CoarseBuilder::CoarseBuilder(const PackedMatrix& source)
-    : source_(source), result_{source.rows, source.columns}, sample_rows_(std::min(source.rows, kSampleRows)) {
+CoarseBuilder::CoarseBuilder(const PackedMatrix& source, std::vector<float> input_sizes)
+    : source_(source),
+      input_sizes_(std::move(input_sizes)),
+      result_{source.rows, source.columns},
+      sample_rows_(std::min(source.rows, kSampleRows)) {
   memory_ = Mapping::zeroed(result_.bytes());
   result_.data = memory_.data();
 }
@@ -55,9 +64,33 @@ void CoarseBuilder::take_sample() {
     add_scaled(sampled(i), 1.0F / static_cast<float>(sample_rows_), columns, mean);
   }
   for (int i = 0; i < sample_rows_; ++i) add_scaled(mean, -1, columns, writable(sampled(i)));
+  balance_columns();
   for (int i = 0; i < kCoarseDirections; ++i) {
     std::copy_n(sampled(i * sample_rows_ / kCoarseDirections), columns, writable(result_.direction(i)));
   }
+}
+
+// A score's error grows with the length of the row times that of the input, which these factors make least. A few of a
+// model's hidden values are far larger than the rest, so this halves it.
+void CoarseBuilder::balance_columns() {
+  constexpr float kWidestRange = 100;
+  const int columns = source_.columns;
+  std::vector<float> squares(columns);
+  for (int row = 0; row < sample_rows_; ++row) {
+    for (int i = 0; i < columns; ++i) squares[i] += sampled(row)[i] * sampled(row)[i];
+  }
+  input_sizes_.resize(columns, 1);
+  const auto total = [](const std::vector<float>& values) {
+    return std::accumulate(values.begin(), values.end(), 0.0F);
+  };
+  const float all_squares = total(squares), all_sizes = total(input_sizes_), count = static_cast<float>(columns);
+  float* balance = writable(result_.balance());
+  for (int i = 0; i < columns; ++i) {
+    const float factor = std::sqrt(input_sizes_[i] * count / all_sizes / std::sqrt(squares[i] * count / all_squares));
+    balance[i] = std::isnan(factor) ? 1 : std::clamp(factor, 1 / kWidestRange, kWidestRange);
+    writable(result_.mean())[i] *= balance[i];
+  }
+  for (int row = 0; row < sample_rows_; ++row) multiply(balance, columns, writable(sampled(row)));
 }
 
 // A round of subspace iteration. Any orthonormal directions give right scores, and these give the least noisy.
@@ -100,6 +133,7 @@ void CoarseBuilder::choose_weight_steps() {
 void CoarseBuilder::pack_row(int row, std::span<float> values) const {
   const int columns = source_.columns, tile = row / kTileRows, lane = row % kTileRows;
   decode_row(source_, row, values);
+  multiply(result_.balance(), columns, values.data());
   add_scaled(result_.mean(), -1, columns, values.data());
   const auto along = reduce_to_remainder(result_, values);
   auto& header = *reinterpret_cast<CoarseTileHeader*>(writable(result_.tile(tile)));

@@ -13,7 +13,8 @@ namespace qwick {
 // depend on the number of threads.
 class CoarseBuilder {
  public:
-  explicit CoarseBuilder(const PackedMatrix& source);
+  // `input_sizes` is each input's root mean square. If it is empty, they are taken to be alike.
+  explicit CoarseBuilder(const PackedMatrix& source, std::vector<float> input_sizes = {});
 
   bool is_done() const { return packed_tiles_ == tile_count(source_.rows); }
   void advance(ThreadPool& pool);
@@ -27,15 +28,17 @@ class CoarseBuilder {
   }
   const float* sampled(int index) const { return sample_.as<float>() + static_cast<size_t>(index) * source_.columns; }
   void take_sample();
+  void balance_columns();
   void refine_directions(ThreadPool& pool);
   void choose_weight_steps();
   void pack_row(int row, std::span<float> values) const;
 
   PackedMatrix source_;
+  std::vector<float> input_sizes_;
   Mapping memory_;
   CoarseMatrix result_;
   int sample_rows_;
-  Mapping sample_;  // less the mean
+  Mapping sample_;  // balanced, and less the mean
   int refinements_ = 0;
   int packed_tiles_ = 0;
 };

@@ -56,8 +56,8 @@ std::array<float, kCoarseDirections> reduce_to_remainder(const CoarseMatrix& mat
 
 CoarseFactors prepare_coarse_input(const CoarseMatrix& matrix, std::span<const float> input, std::span<float> scratch,
                                    std::span<std::int8_t> levels) {
-  CoarseFactors factors = {.bias = ordered_dot(matrix.mean(), input.data(), matrix.columns)};
-  std::ranges::copy(input, scratch.begin());
+  for (size_t i = 0; i < input.size(); ++i) scratch[i] = input[i] / matrix.balance()[i];
+  CoarseFactors factors = {.bias = ordered_dot(matrix.mean(), scratch.data(), matrix.columns)};
   const auto along = reduce_to_remainder(matrix, scratch);
   for (int i = 0; i < kCoarseDirections; ++i) factors.by_direction[i] = along[i] * matrix.weight_steps()[i];
 

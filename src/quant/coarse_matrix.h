@@ -11,8 +11,9 @@
 //
 //   the mean row + its weights on the table's main directions + a remainder
 //
-// and the remainder is rotated, which evens it out, and kept in two bits a column. The signs lie apart from the other
-// bits, so that a draft can read half as much. docs/speculation.md gives the bytes.
+// once its columns have been balanced against the sizes of the inputs. The remainder is rotated, which evens it out,
+// and kept in two bits a column. The signs lie apart from the other bits, so that a draft can read half as much.
+// docs/speculation.md gives the bytes.
 namespace qwick {
 
 inline constexpr int kCoarseDirections = 16;
@@ -44,13 +45,14 @@ struct CoarseMatrix {
   int columns = 0;
   const std::byte* data = nullptr;
 
-  const float* mean() const { return reinterpret_cast<const float*>(data); }
+  const float* balance() const { return reinterpret_cast<const float*>(data); }  // multiplies rows, and divides inputs
+  const float* mean() const { return balance() + columns; }
   const float* direction(int index) const { return mean() + static_cast<size_t>(1 + index) * columns; }
   const float* weight_steps() const { return direction(kCoarseDirections); }
   const std::byte* tile(int index) const { return data + basis_bytes() + index * coarse_tile_bytes(columns); }
   const std::byte* low_bits(int index) const { return tile(tile_count(rows)) + index * coarse_plane_bytes(columns); }
 
-  size_t basis_bytes() const { return sizeof(float) * ((size_t{1} + kCoarseDirections) * columns + kCoarseDirections); }
+  size_t basis_bytes() const { return sizeof(float) * ((size_t{2} + kCoarseDirections) * columns + kCoarseDirections); }
   size_t bytes() const {
     return basis_bytes() + tile_count(rows) * (coarse_tile_bytes(columns) + coarse_plane_bytes(columns));
   }

@@ -56,7 +56,8 @@ def test_every_depth_gives_the_cold_replies(serve: Serve, model: Path) -> None:
         server = serve(model, "--speculate", depth)
         assert replies(server) == expected
         made, accepted, rounds = (
-            server.metric(f"vllm:spec_decode_num_{name}_total") for name in ("draft_tokens", "accepted_tokens", "drafts")
+            server.metric(f"vllm:spec_decode_num_{name}_total")
+            for name in ("draft_tokens", "accepted_tokens", "drafts")
         )
         if depth != "auto":
             assert 0 < accepted < made <= depth * rounds
@@ -91,11 +92,15 @@ def test_a_bad_value_is_named(qwick: Qwick, option: str) -> None:
 
 
 @pytest.mark.parametrize("skill", [Author.recall, Author.copy, Author.think, Author.tool], ids=lambda s: s.__name__)
-def test_drafts_are_accepted_at_the_rates_that_training_measured(server: Server, build_dir: Path, skill: object) -> None:
+def test_drafts_are_accepted_at_the_rates_that_training_measured(
+    server: Server, build_dir: Path, skill: object
+) -> None:
     texts = []
     for index, scene in enumerate(held_out_scenes(skill, 100)):
         messages = scene.opening()
-        prompt = render_prompt(messages + scene.questions[0].messages[:1], scene.tools, thinking=skill is Author.think or index % 2 == 1)
+        prompt = render_prompt(
+            messages + scene.questions[0].messages[:1], scene.tools, thinking=skill is Author.think or index % 2 == 1
+        )
         body = {"prompt": prompt, "temperature": 0, "max_tokens": 60, "return_token_ids": True}
         start = server.tokens(prompt)
         texts.append((len(start), start + server.ok("/v1/completions", body)["choices"][0]["token_ids"]))

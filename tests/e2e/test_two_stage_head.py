@@ -17,7 +17,7 @@ ASK = ["Hi", "--max-tokens", 5, "--verbose"]
 
 
 def with_large_head(folder: Path, *, hard: bool) -> Path:
-    """A tiny model with a large table. The hard one is mostly in columns that the final norm silences."""
+    """A tiny model with a large table. In the hard one, a thousand rows are too alike for two bits to tell apart."""
     model = Path(shutil.copytree(CHECKPOINTS / "qwen2", folder / "large"))
     config = json.loads((model / "config.json").read_text())
     (model / "config.json").write_text(json.dumps(config | {"vocab_size": VOCABULARY}))
@@ -27,14 +27,12 @@ def with_large_head(folder: Path, *, hard: bool) -> Path:
     header.pop("__metadata__", None)
     rng = np.random.default_rng(0)
     table = rng.normal(size=(VOCABULARY, width))
-    silenced = width // 2 if hard else 0
-    table[:, :silenced] *= 30
+    if hard:
+        table = 0.02 * table + table[np.arange(VOCABULARY) % 31]
     for name, entry in header.items():
         values = data[start + entry["data_offsets"][0] : start + entry["data_offsets"][1]]
         if name.endswith(("embed_tokens.weight", "lm_head.weight")):
             values, entry["shape"] = table.astype("<f4").tobytes(), table.shape
-        if name == "model.norm.weight":
-            values = bytes(4 * silenced) + values[4 * silenced :]
         entry["data_offsets"] = [len(body), len(body) + len(values)]
         body += values
     text = json.dumps(header).encode()
@@ -97,7 +95,10 @@ def test_the_full_head_serves_log_probabilities_and_untruncated_sampling(serve: 
 
     def agree(**fields: object) -> bool:
         body = {"prompt": "Hi", "max_tokens": 200, "temperature": 1, "top_p": 1, "seed": 1, "return_token_ids": True}
-        return full.ok("/v1/completions", body | fields)["choices"] == two_stage.ok("/v1/completions", body | fields)["choices"]
+        return (
+            full.ok("/v1/completions", body | fields)["choices"]
+            == two_stage.ok("/v1/completions", body | fields)["choices"]
+        )
 
     assert not agree(top_k=20)
     assert agree(top_k=20, logprobs=1) and agree(top_k=21) and agree(top_k=0)

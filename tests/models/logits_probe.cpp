@@ -10,6 +10,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "models/decoder.h"
+#include "models/hidden_sizes.h"
 #include "models/probe_model.h"
 #include "quant/coarse_builder.h"
 #include "support/probe.h"
@@ -21,12 +22,16 @@ void write_logits(const ModelFile& file, std::span<const Token> tokens, ThreadPo
                   Scoring scoring) {
   cpu::CpuBackend backend(test::probe_kernels(), pool.size());
   Decoder decoder(file, backend, step_rows);
-  CoarseBuilder builder(file.output_head());
-  while (scoring != Scoring::kFull && !builder.is_done()) builder.advance(pool);
-  if (builder.is_done()) decoder.use_coarse_head(builder.result());
   std::vector<PageId> pages(pages_for(static_cast<int>(tokens.size())));
   std::iota(pages.begin(), pages.end(), 0);
   backend.allocate_cache(static_cast<int>(pages.size()), 1);
+  std::optional<CoarseBuilder> builder;
+  if (scoring != Scoring::kFull) {
+    builder.emplace(file.output_head(),
+                    measure_hidden_sizes(decoder, file.config(), 0, 0, [] { return false; }).value());
+    while (!builder->is_done()) builder->advance(pool);
+    decoder.use_coarse_head(builder->result());
+  }
 
   const size_t vocabulary = file.config().vocabulary_size;
   for (int past = 0; past < std::ssize(tokens); past += step_rows) {

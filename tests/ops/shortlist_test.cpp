@@ -12,7 +12,7 @@
 namespace qwick {
 namespace {
 
-constexpr int kTiles = 400, kChosen = 50;
+constexpr int kTiles = 600, kChosen = 50;
 
 std::vector<int> choose(std::vector<float> scores, const SamplingRule& rule = {}) {
   std::vector<float> peaks(kTiles);

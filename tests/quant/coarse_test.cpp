@@ -31,7 +31,7 @@ struct Table {
   }
 
   CoarseBuilder build(int threads) const {
-    CoarseBuilder builder({Format::kF32, kRows, kColumns, tiles.data()});
+    CoarseBuilder builder({Format::kF32, kRows, kColumns, tiles.data()}, input_sizes);
     for (ThreadPool pool(threads); !builder.is_done();) builder.advance(pool);
     return builder;
   }
@@ -40,6 +40,7 @@ struct Table {
   double error(int bits) {
     const CoarseBuilder builder = build(2);
     std::vector<float> input = normal(), scratch(kColumns);
+    for (size_t i = 0; i < input_sizes.size(); ++i) input[i] *= input_sizes[i];
     std::vector<std::int8_t> levels(kColumns);
     const CoarseFactors factors = prepare_coarse_input(builder.result(), input, scratch, levels);
     double squares = 0;
@@ -50,6 +51,7 @@ struct Table {
     return std::sqrt(squares / kRows / kColumns);
   }
 
+  std::vector<float> input_sizes;
   std::mt19937 random{1};
   std::normal_distribution<float> distribution;
   std::vector<std::vector<float>> rows;
@@ -63,6 +65,14 @@ TEST(Coarse, ErrsAsRoundingTheNoiseAloneWouldHoweverStrongTheMainDirections) {
     EXPECT_LT(Table(1, structure).error(2), std::sqrt(0.119 / 0.881)) << structure;
     EXPECT_LT(Table(1, structure).error(1), std::sqrt(std::numbers::pi / 2 - 1)) << structure;
   }
+}
+
+// One input in 32 is 30 times as large. Unbalanced, the error would grow with their root mean square, 5.4, and balanced
+// it grows with their mean, 1.9.
+TEST(Coarse, IsLittleHarmedByLargeInputsThatItHasBeenToldOf) {
+  Table table(1, 0);
+  for (int i = 0; i < kColumns; ++i) table.input_sizes.push_back(i % 32 == 0 ? 30 : 1);
+  EXPECT_LT(table.error(2), 2.5 * std::sqrt(0.119 / 0.881));
 }
 
 TEST(Coarse, HoldsATableOfLowRankOrOfZeros) {

@@ -20,7 +20,9 @@ def use_kernels(build_dir: Path, kernels: str, monkeypatch: pytest.MonkeyPatch) 
     monkeypatch.setenv("QWICK_ISA", kernels)
 
 
-def qwick_logits(build_dir: Path, model: Path, quant: str, tokens: list[int], step_rows: int = 128, head: str = "full") -> np.ndarray:
+def qwick_logits(
+    build_dir: Path, model: Path, quant: str, tokens: list[int], step_rows: int = 128, head: str = "full"
+) -> np.ndarray:
     with tempfile.TemporaryDirectory() as scratch:
         command = [build_dir / "probes/logits_probe", model, quant, scratch, str(step_rows), head]
         output = subprocess.check_output(command, input=" ".join(map(str, tokens)).encode())

@@ -67,8 +67,6 @@ struct StripProduct {
   int destination_stride;
 };
 
-inline constexpr int kCoarseTokens = 4;  // that share a pass over a coarse tile
-
 // Some tiles of a coarse matrix, times some inputs.
 struct CoarseProduct {
   int bits;

@@ -20,8 +20,14 @@ class CoarseBlock {
     }
   }
 
-  QWICK_INLINE U32 codes(int quad) const {
-    return lines_[quad % kBits] >> quad / kBits * kBits & 0x01010101 * ((1 << kBits) - 1);
+  // Shifts would be the limit. So codes stay where they are in their nibble, and each place has a sum of its own, which
+  // is shifted down at the end of the row. Narrow sums have no room for that.
+  static constexpr int kSums = S::kNarrowSums ? 1 : 4;
+  static constexpr int raise(int quad) { return quad % kSums / kBits * kBits; }
+
+  QWICK_INLINE U32 raised_codes(int quad) const {
+    return lines_[quad % kBits] >> (quad / kBits * kBits - raise(quad)) & 0x01010101 * ((1 << kBits) - 1)
+                                                                              << raise(quad);
   }
 
  private:
@@ -40,32 +46,71 @@ QWICK_INLINE typename S::F32 coarse_scores(const CoarseTileHeader& header, int r
   return S::fma(centred, S::load_half(&header.scales[kBits - 1][row]) * factors.scale, along[0] + along[1]);
 }
 
-// `fetch` is called for each share of the tile that has been read.
-template <class S, int kBits, int kTokens, class Fetch>
-QWICK_INLINE void score_coarse_tile(const CoarseProduct& product, int tile, int first_token, const Fetch& fetch) {
-  using I32 = typename S::I32;
+// Prefetches both planes, as far as they have been read for the first time.
+template <class S, int kBits>
+class CoarseLookahead {
+ public:
+  QWICK_INLINE CoarseLookahead(const CoarseProduct& product, size_t plane_bytes)
+      : tiles_(over(product, product.tiles, sizeof(CoarseTileHeader) + plane_bytes)),
+        low_bits_(over(product, product.low_bits, kBits == 2 ? plane_bytes : 0)) {}
+
+  QWICK_INLINE void pass_header() { tiles_.advance(sizeof(CoarseTileHeader)); }
+  QWICK_INLINE void pass_bits(size_t bytes) {
+    tiles_.advance(bytes);
+    if constexpr (kBits == 2) low_bits_.advance(bytes);
+  }
+
+ private:
+  QWICK_INLINE static Lookahead<S> over(const CoarseProduct& product, const std::byte* start, size_t tile_bytes) {
+    return Lookahead<S>({start, start + product.tile_count * tile_bytes, product.prefetch}, start);
+  }
+
+  Lookahead<S> tiles_, low_bits_;
+};
+
+// The sums of one vector of rows.
+template <class S, int kBits, int kTokens>
+QWICK_INLINE void sum_coarse_rows(const std::byte* signs, const std::byte* low_bits, const std::int8_t* levels,
+                                  int columns, CoarseLookahead<S, kBits>& lookahead, size_t fetch_bytes,
+                                  typename S::I32 (&totals)[kTokens]) {
+  using Block = CoarseBlock<S, kBits>;
+  typename S::I32 sums[kTokens][Block::kSums] = {};
+  for (int column = 0; column < columns; column += kBlockColumns, signs += kLineBytes, low_bits += kLineBytes) {
+    lookahead.pass_bits(fetch_bytes);
+    const Block block(signs, low_bits);
+    QWICK_UNROLL for (int quad = 0; quad < kBlockQuads; ++quad) {
+      const auto codes = block.raised_codes(quad);
+      QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
+        auto& sum = sums[t][quad % Block::kSums];
+        sum = S::dot(sum, codes, splat_bits<S>(levels + t * columns + column + 4 * quad));
+      }
+    }
+    if constexpr (S::kNarrowSums) {
+      QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
+        totals[t] += S::widen(sums[t][0]);
+        sums[t][0] = typename S::I32{};
+      }
+    }
+  }
+  QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
+    QWICK_UNROLL for (int i = 0; i < Block::kSums; ++i) totals[t] += sums[t][i] >> Block::raise(i);
+  }
+}
+
+template <class S, int kBits, int kTokens>
+[[gnu::noinline]] void score_coarse_tile(const CoarseProduct& product, int tile, int first_token,
+                                         CoarseLookahead<S, kBits>& shared_lookahead) {
   const int columns = product.columns;
   const size_t plane_bytes = static_cast<size_t>(columns) / kBlockColumns * kLineBytes;
   const std::byte* start = product.tiles + tile * (sizeof(CoarseTileHeader) + plane_bytes);
   const auto& header = *reinterpret_cast<const CoarseTileHeader*>(start);
+  CoarseLookahead<S, kBits> lookahead = shared_lookahead;  // in registers
   typename S::F32 peaks[kTokens] = {};
   for (int row = 0; row < kTileRows; row += S::kLanes) {
-    const std::byte* signs = start + sizeof(header) + 4 * row;
-    const std::byte* low_bits = product.low_bits + tile * plane_bytes + 4 * row;
-    const std::int8_t* levels = product.levels + first_token * columns;
-    I32 totals[kTokens] = {};
-    for (int column = 0; column < columns; column += kBlockColumns, signs += kLineBytes, low_bits += kLineBytes) {
-      fetch(4 * S::kLanes);
-      const CoarseBlock<S, kBits> block(signs, low_bits);
-      I32 sums[kTokens] = {};
-      QWICK_UNROLL for (int quad = 0; quad < kBlockQuads; ++quad) {
-        const auto codes = block.codes(quad);
-        QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
-          sums[t] = S::dot(sums[t], codes, splat_bits<S>(levels + t * columns + column + 4 * quad));
-        }
-      }
-      QWICK_UNROLL for (int t = 0; t < kTokens; ++t) totals[t] += S::widen(sums[t]);
-    }
+    typename S::I32 totals[kTokens] = {};
+    sum_coarse_rows<S>(start + sizeof(header) + 4 * row, product.low_bits + tile * plane_bytes + 4 * row,
+                       product.levels + first_token * columns, columns, lookahead, first_token == 0 ? 4 * S::kLanes : 0,
+                       totals);
     QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
       const auto scores = coarse_scores<S, kBits>(header, row, product.factors[first_token + t], totals[t]);
       store<S>(product.scores + (first_token + t) * product.score_stride + tile * kTileRows + row, scores);
@@ -76,26 +121,19 @@ QWICK_INLINE void score_coarse_tile(const CoarseProduct& product, int tile, int 
     product.peaks[(first_token + t) * (product.score_stride / kTileRows) + tile] =
         reduce<S>(peaks[t], [](float a, float b) { return larger<S>(a, b); });
   }
+  shared_lookahead = lookahead;
 }
 
 template <class S, int kBits>
-[[gnu::noinline]] void multiply_coarse_tiles(const CoarseProduct& product) {
-  const size_t plane_bytes = static_cast<size_t>(product.columns) / kBlockColumns * kLineBytes;
-  const auto ahead_of = [&](const std::byte* start, size_t tile_bytes) {
-    return Lookahead<S>({start, start + product.tile_count * tile_bytes, product.prefetch}, start);
-  };
-  Lookahead<S> tiles = ahead_of(product.tiles, sizeof(CoarseTileHeader) + plane_bytes);
-  Lookahead<S> low_bits = ahead_of(product.low_bits, kBits == 2 ? plane_bytes : 0);
+void multiply_coarse_tiles(const CoarseProduct& product) {
+  // Those that share a pass over a tile. 256-bit vectors come with only 16 registers.
+  constexpr int kTokens = S::kLanes == 8 && !S::kNarrowSums ? 2 : 4;
+  CoarseLookahead<S, kBits> lookahead(product, static_cast<size_t>(product.columns) / kBlockColumns * kLineBytes);
   for (int tile = 0; tile < product.tile_count; ++tile) {
-    tiles.advance(sizeof(CoarseTileHeader));
-    for (int token = 0; token < product.tokens; token += kCoarseTokens) {
-      const auto fetch = [&](size_t bytes) {
-        if (token > 0) return;
-        tiles.advance(bytes);
-        if constexpr (kBits == 2) low_bits.advance(bytes);
-      };
-      with_constant<S, 1, kCoarseTokens>(smaller<S>(kCoarseTokens, product.tokens - token), [&](auto count) {
-        score_coarse_tile<S, kBits, decltype(count)::value>(product, tile, token, fetch);
+    lookahead.pass_header();
+    for (int token = 0; token < product.tokens; token += kTokens) {
+      with_constant<S, 1, kTokens>(smaller<S>(kTokens, product.tokens - token), [&](auto count) {
+        score_coarse_tile<S, kBits, decltype(count)::value>(product, tile, token, lookahead);
       });
     }
   }

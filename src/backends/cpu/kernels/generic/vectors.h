@@ -15,7 +15,7 @@
 //   kNarrowSums, widen(sums)         if true, a lane of dot() is two wrapping 16-bit sums, which widen() adds
 //   quantize(values, out)            32 floats to int8
 //   Products                         optional: matrix products of its own, in place of look_up() and quantize().
-//                                    Its dot() then serves only codes of two bits.
+//                                    Its dot() then serves only codes below 128.
 //
 // Each S is in an unnamed namespace and every function here is a template on it. So no function is shared between
 // files built for different processors, where the linker could keep the wrong copy. For the same reason, kernels call

@@ -1,0 +1,31 @@
+#include "models/hidden_sizes.h"
+
+#include <cmath>
+#include <random>
+
+namespace qwick {
+
+std::optional<std::vector<float>> measure_hidden_sizes(const Decoder& decoder, const ModelConfig& config, PageId page,
+                                                       SlotId slot, const std::function<bool()>& interrupted) {
+  constexpr int kTexts = 8, kTextTokens = 16;
+  static_assert(kTextTokens <= kPageTokens);
+  const size_t width = config.hidden_size;
+  std::vector<float> sizes(width), hidden(kTextTokens * width);
+  std::vector<Token> tokens(kTextTokens);
+  std::mt19937 random(1);
+  for (int text = 0; text < kTexts; ++text) {
+    if (interrupted()) return std::nullopt;
+    for (Token& token : tokens) token = static_cast<Token>(random() % config.vocabulary_size);
+    Batch batch;
+    batch.add_text(tokens, 0, {&page, 1}, slot);
+    for (int row = 0; row < kTextTokens; ++row) {
+      batch.outputs.push_back({.row = row, .hidden = std::span(hidden).subspan(row * width, width)});
+    }
+    decoder.forward(batch);
+    for (size_t i = 0; i < hidden.size(); ++i) sizes[i % width] += hidden[i] * hidden[i];
+  }
+  for (float& size : sizes) size = std::sqrt(size / (kTexts * kTextTokens));
+  return sizes;
+}
+
+}  // namespace qwick

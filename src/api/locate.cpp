@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "formats/checkpoint.h"
 #include "formats/convert.h"
-#include "formats/model_file.h"
 #include "hub/hub.h"
 #include "hub/store.h"
 
@@ -62,10 +61,10 @@ LocatedModel prepare(const std::string& name, const fs::path& path, const ModelO
   };
   if (!is_present(converted)) {
     convert_source();
-  } else if (options.draft_depth != 0 && ModelFile(converted).predates_mtp()) {
+  } else if (options.draft_depth != 0) {
     try {
-      convert_source();
-    } catch (const Error& error) {  // as on a full or read-only disk; the old file is still whole
+      if (might_gain_mtp_head(source, ModelFile(converted))) convert_source();
+    } catch (const Error& error) {  // as on a full or read-only disk; the old file is as it was
       log_detail(fmt::format("the model was not converted again for its MTP head: {}", error.what()));
     }
   }

@@ -57,7 +57,7 @@ ModelFile open_file(const std::filesystem::path& path, const ModelOptions& optio
 }
 
 // MTP and the coarse head take memory, and are left out unless they were asked for or there is room for them.
-enum class Extras { kAll, kOnlyAskedFor };
+enum class Extras { kAll, kHead, kOnlyAskedFor };
 
 Decoder::Drafts drafts_for(const ModelOptions& options, const ModelConfig& config, Extras extras) {
   const bool is_free = !uses(config, LayerConfig::Mixer::kDeltaNet);
@@ -71,7 +71,8 @@ CoarseHead::Options coarse_head_options(const ModelOptions& options, const Model
   using Need = CoarseHead::Need;
   const bool is_reference = info.backend == "reference";
   const Need for_drafts = options.draft_depth ? Need::kNow : Need::kIfThere;
-  return {.head = options.head == Head::kAuto && (is_reference || extras != Extras::kAll) ? Head::kFull : options.head,
+  return {.head = options.head == Head::kAuto && (is_reference || extras == Extras::kOnlyAskedFor) ? Head::kFull
+                                                                                                   : options.head,
           .for_drafts = has_mtp && !is_reference ? for_drafts : Need::kNone,
           .threads = info.threads};
 }
@@ -92,9 +93,9 @@ MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const De
                    .wanted_cache_bytes = options.cache_bytes,
                    .leave_room = options.memory_bytes == 0},
                   budget);
-  if (extras == Extras::kAll && options.context == 0 &&
+  if (extras != Extras::kOnlyAskedFor && options.context == 0 &&
       plan.context < std::min(kContextBeforeExtras, file.config().context)) {
-    fail(ErrorKind::kOutOfMemory, "they would leave a context of {} tokens", plan.context);
+    fail(ErrorKind::kOutOfMemory, "it would leave a context of {} tokens", plan.context);
   }
   log_detail(fmt::format("memory: {} ({}) allows a context of {} tokens and a cache of {}", format_bytes(budget.value),
                          budget.reason, plan.context, format_bytes(plan.cache.bytes)));
@@ -254,14 +255,18 @@ Model::Model(const ModelOptions& options) {
   const LocatedModel located = locate_model(options, threads.value);
   info.name = located.name;
   const ScopedAffinity for_the_engines_thread(threads.placement.cpus_of(0));
-  try {
-    parts_ = std::make_unique<Parts>(options, info, std::move(backend), located.converted_file, Extras::kAll);
-  } catch (const Error& error) {
-    // A cache that was asked for and is too small is an invalid argument.
-    if (error.kind() != ErrorKind::kOutOfMemory && error.kind() != ErrorKind::kInvalidArgument) throw;
-    log_detail(fmt::format("trying without MTP and the two-stage head: {}", error.what()));
-    backend = make_backend(options, threads, info);
-    parts_ = std::make_unique<Parts>(options, info, std::move(backend), located.converted_file, Extras::kOnlyAskedFor);
+  for (const Extras extras : {Extras::kAll, Extras::kHead, Extras::kOnlyAskedFor}) {
+    try {
+      parts_ = std::make_unique<Parts>(options, info, std::exchange(backend, nullptr), located.converted_file, extras);
+      return;
+    } catch (const Error& error) {
+      // A cache that was asked for and is too small is an invalid argument.
+      const bool lacks_room = error.kind() == ErrorKind::kOutOfMemory || error.kind() == ErrorKind::kInvalidArgument;
+      if (!lacks_room || extras == Extras::kOnlyAskedFor) throw;
+      log_detail(
+          fmt::format("trying without {}: {}", extras == Extras::kAll ? "MTP" : "the two-stage head", error.what()));
+      backend = make_backend(options, threads, info);
+    }
   }
 }
 
@@ -321,7 +326,7 @@ std::string_view Model::token_bytes(Token token) const {
 
 void Model::finish_head() {
   if (!parts_->coarse_head.is_worth_finishing()) return;
-  log_notice("preparing a faster output head for later runs; this is done once, and Ctrl-C puts it off");
+  log_notice("preparing a faster output head for later runs; this is done once");
   parts_->engine.finish_chore();
 }
 

@@ -7,9 +7,13 @@ namespace {
 
 // The shortest match of each kind of copy. Longer ones than the last are no likelier to go on.
 constexpr std::array kMatchLengths = {1, 2, 3, 4, 6, 10, 20};
-// What is believed of each kind until the reply shows otherwise, and for how many drafts that belief counts.
-constexpr std::array kPriorChances = {0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.7, 0.7, 0.7};
+// What is believed of each kind until the reply shows otherwise, and for how many drafts that belief counts. The
+// last is hopeful, since nothing is learned of MTP drafts that are not made.
+constexpr std::array kPriorChances = {0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.85};
 constexpr double kPriorWeight = 1.5;
+// A deeper MTP draft is believed to be like the one before it, and firmly: after an early miss it might not be tried
+// again for long.
+constexpr double kDeeperPriorWeight = 12;
 // Records fade, so a source that has been given up is tried again now and then.
 constexpr float kFading = 1 - 1.0F / 128;
 
@@ -31,15 +35,20 @@ void Drafts::find_copy(std::span<const Token> known) {
 }
 
 int Drafts::kind_of(DraftSource source, int index) const {
-  static_assert(kMatchLengths.size() == kCopyKinds && kPriorChances.size() == kKinds);
+  static_assert(kMatchLengths.size() == kCopyKinds && kPriorChances.size() == kCopyKinds + 1);
   if (source == DraftSource::kMtp) return std::min(kCopyKinds + index, kKinds - 1);
   return static_cast<int>(std::ranges::upper_bound(kMatchLengths, copy_length_ + index) - kMatchLengths.begin()) - 1;
 }
 
 double Drafts::chance(DraftSource source, int index) const {
   if (source == DraftSource::kContext && !has_copy()) return 0;
-  const int kind = kind_of(source, index);
-  return (records_[kind].right + kPriorWeight * kPriorChances[kind]) / (records_[kind].judged + kPriorWeight);
+  const auto estimate = [&](int kind, double prior, double weight) {
+    return (records_[kind].right + weight * prior) / (records_[kind].judged + weight);
+  };
+  const int kind = kind_of(source, index), first = std::min(kind, kCopyKinds);
+  double chance = estimate(first, kPriorChances[first], kPriorWeight);
+  for (int deeper = first + 1; deeper <= kind; ++deeper) chance = estimate(deeper, chance, kDeeperPriorWeight);
+  return chance;
 }
 
 void Drafts::begin_round(DraftSource source, int count, std::span<const Token> known) {

@@ -25,10 +25,9 @@ Engine::Engine(Forward forward, PrefixCache& cache, Options options)
 Speculation Engine::with_unlocked_drafting(Speculation speculation) {
   if (!speculation.draft) return speculation;
   speculation.draft = [this](const Batch& batch, int level) {
-    scheduler_mutex_.unlock();
-    const std::unique_ptr<std::mutex, void (*)(std::mutex*)> relock(&scheduler_mutex_,
-                                                                    [](std::mutex* m) { m->lock(); });
+    step_lock_.unlock();
     options_.speculation.draft(batch, level);
+    step_lock_.lock();
   };
   return speculation;
 }
@@ -144,20 +143,21 @@ bool Engine::admit() {
 }
 
 void Engine::step() {
-  std::unique_lock lock(scheduler_mutex_);
+  step_lock_.lock();
   step_start_ = Clock::now();
   try {
     if (const Batch& batch = scheduler_.schedule(); batch.rows() > 0) {
-      lock.unlock();
+      step_lock_.unlock();
       forward_(batch);
-      lock.lock();
+      step_lock_.lock();
       scheduler_.commit();
     }
   } catch (...) {
-    if (!lock) lock.lock();
+    if (!step_lock_) step_lock_.lock();
     scheduler_.abandon(std::current_exception());
   }
   step_start_.reset();
+  step_lock_.unlock();
 }
 
 }  // namespace qwick

@@ -58,6 +58,7 @@ class Engine {
 
   // Held while a step is planned and committed, but not while it runs.
   mutable std::mutex scheduler_mutex_;
+  std::unique_lock<std::mutex> step_lock_{scheduler_mutex_, std::defer_lock};  // the engine thread's
   Scheduler scheduler_;
   std::optional<Clock::time_point> step_start_;
 

@@ -230,7 +230,7 @@ bool Sequence::accept_round() {
     for (DraftCounts* counts : {&draft_counts_, &statistics_.drafts}) counts->accepted += is_right ? 1 : 0;
     has_ended = accept_token(sampled_[i]);
     if (has_ended || !is_right || !restriction_still_holds()) break;
-    ++lease_.length;
+    most_computed_ = std::max(most_computed_, ++lease_.length);
     if (cache_.has_recurrent_state()) ++unfolded_drafts_;
   }
   drafts_.end_round(tokens_);

@@ -10,7 +10,7 @@ namespace {
 
 // Estimates are noisy, so drafts have to promise this much.
 constexpr double kLeastGain = 1.03;
-// A step is varied after 1, 2, 4 and at last 2 to this power steps that were all alike.
+// A step is varied after 1, 2, 4 and at last 2 to this power steps with drafts.
 constexpr int kRarestVariation = 5;
 
 }  // namespace
@@ -94,12 +94,11 @@ double Speculator::choose_depths(std::span<Plan> plans, int rows) const {
   return best_gain;
 }
 
-// Steps that are all alike say nothing of what their drafts cost. So one has none, and a later one half.
+// What drafts cost shows only beside a step with fewer. So now and then one has none, or half.
 void Speculator::vary_now_and_then() {
-  int drafts = 0;
-  for (const Plan& plan : plans_) drafts += plan.depth;
-  steps_alike_ = drafts > 0 && drafts == step_.drafts ? steps_alike_ + 1 : 0;
-  if (steps_alike_ < 1 << std::min(variations_, kRarestVariation)) return;
+  drafting_steps_ = std::ranges::any_of(plans_, &Plan::depth) ? drafting_steps_ + 1 : 0;
+  if (drafting_steps_ <= 1 << std::min(variations_, kRarestVariation)) return;
+  drafting_steps_ = 0;
   for (Plan& plan : plans_) plan.depth = variations_ % 2 == 0 ? 0 : plan.depth / 2;
   variations_ += variations_ > kRarestVariation ? -1 : 1;
 }

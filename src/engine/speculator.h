@@ -50,7 +50,7 @@ class Speculator {
   Batch batch_;
   StepCosts::Step step_;
   double drafting_start_ = 0, checking_start_ = 0;
-  int steps_alike_ = 0;
+  int drafting_steps_ = 0;  // in a row
   int variations_ = 0;
 };
 

@@ -10,49 +10,58 @@ namespace {
 // seemed too dear is tried again.
 constexpr double kPriorRowCost = 0.07, kPriorLevelCost = 0.1;
 constexpr double kFading = 1.0 / 512;
-constexpr double kPriorVariance = 0.15 * 0.15;
-constexpr double kNoiseVariance = 0.1 * 0.1;
+constexpr double kRowCostVariance = 2;
+constexpr double kNoiseVariance = 0.12 * 0.12;
 constexpr double kLargestError = 0.5;  // a step that was descheduled says little
-constexpr double kLeastGrowth = 0.01;
+
+double log_of_linear_cost(double log_row_cost, int rows) { return std::log1p(std::exp(log_row_cost) * (rows - 1)); }
 
 }  // namespace
 
-StepCosts::StepCosts() : level_cost_(kPriorLevelCost) {
-  for (int row = 0; row < kRows; ++row) rows_[row] = prior(row);
+void StepCosts::Belief::fade_towards(const Belief& prior) {
+  mean = std::lerp(mean, prior.mean, kFading);
+  variance = std::lerp(variance, prior.variance, kFading / 4);
 }
 
-StepCosts::Row StepCosts::prior(int row) { return {kPriorRowCost / (1 + kPriorRowCost * row), kPriorVariance}; }
+StepCosts::StepCosts() : log_row_cost_{std::log(kPriorRowCost), kRowCostVariance}, level_cost_(kPriorLevelCost) {
+  for (int row = 0; row < kRows; ++row) departures_[row] = prior_departure(row);
+}
+
+// A row adds at most about its share of the step, so there is less to be unsure of in a large one.
+StepCosts::Belief StepCosts::prior_departure(int row) { return {0, std::pow(0.2 / (1 + row), 2)}; }
 
 double StepCosts::growth(int from_rows, int to_rows) const {
-  double sum = 0;
-  for (int row = std::min(from_rows, to_rows); row < std::max(from_rows, to_rows); ++row)
-    sum += rows_[index_of(row)].growth;
-  return to_rows > from_rows ? sum : -sum;
+  if (from_rows > to_rows) return -growth(to_rows, from_rows);
+  double sum = log_of_linear_cost(log_row_cost_.mean, to_rows) - log_of_linear_cost(log_row_cost_.mean, from_rows);
+  for (int row = from_rows; row < to_rows; ++row) sum += departures_[index_of(row)].mean;
+  return sum;
 }
 
 double StepCosts::of(const Step& step) const {
-  return std::exp(growth(step.sequences, step.sequences + step.drafts)) + step.levels * level_cost_;
+  return std::exp(std::max(0.0, growth(step.sequences, step.sequences + step.drafts))) + step.levels * level_cost_;
 }
 
-// A Kalman update: the rows between the two steps share the error, each by how unsure it is.
+// A Kalman update: the beliefs that bear on the two steps share the error, each by how unsure it is.
 void StepCosts::correct(int from_rows, int to_rows, double error) {
-  const int first = std::min(from_rows, to_rows), end = std::max(from_rows, to_rows);
-  double variance = kNoiseVariance;
-  for (int row = first; row < end; ++row) variance += rows_[index_of(row)].variance;
-  for (int row = first; row < end; ++row) {
-    Row& belief = rows_[index_of(row)];
-    const double gain = belief.variance / variance;
-    belief.growth = std::max(kLeastGrowth, belief.growth + gain * (to_rows > from_rows ? error : -error));
-    belief.variance *= 1 - gain;
-  }
+  if (from_rows > to_rows) return correct(to_rows, from_rows, -error);
+  const auto rows_share = [&](int rows) { return 1 - std::exp(-log_of_linear_cost(log_row_cost_.mean, rows)); };
+  const double slope = rows_share(to_rows) - rows_share(from_rows);  // of the growth, by log_row_cost_
+  double variance = kNoiseVariance + slope * slope * log_row_cost_.variance;
+  for (int row = from_rows; row < to_rows; ++row) variance += departures_[index_of(row)].variance;
+
+  const auto update = [&](Belief& belief, double influence) {
+    const double gain = influence * belief.variance / variance;
+    belief.mean += gain * error;
+    belief.variance *= 1 - gain * influence;
+  };
+  update(log_row_cost_, slope);
+  for (int row = from_rows; row < to_rows; ++row) update(departures_[index_of(row)], 1);
 }
 
 void StepCosts::observe(const Step& step, double drafting_seconds, double checking_seconds) {
   if (!(checking_seconds > 0)) return interrupt();
-  for (int row = 0; row < kRows; ++row) {
-    rows_[row] = {std::lerp(rows_[row].growth, prior(row).growth, kFading),
-                  std::lerp(rows_[row].variance, kPriorVariance, kFading / 8)};
-  }
+  log_row_cost_.fade_towards({std::log(kPriorRowCost), kRowCostVariance});
+  for (int row = 0; row < kRows; ++row) departures_[row].fade_towards(prior_departure(row));
   level_cost_ = std::lerp(level_cost_, kPriorLevelCost, kFading);
 
   const int rows = step.sequences + step.drafts;

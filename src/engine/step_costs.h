@@ -24,19 +24,24 @@ class StepCosts {
   void interrupt() { last_.reset(); }
 
  private:
-  // The logarithm of the factor by which one more row lengthens a step.
-  struct Row {
-    double growth;
+  struct Belief {
+    double mean;
     double variance;
+
+    void fade_towards(const Belief& prior);
   };
   static constexpr int kRows = 64;  // later ones are taken to be like the last
 
-  static Row prior(int row);
   static int index_of(int row) { return row < kRows ? row : kRows - 1; }
+  static Belief prior_departure(int row);
+  // The logarithm of the factor by which a step gets longer.
   double growth(int from_rows, int to_rows) const;
   void correct(int from_rows, int to_rows, double error);
 
-  std::array<Row, kRows> rows_{};
+  // Each row adds the same share of a step of one row. This is its logarithm.
+  Belief log_row_cost_;
+  // What the growth from each number of rows to the next departs from that, as where kernels change.
+  std::array<Belief, kRows> departures_{};
   double level_cost_;
   std::optional<Step> last_;
   double last_log_seconds_ = 0;  // smoothed

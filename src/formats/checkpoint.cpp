@@ -1,5 +1,6 @@
 #include "formats/checkpoint.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -39,6 +40,26 @@ void check_magnitude(const CheckpointTensor& tensor, float value, float limit) {
     return;
   tensor.stored->fail_because(ErrorKind::kBadModel,
                               fmt::format("holds the value {}, so the file is damaged; {}", value, kDownloadAgain));
+}
+
+void check_values(const CheckpointTensor& tensor) {
+  if (!tensor.spec.is_matrix()) return static_cast<void>(tensor.read_vector());
+  std::vector<float> floats;
+  std::vector<Block> blocks;
+  for (int row = 0; row < tensor.spec.rows; row += kTileRows) {
+    const size_t weights = static_cast<size_t>(std::min(kTileRows, tensor.spec.rows - row)) * tensor.spec.columns;
+    if (is_float(tensor.encoding().format)) {
+      floats.resize(weights);
+      tensor.read_floats(row, floats);
+    } else {
+      blocks.resize(weights / kBlockColumns);
+      tensor.read_blocks(row, blocks);
+    }
+  }
+}
+
+void note_lost_head(const Error& error) {
+  log_notice(fmt::format("the MTP head is left out, which only costs speed: {}", error.what()));
 }
 
 }  // namespace
@@ -82,11 +103,22 @@ void Checkpoint::add_mtp_head(const std::function<CheckpointTensor(const TensorS
   try {
     for_each_mtp_tensor(config, [&](const TensorSpec& spec) { head.push_back(take(spec)); });
   } catch (const Error& error) {
-    log_notice(fmt::format("the MTP head is left out, which only costs speed: {}", error.what()));
-    return;
+    return note_lost_head(error);
   }
   tensors.insert(tensors.end(), head.begin(), head.end());
   config.mtp = true;
+}
+
+void Checkpoint::check_mtp_head() {
+  try {
+    for (const CheckpointTensor& tensor : tensors) {
+      if (tensor.spec.in_mtp) check_values(tensor);
+    }
+  } catch (const Error& error) {
+    note_lost_head(error);
+    std::erase_if(tensors, [](const CheckpointTensor& tensor) { return tensor.spec.in_mtp; });
+    config.mtp = false;
+  }
 }
 
 }  // namespace qwick

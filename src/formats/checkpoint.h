@@ -45,6 +45,8 @@ struct Checkpoint {
 
   // Adds the head that `take` finds. The model answers the same without one, so one that cannot be read is left out.
   void add_mtp_head(const std::function<CheckpointTensor(const TensorSpec&)>& take);
+  // The same for a head with damaged values. This reads all of it.
+  void check_mtp_head();
 };
 
 Checkpoint read_hf_checkpoint(const std::filesystem::path& folder);

@@ -117,6 +117,14 @@ Checkpoint read_checkpoint(const ModelSource& source) {
   return source.kind == ModelSource::Kind::kGguf ? read_gguf_checkpoint(source.path) : read_hf_checkpoint(source.path);
 }
 
+bool might_gain_mtp_head(const ModelSource& source, const ModelFile& converted) {
+  if (converted.predates_mtp()) return true;
+  if (converted.config().mtp || source.kind != ModelSource::Kind::kGguf || !find_mtp_file(source.path)) return false;
+  Checkpoint checkpoint = read_checkpoint(source);
+  checkpoint.check_mtp_head();
+  return checkpoint.config.mtp;
+}
+
 bool has_f32_weights(const ModelSource& source) {
   return std::ranges::any_of(read_checkpoint(source).tensors, [](const CheckpointTensor& tensor) {
     const TensorSpec& spec = tensor.spec;
@@ -129,6 +137,7 @@ void convert(const ModelSource& source, Quantization quantization, const std::fi
   const bool replacing = is_present(destination);
   const bool gguf = source.kind == ModelSource::Kind::kGguf;
   Checkpoint checkpoint = read_checkpoint(source);
+  checkpoint.check_mtp_head();
   const ModelSettings settings{checkpoint.config, checkpoint.chat, weights_label(source, quantization)};
 
   std::vector<PlannedTensor> planned;

@@ -4,6 +4,7 @@
 
 #include "base/thread_pool.h"
 #include "formats/checkpoint.h"
+#include "formats/model_file.h"
 #include "formats/source.h"
 #include "qwick/types.h"
 
@@ -16,6 +17,9 @@ void convert(const ModelSource& source, Quantization quantization, const std::fi
              ThreadPool& pool, const ProgressHandler& on_progress);
 
 Checkpoint read_checkpoint(const ModelSource& source);
+
+// Whether it was converted by a release that left heads out, or before a head's file was put beside the source.
+bool might_gain_mtp_head(const ModelSource& source, const ModelFile& converted);
 
 // Whether Quantization::kBf16 would round any weights.
 bool has_f32_weights(const ModelSource& source);

@@ -51,10 +51,7 @@ ModelSource folder_source(const fs::path& folder) {
 
 // Everything that a reader might open, and not the README, a download in progress or a user's own results.
 std::vector<fs::path> files_of(const ModelSource& source) {
-  if (source.kind == ModelSource::Kind::kGguf) {
-    const std::optional<fs::path> mtp = find_mtp_file(source.path);
-    return mtp ? std::vector{source.path, *mtp} : std::vector{source.path};
-  }
+  if (source.kind == ModelSource::Kind::kGguf) return {source.path};
   std::vector<fs::path> paths = list_folder(source.path);
   std::erase_if(paths, [](const fs::path& path) {
     constexpr std::string_view kRead[] = {"config.json",

@@ -191,7 +191,12 @@ void HostBackend::deliver(const Batch::Output& output, std::span<const float> hi
   };
   copy_if_wanted(hidden, output.hidden);
   copy_if_wanted(logits, output.logits);
-  if (output.token != nullptr) *output.token = sampler_.sample(logits, output.rule);
+  try {
+    if (output.token != nullptr) *output.token = sampler_.sample(logits, output.rule);
+  } catch (const Error&) {
+    if (output.scoring != Scoring::kDraft) throw;
+    *output.token = 0;  // a head that overflows only guesses wrong
+  }
   if (output.logprobs != nullptr) score_token(logits, *output.logprobs);
 }
 

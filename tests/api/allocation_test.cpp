@@ -27,14 +27,19 @@ namespace {
 
 TEST(Engine, ASteadyDecodeStepAllocatesNothing) {
   is_test_thread = true;
-  Model model = load_tiny("qwen3_5_moe");
-  std::vector<int> counts;  // at each token
-  counts.reserve(300);
-  model.complete("a", {.temperature = 1, .presence_penalty = 1, .max_tokens = 300, .ignore_eos = true, .on_ready = [&] {
-                         counts.push_back(allocations_on_other_threads);
-                       }});
-  EXPECT_GT(counts.at(2), 0);
-  EXPECT_EQ(counts.at(298), counts.at(2));
+  // A step that is larger than any before it may allocate, so the depth is fixed.
+  for (const auto& [depth, steady_from] : {std::pair(0, 2), std::pair(2, 20)}) {
+    Model model = load_tiny("qwen3_5_moe", {.draft_depth = depth, .head = depth > 0 ? Head::kTwoStage : Head::kFull});
+    std::vector<int> counts;  // at each token
+    counts.reserve(300);
+    model.complete(
+        "a",
+        {.temperature = 1, .presence_penalty = 1, .seed = 1, .max_tokens = 300, .ignore_eos = true, .on_ready = [&] {
+           counts.push_back(allocations_on_other_threads);
+         }});
+    EXPECT_GT(counts.at(steady_from), 0);
+    EXPECT_EQ(counts.at(298), counts.at(steady_from)) << depth;
+  }
 }
 
 }  // namespace

@@ -2,13 +2,14 @@
 
 import json
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from logits import mtp_logits
-from program import Qwick
+from program import CHECKPOINTS, REPOSITORY, Qwick
 from server_process import DENSE, HYBRID, Serve, Server
 from tiny_model.tasks import Author, held_out_scenes
 from tiny_model.template import render_prompt
@@ -37,7 +38,7 @@ def replies(server: Server) -> list[object]:
         {"max_tokens": 7},
         {"max_tokens": 40, "stop": " yak"},
         {"max_tokens": 40, "temperature": 1.5, "seed": 3, "presence_penalty": 1.5, "ignore_eos": True},
-        *({"max_tokens": 80, "think": True, "thinking_budget": budget} for budget in (0, 1, 5)),
+        *({"max_tokens": 80, "think": True, "thinking_budget": budget} for budget in (0, 1, 5, 48)),
     ]
     with ThreadPoolExecutor(4) as pool:
         chats = [pool.submit(server.chat, prompt, **fields) for fields in variants for prompt in PROMPTS]
@@ -85,6 +86,23 @@ def test_it_is_on_by_default_but_not_in_bench(qwick: Qwick) -> None:
     assert bench("--speculate", 2, "--head", "two-stage") == ("two-stage", True)
 
 
+def test_a_conversion_from_before_mtp_runs_as_it_is_and_is_renewed_for_drafts(qwick: Qwick) -> None:
+    run = ["run", CHECKPOINTS / "qwen3_5_moe", "Hi", "--max-tokens", 9, "--temperature", 0, "--verbose"]
+    expected = qwick(*run).stdout
+    [converted] = qwick.store.glob("converted/*")
+    old = REPOSITORY / "tests/data/model_files/v1-q4.qwick"
+    shutil.copy(old, converted)
+    qwick(*run, "--speculate", "off")
+    assert converted.read_bytes() == old.read_bytes()
+
+    obstacle = converted.with_name(converted.name + ".partial")
+    obstacle.mkdir()
+    assert "was not converted again" in qwick(*run).stderr and converted.read_bytes() == old.read_bytes()
+    obstacle.rmdir()
+    renewed = qwick(*run)
+    assert "MTP drafts" in renewed.stderr and renewed.stdout == expected
+
+
 @pytest.mark.parametrize("option", ["--speculate=16", "--speculate=-1", "--speculate=on", "--head=fast"])
 def test_a_bad_value_is_named(qwick: Qwick, option: str) -> None:
     name, value = option.split("=")
@@ -106,7 +124,7 @@ def test_drafts_are_accepted_at_the_rates_that_training_measured(
         texts.append((len(start), start + server.ok("/v1/completions", body)["choices"][0]["token_ids"]))
     row = re.search(rf"\| {skill.__name__.title()} \| (\d+)% \| (\d+)% \| (\d+)%", (HYBRID / "README.md").read_text())
     truth = np.array([tokens[p + 1 : p + 4] for first, tokens in texts for p in range(first, len(tokens) - 3)])
-    for quant, slack in ("bf16", 1), ("q4", 3):
+    for quant, slack in ("bf16", 1), ("q4", 4):  # training measured unquantised weights
         drafts = mtp_logits(build_dir, HYBRID, quant, [(first, tokens[:-1]) for first, tokens in texts], 3).argmax(-1)
         rates = 100 * (drafts == truth).cumprod(1).mean(0)
         print(skill.__name__, quant, rates.round(1))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from program import CHECKPOINTS, Qwick
-from server_process import HYBRID, Serve, eventually
+from server_process import HYBRID, Serve, Server, eventually
 
 VOCABULARY = 1 << 15
 ASK = ["Hi", "--max-tokens", 5, "--verbose"]
@@ -81,12 +80,24 @@ def test_a_head_that_fails_is_used_only_when_forced(qwick: Qwick, tmp_path: Path
 
 
 def test_a_server_tests_it_in_a_pause_and_keeps_its_own_choice(qwick: Qwick, serve: Serve, easy: Path) -> None:
-    server = serve(easy, "--verbose")
-    before = server.chat("Hi", max_tokens=9)
+    def reply(server: Server) -> list[int]:
+        """One that tells the heads apart: this temperature makes the twentieth token count as much as the first."""
+        fields = {"temperature": 100, "top_k": 20, "top_p": 1, "seed": 1, "ignore_eos": True}
+        return server.chat("Hi", max_tokens=2000, **fields).token_ids
+
+    server = serve(easy)
+    before = reply(server)
     eventually(lambda: head_files(qwick))
-    assert server.chat("Hi", max_tokens=9).token_ids == before.token_ids
-    assert "two-stage head" not in re.search("ready: .*", server.log)[0]
-    assert uses_two_stages(qwick("run", easy, *ASK))
+    assert reply(server) == before
+    assert reply(serve(easy)) != before
+
+
+def test_drafts_change_nothing_under_it(serve: Serve, tmp_path: Path) -> None:
+    hard = with_large_head(tmp_path, hard=True)
+    plain, drafting = (serve(hard, "--head", "two-stage", "--speculate", depth) for depth in ("off", 3))
+    fields = {"max_tokens": 200, "frequency_penalty": 0.01, "repetition_penalty": 1.001}
+    assert drafting.chat("Hi", **fields).token_ids == plain.chat("Hi", **fields).token_ids
+    assert drafting.metric("vllm:spec_decode_num_accepted_tokens_total") > 0
 
 
 def test_the_full_head_serves_log_probabilities_and_untruncated_sampling(serve: Serve, tmp_path: Path) -> None:
@@ -107,4 +118,4 @@ def test_the_full_head_serves_log_probabilities_and_untruncated_sampling(serve: 
 def test_nothing_is_tested_for_a_small_head_or_without_room(qwick: Qwick, easy: Path) -> None:
     qwick("run", HYBRID, *ASK)
     tight = qwick("run", easy, *ASK, "--memory", "69M")
-    assert "without MTP and the two-stage head" in tight.stderr and not head_files(qwick)
+    assert "without the two-stage head" in tight.stderr and not head_files(qwick)

@@ -26,18 +26,27 @@ TEST_F(MtpSource, ThatLacksATensorIsLeftOut) {
 
 TEST_F(MtpSource, MayLieBesideAGguf) {
   write_file(model, replaced(whole, "nextn.eh_proj", "nextn.unknown"));
-  const auto name = [&] { return converted_name(find_source(model), Quantization::kQ4); };
-  const std::string alone = name();
+  const ModelFile alone = open_converted(model);
+  const auto has_head = [&] {
+    const bool has = open_converted(model).config().mtp;
+    EXPECT_EQ(might_gain_mtp_head(find_source(model), alone), has);
+    return has;
+  };
   write_file(folder / "mtp-Other-Q8_0.gguf", whole);
-  EXPECT_EQ(name(), alone);
-  EXPECT_FALSE(open_converted(model).config().mtp);
-
+  EXPECT_FALSE(has_head());
   write_file(folder / "mtp-Model-Q8_0.gguf", whole);
-  EXPECT_NE(name(), alone);
-  EXPECT_TRUE(open_converted(model).config().mtp);
-
+  EXPECT_TRUE(has_head());
   write_file(folder / "mtp-Model-Q8_0.gguf", whole.substr(0, 100));
-  EXPECT_FALSE(open_converted(model).config().mtp);
+  EXPECT_FALSE(has_head());
+}
+
+TEST_F(MtpSource, WithValuesThatAreNotNumbersIsLeftOut) {
+  write_file(model, whole);
+  for (const CheckpointTensor& tensor : read_checkpoint(find_source(model)).tensors) {
+    if (!tensor.spec.in_mtp || tensor.spec.layer) continue;
+    write_file(folder / "damaged.gguf", std::string(whole).replace(tensor.offset, 4, 4, '\xFF'));
+    EXPECT_FALSE(open_converted(folder / "damaged.gguf").config().mtp) << tensor.spec.name();
+  }
 }
 
 TEST(Superseded, FilesTakeTheirCoarseHeadsWithThem) {

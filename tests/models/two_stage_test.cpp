@@ -1,8 +1,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/isa.h"
+#include "base/error.h"
 #include "ops/random_tensors.h"
 #include "support/kernels.h"
 
@@ -47,6 +50,27 @@ TEST_P(TwoStage, GivesTheBestTokenTheFullHeadsBitsWhateverTheBatchAndThreads) {
       EXPECT_EQ(score(kernels, 1, format, rows, Scoring::kTwoStage).back(), together[rows - 1]);
     }
   }
+}
+
+TEST(Drafts, FromLogitsThatAreNotNumbersAreOnlyWrong) {
+  cpu::CpuBackend backend(*cpu::supported_kernels().back(), 1);
+  backend.configure({}, 1);
+  RandomTensors random(backend);
+  const OutputHead head = random.head_with_coarse_copy({Format::kF16, kVocabulary, kWidth});
+  const Rows x = backend.add_rows(kWidth);
+  backend.upload(std::vector<float>(kWidth, NAN), x);
+  const auto sample = [&](Scoring scoring) {
+    const PageId page = 0;
+    Token token = -1;
+    Batch batch;
+    batch.add_text(std::vector<Token>(1), 0, {&page, 1}, kNoSlot);
+    batch.outputs = {{.token = &token, .scoring = scoring}};
+    backend.begin(batch);
+    backend.head(x, random.norm(kWidth), head);
+    return token;
+  };
+  EXPECT_EQ(sample(Scoring::kDraft), 0);
+  EXPECT_THROW(sample(Scoring::kTwoStage), Error);
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, TwoStage, testing::ValuesIn(all_kernels()), testing::PrintToStringParamName());

@@ -98,7 +98,7 @@ std::string without_type(const fs::path& gguf) {
 }  // namespace
 
 std::optional<fs::path> find_mtp_file(const fs::path& gguf) {
-  const fs::path same_type = gguf.parent_path() / ("mtp-" + gguf.filename().string());
+  fs::path same_type = gguf.parent_path() / ("mtp-" + gguf.filename().string());
   if (is_present(same_type)) return same_type;
   std::optional<fs::path> first;
   std::error_code error;  // a folder may let a file be read and not itself

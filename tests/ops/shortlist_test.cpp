@@ -32,7 +32,7 @@ TEST(Shortlist, IsWhatASortWouldGiveAndOfEqualsTheFirst) {
       peak(tile) = static_cast<float>(random() % values) / static_cast<float>(values) - 0.9F;
     std::vector<int> expected(kTiles);
     std::iota(expected.begin(), expected.end(), 0);
-    std::ranges::stable_sort(expected, std::greater(), peak);
+    std::ranges::sort(expected, {}, [&](int tile) { return std::pair(-peak(tile), tile); });
     expected.resize(kChosen);
     std::ranges::sort(expected);
     EXPECT_EQ(choose(scores), expected) << values;

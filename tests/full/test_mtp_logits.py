@@ -10,6 +10,7 @@ import runpy
 import sys
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -84,7 +85,7 @@ class LlamaContext:
 @pytest.mark.skipif(not (SOURCE and BINARIES), reason="QWICK_LLAMA_CPP or QWICK_LLAMA_BIN is not set")
 def test_the_trained_head_matches_llama_cpp(build_dir, tmp_path, monkeypatch):
     folder, gguf = DATA / "tiny-qwen3.5", tmp_path / "tiny.gguf"
-    for path in SOURCE, Path(SOURCE, "gguf-py"), Path(SOURCE).resolve().parents[1]:
+    for path in SOURCE, Path(SOURCE, "gguf-py"):
         monkeypatch.syspath_prepend(path)
     # The converter recognises a tokenizer by a hash of its output, and knows only the real ones.
     monkeypatch.setattr(import_module("conversion.base").TextModel, "get_vocab_base_pre", lambda *_: "qwen35")
@@ -92,6 +93,9 @@ def test_the_trained_head_matches_llama_cpp(build_dir, tmp_path, monkeypatch):
     runpy.run_path(f"{SOURCE}/convert_hf_to_gguf.py", run_name="__main__")
 
     monkeypatch.setenv("LLAMA_CPP_LIB_PATH", BINARIES)
+    package = ModuleType("llama_cpp")  # the bindings alone, without the dependencies of the rest
+    package.__path__ = [str(Path(SOURCE).resolve().parents[1] / "llama_cpp")]
+    monkeypatch.setitem(sys.modules, "llama_cpp", package)
     llama = import_module("llama_cpp.llama_cpp")
     settings = llama.llama_model_default_params()
     settings.load_mtp = True

@@ -212,7 +212,7 @@ class Model {
   std::string_view token_bytes(Token token) const;
 
   // What later processes need for the two-stage head and for cheap drafts is made once, in the pauses between replies.
-  // A program that has no pauses calls this before it ends. It takes about as long as a prompt of 3,000 tokens.
+  // A program that has no pauses calls this before it ends. It takes as long as a long prompt.
   void finish_head();
 
   Statistics statistics() const;

@@ -6,24 +6,28 @@ MODEL ?=
 VENV := .venv
 FULL_VENV := .venv-full
 SANITIZED := $(BUILD)/sanitized
-# Those that read users' files and text, or hand out memory. `make test-full` sanitizes all.
-SANITIZED_LAYERS := base quant formats text chat cache
+# Those that read users' files and text or hand out memory, and the CUDA kernels on an emulated card.
+# `make test-full` sanitizes all.
+SANITIZED_LAYERS := base quant formats text chat cache cuda
 THREADED := $(BUILD)/threaded
 # The ThreadSanitizer of GCC 12 cannot start under the wide address randomisation of newer kernels.
 FIXED_LAYOUT := setarch --addr-no-randomize
 ARM := $(BUILD)/arm
 TEST_OPTIONS := -DQWICK_BUILD_TESTS=ON -DQWICK_WERROR=ON
+SANITIZED_OPTIONS := $(TEST_OPTIONS) -DQWICK_SANITIZE=ON -DQWICK_EMULATE_CUDA=ON
 ARM_OPTIONS := $(TEST_OPTIONS) -DQWICK_HUB=OFF -DQWICK_SERVER=OFF -DCMAKE_SYSROOT=$(abspath $(ARM)/root) \
   -DCMAKE_TOOLCHAIN_FILE=$(abspath cmake/Aarch64.cmake)
 # An ARM machine builds, tests and lints its kernels without any of this.
 CROSS := $(filter x86_64,$(shell uname -m))
 CTEST := ctest --output-on-failure --no-tests=error --test-dir
-CXX_FILES = $(shell find include src tests $(wildcard benchmarks) -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find include src tests $(wildcard benchmarks) -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
 TYPED_PYTHON = $(shell find scripts $(wildcard benchmarks tests/generators) -name '*.py')
 
 export QWICK_BUILD_DIR := $(abspath $(BUILD))
+# These tests expect the bits of the CPU. `make gpu-pack` has those for a card.
+test test-full: export CUDA_VISIBLE_DEVICES :=
 
-.PHONY: all chat test test-sanitized test-arm test-threads test-full test-real lint lint-arm check format clean
+.PHONY: all chat test test-sanitized test-arm test-threads test-full test-real gpu-pack lint lint-arm check format clean
 .NOTPARALLEL:
 
 all:
@@ -42,12 +46,12 @@ test:
 	scripts/build $(BUILD) all $(TEST_OPTIONS)
 	$(CTEST) $(BUILD)
 	$(VENV)/bin/pytest tests/e2e
-	scripts/build $(SANITIZED) "$(SANITIZED_LAYERS:%=%_test)" $(TEST_OPTIONS) -DQWICK_SANITIZE=ON
+	scripts/build $(SANITIZED) "$(SANITIZED_LAYERS:%=%_test)" $(SANITIZED_OPTIONS)
 	$(CTEST) $(SANITIZED) --tests-regex "^($$(echo $(SANITIZED_LAYERS) | tr ' ' '|'))$$"
 
 test-sanitized:
 	@scripts/install-packages build test
-	scripts/build $(SANITIZED) tests/all $(TEST_OPTIONS) -DQWICK_SANITIZE=ON
+	scripts/build $(SANITIZED) tests/all $(SANITIZED_OPTIONS)
 	$(CTEST) $(SANITIZED) --parallel $$(scripts/count-jobs)
 
 test-arm:
@@ -75,6 +79,11 @@ test-real:
 	scripts/build $(BUILD) qwick
 	MODEL="$(MODEL)" $(VENV)/bin/pytest -rsP tests/real
 
+gpu-pack:
+	@scripts/install-packages build test
+	scripts/build $(BUILD) "qwick api_test card_test cpu_test models_test" -DQWICK_BUILD_TESTS=ON
+	scripts/pack-gpu-check $(BUILD)
+
 lint:
 	@scripts/install-packages build test lint
 	@scripts/make-venv $(VENV) tests/requirements.txt
@@ -82,7 +91,7 @@ lint:
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy $(TYPED_PYTHON)
-	scripts/build $(BUILD) build.ninja $(TEST_OPTIONS)
+	scripts/build $(BUILD) lint_cuda $(TEST_OPTIONS) -DQWICK_EMULATE_CUDA=ON
 	$(VENV)/bin/python scripts/tidy.py $(BUILD) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
 
 lint-arm: test-arm lint

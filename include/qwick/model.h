@@ -32,10 +32,10 @@ enum class Head {
 struct ModelOptions {
   // A hub name, a folder, the config.json in a folder, or a .gguf file. Empty means the default model.
   std::string model;
-  std::optional<Quantization> quantization;  // q4 if unset; a GGUF runs as it is
-  std::string backend = "auto";              // "auto", "cpu" or "reference"
+  std::optional<Quantization> quantization;  // if unset q4, or bf16 on a GPU with room; a GGUF runs as it is
+  std::string backend = "auto";              // "auto", "cpu", "cuda" or "reference"
   int threads = 0;                           // 0: OMP_NUM_THREADS, else what the machine and its cgroup allow
-  std::uint64_t memory_bytes = 0;            // 0: what the machine and its cgroup have free
+  std::uint64_t memory_bytes = 0;            // 0: what the machine and its cgroup have free, or the GPU
   int context = 0;                           // in tokens; 0: the model's own, or as much of it as fits in memory
   std::optional<float> yarn;                 // stretches the context by this factor, from 1 to 64
   ProgressHandler on_progress;
@@ -53,7 +53,10 @@ struct ModelOptions {
 
   // Tokens to guess ahead in each step, from 0 to kMaxDraftDepth. If unset, as many as pay. It never changes a reply.
   std::optional<int> draft_depth;
-  Head head = Head::kAuto;
+  Head head = Head::kAuto;  // a GPU always uses the full head
+
+  // For measuring speed: `model` may be a config with no weights beside it, and then gets random ones.
+  bool allow_random_weights = false;
 };
 
 // What is left unset takes the value that the model's authors recommend for the mode in use.
@@ -162,8 +165,8 @@ struct ModelInfo {
   std::string name;          // of the model that was loaded, which for the default may be its stand-in
   std::string architecture;  // such as "qwen3_5"
   std::string weights;       // "q4", "q8", "bf16", "f32" or "gguf"
-  std::string backend;       // "cpu" or "reference"
-  std::string kernels;       // such as "avx2"
+  std::string backend;       // "cpu", "cuda" or "reference"
+  std::string kernels;       // such as "avx2", or the name of a GPU
   int threads = 0;
   std::string threads_reason;  // why so many
   int context = 0;

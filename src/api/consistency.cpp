@@ -16,6 +16,9 @@ constexpr std::string_view kText =
 // Long enough to cross a page, a step and a span of attention.
 constexpr int kLongText = 300;
 constexpr int kShortestContext = 64;
+// Rounding activations to 8 bits costs a few percent. Rounding to halves costs far less, but either can tip a router to
+// another expert.
+constexpr double kBytesLimit = 0.15, kHalvesLimit = 0.03;
 
 std::vector<Token> sample_tokens(const Model& model, int count) {
   const std::vector<Token> once = model.tokenize(kText);
@@ -53,7 +56,15 @@ Finding compare_with_cold(std::string subject, Model& model, std::span<const Tok
     return {std::move(subject), fmt::format("{} tokens came from the cache, not {}", cached.cached_tokens, reused),
             false};
   }
-  const bool same = cached.values == model.logits(tokens, count, /*use_cache=*/false).values;
+  const std::vector<float> cold = model.logits(tokens, count, /*use_cache=*/false).values;
+  const bool same = cached.values == cold;
+  if (!same && model.info().backend == "cuda") {
+    const double error = relative_error(cached.values, cold);
+    return {std::move(subject),
+            fmt::format("{} give logits that differ by {:.2f}% (the limit on a GPU is {:.0f}%)", what, 100 * error,
+                        100 * kHalvesLimit),
+            error <= kHalvesLimit};
+  }
   return {std::move(subject), fmt::format("{} give {} logits", what, same ? "the very same" : "different"), same};
 }
 
@@ -62,9 +73,7 @@ Finding compare_with_cold(std::string subject, Model& model, std::span<const Tok
 LogitRows sample_logits(Model& model) { return {model, sample_tokens(model, kReferenceTokens), kReferenceTokens}; }
 
 Finding compare_with_reference(const LogitRows& actual, Model& reference) {
-  // Rounding activations to 8 bits costs a few percent. Rounding keys and values costs far less, but either can tip a
-  // router to another expert.
-  const double limit = reference.info().weights == "bf16" ? 0.03 : 0.15;
+  const double limit = reference.info().weights == "bf16" ? kHalvesLimit : kBytesLimit;
   const LogitRows expected = sample_logits(reference);
   double error = 0;
   int agreements = 0;

@@ -1,15 +1,14 @@
 #include "qwick/diagnostics.h"
 
+#include "api/backend_choice.h"
 #include "api/consistency.h"
 #include "api/known_answers.h"
 #include "api/locate.h"
-#include "backends/cpu/cpu_backend.h"
-#include "backends/cpu/isa.h"
+#include "backends/cuda/open.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/machine.h"
 #include "hub/store.h"
-#include "ops/conformance.h"
 
 namespace qwick {
 namespace {
@@ -38,20 +37,13 @@ std::string describe_store() {
   return store_root().string();
 }
 
-Finding self_test(const cpu::Kernels& kernels) {
-  constexpr int kThreads = 2;
-  Finding finding = {fmt::format("Self-test of cpu/{}", kernels.name)};
-  const std::vector<ConformanceCase> cases = conformance_cases();
-  for (const ConformanceCase& test : cases) {
-    cpu::CpuBackend backend(kernels, kThreads);
-    const double error = test.error_of(backend);
-    if (error <= test.tolerance) continue;
-    finding.detail = fmt::format("{} is off by {:.2g}, and the limit is {:.2g}", test.name, error, test.tolerance);
-    finding.ok = false;
-    return finding;
+std::string describe_card() {
+  try {
+    const Accelerator card = *cuda::open_backend()->accelerator();
+    return fmt::format("{}, with {} free", card.name, format_bytes(card.free_bytes));
+  } catch (const Error& error) {
+    return fmt::format("none ({})", error.what());
   }
-  finding.detail = fmt::format("{} checks agree with the reference back end", cases.size());
-  return finding;
 }
 
 }  // namespace
@@ -71,11 +63,13 @@ std::vector<Finding> diagnose() {
                 const Allowance<std::uint64_t> memory = available_memory();
                 return fmt::format("{} ({})", format_bytes(memory.value), memory.reason);
               }),
-      {"Back end", "cpu (this build has no GPU back end)"},
+      {"GPU", describe_card()},
+      {"Back end", choose_backend("auto")},
       inquire("Kernels", describe_kernels),
       inquire("Store", describe_store),
   };
-  for (const cpu::Kernels* kernels : cpu::supported_kernels()) findings.push_back(self_test(*kernels));
+  for (const cpu::Kernels* kernels : cpu::supported_kernels()) findings.push_back(test_cpu(*kernels));
+  if (cuda::is_installed()) findings.push_back(test_cuda());
   return findings;
 }
 
@@ -83,10 +77,13 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
   if (options.backend == "reference") {
     fail(ErrorKind::kInvalidArgument, "the reference back end is what the others are checked against; choose another");
   }
-  const LocatedModel located = locate_model(options, choose_threads(options.threads).value);
+  const ThreadChoice threads = choose_threads(options.threads);
+  ModelInfo unused;
+  const LocatedModel located =
+      locate_model(options, threads.value, *make_backend(choose_backend(options.backend), threads, unused));
   ModelOptions settings = options;
   settings.model = located.name;
-  if (located.is_gguf) settings.quantization.reset();  // the user has been told that it does not apply
+  settings.quantization = located.quantization;  // so that the reference back end gets the same weights
   std::optional<Model> model(settings);
   const ModelInfo info = model->info();
   bool passed = true;
@@ -100,7 +97,7 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
                              info.weights)});
   note({"Back end", fmt::format("{}, kernels: {}, threads: {}, context: {}", info.backend, info.kernels, info.threads,
                                 info.context)});
-  note(self_test(cpu::choose_kernels()));
+  note(info.backend == "cuda" ? test_cuda() : test_cpu(cpu::choose_kernels()));
   note(compare_chunked_with_whole(*model));
   note(compare_cached_with_cold(*model));
   if (options.yarn) {

@@ -2,19 +2,18 @@
 
 #include <algorithm>
 
+#include "api/backend_choice.h"
 #include "api/cache_identity.h"
 #include "api/coarse_head.h"
 #include "api/conversation_reuse.h"
 #include "api/generation.h"
 #include "api/locate.h"
 #include "api/make_request.h"
-#include "backends/cpu/cpu_backend.h"
-#include "backends/cpu/isa.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "cache/memory_plan.h"
 #include "chat/chat_template.h"
-#include "ops/reference_backend.h"
+#include "formats/model_plan.h"
 #include "qwick/diagnostics.h"
 
 namespace qwick {
@@ -24,36 +23,13 @@ constexpr float kMaxYarn = 64;
 
 // The most tokens in one step: enough to share the unpacking of weights, and few enough for their inputs to stay in
 // cache. An expert sees only its part of a step, so sparse mixtures get longer steps, up to what a stream can wait for.
-int step_rows(const ModelConfig& config) {
-  constexpr int kDenseRows = 256, kMostRows = 512, kRowsForEachExpert = 16;
+// A GPU needs far more to be kept busy.
+int step_rows(const ModelConfig& config, const Backend& backend) {
+  constexpr int kDenseRows = 256, kMostRows = 512, kRowsForEachExpert = 16, kAcceleratorRows = 2048;
+  if (backend.accelerator()) return kAcceleratorRows;
   if (!uses(config, LayerConfig::FeedForward::kMixture)) return kDenseRows;
   const MixtureConfig& mixture = config.mixture;
   return std::clamp(kRowsForEachExpert * mixture.experts / mixture.experts_per_token, kDenseRows, kMostRows);
-}
-
-std::unique_ptr<Backend> make_backend(const ModelOptions& options, const ThreadChoice& threads, ModelInfo& info) {
-  if (options.backend == "reference") {
-    info.backend = info.kernels = "reference";
-    info.threads = 1;
-    info.threads_reason = "all that the reference back end uses";
-    return make_reference_backend();
-  }
-  if (options.backend != "auto" && options.backend != "cpu") {
-    fail(ErrorKind::kUnsupported, "this build has no back end called '{}'; choose auto, cpu or reference",
-         options.backend);
-  }
-  const cpu::Kernels& kernels = cpu::choose_kernels();
-  info.backend = "cpu";
-  info.kernels = kernels.name;
-  info.threads = threads.value;
-  info.threads_reason = threads.reason;
-  return std::make_unique<cpu::CpuBackend>(kernels, threads.value, threads.placement);
-}
-
-ModelFile open_file(const std::filesystem::path& path, const ModelOptions& options) {
-  ModelFile file(path);
-  if (options.yarn) file.stretch_context(*options.yarn);
-  return file;
 }
 
 // MTP and the coarse head take memory, and are left out unless they were asked for or there is room for them.
@@ -65,10 +41,11 @@ Decoder::Drafts drafts_for(const ModelOptions& options, const ModelConfig& confi
   return is_on ? Decoder::Drafts::kAllowed : Decoder::Drafts::kNone;
 }
 
-// The reference back end is there to be exact.
-CoarseHead::Options coarse_head_options(const ModelOptions& options, const ModelInfo& info, bool has_mtp,
-                                        Extras extras) {
+// The reference back end is there to be exact. Random weights have no file to keep a coarse copy beside.
+CoarseHead::Options coarse_head_options(const ModelOptions& options, const ModelInfo& info, const LocatedModel& located,
+                                        bool has_mtp, Extras extras) {
   using Need = CoarseHead::Need;
+  if (info.backend == "cuda" || located.converted_file.empty()) return {.head = Head::kFull, .for_drafts = Need::kNone};
   const bool is_reference = info.backend == "reference";
   const Need for_drafts = options.draft_depth ? Need::kNow : Need::kIfThere;
   return {.head = options.head == Head::kAuto && (is_reference || extras == Extras::kOnlyAskedFor) ? Head::kFull
@@ -80,19 +57,21 @@ CoarseHead::Options coarse_head_options(const ModelOptions& options, const Model
 MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const Decoder& decoder, const Backend& backend,
                     const CoarseHead& coarse_head, Extras extras) {
   constexpr int kContextBeforeExtras = 8192;
-  const Allowance<std::uint64_t> budget =
-      options.memory_bytes > 0 ? Allowance<std::uint64_t>{options.memory_bytes, "the budget that was given"}
-                               : available_memory();
-  const MemoryPlan plan =
-      plan_memory({.weight_bytes = file.weight_bytes() + (decoder.has_mtp() ? file.mtp_bytes() : 0),
-                   .working_bytes = decoder.working_bytes() + coarse_head.bytes() + options.reserved_bytes,
-                   .page_bytes = backend.page_bytes(),
-                   .slot_bytes = backend.slot_bytes(),
-                   .model_context = file.config().context,
-                   .wanted_context = options.context,
-                   .wanted_cache_bytes = options.cache_bytes,
-                   .leave_room = options.memory_bytes == 0},
-                  budget);
+  const Allowance<std::uint64_t> budget = memory_budget(options, backend);
+  const std::optional<Accelerator> card = backend.accelerator();
+  const MemoryPlan plan = plan_memory({.weight_bytes = file.weight_bytes() + (decoder.has_mtp() ? file.mtp_bytes() : 0),
+                                       .working_bytes = decoder.working_bytes() + coarse_head.bytes() +
+                                                        (card ? card->scratch_bytes : options.reserved_bytes),
+                                       .page_bytes = backend.page_bytes(),
+                                       .slot_bytes = backend.slot_bytes(),
+                                       .model_context = file.config().context,
+                                       .wanted_context = options.context,
+                                       .wanted_cache_bytes = options.cache_bytes,
+                                       .leave_room = options.memory_bytes == 0,
+                                       .is_committed = card.has_value(),
+                                       .other_weights = {{"q8", converted_bytes(file.config(), Quantization::kQ8)},
+                                                         {"q4", converted_bytes(file.config(), Quantization::kQ4)}}},
+                                      budget);
   if (extras != Extras::kOnlyAskedFor && options.context == 0 &&
       plan.context < std::min(kContextBeforeExtras, file.config().context)) {
     fail(ErrorKind::kOutOfMemory, "it would leave a context of {} tokens", plan.context);
@@ -142,13 +121,14 @@ ReplyParser::Options parser_options(const GenerateOptions& options) {
 
 // In order of dependence, so that the engine stops before anything that it uses goes.
 struct Model::Parts {
-  Parts(const ModelOptions& options, ModelInfo known, std::unique_ptr<Backend> chosen,
-        const std::filesystem::path& path, Extras extras)
-      : info(std::move(known)),
-        file(open_file(path, options)),
-        backend(std::move(chosen)),
-        decoder(file, *backend, step_rows(file.config()), drafts_for(options, file.config(), extras)),
-        coarse_head(file, path, coarse_head_options(options, info, decoder.has_mtp(), extras)),
+  Parts(const ModelOptions& options, const std::string& backend_name, const ThreadChoice& threads,
+        std::shared_ptr<const LocatedModel> model, Extras extras)
+      : located(std::move(model)),
+        file(located->file),
+        backend(make_backend(backend_name, threads, info)),
+        decoder(file, *backend, step_rows(file.config(), *backend), drafts_for(options, file.config(), extras)),
+        coarse_head(file, located->converted_file,
+                    coarse_head_options(options, info, *located, decoder.has_mtp(), extras)),
         plan(plan_for(options, file, decoder, *backend, coarse_head, extras)),
         cache(*backend, plan.cache),
         tokenizer(file.read_vocabulary()),
@@ -157,7 +137,8 @@ struct Model::Parts {
              .bos_token = file.chat_settings().bos_token,
              .eos_token = file.chat_settings().eos_token},
             tokenizer),
-        engine([this](const Batch& batch) { decoder.forward(batch); }, cache, prepare_engine(options, path, extras)) {
+        engine([this](const Batch& batch) { decoder.forward(batch); }, cache, prepare_engine(options, extras)) {
+    info.name = located->name;
     info.two_stage_head = coarse_head.is_two_stage();
     info.drafts_with_mtp = decoder.has_mtp();
     info.architecture = file.config().architecture;
@@ -172,13 +153,39 @@ struct Model::Parts {
     info.bytes_per_token = bytes_per_token(file);
   }
 
+  static std::unique_ptr<Parts> with_all_that_fits(const ModelOptions& options, const std::string& backend_name,
+                                                   const ThreadChoice& threads,
+                                                   const std::shared_ptr<const LocatedModel>& located) {
+    const ScopedAffinity for_the_engines_thread(threads.placement.cpus_of(0));
+    for (const Extras extras : {Extras::kAll, Extras::kHead}) {
+      try {
+        return std::make_unique<Parts>(options, backend_name, threads, located, extras);
+      } catch (const Error& error) {
+        // A cache that was asked for and is too small is an invalid argument.
+        if (error.kind() != ErrorKind::kOutOfMemory && error.kind() != ErrorKind::kInvalidArgument) throw;
+        log_detail(
+            fmt::format("trying without {}: {}", extras == Extras::kAll ? "MTP" : "the two-stage head", error.what()));
+      }
+    }
+    return std::make_unique<Parts>(options, backend_name, threads, located, Extras::kOnlyAskedFor);
+  }
+
   // It may run steps, which only the engine may once that has started.
-  Engine::Options prepare_engine(const ModelOptions& options, const std::filesystem::path& path, Extras extras) {
+  Engine::Options prepare_engine(const ModelOptions& options, Extras extras) {
+    if (backend->accelerator()) try_a_step();
     coarse_head.start({decoder, cache, tokenizer, plan.context});
-    return {.limits = {step_rows(file.config()), options.max_sequences},
-            .cache_file = cache_file(options, path),
+    return {.limits = {step_rows(file.config(), *backend), options.max_sequences},
+            .cache_file = cache_file(options),
             .speculation = speculation(options, extras),
             .chore = [this](const auto& interrupted) { return coarse_head.work(interrupted); }};
+  }
+
+  // What a card cannot run then fails the loading, and not the first request.
+  void try_a_step() {
+    const ScratchLease lease(cache, 1);
+    Batch batch;
+    batch.add_text(std::array<Token, 1>{}, 0, lease.pages, lease.slot);
+    decoder.forward(batch);
   }
 
   Speculation speculation(const ModelOptions& options, Extras extras) {
@@ -188,9 +195,10 @@ struct Model::Parts {
     return result;
   }
 
-  std::optional<CacheFile> cache_file(const ModelOptions& options, const std::filesystem::path& path) {
+  std::optional<CacheFile> cache_file(const ModelOptions& options) {
     if (options.cache_folder.empty()) return std::nullopt;
-    const std::string description = fmt::format("{} {} {}", version(), path.filename().string(), info.kernels);
+    const std::string description =
+        fmt::format("{} {} {}", version(), located->converted_file.filename().string(), info.kernels);
     return CacheFile(options.cache_folder, options.cache_folder_bytes,
                      cache_identity(description, decoder, cache, file.config().vocabulary_size));
   }
@@ -234,7 +242,8 @@ struct Model::Parts {
   }
 
   ModelInfo info;
-  ModelFile file;
+  std::shared_ptr<const LocatedModel> located;
+  const ModelFile& file;
   std::unique_ptr<Backend> backend;
   Decoder decoder;
   CoarseHead coarse_head;
@@ -248,24 +257,19 @@ struct Model::Parts {
 Model::Model(const ModelOptions& options) {
   check_options(options);
   const ThreadChoice threads = choose_threads(options.threads);
-
-  // The back end comes first, so that a mistake in the options does not wait for a download.
-  ModelInfo info;
-  std::unique_ptr<Backend> backend = make_backend(options, threads, info);
-  const LocatedModel located = locate_model(options, threads.value);
-  info.name = located.name;
-  const ScopedAffinity for_the_engines_thread(threads.placement.cpus_of(0));
-  for (const Extras extras : {Extras::kAll, Extras::kHead, Extras::kOnlyAskedFor}) {
+  for (std::string name = choose_backend(options.backend);; name = "cpu") {
+    // The back end comes first, so that a mistake in the options does not wait for a download.
+    ModelInfo info;
+    const std::unique_ptr<Backend> backend = make_backend(name, threads, info);
+    const auto located = std::make_shared<LocatedModel>(locate_model(options, threads.value, *backend));
+    if (options.yarn) located->file.stretch_context(*options.yarn);
     try {
-      parts_ = std::make_unique<Parts>(options, info, std::exchange(backend, nullptr), located.converted_file, extras);
+      parts_ = Parts::with_all_that_fits(options, name, threads, located);
       return;
     } catch (const Error& error) {
-      // A cache that was asked for and is too small is an invalid argument.
-      const bool lacks_room = error.kind() == ErrorKind::kOutOfMemory || error.kind() == ErrorKind::kInvalidArgument;
-      if (!lacks_room || extras == Extras::kOnlyAskedFor) throw;
-      log_detail(
-          fmt::format("trying without {}: {}", extras == Extras::kAll ? "MTP" : "the two-stage head", error.what()));
-      backend = make_backend(options, threads, info);
+      const bool is_the_cards = error.kind() == ErrorKind::kOutOfMemory || error.kind() == ErrorKind::kUnsupported;
+      if (options.backend != "auto" || !backend->accelerator() || !is_the_cards) throw;
+      log_notice(fmt::format("using the CPU, because the GPU cannot run this model: {}", error.what()));
     }
   }
 }

@@ -18,6 +18,14 @@ constexpr std::uint64_t kMostPages = 1 << 18;
 constexpr std::uint64_t kMostSlots = 1 << 10;
 constexpr std::uint64_t kModestCacheBytes = 1 << 30;
 
+std::string advice_for(const MemoryNeeds& needs, std::uint64_t shortfall) {
+  for (const auto& [name, bytes] : needs.other_weights) {
+    if (bytes + shortfall <= needs.weight_bytes)
+      return fmt::format("{} weights take {}, and would fit", name, format_bytes(bytes));
+  }
+  return "use a smaller model, quantisation or context";
+}
+
 }  // namespace
 
 MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>& budget) {
@@ -36,9 +44,9 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
   if (least > budget.value) {
     fail(ErrorKind::kOutOfMemory,
          "not enough memory: the model needs {} ({} of weights, with a context of {} tokens) and {} is available ({}); "
-         "use a smaller model, quantisation or context",
+         "{}",
          format_bytes(least), format_bytes(needs.weight_bytes), least_context, format_bytes(budget.value),
-         budget.reason);
+         budget.reason, advice_for(needs, least - budget.value));
   }
 
   if (needs.wanted_cache_bytes > 0 && needs.wanted_cache_bytes < least_cache) {
@@ -66,6 +74,13 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
   plan.cache = {.pages = fitting(bytes - least_slot_bytes, needs.page_bytes, pages),
                 .slots = needs.slot_bytes > 0 ? fitting(bytes, needs.slot_bytes, slots) : 0,
                 .bytes = bytes};
+  if (needs.is_committed && needs.slot_bytes > 0) {
+    // One conversation comes first, and what is left is shared equally.
+    const std::uint64_t for_slots =
+        bytes < conversation ? least_slot_bytes : kConversationSlots * needs.slot_bytes + (bytes - conversation) / 2;
+    plan.cache.slots = fitting(for_slots, needs.slot_bytes, slots);
+    plan.cache.pages = fitting(bytes - plan.cache.slots * needs.slot_bytes, needs.page_bytes, pages);
+  }
   plan.context = std::min(most_context, (plan.cache.pages - 1) * kPageTokens);
   return plan;
 }

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/machine.h"
 #include "cache/cache_space.h"
@@ -16,6 +19,9 @@ struct MemoryNeeds {
   int wanted_context = 0;                // 0: as much as fits
   std::uint64_t wanted_cache_bytes = 0;  // at most; 0: enough for one conversation
   bool leave_room = false;               // the budget is whatever was free, and other programs may want some of it
+  bool is_committed = false;  // pages and slots take their memory from the start, so neither can lend to the other
+  // What else the weights could be, largest first, for the advice when they do not fit.
+  std::vector<std::pair<std::string, std::uint64_t>> other_weights;
 };
 
 struct MemoryPlan {

@@ -17,6 +17,7 @@ namespace qwick::cli {
 namespace {
 
 constexpr int kMaxBenchLength = 1 << 24;
+constexpr int kMaxBenchStreams = 1024;
 
 void decode_plainly(ModelOptions& model) {
   model.draft_depth = 0;
@@ -45,7 +46,7 @@ void describe(CLI::App& command, ServeArguments& serve) { add_serve_options(comm
 void describe(CLI::App& command, BenchArguments& bench) {
   const Section section(command, "Options");
   section.option("-m,--model", "MODEL", kModelHelp, [&](Text text) { bench.model.model = read_model(text); });
-  section.list("-a,--backend", "NAME,...", "auto, cpu or reference", [&](Text text) {
+  section.list("-a,--backend", "NAME,...", "auto, cpu, cuda or reference", [&](Text text) {
     bench.backends.clear();
     for (const std::string_view name : split_at(text, ',')) bench.backends.push_back(read_backend(name));
   });
@@ -57,6 +58,8 @@ void describe(CLI::App& command, BenchArguments& bench) {
                [&](Text text) { bench.decode_lengths = read_integers(text, 0, kMaxBenchLength); });
   section.list("-d,--n-depth", "N,...", "Tokens that are in the context before the decode test (default 0)",
                [&](Text text) { bench.depths = read_integers(text, 0, kMaxBenchLength); });
+  section.list("--streams", "N,...", "Replies that the decode test makes at once (default 1)",
+               [&](Text text) { bench.streams = read_integers(text, 1, kMaxBenchStreams); });
   section.flag("--profile", "Show each operation's time, and its share of the machine's limits",
                [&] { bench.profile = true; });
   section.option("--n-repeat", "N", "Or -rep N: timed runs of each test, after a warm-up (default 5)",

@@ -32,6 +32,7 @@ struct BenchArguments {
   std::vector<int> prompt_lengths = {512};
   std::vector<int> decode_lengths = {128};
   std::vector<int> depths = {0};
+  std::vector<int> streams = {1};
   int repetitions = 5;
   bool profile = false;
   bool json = false;

@@ -19,9 +19,11 @@ struct Test {
   bool decodes;
   int length;
   int depth = 0;
+  int streams = 1;
 
   std::string name() const {
-    return fmt::format("{}{}{}", decodes ? "tg" : "pp", length, depth > 0 ? fmt::format("@{}", depth) : "");
+    return fmt::format("{}{}{}{}", decodes ? "tg" : "pp", length, depth > 0 ? fmt::format("@{}", depth) : "",
+                       streams > 1 ? fmt::format("x{}", streams) : "");
   }
   int prompt_tokens() const { return decodes ? depth + 1 : length; }
   // The prefill gives the first token, so N decoding steps make N + 1.
@@ -37,10 +39,10 @@ struct Result {
   DraftCounts drafts;  // of the last run
 
   double median() const { return (speeds[(speeds.size() - 1) / 2] + speeds[speeds.size() / 2]) / 2; }
-  // Prefill reads each weight once for many tokens, so bandwidth says nothing about it. Drafts and the two-stage head
-  // change what a token reads.
+  // Prefill reads each weight once for many tokens, so bandwidth says nothing about it. Drafts, the two-stage head and
+  // other streams change what a token reads.
   std::optional<double> bytes_per_second() const {
-    const bool is_plain = test.decodes && drafts.made == 0 && !model.two_stage_head;
+    const bool is_plain = test.decodes && test.streams == 1 && drafts.made == 0 && !model.two_stage_head;
     return is_plain ? std::optional(median() * static_cast<double>(model.bytes_per_token)) : std::nullopt;
   }
 };
@@ -52,7 +54,9 @@ std::vector<Test> list_tests(const BenchArguments& arguments) {
   }
   for (const int depth : arguments.depths) {
     for (const int length : arguments.decode_lengths) {
-      if (length > 0) tests.push_back({.decodes = true, .length = length, .depth = depth});
+      for (const int streams : arguments.streams) {
+        if (length > 0) tests.push_back({.decodes = true, .length = length, .depth = depth, .streams = streams});
+      }
     }
   }
   if (tests.empty()) fail(ErrorKind::kInvalidArgument, "-p 0 and -n 0 leave nothing to measure");
@@ -65,6 +69,20 @@ int context_for(const std::vector<Test>& tests) {
   return context;
 }
 
+// From the first request to the last token.
+double speed_of_all(Model& model, const std::vector<std::vector<Token>>& prompts, const GenerateOptions& options) {
+  const auto start = std::chrono::steady_clock::now();
+  std::vector<Generation> generations;
+  generations.reserve(prompts.size());
+  for (const std::vector<Token>& prompt : prompts) generations.push_back(model.start_completion(prompt, options));
+  double tokens = 0;
+  for (Generation& generation : generations) {
+    while (!generation.done()) generation.next(std::chrono::hours(1));
+    tokens += static_cast<double>(generation.reply().token_ids.size());
+  }
+  return tokens / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 Result measure(Model& model, const Test& test, const BenchArguments& arguments) {
   const GenerateOptions options = {.temperature = 0,
                                    .repetition_penalty = 1,
@@ -75,15 +93,17 @@ Result measure(Model& model, const Test& test, const BenchArguments& arguments) 
                                    .use_cache = test.depth > 0};
   // Varied tokens spread over a mixture's experts as text does. The seed is fixed, so that runs can be compared.
   std::mt19937 random(test.length);
-  std::vector<Token> prompt(test.prompt_tokens());
+  std::vector prompts(test.streams, std::vector<Token>(test.prompt_tokens()));
   const auto fill = [&](std::span<Token> tokens) {
     for (Token& token : tokens) token = static_cast<Token>(random() % model.info().vocabulary_size);
   };
-  fill(prompt);
+  for (std::vector<Token>& prompt : prompts) fill(prompt);
   DraftCounts drafts;
   const auto run_once = [&] {
-    fill(std::span(prompt).subspan(test.depth));  // the depth comes from the cache
-    const Reply reply = model.complete(prompt, options);
+    // The depth comes from the cache.
+    for (std::vector<Token>& prompt : prompts) fill(std::span(prompt).subspan(test.depth));
+    if (test.streams > 1) return speed_of_all(model, prompts, options);
+    const Reply reply = model.complete(prompts[0], options);
     drafts = reply.drafts;
     return test.decodes ? decode_speed(reply) : prefill_speed(reply);
   };
@@ -135,6 +155,9 @@ int execute(const BenchArguments& arguments) {
   ModelOptions options = arguments.model;
   const int needed = context_for(tests);
   if (options.context == 0) options.context = needed;
+  options.allow_random_weights = true;
+  options.max_sequences = std::ranges::max(arguments.streams);
+  if (options.max_sequences > 1) options.cache_bytes = kAllSpareMemory;
 
   Json results = Json::array();
   std::string profiles;

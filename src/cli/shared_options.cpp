@@ -58,8 +58,8 @@ void add_reply_options(const Section& section, GenerateOptions& options) {
 }  // namespace
 
 std::string read_backend(std::string_view name) {
-  if (name != "auto" && name != "cpu" && name != "reference") {
-    fail(ErrorKind::kInvalidArgument, "expected auto, cpu or reference, not \"{}\"", name);
+  if (name != "auto" && name != "cpu" && name != "cuda" && name != "reference") {
+    fail(ErrorKind::kInvalidArgument, "expected auto, cpu, cuda or reference, not \"{}\"", name);
   }
   return std::string(name);
 }
@@ -71,7 +71,7 @@ std::string read_model(Text name) {
 }
 
 void add_loading_options(const Section& section, ModelOptions& model) {
-  section.option("--quant", "q4|q8|bf16", "How an unquantised checkpoint is stored and run (default q4)",
+  section.option("--quant", "q4|q8|bf16", "How an unquantised checkpoint is run (default q4; bf16 on a roomy GPU)",
                  [&](Text text) { model.quantization = read_quantization(text); });
   section.option("--context,--max-model-len", "N", "Tokens of context (default: the model's, or what fits in memory)",
                  [&](Text text) { model.context = read_context(text); });
@@ -94,7 +94,8 @@ void add_decoding_options(const Section& section, ModelOptions& model) {
 
 void add_model_options(CLI::App& command, ModelOptions& model) {
   const Section section(command, "Model");
-  section.option("--backend", "NAME", "auto, cpu or reference", [&](Text text) { model.backend = read_backend(text); });
+  section.option("--backend", "NAME", "auto, cpu, cuda or reference",
+                 [&](Text text) { model.backend = read_backend(text); });
   section.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its cgroup allow",
                  [&](Text text) { model.threads = read_integer(text, 0, kMaxThreads); });
   add_loading_options(section, model);

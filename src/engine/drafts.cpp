@@ -19,7 +19,7 @@ constexpr float kFading = 1 - 1.0F / 128;
 
 }  // namespace
 
-// A scan needs no index to keep, and costs a thousandth of what attention spends on the same tokens.
+// A scan needs no index to keep, and costs far less than attention does on the same tokens.
 void Drafts::find_copy(std::span<const Token> known) {
   known_ = static_cast<int>(known.size());
   copy_length_ = 0;

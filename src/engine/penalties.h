@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <span>
 #include <vector>
@@ -22,20 +21,15 @@ class PenaltyTracker {
   PenaltyTracker(const Penalties& penalties, std::span<const Token> prompt, int max_tokens);
 
   void add_generated(Token token);
-  std::span<const LogitAdjustment> adjustments() const { return adjustments_; }
-  // What adding each of these would make of its token's adjustment. Calls share one buffer, so each of a step's must be
-  // for a start of the same drafts.
-  std::span<const LogitAdjustment> preview(std::span<const Token> drafts);
+  // For the token that follows these drafts.
+  void add_to(SamplingRule& rule, std::span<const Token> drafts) const;
 
  private:
   bool follows_the_reply() const;
-  LogitAdjustment adjustment_after(Token token, int uses) const;
-  size_t find_or_add(Token token);
+  LogitAdjustment& find_or_add(Token token);
 
-  Penalties penalties_;
+  ReplyPenalties penalties_;
   std::vector<LogitAdjustment> adjustments_;  // sorted by token
-  std::vector<int> reply_counts_;             // beside them
-  std::array<LogitAdjustment, kMaxDraftDepth> preview_{};
 };
 
 }  // namespace qwick

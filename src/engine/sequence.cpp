@@ -155,15 +155,15 @@ void Sequence::add_to(Batch& batch) {
                              .token = &sampled_[i].token,
                              .rule = rule_after(i),
                              .logprobs = request_.logprobs ? &sampled_[i] : nullptr,
-                             .scoring = request_.scoring});
+                             .scoring = request_.scoring,
+                             .is_draft_right = i < drafts ? &is_draft_right_[i] : nullptr});
   }
 }
 
 SamplingRule Sequence::rule_after(int drafts) {
   SamplingRule rule = request_.sampling;
   rule.position = static_cast<int>(tokens_.size()) + drafts;
-  rule.adjustments = penalties_.adjustments();
-  rule.draft_adjustments = penalties_.preview(drafts_.round().subspan(1, drafts));
+  penalties_.add_to(rule, drafts_.round().subspan(1, drafts));
   rule.restriction = restriction_;
   if (generated() < request_.min_tokens) rule.restriction = {.forced = restriction_.forced, .banned = banned_};
   return rule;
@@ -219,14 +219,15 @@ bool Sequence::commit() {
 
 // The token that was sampled after a draft counts only if the draft was right. Returns whether the request has ended.
 bool Sequence::accept_round() {
-  const std::span<const Token> drafts = drafts_.round().subspan(1);
+  const std::span<Token> drafts = drafts_.round().subspan(1);
   for (DraftCounts* counts : {&draft_counts_, &statistics_.drafts}) {
     counts->made += drafts.size();
     counts->rounds += drafts.empty() ? 0 : 1;
   }
   bool has_ended = false;
   for (size_t i = 0;; ++i) {
-    const bool is_right = i < drafts.size() && sampled_[i].token == drafts[i];
+    const bool is_right = i < drafts.size() && is_draft_right_[i];
+    if (is_right) drafts[i] = sampled_[i].token;  // it may have been a stand-in
     for (DraftCounts* counts : {&draft_counts_, &statistics_.drafts}) counts->accepted += is_right ? 1 : 0;
     has_ended = accept_token(sampled_[i]);
     if (has_ended || !is_right || !restriction_still_holds()) break;

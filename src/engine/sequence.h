@@ -100,6 +100,7 @@ class Sequence {
   int most_computed_ = 0;  // rows before this have given their outputs, even if they must be computed again
   int scheduled_rows_ = 0;
   std::array<TokenLogprobs, 1 + kMaxDraftDepth> sampled_;
+  std::array<bool, kMaxDraftDepth> is_draft_right_{};
 };
 
 }  // namespace qwick

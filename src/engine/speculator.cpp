@@ -106,6 +106,8 @@ void Speculator::vary_now_and_then() {
 void Speculator::run_mtp_head() {
   std::erase_if(plans_, [](const Plan& plan) { return plan.source != DraftSource::kMtp; });
   std::ranges::sort(plans_, std::greater(), &Plan::depth);  // so that the last rows are the first to leave
+  deferral_ = {};
+  batch_.deferral = &deferral_;
   for (int level = 0; level < step_.levels; ++level) {
     batch_.clear();
     for (const Plan& plan : plans_) {
@@ -120,7 +122,8 @@ void Speculator::observe(const Batch& batch) {
   if (step_.sequences == 0 || batch.rows() != step_.sequences + step_.drafts) {
     costs_.interrupt();
   } else {
-    costs_.observe(step_, checking_start_ - drafting_start_, options_.clock() - checking_start_);
+    costs_.observe(step_, checking_start_ - drafting_start_ + deferral_.seconds,
+                   options_.clock() - checking_start_ - deferral_.seconds);
   }
   step_.sequences = 0;
 }

@@ -48,6 +48,7 @@ class Speculator {
   StepCosts costs_;
   std::vector<Plan> plans_;
   Batch batch_;
+  Batch::Deferral deferral_;
   StepCosts::Step step_;
   double drafting_start_ = 0, checking_start_ = 0;
   int drafting_steps_ = 0;  // in a row

@@ -4,11 +4,11 @@ qwick_library(formats
     architecture.cpp byte_alphabet.cpp chat_settings.cpp checkpoint.cpp config.cpp encoding.cpp fields.cpp source.cpp
     source_files.cpp stored_tensor.cpp tensor_directory.cpp tensor_spec.cpp
     # Hugging Face folders.
-    head_file.cpp hf_checkpoint.cpp hf_config.cpp safetensors.cpp tokenizer_json.cpp
+    hf_checkpoint.cpp hf_config.cpp safetensors.cpp tokenizer_json.cpp
     # GGUF.
     gguf_checkpoint.cpp gguf_config.cpp gguf_file.cpp gguf_tokenizer.cpp
     # Our own file.
-    convert.cpp model_file.cpp model_plan.cpp model_sections.cpp
+    convert.cpp head_file.cpp model_file.cpp model_plan.cpp model_sections.cpp random_model.cpp
   LINKS qwick_base qwick_quant)
 if(NOT QWICK_SANITIZE)
   # Every weight passes through these, and their loops need the vectoriser.

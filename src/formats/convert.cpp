@@ -18,18 +18,6 @@ constexpr int kTaskWeights = 1 << 15;
 // Progress is reported between rounds.
 constexpr int kRoundTasksPerThread = 64;
 
-PlannedTensor choose_format(const CheckpointTensor& tensor, const ModelSource& source, Quantization quantization) {
-  const TensorSpec& spec = tensor.spec;
-  const Format stored = tensor.encoding().format;
-  if (!spec.is_matrix()) return {spec};
-  if (source.kind == ModelSource::Kind::kGguf || spec.role == TensorRole::kGate) return {spec, stored};
-  if (quantization == Quantization::kAsStored) return {spec, stored};
-  if (quantization == Quantization::kBf16) return {spec, stored == Format::kF32 ? Format::kBf16 : stored};
-  if (quantization == Quantization::kQ8 || spec.role == TensorRole::kJoin) return {spec, Format::kLinear8};
-  if (spec.role == TensorRole::kTokenTable) return {spec, Format::kLinear6};
-  return {.spec = spec, .format = Format::kTable4, .has_column_scales = true};
-}
-
 // Packs `rows` rows into whole tiles, which must be zero beforehand.
 void pack_rows(const CheckpointTensor& tensor, Format format, std::span<const float> column_scales, int first_row,
                int rows, std::byte* tiles) {
@@ -119,7 +107,8 @@ Checkpoint read_checkpoint(const ModelSource& source) {
 
 bool might_gain_mtp_head(const ModelSource& source, const ModelFile& converted) {
   if (converted.predates_mtp()) return true;
-  if (converted.config().mtp || source.kind != ModelSource::Kind::kGguf || !find_mtp_file(source.path)) return false;
+  if (converted.config().mtp || !can_have_mtp(converted.config())) return false;
+  if (source.kind != ModelSource::Kind::kGguf || !find_mtp_file(source.path)) return false;
   Checkpoint checkpoint = read_checkpoint(source);
   checkpoint.check_mtp_head();
   return checkpoint.config.mtp;
@@ -143,7 +132,8 @@ void convert(const ModelSource& source, Quantization quantization, const std::fi
   std::vector<PlannedTensor> planned;
   planned.reserve(checkpoint.tensors.size());
   for (const CheckpointTensor& tensor : checkpoint.tensors) {
-    planned.push_back(choose_format(tensor, source, quantization));
+    planned.push_back(
+        plan_tensor(tensor.spec, tensor.encoding().format, gguf ? Quantization::kAsStored : quantization));
   }
   const ModelPlan plan = plan_model_file(settings, std::exchange(checkpoint.vocabulary, {}), planned);
 

@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "base/checksum.h"
-#include "base/mapping.h"
 #include "formats/architecture.h"
 #include "formats/model_layout.h"
 #include "formats/model_sections.h"
@@ -14,10 +13,8 @@
 namespace qwick {
 
 struct ModelFile::Contents {
-  explicit Contents(const std::filesystem::path& path)
-      : origin(path.string()),
-        mapping(Mapping::read_only(File::open_to_read(path))),
-        bytes(mapping.as<const char>(), mapping.size()) {
+  Contents(Mapping memory, std::string name)
+      : origin(std::move(name)), mapping(std::move(memory)), bytes(mapping.as<const char>(), mapping.size()) {
     read_section_table();
     settings = decode_settings(section(layout::kSettingsSection), origin);
     index_tensors();
@@ -129,7 +126,10 @@ struct ModelFile::Contents {
   std::uint64_t mtp_bytes = 0;
 };
 
-ModelFile::ModelFile(const std::filesystem::path& path) : contents_(std::make_unique<Contents>(path)) {}
+ModelFile::ModelFile(const std::filesystem::path& path)
+    : ModelFile(Mapping::read_only(File::open_to_read(path)), path.string()) {}
+ModelFile::ModelFile(Mapping bytes, std::string origin)
+    : contents_(std::make_unique<Contents>(std::move(bytes), std::move(origin))) {}
 ModelFile::ModelFile(ModelFile&&) noexcept = default;
 ModelFile& ModelFile::operator=(ModelFile&&) noexcept = default;
 ModelFile::~ModelFile() = default;

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "base/mapping.h"
 #include "base/vocabulary.h"
 #include "formats/chat_settings.h"
 #include "formats/config.h"
@@ -24,6 +25,7 @@ namespace qwick {
 class ModelFile {
  public:
   explicit ModelFile(const std::filesystem::path& path);
+  ModelFile(Mapping bytes, std::string origin);
   ModelFile(ModelFile&&) noexcept;
   ModelFile& operator=(ModelFile&&) noexcept;
   ~ModelFile();

@@ -36,6 +36,24 @@ layout::Tensor place(PlannedTensor& tensor, Allocator& allocator) {
 
 }  // namespace
 
+PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization quantization) {
+  if (!spec.is_matrix()) return {spec};
+  if (quantization == Quantization::kAsStored || spec.role == TensorRole::kGate) return {spec, stored};
+  if (quantization == Quantization::kBf16) return {spec, stored == Format::kF32 ? Format::kBf16 : stored};
+  if (quantization == Quantization::kQ8 || spec.role == TensorRole::kJoin) return {spec, Format::kLinear8};
+  if (spec.role == TensorRole::kTokenTable) return {spec, Format::kLinear6};
+  return {.spec = spec, .format = Format::kTable4, .has_column_scales = true};
+}
+
+std::uint64_t converted_bytes(const ModelConfig& config, Quantization quantization) {
+  Allocator allocator;
+  for_each_tensor(config, [&](const TensorSpec& spec) {
+    PlannedTensor tensor = plan_tensor(spec, Format::kBf16, quantization);
+    place(tensor, allocator);
+  });
+  return allocator.end();
+}
+
 ModelPlan plan_model_file(const ModelSettings& settings, const Vocabulary& vocabulary,
                           std::span<PlannedTensor> tensors) {
   constexpr std::uint32_t kSections = 4;

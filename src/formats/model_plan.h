@@ -20,6 +20,10 @@ struct PlannedTensor {
   std::uint64_t column_scales_offset = 0;
 };
 
+PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization quantization);
+// The weights of a BF16 checkpoint after conversion.
+std::uint64_t converted_bytes(const ModelConfig& config, Quantization quantization);
+
 struct ModelPlan {
   std::string head;  // all that precedes the weights
   std::uint64_t file_size = 0;

@@ -97,6 +97,15 @@ std::string without_type(const fs::path& gguf) {
 
 }  // namespace
 
+std::optional<fs::path> find_bare_config(const fs::path& path) {
+  const fs::path config = fs::absolute(path.extension() == ".json" ? path : path / "config.json");
+  if (!is_present(config)) return std::nullopt;
+  const auto is_weights = [](const fs::path& file) {
+    return file.extension() == ".safetensors" || file.filename() == "model.safetensors.index.json";
+  };
+  return std::ranges::any_of(list_folder(config.parent_path()), is_weights) ? std::nullopt : std::optional(config);
+}
+
 std::optional<fs::path> find_mtp_file(const fs::path& gguf) {
   fs::path same_type = gguf.parent_path() / ("mtp-" + gguf.filename().string());
   if (is_present(same_type)) return same_type;

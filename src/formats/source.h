@@ -18,6 +18,9 @@ struct ModelSource {
 // Takes a folder, the config.json in a folder, or a GGUF file.
 ModelSource find_source(const std::filesystem::path& path);
 
+// For a .json file, or a folder with a config.json, if there are no weights beside it.
+std::optional<std::filesystem::path> find_bare_config(const std::filesystem::path& path);
+
 // The MTP head that lies beside a GGUF file: for Model-Q4_0.gguf, mtp-Model-Q4_0.gguf or the same in another type.
 std::optional<std::filesystem::path> find_mtp_file(const std::filesystem::path& gguf);
 

@@ -1,4 +1,5 @@
 qwick_library(ops
-  SOURCES conformance.cpp draft_log.cpp host_backend.cpp logprobs.cpp profiler.cpp random_tensors.cpp
+  SOURCES backend.cpp conformance.cpp draft_log.cpp draft_places.cpp
+    host_backend.cpp logprobs.cpp profiler.cpp random_tensors.cpp
     reference_backend.cpp sampling.cpp shortlist.cpp
   LINKS qwick_quant)

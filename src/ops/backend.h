@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <span>
+#include <string>
 
 #include "ops/batch.h"
 #include "ops/cache_memory.h"
@@ -10,10 +12,20 @@
 
 namespace qwick {
 
+// A device with memory of its own. It multiplies halves, so its bits depend on how a prompt was cut into steps. It has
+// no coarse matrices, and its pages and slots take their memory from the start.
+struct Accelerator {
+  std::string name;
+  std::uint64_t free_bytes = 0;
+  std::uint64_t scratch_bytes = 0;  // beyond the decoder's estimate, once it has been configured
+};
+
 // The seam between a model's mathematics and a device. Calls between begin() and finish() may only be queued, so
 // nothing can be read back before finish(). One thread at a time may use a back end.
 class Backend : public CacheMemory {
  public:
+  virtual std::optional<Accelerator> accelerator() const { return std::nullopt; }
+
   // Set-up. Weights must outlive the back end, which may run them where they lie.
   virtual void configure(const MixerShapes& shapes, int max_rows) = 0;
   virtual Matrix add_matrix(const PackedMatrix& matrix) = 0;
@@ -53,6 +65,10 @@ class Backend : public CacheMemory {
   // Any thread may call these two. A back end that is not meant to be fast has neither.
   virtual std::vector<OperationProfile> profile() const { return {}; }
   virtual Work measure_ceilings() const { return {}; }
+
+ protected:
+  // Asserts. `slots` is 0 for a model that needs none.
+  static void check_batch(const Batch& batch, int max_rows, int slots);
 };
 
 }  // namespace qwick

@@ -61,6 +61,14 @@ struct Batch {
     std::span<float> hidden;            // after the final norm
     TokenLogprobs* logprobs = nullptr;  // for the token that it names, once `token` has been written
     Scoring scoring = Scoring::kFull;
+    bool* is_draft_right = nullptr;  // whether the sampled token is that of the next row
+  };
+
+  // Lets a back end hold back a step that only samples drafts, and run it as one with the step that checks them. The
+  // drafts then stay on the device, and the outputs get negative stand-ins, which later steps of the round may have as
+  // tokens and as a rule's drafts. Such a step's spans need not last.
+  struct Deferral {
+    double seconds = 0;  // gets what the steps took that were held back
   };
 
   std::vector<Token> tokens;
@@ -68,6 +76,7 @@ struct Batch {
   std::vector<Sequence> sequences;
   std::vector<Injection> injections;
   std::vector<Output> outputs;
+  Deferral* deferral = nullptr;
 
   int rows() const { return static_cast<int>(tokens.size()); }
 

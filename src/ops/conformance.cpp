@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "ops/random_tensors.h"
 #include "ops/reference_backend.h"
+#include "ops/trial.h"
 
 namespace qwick {
 namespace {
@@ -26,105 +26,9 @@ double bf16_tolerance(int products) { return kWorst * 0.0023 * std::sqrt(product
 // Rounding to steps of 1/127 of a block's largest value, which is up to four times its typical one, has a standard
 // deviation of 4 / 127 / sqrt(12). Errors of successive products are independent.
 double int8_tolerance(int products) { return kWorst * 0.0091 * std::sqrt(products); }
-
-constexpr int kMaxRows = 320;
-
-// Two sequences with interleaved pages, stepped through a back end while their results are collected.
-class Trial : public RandomTensors {
- public:
-  explicit Trial(Backend& backend, const MixerShapes& shapes = {}) : RandomTensors(backend), backend_(backend) {
-    constexpr int kPagesEach = pages_for(kMaxRows);
-    backend.configure(shapes, kMaxRows);
-    backend.allocate_cache(2 * kPagesEach, 2);
-    for (PageId page = 2 * kPagesEach - 1; page >= 0; --page) pages_[page % 2].push_back(page);
-  }
-
-  // Rows that each step fills afresh, from `fill` or else at random, and rows that are read after each step.
-  Rows input(int width, std::function<float(int column)> fill = nullptr) {
-    if (!fill) fill = [this](int /*column*/) { return uniform(-1.7F, 1.7F); };
-    return inputs_.emplace_back(Port{backend_.add_rows(width), width, std::move(fill)}).rows;
-  }
-  Rows output(int width) { return outputs_.emplace_back(Port{backend_.add_rows(width), width}).rows; }
-  Rows residual(int width, float size) {
-    input(width, [this, size](int /*column*/) { return uniform(-size, size); });
-    return outputs_.emplace_back(inputs_.back()).rows;
-  }
-
-  Batch& batch() { return batch_; }
-  Floats& results() { return results_; }
-
-  void prepare_step(std::array<int, 2> lengths) {
-    batch_.clear();
-    for (int sequence = 0; sequence < 2; ++sequence) {
-      if (lengths[sequence] == 0) continue;
-      std::vector<Token> tokens(lengths[sequence]);
-      for (Token& token : tokens) token = static_cast<Token>(uniform(0, 32));
-      batch_.add_text(tokens, past_[sequence], pages_[sequence], sequence);
-      past_[sequence] += lengths[sequence];
-    }
-    for (Position& position : batch_.positions) position = {position[0], position[0] / 2, position[0] % 7};
-  }
-
-  void run_step(const std::function<void()>& operation) {
-    for (const Port& port : inputs_) {
-      Floats values(static_cast<size_t>(batch_.rows()) * port.width);
-      for (size_t i = 0; i < values.size(); ++i) values[i] = port.fill(static_cast<int>(i % port.width));
-      backend_.upload(values, port.rows);
-    }
-    backend_.begin(batch_);
-    operation();
-    backend_.finish();
-    for (const Port& port : outputs_) {
-      const size_t start = results_.size();
-      results_.resize(start + static_cast<size_t>(batch_.rows()) * port.width);
-      backend_.download(port.rows, std::span(results_).subspan(start));
-    }
-  }
-
-  Floats run(std::initializer_list<std::array<int, 2>> steps, const std::function<void()>& operation) {
-    for (const auto& lengths : steps) {
-      prepare_step(lengths);
-      run_step(operation);
-    }
-    return results_;
-  }
-
-  // Rounds in which all rows but each sequence's first are drafts, and so many of them are then accepted. The last
-  // step only folds them in.
-  void run_drafts(std::array<int, 2> accepted_each_time, const std::function<void()>& operation) {
-    std::array<int, 2> accepted{};
-    for (const std::array lengths : {std::array{4, 2}, {5, 3}, {0, 0}}) {
-      prepare_step(lengths);
-      for (int i = 0; i < 2; ++i) {
-        if (lengths[i] == 0) batch_.add_text({}, past_[i], pages_[i], i);
-        Batch::Sequence& sequence = batch_.sequences[i];
-        sequence.accepted_drafts = std::exchange(accepted[i], accepted_each_time[i]);
-        sequence.drafts = std::max(lengths[i] - 1, 0);
-        if (lengths[i] > 0) past_[i] -= sequence.drafts - accepted[i];
-      }
-      run_step(operation);
-    }
-  }
-
-  // Kernels are specialised by the number of tokens.
-  Floats run_all_sizes(const std::function<void()>& operation) {
-    return run({{1, 0}, {1, 1}, {3, 0}, {2, 2}, {5, 0}, {6, 1}, {8, 0}, {9, 0}, {7, 3}}, operation);
-  }
-
- private:
-  struct Port {
-    Rows rows;
-    int width;
-    std::function<float(int column)> fill;
-  };
-
-  Backend& backend_;
-  std::array<std::vector<PageId>, 2> pages_;
-  std::array<int, 2> past_{};
-  std::vector<Port> inputs_, outputs_;
-  Batch batch_;
-  Floats results_;
-};
+// An accelerator rounds a product's factors to f16 up to four times: the input, the weight, and a column's scale before
+// and after it is applied. Each has a standard deviation of up to 2^-11 / sqrt(3).
+double accelerator_tolerance(int products) { return kWorst * 0.00028 * std::sqrt(4 * products); }
 
 // The inputs lie on the int8 grid, which BF16 holds too, so that nothing but float rounding may differ. Extreme codes
 // meet extreme inputs, which is where a narrow sum would overflow.
@@ -154,7 +58,7 @@ Floats norm_linear(Backend& backend, std::array<Format, 3> formats) {
        trial.output(64)},
       {trial.matrix({formats[1], 20, kWidth}), trial.vector(20, -1, 1), trial.output(20)},
       {trial.matrix({formats[2], 3, kWidth}), std::nullopt, trial.output(3)}};
-  return trial.run({{1, 0}, {9, 4}}, [&] { backend.norm_linear(x, norm, projections); });
+  return trial.run({{1, 0}, {9, 4}, {60, 6}}, [&] { backend.norm_linear(x, norm, projections); });
 }
 
 Mlp random_mlp(Trial& trial, Format format, int width, int hidden) {
@@ -168,10 +72,11 @@ Floats mlp(Backend& backend, Format format) {
   const Rows x = trial.residual(64, 0.02F);
   const Norm norm = trial.norm(64);
   const Mlp weights = random_mlp(trial, format, 64, 160);
-  return trial.run({{1, 0}, {9, 4}}, [&] { backend.mlp(x, norm, weights); });
+  // A GPU makes a graph of a step that comes again.
+  return trial.run({{1, 0}, {2, 1}, {9, 4}, {126, 4}, {1, 0}, {1, 0}}, [&] { backend.mlp(x, norm, weights); });
 }
 
-Floats mixture(Backend& backend, Format format, bool shared_and_renormalized) {
+Floats mixture(Backend& backend, Format format, bool shared_and_renormalized, bool has_long_step) {
   Trial trial(backend);
   const Rows x = trial.residual(64, 0.02F);
   const Norm norm = trial.norm(64);
@@ -180,7 +85,9 @@ Floats mixture(Backend& backend, Format format, bool shared_and_renormalized) {
   for (int expert = 0; expert < 7; ++expert) weights.experts.push_back(random_mlp(trial, format, 64, 32));
   if (shared_and_renormalized)
     weights.shared = {trial.matrix({Format::kF32, 1, 64}), random_mlp(trial, format, 64, 64)};
-  return trial.run({{1, 0}, {14, 5}}, [&] { backend.mixture(x, norm, weights); });
+  const auto operation = [&] { backend.mixture(x, norm, weights); };
+  trial.run({{1, 0}, {14, 5}}, operation);
+  return has_long_step ? trial.run({{2, 1}, {65, 0}}, operation) : trial.results();
 }
 
 Floats attention(Backend& backend, MixerShapes::Attention shape, int pairs, int prompt) {
@@ -202,7 +109,7 @@ Floats attention(Backend& backend, MixerShapes::Attention shape, int pairs, int 
   return trial.run({{prompt, 3}, {1, 1}, {11, 2}, {4, 5}}, [&] { backend.attention(op); });
 }
 
-Floats delta_net(Backend& backend, const MixerShapes::DeltaNet& shape) {
+Floats delta_net(Backend& backend, const MixerShapes::DeltaNet& shape, int prompt) {
   Trial trial(backend, {.delta_net = shape});
   const DeltaNetOp op = {.layer = shape.layers - 1,
                          .qkv = trial.input(shape.channels()),
@@ -215,9 +122,9 @@ Floats delta_net(Backend& backend, const MixerShapes::DeltaNet& shape) {
                          .norm = trial.norm(shape.value_dim),
                          .out = trial.output(shape.value_heads * shape.value_dim)};
   const auto operation = [&] { backend.delta_net(op); };
-  trial.run({{66, 1}, {1, 1}}, operation);
+  trial.run({{prompt, 1}, {1, 1}}, operation);
   trial.run_drafts({2, 0}, operation);
-  return trial.run({{2, 3}}, operation);
+  return trial.run({{2, 17}, {0, 2}}, operation);
 }
 
 Floats mtp_input(Backend& backend) {
@@ -315,6 +222,65 @@ Floats two_stage_head(Backend& backend, Scoring scoring) {
   return results;
 }
 
+std::vector<ConformanceCase> list_cases(bool for_accelerator) {
+  std::vector<ConformanceCase> cases;
+  // An accelerator's tolerance depends only on how many products a result has been through, whatever their formats.
+  const auto add = [&](std::string name, double tolerance, int products, auto run, const auto&... arguments) {
+    cases.push_back({std::move(name), for_accelerator ? accelerator_tolerance(products) : tolerance,
+                     [=](Backend& backend) { return run(backend, arguments...); }});
+  };
+  using enum Format;
+  for (int index = 0; index < kFormatCount; ++index) {
+    const auto format = static_cast<Format>(index);
+    const std::string name = fmt::format("linear_{}", traits(format).name);
+    add(name, kFloatTolerance, 1, linear_residual, format, Codes::kRandom);
+    if (is_float(format)) continue;
+    add(name + "_lowest_codes", kFloatTolerance, 1, linear_residual, format, Codes::kLowest);
+    add(name + "_highest_codes", kFloatTolerance, 1, linear_residual, format, Codes::kHighest);
+  }
+  add("norm_linear_floats", kFloatTolerance, 1, norm_linear, std::array{kF16, kF16, kF32});
+  add("norm_linear_bf16", bf16_tolerance(1), 1, norm_linear, std::array{kBf16, kF16, kBf16});
+  add("norm_linear_column_scales", int8_tolerance(1), 1, norm_linear, std::array{kTable4, kTable4, kBf16});
+  add("norm_linear_mixed", int8_tolerance(1), 1, norm_linear, std::array{kNested4, kNested6, kNested6});
+  add("mlp_floats", 3 * kFloatTolerance, 3, mlp, kF16);
+  add("mlp_bf16", bf16_tolerance(3), 3, mlp, kBf16);
+  add("mlp_quantized", int8_tolerance(3), 3, mlp, kTable4);
+  add("mixture_floats", 3 * kFloatTolerance, 4, mixture, kF16, false, true);
+  add("mixture_shared_expert", 3 * kFloatTolerance, 4, mixture, kF16, true, true);
+  // The worst of many more gated results would lie beyond kWorst when inputs are rounded to int8.
+  add("mixture_quantized", int8_tolerance(3), 4, mixture, kTable4, true, for_accelerator);
+
+  using Attention = MixerShapes::Attention;
+  add("attention_past_a_span", kHalfTolerance, 2, attention,
+      Attention{.layers = 1, .heads = 1, .kv_heads = 1, .head_dim = 32}, 16, 251);
+  add("attention_gated", kHalfTolerance, 2, attention,
+      Attention{.layers = 2, .heads = 6, .kv_heads = 2, .head_dim = 64, .output_gate = true}, 11, 27);
+  add("attention_of_qwen3", kHalfTolerance, 2, attention,
+      Attention{.layers = 1, .heads = 4, .kv_heads = 1, .head_dim = 128}, 64, 34);
+  add("attention_of_qwen3_5", kHalfTolerance, 2, attention,
+      Attention{.layers = 1, .heads = 2, .kv_heads = 1, .head_dim = 256, .output_gate = true}, 32, 34);
+  add("attention_without_first_token", kHalfTolerance, 2, attention_without_first_token);
+
+  // A chunk has five products. Its results are gated, so the worst lies twice as far out as that of a plain sum.
+  constexpr int kDeltaProducts = 5 * 2 * 2;
+  using DeltaNet = MixerShapes::DeltaNet;
+  DeltaNet shape = {.layers = 2, .key_heads = 2, .value_heads = 4, .key_dim = 32, .value_dim = 64, .conv_kernel = 4};
+  add("delta_net", 3 * kFloatTolerance, kDeltaProducts, delta_net, shape, 66);
+  shape = {.layers = 1, .key_heads = 2, .value_heads = 4, .key_dim = 64, .value_dim = 32, .conv_kernel = 2};
+  shape.value_heads_tiled = true;
+  add("delta_net_tiled", 3 * kFloatTolerance, kDeltaProducts, delta_net, shape, 66);
+  shape = {.layers = 1, .key_heads = 1, .value_heads = 1, .key_dim = 128, .value_dim = 128, .conv_kernel = 4};
+  add("delta_net_of_qwen3_5", 3 * kFloatTolerance, kDeltaProducts, delta_net, shape, 34);
+
+  add("embed", kFloatTolerance, 1, embed);
+  add("head", kFloatTolerance, 1, head);
+  add("mtp_input", kFloatTolerance, 1, mtp_input);
+  if (for_accelerator) return cases;
+  add("head_two_stage", int8_tolerance(1), 1, two_stage_head, Scoring::kTwoStage);
+  add("head_for_drafts", int8_tolerance(1), 1, two_stage_head, Scoring::kDraft);
+  return cases;
+}
+
 }  // namespace
 
 double ConformanceCase::error_of(Backend& backend) const {
@@ -329,51 +295,8 @@ double ConformanceCase::error_of(Backend& backend) const {
   return largest_difference / std::sqrt(squares / static_cast<double>(expected.size()));
 }
 
-std::vector<ConformanceCase> conformance_cases() {
-  std::vector<ConformanceCase> cases;
-  const auto add = [&](std::string name, double tolerance, auto run, const auto&... arguments) {
-    cases.push_back({std::move(name), tolerance, [=](Backend& backend) { return run(backend, arguments...); }});
-  };
-  using enum Format;
-  for (int index = 0; index < kFormatCount; ++index) {
-    const auto format = static_cast<Format>(index);
-    const std::string name = fmt::format("linear_{}", traits(format).name);
-    add(name, kFloatTolerance, linear_residual, format, Codes::kRandom);
-    if (is_float(format)) continue;
-    add(name + "_lowest_codes", kFloatTolerance, linear_residual, format, Codes::kLowest);
-    add(name + "_highest_codes", kFloatTolerance, linear_residual, format, Codes::kHighest);
-  }
-  add("norm_linear_floats", kFloatTolerance, norm_linear, std::array{kF16, kF16, kF32});
-  add("norm_linear_bf16", bf16_tolerance(1), norm_linear, std::array{kBf16, kF16, kBf16});
-  add("norm_linear_column_scales", int8_tolerance(1), norm_linear, std::array{kTable4, kTable4, kBf16});
-  add("norm_linear_mixed", int8_tolerance(1), norm_linear, std::array{kNested4, kNested6, kNested6});
-  add("mlp_floats", 3 * kFloatTolerance, mlp, kF16);
-  add("mlp_bf16", bf16_tolerance(3), mlp, kBf16);
-  add("mlp_quantized", int8_tolerance(3), mlp, kTable4);
-  add("mixture_floats", 3 * kFloatTolerance, mixture, kF16, false);
-  add("mixture_shared_expert", 3 * kFloatTolerance, mixture, kF16, true);
-  add("mixture_quantized", int8_tolerance(3), mixture, kTable4, true);
+std::vector<ConformanceCase> conformance_cases() { return list_cases(false); }
 
-  using Attention = MixerShapes::Attention;
-  add("attention_past_a_span", kHalfTolerance, attention,
-      Attention{.layers = 1, .heads = 1, .kv_heads = 1, .head_dim = 32}, 16, 251);
-  add("attention_gated", kHalfTolerance, attention,
-      Attention{.layers = 2, .heads = 6, .kv_heads = 2, .head_dim = 64, .output_gate = true}, 11, 27);
-  add("attention_without_first_token", kHalfTolerance, attention_without_first_token);
-
-  using DeltaNet = MixerShapes::DeltaNet;
-  DeltaNet shape = {.layers = 2, .key_heads = 2, .value_heads = 4, .key_dim = 32, .value_dim = 64, .conv_kernel = 4};
-  add("delta_net", 3 * kFloatTolerance, delta_net, shape);
-  shape = {.layers = 1, .key_heads = 2, .value_heads = 4, .key_dim = 64, .value_dim = 32, .conv_kernel = 2};
-  shape.value_heads_tiled = true;
-  add("delta_net_tiled", 3 * kFloatTolerance, delta_net, shape);
-
-  add("embed", kFloatTolerance, embed);
-  add("head", kFloatTolerance, head);
-  add("head_two_stage", int8_tolerance(1), two_stage_head, Scoring::kTwoStage);
-  add("head_for_drafts", int8_tolerance(1), two_stage_head, Scoring::kDraft);
-  add("mtp_input", kFloatTolerance, mtp_input);
-  return cases;
-}
+std::vector<ConformanceCase> accelerator_cases() { return list_cases(true); }
 
 }  // namespace qwick

@@ -20,5 +20,7 @@ struct ConformanceCase {
 };
 
 std::vector<ConformanceCase> conformance_cases();
+// The same for an Accelerator: with the tolerances of its arithmetic, and without the two-stage head.
+std::vector<ConformanceCase> accelerator_cases();
 
 }  // namespace qwick

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <vector>
-
 #include "base/mapping.h"
-#include "ops/batch.h"
+#include "ops/draft_places.h"
 
 namespace qwick {
 
@@ -18,33 +16,25 @@ class DraftLog {
   };
 
   DraftLog() = default;
-  explicit DraftLog(size_t row_floats);
+  explicit DraftLog(size_t row_floats) : memory_(Mapping::zeroed(bytes(row_floats))) {}
 
   void begin(const Batch& batch);
   // Keeps the drafts among the step's rows.
   void keep(Part part, const float* rows) const;
   // The rows of the sequence's accepted drafts, end to end. There must be some.
-  const float* accepted(const Batch::Sequence& sequence, Part part) const;
+  const float* accepted(const Batch::Sequence& sequence, Part part) const {
+    return place(part, places_.of_accepted(sequence));
+  }
 
-  static size_t bytes(size_t row_floats) { return 2 * sizeof(float) * kMaxStepDrafts * row_floats; }
+  static size_t bytes(size_t row_floats) { return sizeof(float) * DraftPlaces::kRows * row_floats; }
 
  private:
-  struct Entry {
-    SlotId slot;
-    int first, count;
-  };
-  // A step writes one while it reads the other.
-  struct Half {
-    float* memory = nullptr;
-    std::vector<Entry> entries;
-
-    float* place(Part part, int row) const {
-      return memory + part.offset * kMaxStepDrafts + static_cast<size_t>(row) * part.width;
-    }
-  };
+  float* place(Part part, int row) const {
+    return memory_.as<float>() + part.offset * DraftPlaces::kRows + static_cast<size_t>(row) * part.width;
+  }
 
   Mapping memory_;
-  Half written_, earlier_;
+  DraftPlaces places_;
   const Batch* batch_ = nullptr;
 };
 

@@ -74,20 +74,8 @@ void HostBackend::restore(CacheUnit unit, std::int32_t id, size_t offset, std::s
   std::ranges::copy(from, address(unit, id) + offset);
 }
 
-void HostBackend::check(const Batch& batch) const {
-  QWICK_ASSERT(batch.rows() <= max_rows_ && batch.positions.size() == batch.tokens.size());
-  int rows = 0;
-  for (const Batch::Sequence& sequence : batch.sequences) {
-    QWICK_ASSERT(sequence.first_row == rows && (sequence.rows > 0 || batch.rows() == 0));
-    QWICK_ASSERT(sequence.past + sequence.rows <= std::ssize(sequence.pages) * kPageTokens);
-    QWICK_ASSERT(slot_bytes() == 0 || (sequence.slot >= 0 && sequence.slot * slot_bytes() < slots_.size()));
-    rows += sequence.rows;
-  }
-  QWICK_ASSERT(rows == batch.rows());
-}
-
 void HostBackend::begin(const Batch& batch) {
-  check(batch);
+  check_batch(batch, max_rows_, slot_bytes() > 0 ? static_cast<int>(slots_.size() / slot_bytes()) : 0);
   batch_ = &batch;
   drafts_.begin(batch);
   compute_rotations();
@@ -197,6 +185,7 @@ void HostBackend::deliver(const Batch::Output& output, std::span<const float> hi
     if (output.scoring != Scoring::kDraft) throw;
     *output.token = 0;  // a head that overflows only guesses wrong
   }
+  if (output.is_draft_right != nullptr) *output.is_draft_right = *output.token == batch_->tokens[output.row + 1];
   if (output.logprobs != nullptr) score_token(logits, *output.logprobs);
 }
 

@@ -83,7 +83,6 @@ class HostBackend : public Backend {
   DraftLog::Part carried_part() const;
   float* carried(SlotId slot) const { return state(slot, shapes_.delta_net.layers); }
   const float* last_row(const Batch::Sequence& sequence) const;
-  void check(const Batch& batch) const;
   void compute_rotations();
 
   size_t kv_element_bytes_;

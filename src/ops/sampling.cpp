@@ -7,26 +7,12 @@
 #include <utility>
 
 #include "base/error.h"
+#include "ops/noise.h"
 
 namespace qwick {
 namespace {
 
-// Gumbel noise from 32 bits lies between -3.2 and 22.9, so a token this far below the best can never win.
-constexpr float kNoiseRange = 26.1F;
-
-// The finaliser of SplitMix64.
-std::uint64_t mix(std::uint64_t bits) {
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return bits ^ bits >> 31;
-}
-
-std::uint64_t hash(std::uint64_t key, std::uint64_t counter) { return mix(key + (counter + 1) * 0x9E3779B97F4A7C15); }
-
-double gumbel_noise(std::uint64_t key, Token token) {
-  const double uniform = (static_cast<double>(hash(key, token) >> 32) + 0.5) * 0x1p-32;
-  return -std::log(-std::log(uniform));
-}
+double gumbel_noise(std::uint64_t key, Token token) { return -std::log(-std::log(uniform_noise(key, token))); }
 
 // Calls visit(token) in order for each logit that reaches the floor, which it may raise. Few do, so most are passed
 // over a vector at a time.
@@ -51,26 +37,34 @@ Token likeliest(std::span<const float> logits) {
   for_each_reaching(logits, best_logit, [&](Token token) {
     if (logits[token] > std::exchange(best_logit, logits[token])) best = token;
   });
-  if (!std::isfinite(best_logit)) {
-    fail(ErrorKind::kBadModel, "the model's output is not a number, so its weights are damaged; get the file again");
-  }
+  if (!std::isfinite(best_logit)) fail_for_logits_that_are_not_numbers();
   return best;
 }
 
 }  // namespace
 
+float candidate_reach(const SamplingRule& rule) {
+  return rule.min_p > 0 ? std::min(-std::log(rule.min_p), kNoiseRange) : kNoiseRange;
+}
+
+void fail_for_logits_that_are_not_numbers() {
+  fail(ErrorKind::kBadModel, "the model's output is not a number, so its weights are damaged; get the file again");
+}
+
 void LogitEditor::apply(std::span<float> logits, const SamplingRule& rule) {
   const auto change = [&](Token token, float logit) {
     originals_.push_back({std::exchange(logits[token], logit), token});
   };
-  const auto adjust = [&](const LogitAdjustment& by, float logit) {
-    change(by.token, (logit > 0 ? logit / by.repetition : logit * by.repetition) + by.bias);
+  const auto adjust = [&](LogitAdjustment by, float logit) {
+    by.uses += static_cast<int>(std::ranges::count(rule.drafts, by.token));
+    change(by.token, adjust_logit(logit, by, rule.penalties));
   };
   originals_.clear();
   originals_.reserve(logits.size());
-  for (const LogitAdjustment& each : rule.draft_adjustments) originals_.push_back({logits[each.token], each.token});
   for (const LogitAdjustment& each : rule.adjustments) adjust(each, logits[each.token]);
-  for (size_t i = 0; i < rule.draft_adjustments.size(); ++i) adjust(rule.draft_adjustments[i], originals_[i].logit);
+  for (const Token token : rule.drafts) {
+    if (std::ranges::find(originals_, token, &Original::token) == originals_.end()) adjust({token}, logits[token]);
+  }
   if (rule.restriction.substitute) return;
   // Finite, so that a rule which bans every token is not taken for a damaged model.
   for (const Token token : rule.restriction.banned) change(token, std::numeric_limits<float>::lowest());
@@ -144,11 +138,10 @@ Token Sampler::draw(std::span<const float> logits, const SamplingRule& rule) {
   if (rule.temperature == 0) return winner;
 
   const float best_logit = logits[winner];
-  const float reach = rule.min_p > 0 ? std::min(-std::log(rule.min_p), kNoiseRange) : kNoiseRange;
-  gather(logits, best_logit - rule.temperature * reach, rule.top_k > 0 ? rule.top_k : logits.size());
+  gather(logits, best_logit - rule.temperature * candidate_reach(rule), rule.top_k > 0 ? rule.top_k : logits.size());
   if (rule.top_p < 1) keep_nucleus(best_logit, rule);
 
-  const std::uint64_t key = hash(mix(rule.seed), rule.position);
+  const std::uint64_t key = noise_key(rule.seed, rule.position);
   double best_score = gumbel_noise(key, winner);
   for (const Candidate& candidate : candidates_) {
     const double score = (candidate.logit - best_logit) / rule.temperature + gumbel_noise(key, candidate.token);

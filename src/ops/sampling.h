@@ -5,16 +5,10 @@
 #include <vector>
 
 #include "base/token_constraint.h"
+#include "ops/logit_adjustment.h"
 #include "qwick/types.h"
 
 namespace qwick {
-
-// A penalty or bias on one token.
-struct LogitAdjustment {
-  Token token = 0;
-  float repetition = 1;  // divides a positive logit, and multiplies a negative one
-  float bias = 0;        // is added after that
-};
 
 // Applied in vLLM's order: adjustments, temperature, min-p, top-k, top-p.
 struct SamplingRule {
@@ -26,9 +20,14 @@ struct SamplingRule {
   int position = 0;  // of the token that is being chosen
   std::span<const LogitAdjustment> adjustments;
   TokenRestriction restriction;
-  // What the drafts before this place make of their tokens' adjustments. Each replaces any earlier one.
-  std::span<const LogitAdjustment> draft_adjustments;
+  ReplyPenalties penalties;
+  std::span<const Token> drafts;  // before this place, each of which counts as one more use
 };
+
+// How far below the best logit a token can lie and be drawn, in units of the temperature.
+float candidate_reach(const SamplingRule& rule);
+
+[[noreturn]] void fail_for_logits_that_are_not_numbers();
 
 // Makes a rule's changes to a row of logits, and takes them back.
 class LogitEditor {

@@ -5,6 +5,7 @@
 #include <random>
 #include <thread>
 
+#include "api/cold_reply.h"
 #include "api/private_store.h"
 
 namespace qwick::test {
@@ -71,10 +72,7 @@ TEST_P(Mix, UnderATinyBudgetEachRequestGetsTheBitsThatItGetsAloneAndCold) {
   Model cold = load_tiny(checkpoint, {.context = kContext});
   for (auto& user : users) {
     for (auto& [messages, options, reply] : user.get()) {
-      if (reply.token_ids.empty()) continue;
-      options.use_cache = false;
-      options.max_tokens = static_cast<int>(reply.token_ids.size());
-      EXPECT_EQ(reply.logprobs, cold.chat(messages, options).logprobs);
+      if (!reply.token_ids.empty()) expect_as_if_cold(cold, messages, options, reply);
     }
   }
 }

@@ -8,11 +8,18 @@
 
 namespace qwick::test {
 
+// The GPU check runs some of these tests on its card.
+inline std::string tested_backend() {
+  const char* name = std::getenv("QWICK_TEST_BACKEND");
+  return name != nullptr ? name : "cpu";
+}
+
 inline Model load_tiny(std::string_view checkpoint, ModelOptions options = {}) {
   static const TemporaryFolder store;
   setenv("QWICK_HOME", store.path().c_str(), 1);
   options.model = data_path("checkpoints") / checkpoint;
   options.threads = 2;
+  if (options.backend == "auto") options.backend = tested_backend();
   return Model(options);
 }
 

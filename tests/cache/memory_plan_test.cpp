@@ -10,11 +10,11 @@ namespace {
 
 constexpr std::uint64_t kMiB = 1 << 20;
 // About Qwen3.5-2B at four bits.
-constexpr MemoryNeeds kNeeds = {.weight_bytes = 1150 * kMiB,
-                                .working_bytes = 40 * kMiB,
-                                .page_bytes = 384 << 10,
-                                .slot_bytes = 19 * kMiB,
-                                .model_context = 262144};
+const MemoryNeeds kNeeds = {.weight_bytes = 1150 * kMiB,
+                            .working_bytes = 40 * kMiB,
+                            .page_bytes = 384 << 10,
+                            .slot_bytes = 19 * kMiB,
+                            .model_context = 262144};
 
 TEST(MemoryPlan, StaysWithinEveryBudgetAndUsesIt) {
   MemoryNeeds needs = kNeeds;
@@ -59,6 +59,34 @@ TEST(MemoryPlan, TooLittleNamesBothNumbers) {
   const auto plan = [] { plan_memory(kNeeds, {300 * kMiB, "the cgroup's limit"}); };
   EXPECT_TRUE(fails_with(ErrorKind::kOutOfMemory, "needs 1.27 GiB", plan));
   EXPECT_TRUE(fails_with(ErrorKind::kOutOfMemory, "300.0 MiB is available (the cgroup's limit)", plan));
+}
+
+TEST(MemoryPlan, TooLittleNamesTheLargestWeightsThatWouldFit) {
+  MemoryNeeds needs = kNeeds;
+  needs.weight_bytes = 4000 * kMiB;
+  needs.other_weights = {{"q8", 2100 * kMiB}, {"q4", 1150 * kMiB}};
+  const auto advises = [&](std::uint64_t budget, const char* words) {
+    return fails_with(ErrorKind::kOutOfMemory, words, [&] { plan_memory(needs, {budget * kMiB, ""}); });
+  };
+  EXPECT_TRUE(advises(2300, "q8 weights take 2.05 GiB, and would fit"));
+  EXPECT_TRUE(advises(2200, "q4 weights take 1.12 GiB, and would fit"));
+  EXPECT_TRUE(advises(1200, "use a smaller model"));
+}
+
+TEST(MemoryPlan, WhereNothingIsLentPagesAndSlotsFitTogether) {
+  MemoryNeeds needs = kNeeds;
+  needs.wanted_cache_bytes = UINT64_MAX;
+  for (std::uint64_t budget = 1300 * kMiB; budget < 9000 * kMiB; budget += 137 * kMiB) {
+    needs.is_committed = false;
+    const int context_if_lent = plan_memory(needs, {budget, ""}).context;
+    needs.is_committed = true;
+    const auto [context, cache] = plan_memory(needs, {budget, ""});
+    const std::uint64_t used = cache.pages * needs.page_bytes + cache.slots * needs.slot_bytes;
+    EXPECT_LE(used, cache.bytes);
+    EXPECT_GT(used + needs.page_bytes, cache.bytes);
+    EXPECT_GE(cache.slots, budget > 8000 * kMiB ? 64 : 2);
+    EXPECT_EQ(context, context_if_lent);
+  }
 }
 
 TEST(MemoryPlan, AContextThatWasAskedForIsNeverShortened) {

@@ -24,6 +24,7 @@ class Qwick:
             "HF_HOME": str(self.hf_cache.parent),
             "HF_ENDPOINT": hub_url,
             "TERM": "xterm",
+            "CUDA_VISIBLE_DEVICES": "",  # the tests expect the bits of the CPU
         }
         self._started: list[subprocess.Popen[bytes]] = []
 

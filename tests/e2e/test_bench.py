@@ -1,5 +1,7 @@
 import json
+import shutil
 import statistics
+from pathlib import Path
 
 import pytest
 from program import CHECKPOINTS, Qwick
@@ -49,7 +51,36 @@ def test_the_profile_counts_the_work_that_the_shapes_call_for(qwick: Qwick) -> N
     assert "no profile" in qwick.error("bench", *arguments, "-a", "reference", "--json", status=5)
 
 
+@pytest.mark.parametrize("checkpoint", ["qwen2", "qwen3_5_moe"])
+@pytest.mark.parametrize("quant", ["q4", "q8", "bf16"])
+def test_a_bare_config_gets_random_weights_of_the_real_size(
+    qwick: Qwick, tmp_path: Path, checkpoint: str, quant: str
+) -> None:
+    bare = tmp_path / "bare"
+    bare.mkdir()
+    shutil.copy(CHECKPOINTS / checkpoint / "config.json", bare)
+
+    def bytes_per_token(model: Path, is_random: bool) -> float:
+        run = qwick("bench", "-m", model, "--quant", quant, "-p", 0, "-n", 2, "-rep", 1, "--json")
+        assert ("random" in run.stderr.replace(str(model), "")) == is_random
+        (result,) = json.loads(run.stdout)
+        return result["bytes_per_second"] / result["tokens_per_second"]
+
+    real = bytes_per_token(CHECKPOINTS / checkpoint / "config.json", False)
+    assert bytes_per_token(bare, True) == pytest.approx(real)
+    assert bytes_per_token(bare / "config.json", True) == pytest.approx(real)
+    assert "safetensors" in qwick.error("run", bare, "Hello", status=4)  # only bench makes weights up
+
+
+def test_streams_share_their_steps(qwick: Qwick) -> None:
+    arguments = ("-m", MODEL, "-p", 0, "-n", 200, "--streams", "1,4", "-rep", 1, "--profile", "--json")
+    one, four = json.loads(qwick("bench", *arguments).stdout)
+    assert (one["test"], four["test"]) == ("tg200", "tg200x4")
+    assert four["profile"]["MLP"]["int8_multiply_adds"] == 4 * one["profile"]["MLP"]["int8_multiply_adds"]
+    assert four["profile"]["MLP"]["bytes"] < 4 * one["profile"]["MLP"]["bytes"]
+
+
 def test_refuses_what_it_cannot_measure(qwick: Qwick) -> None:
     assert "nothing to measure" in qwick.error("bench", "-m", MODEL, "-p", 0, "-n", 0, status=2)
-    assert "cuda" in qwick.error("bench", "-m", MODEL, "-a", "cpu,cuda", status=2)
+    assert "abacus" in qwick.error("bench", "-m", MODEL, "-a", "cpu,abacus", status=2)
     assert "130 tokens" in qwick.error("bench", "-m", MODEL, "-p", 8, "--context", 64, status=6)

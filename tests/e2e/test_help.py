@@ -32,5 +32,12 @@ def test_doctor_explains_its_choices(qwick: Qwick) -> None:
     )
 
 
+def test_without_a_card_auto_uses_the_cpu_and_cuda_says_why_not(qwick: Qwick) -> None:
+    report = qwick("doctor").stdout
+    assert re.search(r"^Back end +cpu$", report, re.MULTILINE)
+    reason = re.search(r"^GPU +none \((.+)\)$", report, re.MULTILINE)
+    assert reason and reason[1] in qwick.error("run", "no/such-model", "Hello", "--backend", "cuda", status=5)
+
+
 def test_doctor_finds_a_store_that_cannot_be_written(qwick: Qwick) -> None:
     assert "FAILED: cannot create" in qwick("doctor", env={"QWICK_HOME": "/dev/null/store"}, status=1).stdout

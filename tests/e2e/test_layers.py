@@ -14,12 +14,13 @@ BELOW = {
     "text": [],
     "ops": ["quant"],
     "backends/cpu": ["ops"],
+    "backends/cuda": ["ops"],
     "models": ["ops", "formats"],
     "cache": ["ops"],
     "engine": ["models", "cache"],
     "chat": ["text"],
     "hub": [],
-    "api": ["engine", "backends/cpu", "chat", "hub", "qwick"],
+    "api": ["engine", "backends/cpu", "backends/cuda", "chat", "hub", "qwick"],
     "server": ["qwick"],
     "cli": ["server"],
     "qwick": [],
@@ -46,7 +47,11 @@ def forbidden_includes(name: str, text: str) -> list[str]:
 
 @pytest.mark.parametrize("root", [REPOSITORY / "src", REPOSITORY / "include"], ids=lambda root: root.name)
 def test_includes_point_downward(root: Path) -> None:
-    files = {str(path.relative_to(root)): path for path in root.rglob("*") if path.suffix in (".h", ".cpp", ".inc")}
+    files = {
+        str(path.relative_to(root)): path
+        for path in root.rglob("*")
+        if path.suffix in (".h", ".cpp", ".inc", ".cu", ".cuh")
+    }
     assert files
     found = {name: forbidden_includes(name, path.read_text(encoding="utf-8")) for name, path in files.items()}
     assert {name: headers for name, headers in found.items() if headers} == {}

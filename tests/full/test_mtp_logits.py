@@ -87,6 +87,9 @@ def test_the_trained_head_matches_llama_cpp(build_dir, tmp_path, monkeypatch):
     folder, gguf = DATA / "tiny-qwen3.5", tmp_path / "tiny.gguf"
     for path in SOURCE, Path(SOURCE, "gguf-py"):
         monkeypatch.syspath_prepend(path)
+    # The converter needs its own gguf package, and another test may have imported the published one.
+    for name in [name for name in sys.modules if name.split(".")[0] == "gguf"]:
+        monkeypatch.delitem(sys.modules, name)
     # The converter recognises a tokenizer by a hash of its output, and knows only the real ones.
     monkeypatch.setattr(import_module("conversion.base").TextModel, "get_vocab_base_pre", lambda *_: "qwen35")
     monkeypatch.setattr(sys, "argv", ["", str(folder), "--outfile", str(gguf), "--outtype", "f32"])

@@ -1,38 +1,14 @@
 #include <gtest/gtest.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/isa.h"
+#include "models/logit_errors.h"
 #include "models/tiny_model.h"
 #include "ops/reference_backend.h"
 #include "support/kernels.h"
 
 namespace qwick::test {
 namespace {
-
-// The length of the difference over the length of a token's expected logits.
-struct Errors {
-  double worst_token, median_token;
-};
-
-Errors relative_errors(const std::vector<float>& actual, const Expected& expected) {
-  EXPECT_EQ(actual.size(), expected.logits.size());
-  const size_t vocabulary = actual.size() / expected.tokens.size();
-  std::vector<double> errors;
-  for (size_t start = 0; start < actual.size(); start += vocabulary) {
-    double difference = 0, size = 0;
-    for (size_t i = start; i < start + vocabulary; ++i) {
-      difference += std::pow(actual[i] - expected.logits[i], 2);
-      size += std::pow(expected.logits[i], 2);
-    }
-    EXPECT_TRUE(std::isfinite(difference));
-    errors.push_back(std::sqrt(difference / size));
-  }
-  std::ranges::sort(errors);
-  return {errors.back(), errors[errors.size() / 2]};
-}
 
 class Logits : public testing::TestWithParam<std::string> {
  protected:

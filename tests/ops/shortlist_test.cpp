@@ -43,10 +43,11 @@ TEST(Shortlist, ObeysBiasesPenaltiesAndBans) {
   std::vector<float> scores(size_t{kTiles} * kTileRows);
   for (size_t tile = 0; tile < kChosen; ++tile) scores[tile * kTileRows] = 1;
   const std::vector<LogitAdjustment> adjustments = {{.token = 0, .bias = -5}, {.token = 300 * kTileRows, .bias = 5}};
-  const std::vector<LogitAdjustment> of_drafts = {{.token = 399 * kTileRows, .bias = 5}};
+  const std::vector<Token> drafts = {399 * kTileRows};
   const std::vector<Token> banned = {kTileRows};
-  const std::vector<int> tiles =
-      choose(scores, {.adjustments = adjustments, .restriction = {.banned = banned}, .draft_adjustments = of_drafts});
+  const std::vector<int> tiles = choose(
+      scores,
+      {.adjustments = adjustments, .restriction = {.banned = banned}, .penalties = {.presence = -5}, .drafts = drafts});
   EXPECT_EQ(tiles.front(), 2);
   EXPECT_EQ(std::vector(tiles.end() - 2, tiles.end()), (std::vector{300, 399}));
 }

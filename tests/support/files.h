@@ -10,7 +10,11 @@
 
 namespace qwick::test {
 
-inline std::filesystem::path data_path(std::string_view name) { return std::filesystem::path(QWICK_TEST_DATA) / name; }
+// The variable is for tests that have been carried to another machine.
+inline std::filesystem::path data_path(std::string_view name) {
+  const char* folder = std::getenv("QWICK_TEST_DATA");
+  return std::filesystem::path(folder != nullptr ? folder : QWICK_TEST_DATA) / name;
+}
 
 inline void write_file(const std::filesystem::path& path, std::string_view contents) {
   std::filesystem::create_directories(path.parent_path());

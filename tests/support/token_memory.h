@@ -73,7 +73,9 @@ class TokenMemory final : public CacheMemory {
         with_drafts = fold(with_drafts, token);
         if (i < sequence.rows - sequence.drafts) state = with_drafts;
         for (const Batch::Output& output : batch.outputs) {
-          if (output.row == sequence.first_row + i) deliver(output, pick(hash, with_drafts));
+          if (output.row != sequence.first_row + i) continue;
+          deliver(output, pick(hash, with_drafts));
+          if (output.is_draft_right != nullptr) *output.is_draft_right = *output.token == batch.tokens[output.row + 1];
         }
       }
     }

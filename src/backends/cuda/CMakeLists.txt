@@ -1,0 +1,20 @@
+set(QWICK_CUDA_KERNELS attention ceilings delta_net narrow_product routing rows sampling wide_product CACHE INTERNAL "")
+
+# Needs nothing of CUDA, so the tests can link it with an emulated card.
+add_library(qwick_cuda_host OBJECT EXCLUDE_FROM_ALL
+  attention.cpp ceilings.cpp cuda_backend.cpp delta_net.cpp head.cpp mixture.cpp multiplier.cpp queue.cpp
+  step_tables.cpp tensors.cpp)
+target_link_libraries(qwick_cuda_host PUBLIC qwick_ops)
+
+add_custom_target(lint_cuda)
+
+if(NOT QWICK_HAS_CUDA)
+  qwick_library(cuda SOURCES absent.cpp LINKS qwick_ops)
+  return()
+endif()
+
+qwick_library(cuda SOURCES runtime_device.cpp LINKS qwick_ops)
+target_link_libraries(qwick_cuda PRIVATE qwick_cuda_host CUDA::cudart_static)
+foreach(kernel IN LISTS QWICK_CUDA_KERNELS)
+  qwick_cuda_kernels(qwick_cuda ${kernel})
+endforeach()

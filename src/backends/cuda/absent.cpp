@@ -1,0 +1,13 @@
+#include "backends/cuda/open.h"
+#include "base/error.h"
+
+namespace qwick::cuda {
+
+bool is_installed() { return false; }
+
+std::unique_ptr<Backend> open_backend() {
+  fail(ErrorKind::kUnsupported,
+       "this build has no CUDA back end; install the CUDA toolkit, 12.3 or later, and build again");
+}
+
+}  // namespace qwick::cuda

@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "backends/cuda/cuda_backend.h"
+#include "base/error.h"
+
+namespace qwick::cuda {
+
+void CudaBackend::configure_attention() {
+  const MixerShapes::Attention& shape = shapes_.attention;
+  attention_kernels_ = attention_kernels(shape.head_dim);
+  if (attention_kernels_.append.entry == nullptr) {
+    fail(ErrorKind::kUnsupported, "the model's head_dim is {}, and the CUDA back end runs 32, 64, 128 and 256",
+         shape.head_dim);
+  }
+  const size_t pairs = shape.rotary.frequencies.size();
+  queue_.device().copy(frequencies_.get<float>(pairs), shape.rotary.frequencies.data(), sizeof(float) * pairs);
+  queue_.device().copy(axes_.get<std::uint8_t>(pairs), shape.rotary.axes.data(), pairs);
+}
+
+AttentionArguments CudaBackend::attention_arguments(const AttentionOp& op) {
+  const MixerShapes::Attention& shape = shapes_.attention;
+  const auto pairs = static_cast<int>(shape.rotary.frequencies.size());
+  auto* rotations = rotations_.get<float>(size_t{2} * pairs * max_rows_);
+  queue_.enter(Operation::kAttention);
+  if (!std::exchange(has_rotations_, true)) {
+    queue_.add(rotation_kernel(), {{rows()}, kWarpThreads},
+               RotationArguments{step_.rows.on_card, frequencies_.as<float>(), axes_.as<std::uint8_t>(), rotations,
+                                 pairs, shape.rotary.magnitude});
+  }
+  const auto resolve = [&](const std::optional<Norm>& norm) {
+    return norm ? HeadNorm{tensors_[norm->weight], norm->epsilon} : HeadNorm{};
+  };
+  return {.rows = step_.rows.on_card,
+          .pool = step_.pool.on_card,
+          .pages = {pages_.as<std::byte>() + op.layer * (page_bytes() / shape.layers), page_bytes()},
+          .q = tensors_[op.q],
+          .k = tensors_[op.k],
+          .v = tensors_[op.v],
+          .rotations = rotations,
+          .q_norm = resolve(op.q_norm),
+          .k_norm = resolve(op.k_norm),
+          .out = tensors_[op.out],
+          .heads = shape.heads,
+          .kv_heads = shape.kv_heads,
+          .query_stride = shape.query_stride(),
+          .pairs = pairs,
+          .first_key = op.skips_first_token ? 1 : 0};
+}
+
+void CudaBackend::add_append(const AttentionArguments& arguments) {
+  const int heads = 2 * arguments.kv_heads + (arguments.queries != nullptr ? arguments.heads : 0);
+  queue_.add(attention_kernels_.append, {{rows(), divide_up(heads, kAppendWarps)}, kAppendWarps * kWarpThreads},
+             arguments);
+}
+
+void CudaBackend::append_to_cache(const AttentionOp& op) { add_append(attention_arguments(op)); }
+
+void CudaBackend::attention(const AttentionOp& op) {
+  const MixerShapes::Attention& shape = shapes_.attention;
+  AttentionArguments arguments = attention_arguments(op);
+  for (const Batch::Sequence& sequence : batch_->sequences) {
+    const std::uint64_t keys = sequence.past + sequence.rows, pairs = (keys + sequence.past + 1) * sequence.rows / 2;
+    queue_.work().bytes += keys * (page_bytes() / shape.layers / kPageTokens);
+    queue_.work().float_multiply_adds += 2 * pairs * shape.heads * shape.head_dim;
+  }
+
+  if (step_.long_queries.size() > 0) {
+    arguments.parts = step_.long_queries.on_card;
+    arguments.queries = halves_.get<Half>(static_cast<size_t>(rows()) * shape.heads * shape.head_dim);
+    add_append(arguments);
+    queue_.add(attention_kernels_.attend_long,
+               {{shape.kv_heads, step_.long_queries.size()},
+                kLongWarps * kWarpThreads,
+                kLongStages * page_part_bytes(shape.head_dim)},
+               arguments);
+  }
+  if (step_.short_queries.size() > 0) {
+    // Rounded up, so that a growing text keeps its graph for long.
+    const unsigned spans = divide_up(step_.short_keys, kSpanPages * kPageKeys);
+    const int splits = std::min<int>(kMostSplits, std::bit_ceil(spans));
+    const size_t tasks = static_cast<size_t>(step_.short_queries.size()) * shape.kv_heads;
+    arguments.parts = step_.short_queries.on_card;
+    arguments.appends = step_.long_queries.size() == 0;
+    arguments.part_queries = step_.short_part_queries;
+    arguments.partials = floats_.get<float>(tasks * arguments.part_queries * splits * partial_floats(shape.head_dim));
+    arguments.counters = counters_.get<int>(tasks);
+    queue_.add(attention_kernels_.attend_short,
+               {{step_.short_queries.size(), shape.kv_heads, splits},
+                kShortThreads,
+                short_attention_shared_bytes(shape.head_dim, arguments.part_queries)},
+               arguments);
+  }
+}
+
+}  // namespace qwick::cuda

@@ -1,0 +1,196 @@
+#include "backends/cuda/cuda_backend.h"
+
+#include <algorithm>
+#include <array>
+
+#include "backends/cuda/kernels/rows.h"
+#include "backends/cuda/open.h"
+#include "base/error.h"
+
+namespace qwick::cuda {
+
+std::unique_ptr<Backend> open_backend() { return std::make_unique<CudaBackend>(open_device()); }
+
+std::optional<Accelerator> CudaBackend::accelerator() const {
+  // The kernels' code, graphs, logits and split attention.
+  constexpr std::uint64_t kFixedBytes = 512 << 20;
+  const std::uint64_t chunks = 2 * divide_up(max_rows_, kChunkTokens);  // a sequence of 17 rows takes a whole one
+  return Accelerator{.name = queue_.card().name,
+                     .free_bytes = queue_.device().free_bytes(),
+                     .scratch_bytes = kFixedBytes + DraftPlaces::kRows * log_row_bytes() +
+                                      chunks * delta_shape_.value_heads * delta_shape_.chunk_bytes()};
+}
+
+void CudaBackend::configure(const MixerShapes& shapes, int max_rows) {
+  shapes_ = shapes;
+  max_rows_ = max_rows;
+  kept_drafts_.get<int>(kMaxStepDrafts);
+  if (shapes.attention.layers > 0) configure_attention();
+  if (shapes.delta_net.layers > 0) configure_delta_net();
+}
+
+Coarse CudaBackend::add_coarse(const CoarseMatrix& /*matrix*/) {
+  fail(ErrorKind::kUnsupported, "the CUDA back end has no two-stage head");
+}
+
+size_t CudaBackend::page_bytes() const {
+  const MixerShapes::Attention& shape = shapes_.attention;
+  return static_cast<size_t>(shape.layers) * shape.kv_heads * page_part_bytes(shape.head_dim);
+}
+
+size_t CudaBackend::slot_bytes() const {
+  const size_t heads = static_cast<size_t>(shapes_.delta_net.layers) * delta_shape_.value_heads;
+  return sizeof(float) * (heads * delta_shape_.head_state_floats() + shapes_.carried_width);
+}
+
+size_t CudaBackend::log_row_bytes() const {
+  const size_t heads = static_cast<size_t>(shapes_.delta_net.layers) * delta_shape_.value_heads;
+  return sizeof(float) * (heads * delta_shape_.head_log_floats() + shapes_.carried_width);
+}
+
+CacheView CudaBackend::slots_from(int layer) const {
+  const size_t floats = static_cast<size_t>(layer) * delta_shape_.value_heads * delta_shape_.head_state_floats();
+  return {slots_.as<std::byte>() + sizeof(float) * floats, slot_bytes()};
+}
+
+CacheView CudaBackend::log_from(int layer) const {
+  const size_t floats = static_cast<size_t>(layer) * delta_shape_.value_heads * delta_shape_.head_log_floats();
+  return {draft_log_.as<std::byte>() + sizeof(float) * floats, log_row_bytes()};
+}
+
+void CudaBackend::allocate_cache(int pages, int slots) {
+  tensors_.upload();
+  pages_.get<std::byte>(page_bytes() * pages);
+  slots_.get<std::byte>(slot_bytes() * slots);
+  slot_count_ = slots;
+  draft_log_.get<std::byte>(DraftPlaces::kRows * log_row_bytes());
+}
+
+std::byte* CudaBackend::address(CacheUnit unit, std::int32_t id) const {
+  return (unit == CacheUnit::kPage ? pages_ : slots_).as<std::byte>() + id * bytes(unit);
+}
+
+void CudaBackend::copy(CacheUnit unit, std::int32_t from, std::int32_t to) {
+  queue_.flush();  // the held steps of a round that failed must not come after this
+  queue_.device().copy(address(unit, to), address(unit, from), bytes(unit));
+}
+
+void CudaBackend::save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const {
+  queue_.device().copy(to.data(), address(unit, id) + offset, to.size());
+  queue_.device().wait();
+}
+
+void CudaBackend::restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) {
+  queue_.flush();
+  queue_.device().copy(address(unit, id) + offset, from.data(), from.size());
+}
+
+void CudaBackend::begin(const Batch& batch) {
+  check_batch(batch, max_rows_, slot_bytes() > 0 ? slot_count_ : 0);
+  batch_ = &batch;
+  has_rotations_ = has_results_ = false;
+  tensors_.upload();
+  queue_.begin_step();
+  step_.upload(batch, shapes_);
+  queue_.enter(Operation::kEmbed);
+}
+
+void CudaBackend::finish() {
+  if (batch_->deferral != nullptr) {
+    deferral_ = batch_->deferral;
+    queue_.hold_step();
+    deliver_stand_ins();
+  } else {
+    Batch::Deferral* deferral = queue_.held_steps() > 0 ? deferral_ : nullptr;
+    const double held_seconds = queue_.finish_step(rows() <= kMostNarrowTokens);
+    if (deferral != nullptr) deferral->seconds += held_seconds;
+    if (has_results_) deliver_results();
+  }
+  batch_ = nullptr;
+}
+
+void CudaBackend::embed(Matrix table, Rows out) {
+  const auto* pool = reinterpret_cast<const float*>(step_.pool.on_card);
+  queue_.add(embed_kernel(), {{rows()}, kRowThreads},
+             EmbedArguments{tensors_[table], step_.rows.on_card, pool, kept_drafts_.as<int>(), tensors_[out]});
+}
+
+void CudaBackend::add_deep_stack(int layer, Rows x) {
+  const size_t needed = static_cast<size_t>(layer + 1) * tensors_.width(x);
+  if (std::ranges::none_of(batch_->injections, [&](const auto& each) { return each.deep_stack.size() >= needed; }))
+    return;
+  const auto* pool = reinterpret_cast<const float*>(step_.pool.on_card);
+  queue_.add(deep_stack_kernel(), {{rows()}, kRowThreads},
+             DeepStackArguments{step_.rows.on_card, pool, tensors_[x], tensors_.width(x), layer});
+}
+
+ProductPart CudaBackend::part_for(Matrix weight, Rows out) const {
+  return {.weight = tensors_[weight], .out = tensors_[out], .out_stride = tensors_.width(out)};
+}
+
+void CudaBackend::norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) {
+  queue_.enter(Operation::kMixerInput);
+  std::array<ProductPart, kMostProductParts> parts{};
+  QWICK_ASSERT(projections.size() <= parts.size());
+  for (size_t i = 0; i < projections.size(); ++i) {
+    parts[i] = part_for(projections[i].weight, projections[i].out);
+    if (projections[i].bias) parts[i].bias = tensors_[*projections[i].bias];
+  }
+  multiplier_.run(
+      {multiplier_.input_from(tensors_.normed(x, norm), rows()), std::span(parts).first(projections.size())});
+}
+
+void CudaBackend::linear_residual(Rows in, Matrix weight, Rows x) {
+  queue_.enter(Operation::kMixerOutput);
+  const ProductPart part = part_for(weight, x);
+  multiplier_.run({multiplier_.input_from(tensors_.plain(in), rows()), {&part, 1}, Epilogue::kAdd});
+}
+
+void CudaBackend::mlp(Rows x, const Norm& norm, const Mlp& mlp) {
+  queue_.enter(Operation::kMlp);
+  const int width = tensors_[mlp.up].rows;
+  Half* hidden = halves_.get<Half>(static_cast<size_t>(rows()) * width);
+  const ProductPart up = {.weight = tensors_[mlp.up], .out = hidden, .out_stride = width}, down = part_for(mlp.down, x);
+  multiplier_.run(
+      {multiplier_.input_from(tensors_.normed(x, norm), rows()), {&up, 1}, Epilogue::kGate, tensors_[mlp.gate]});
+  multiplier_.run({{.halves = hidden, .stride = width, .tokens = rows()}, {&down, 1}, Epilogue::kAdd});
+}
+
+void CudaBackend::add_carry(const float* x, Rows previous) {
+  constexpr int kRowsEach = 8;
+  QWICK_ASSERT(tensors_.width(previous) == shapes_.carried_width);
+  const int layers = shapes_.delta_net.layers;
+  queue_.enter(Operation::kEmbed);
+  queue_.add(carry_kernel(), {{step_.sequences.size(), 1 + rows() / kRowsEach}, kRowThreads},
+             CarryArguments{step_.sequences.on_card, slots_from(layers), log_from(layers), x, tensors_[previous],
+                            shapes_.carried_width});
+}
+
+void CudaBackend::carry(Rows x, Rows previous) { add_carry(tensors_[x], previous); }
+
+void CudaBackend::recall(Rows previous) { add_carry(nullptr, previous); }
+
+void CudaBackend::join(const JoinOp& op) {
+  queue_.enter(Operation::kMixerInput);
+  const int width = tensors_.width(op.hidden);
+  auto* joined = floats_.get<float>(size_t{2} * rows() * width);
+  queue_.add(join_kernel(), {{rows()}, kRowThreads, norm_shared_bytes(width)},
+             JoinArguments{tensors_.normed(op.embedding, op.embedding_norm), tensors_.normed(op.hidden, op.final_norm),
+                           tensors_.normed(op.hidden, op.hidden_norm), joined});
+  const ProductPart part = part_for(op.weight, op.out);
+  multiplier_.run({multiplier_.input_from({.rows = joined, .width = 2 * width}, rows()), {&part, 1}});
+}
+
+void CudaBackend::upload(std::span<const float> values, Rows to) {
+  QWICK_ASSERT(std::ssize(values) <= max_rows_ * tensors_.width(to));
+  tensors_.upload();
+  queue_.device().copy(tensors_[to], values.data(), values.size_bytes());
+}
+
+void CudaBackend::download(Rows from, std::span<float> values) {
+  QWICK_ASSERT(std::ssize(values) <= max_rows_ * tensors_.width(from));
+  queue_.device().copy(values.data(), tensors_[from], values.size_bytes());
+  queue_.device().wait();
+}
+
+}  // namespace qwick::cuda

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "backends/cuda/kernels/kernel.h"
+
+namespace qwick::cuda {
+
+struct Card {
+  std::string name;
+  int multiprocessors = 0;
+  int block_shared_bytes = 0;  // the most that one block can have
+};
+
+QWICK_BEGIN_ARGUMENTS
+struct Grid {
+  int x = 1, y = 1, z = 1;
+};
+
+// A recording is a run of these, each followed by its kernel's arguments.
+struct Launch {
+  const void* entry;
+  Link link;
+  Grid grid;
+  int threads, shared_bytes, argument_bytes;
+};
+QWICK_END_ARGUMENTS
+
+// Calls visit(launch, arguments).
+template <class Visit>
+void for_each_launch(std::span<const std::byte> recording, const Visit& visit) {
+  while (!recording.empty()) {
+    Launch launch;
+    std::memcpy(&launch, recording.data(), sizeof(launch));
+    visit(launch, recording.data() + sizeof(launch));
+    recording = recording.subspan(sizeof(launch) + launch.argument_bytes);
+  }
+}
+
+enum class Place {
+  kCard,
+  kPinned,  // the host's memory, which kernels can reach too
+};
+
+// One stream of work on a card: all that the back end needs of CUDA's runtime. Work is done in order, and some time
+// before wait() returns. Failures throw.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const Card& card() const = 0;
+  virtual std::uint64_t free_bytes() const = 0;
+  virtual std::byte* allocate(size_t bytes, Place place) = 0;
+  virtual void release(std::byte* memory, Place place) noexcept = 0;
+
+  // Ordinary host memory has been read when this returns.
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+  virtual void clear(void* memory, size_t bytes) = 0;
+  // A recording that is likely to come again becomes a graph when it does.
+  virtual void run(std::span<const std::byte> recording, bool is_likely_again) = 0;
+  virtual void wait() = 0;
+};
+
+// The tests link their own, which runs the kernels on the host.
+std::unique_ptr<Device> open_device();
+
+}  // namespace qwick::cuda

@@ -1,0 +1,84 @@
+#include <algorithm>
+
+#include "backends/cuda/cuda_backend.h"
+#include "base/error.h"
+
+namespace qwick::cuda {
+
+void CudaBackend::head(Rows x, const Norm& norm, const OutputHead& head) {
+  constexpr int kTogether = narrow_tokens(Narrow::kLarge);
+  const DeviceMatrix& weight = tensors_[head.weight];
+  const auto all = static_cast<int>(batch_->outputs.size());
+  results_.get<OutputResult>(std::max(all, max_rows_));
+  has_results_ = true;
+  for (int first = 0; first < all; first += kTogether) {
+    const int count = std::min(kTogether, all - first);
+    const std::span outputs = std::span(batch_->outputs).subspan(first, count);
+    auto* logits = floats_.get<float>(static_cast<size_t>(count) * (weight.rows + weight.columns) + 4);
+    float* hidden = logits + (static_cast<size_t>(count) * weight.rows + 3) / 4 * 4;
+    queue_.enter(Operation::kHead);
+    const ProductPart part = {.weight = weight, .out = logits, .out_stride = weight.rows};
+    multiplier_.run({multiplier_.input_from(tensors_.normed(x, norm), step_.output_rows.on_card + first, count, hidden),
+                     {&part, 1}});
+    add_sampling(first, count, logits, weight.rows);
+
+    const auto copy_if_wanted = [&](std::span<float> to, const float* from, size_t size, size_t index) {
+      if (to.empty()) return;
+      QWICK_ASSERT(to.size() == size);
+      queue_.flush();
+      queue_.device().copy(to.data(), from + index * size, to.size_bytes());
+    };
+    for (int i = 0; i < count; ++i) {
+      copy_if_wanted(outputs[i].logits, logits, weight.rows, i);
+      copy_if_wanted(outputs[i].hidden, hidden, weight.columns, i);
+    }
+  }
+}
+
+void CudaBackend::add_sampling(int first, int count, const float* logits, int vocabulary) {
+  const std::span outputs = std::span(batch_->outputs).subspan(first, count);
+  const int segments = divide_up(vocabulary, kSegmentTokens);
+  const size_t tokens = static_cast<size_t>(count) * segments * kSegmentTokens;
+  auto* ranks = more_floats_.get<std::uint32_t>(2 * tokens);
+  const SamplingArguments arguments = {.outputs = step_.outputs.on_card + first,
+                                       .pool = step_.pool.on_card,
+                                       .logits = logits,
+                                       .ranks = ranks,
+                                       .peaks = bookkeeping_.get<TokenKey>(tokens / kRunTokens),
+                                       .candidates = reinterpret_cast<int*>(ranks + tokens),
+                                       .kept_drafts = kept_drafts_.as<int>(),
+                                       .results = results_.as<OutputResult>() + first,
+                                       .vocabulary = vocabulary,
+                                       .segments = segments};
+  const Queue::Shape each_output = {{count}, kSamplingThreads, kSamplingSharedBytes};
+  queue_.enter(Operation::kSampling);
+  if (std::ranges::any_of(outputs, &Batch::Output::token)) {
+    queue_.add(adjust_kernel(), {{count, segments}, kSamplingThreads, kSamplingSharedBytes}, arguments);
+    queue_.add(draw_kernel(), each_output, arguments);
+  }
+  if (std::ranges::any_of(outputs, &Batch::Output::logprobs)) queue_.add(logprobs_kernel(), each_output, arguments);
+}
+
+void CudaBackend::deliver_stand_ins() {
+  for (size_t i = 0; i < batch_->outputs.size(); ++i)
+    *batch_->outputs[i].token = stand_in_for(step_.outputs.items[i].kept_at);
+}
+
+void CudaBackend::deliver_results() {
+  const OutputResult* result = results_.as<OutputResult>();
+  for (const Batch::Output& output : batch_->outputs) {
+    if (output.token != nullptr) {
+      // A head for drafts that overflows only guesses wrong.
+      if (result->token == kNone && output.scoring != Scoring::kDraft) fail_for_logits_that_are_not_numbers();
+      *output.token = std::max(result->token, 0);
+    }
+    if (output.is_draft_right != nullptr) *output.is_draft_right = result->is_draft_right != 0;
+    if (TokenLogprobs* scores = output.logprobs) {
+      scores->logprob = result->logprob;
+      for (size_t i = 0; i < scores->top.size(); ++i) scores->top[i] = {result->top_tokens[i], result->top_logprobs[i]};
+    }
+    ++result;
+  }
+}
+
+}  // namespace qwick::cuda

@@ -1,0 +1,182 @@
+#pragma once
+
+#include "backends/cuda/kernels/attention.h"
+#include "backends/cuda/kernels/common.cuh"
+
+// What a warp does with one head, and with one page.
+namespace qwick::cuda {
+
+// A head on its way to the cache or the tensor cores. Lane l holds elements l, l + 32 and so on.
+template <int kSize>
+struct HeadValues {
+  static constexpr int kEach = kSize / kWarpThreads;
+  float at[kEach];
+
+  static QWICK_DEVICE int element(int i) { return i * kWarpThreads + lane(); }
+
+  static QWICK_DEVICE HeadValues plain(const float* from) {
+    HeadValues values;
+    QWICK_UNROLL
+    for (int i = 0; i < kEach; ++i) values.at[i] = from[element(i)];
+    return values;
+  }
+
+  static QWICK_DEVICE HeadValues rotated(const AttentionArguments& a, const float* from, const HeadNorm& norm,
+                                         int row) {
+    const float* rotation = row_of(a.rotations, row, 2 * a.pairs);
+    const auto weighted = [&](int index) { return from[index] * (norm.weight != nullptr ? norm.weight[index] : 1); };
+    HeadValues values;
+    float squares = 0;
+    QWICK_UNROLL
+    for (int i = 0; i < kEach; ++i) {
+      // Every load is made whether it is needed or not, so that none waits for a branch.
+      const int index = element(i);
+      const bool turns = index < 2 * a.pairs, is_first = index < a.pairs;
+      const int pair = !turns ? 0 : is_first ? index : index - a.pairs;
+      const float own = weighted(index), other = weighted(is_first ? pair + a.pairs : pair);
+      const float turned = fmaf(own, rotation[pair], (is_first ? -other : other) * rotation[a.pairs + pair]);
+      values.at[i] = turns ? turned : own;
+      squares = fmaf(from[index], from[index], squares);
+    }
+    if (norm.weight == nullptr) return values;
+    const float factor = rms_factor(sum_of_lanes(squares), kSize, norm.epsilon);
+    QWICK_UNROLL
+    for (float& value : values.at) value *= factor;
+    return values;
+  }
+
+  template <class Place>
+  QWICK_DEVICE void write(Half* to, const Place& place) const {
+    // The tokens that a query cannot see get a weight of zero, so what they leave in a page must be a number.
+    QWICK_UNROLL
+    for (int i = 0; i < kEach; ++i) to[place(element(i))] = to_half(fmaxf(at[i], -INFINITY));
+  }
+};
+
+template <int kSize>
+QWICK_DEVICE std::byte* page_part(const AttentionArguments& a, int page, int kv_head) {
+  return a.pages.first + page * a.pages.stride + kv_head * page_part_bytes(kSize);
+}
+
+template <int kSize>
+QWICK_DEVICE void append_head(const AttentionArguments& a, int row, int kv_head, bool is_value) {
+  const int place = a.rows[row].place;
+  auto* keys = reinterpret_cast<Half*>(page_part<kSize>(a, a.rows[row].page, kv_head));
+  const size_t start = (static_cast<size_t>(row) * a.kv_heads + kv_head) * kSize;
+  if (is_value) {
+    HeadValues<kSize>::plain(a.v + start).write(keys + kPageKeys * kSize, [&](int i) {
+      return fragment_index(i, place, kPageKeys);
+    });
+  } else {
+    HeadValues<kSize>::rotated(a, a.k + start, a.k_norm, row).write(keys, [&](int i) {
+      return fragment_index(place, i, kSize);
+    });
+  }
+}
+
+QWICK_DEVICE const float* raw_query(const AttentionArguments& a, int row, int head) {
+  return a.q + (static_cast<size_t>(row) * a.heads + head) * a.query_stride;
+}
+
+template <int kSize>
+QWICK_DEVICE void prepare_query(const AttentionArguments& a, int row, int head, Half* to) {
+  HeadValues<kSize>::rotated(a, raw_query(a, row, head), a.q_norm, row).write(to, [](int i) {
+    return transposed_column(i);
+  });
+}
+
+// Where a query of a sequence belongs.
+struct Query {
+  int row, head, last_key;
+};
+QWICK_DEVICE int queries_of(const AttentionArguments& a, const StepSequence& sequence) {
+  return sequence.rows * (a.heads / a.kv_heads);
+}
+// One beyond the sequence's is taken for its last.
+QWICK_DEVICE Query find_query(const AttentionArguments& a, const StepSequence& sequence, int kv_head, int index) {
+  const int group = a.heads / a.kv_heads;
+  index = smaller(index, queries_of(a, sequence) - 1);
+  return {sequence.first_row + index / group, kv_head * group + index % group, sequence.past + index / group};
+}
+
+// The packets are eight columns apart. All gates are read first, so that no load waits for a store.
+template <int kSize, int kWidth, int kCount>
+QWICK_DEVICE void write_output(const AttentionArguments& a, const Query& query, int column,
+                               Packet<float, kWidth> (&packets)[kCount]) {
+  if (a.query_stride > kSize) {
+    QWICK_UNROLL
+    for (int n = 0; n < kCount; ++n) {
+      const auto gates = load<Packet<float, kWidth>>(raw_query(a, query.row, query.head) + kSize + column + 8 * n);
+      QWICK_UNROLL
+      for (int i = 0; i < kWidth; ++i) packets[n].at[i] *= sigmoid(gates.at[i]);
+    }
+  }
+  float* out = a.out + (static_cast<size_t>(query.row) * a.heads + query.head) * kSize + column;
+  QWICK_UNROLL
+  for (int n = 0; n < kCount; ++n) store(out + 8 * n, packets[n]);
+}
+
+// Finite, so that a query which has seen no key yet makes no NaN.
+inline constexpr float kNoScore = -1e30F;
+
+// The running softmax of 16 queries, for some columns of the values. Index 0 is a lane's upper row and 1 its lower.
+template <int kSize, int kColumns = kSize>
+struct Attending {
+  int first_column = 0;
+  float sums[kColumns / 8][4] = {};
+  float best[2] = {kNoScore, kNoScore};  // as powers of two
+  float total[2] = {};                   // of this lane's keys only
+
+  // `queries(block)` gives a fragment. A row sees the page's keys from `first` to its `last`, which may lie outside it.
+  template <class Queries>
+  QWICK_DEVICE void take_page(const Queries& queries, const std::byte* page, int first, const int (&last)[2]) {
+    constexpr int kBlocks = kSize / 32;
+    float scores[4][4] = {};
+    QWICK_UNROLL
+    for (int block = 0; block < kBlocks; ++block) {
+      const Fragment query = queries(block);
+      QWICK_UNROLL
+      for (int n = 0; n < 4; ++n) multiply_fragments(query, fragment_piece(page, n * kBlocks + block), scores[n]);
+    }
+
+    const float scale = kLog2E / sqrtf(kSize);
+    float shrink[2];
+    QWICK_UNROLL
+    for (int row = 0; row < 2; ++row) {
+      float largest = best[row];
+      QWICK_UNROLL
+      for (int i = 0; i < 8; ++i) {
+        const int key = i / 2 * 8 + 2 * fragment_quarter() + i % 2;
+        float& score = scores[i / 2][2 * row + i % 2];
+        score = key >= first && key <= last[row] ? score * scale : -INFINITY;
+        largest = fmaxf(largest, score);
+      }
+      largest = max_of_lanes<4>(largest);
+      shrink[row] = fast_exp2(best[row] - largest);
+      best[row] = largest;
+      total[row] *= shrink[row];
+      QWICK_UNROLL
+      for (int i = 0; i < 8; ++i) {
+        float& score = scores[i / 2][2 * row + i % 2];
+        total[row] += score = fast_exp2(score - largest);
+      }
+    }
+
+    const Fragment weights = to_fragment(scores);
+    // In parts, or the compiler loads more values at once than there are registers for.
+    constexpr int kTiles = kColumns / 8, kPartTiles = kTiles > 16 ? 4 : kTiles;
+    QWICK_UNROLL
+    for (int part = 0; part < kTiles; part += kPartTiles) {
+      if (warp_max(shrink[0] != 1 || shrink[1] != 1) != 0) {
+        QWICK_UNROLL
+        for (int i = 0; i < 4 * kPartTiles; ++i) sums[part + i / 4][i % 4] *= shrink[i % 4 / 2];
+      }
+      QWICK_UNROLL
+      for (int n = part; n < part + kPartTiles; ++n) {
+        multiply_fragments(weights, fragment_piece(page, 4 * kBlocks + first_column / 8 + n), sums[n]);
+      }
+    }
+  }
+};
+
+}  // namespace qwick::cuda

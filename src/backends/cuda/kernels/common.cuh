@@ -1,0 +1,141 @@
+#pragma once
+
+#include <cmath>
+
+#include "backends/cuda/kernels/primitives.cuh"
+
+// Small pieces that many kernels share.
+namespace qwick::cuda {
+
+inline constexpr float kLog2E = 1.44269504F;
+inline constexpr int kLineBytesOfCache = 128;
+
+// In shifts and masks, since the compiler does not always see that a thread's index has no sign.
+QWICK_DEVICE int lane() { return thread_index() & 31; }
+QWICK_DEVICE int warp() { return thread_index() >> 5; }
+QWICK_DEVICE int block_warps() { return block_threads() >> 5; }
+// The g and t of words.h.
+QWICK_DEVICE int fragment_row() { return lane() >> 2; }
+QWICK_DEVICE int fragment_quarter() { return lane() & 3; }
+
+template <class T>
+QWICK_DEVICE T smaller(T a, T b) {
+  return a < b ? a : b;
+}
+template <class T>
+QWICK_DEVICE T larger(T a, T b) {
+  return a > b ? a : b;
+}
+
+template <class T>
+QWICK_DEVICE T load(const void* from) {
+  return *static_cast<const T*>(from);
+}
+template <class T>
+QWICK_DEVICE void store(void* to, const T& value) {
+  *static_cast<T*>(to) = value;
+}
+template <class T>
+QWICK_DEVICE T* shared_as(size_t offset = 0) {
+  return reinterpret_cast<T*>(shared_memory() + offset);
+}
+template <class T>
+QWICK_DEVICE T* row_of(T* rows, int index, int width) {
+  return rows + static_cast<size_t>(index) * width;
+}
+
+// Every block calls this, before it reads what an earlier kernel of the step writes and before it writes anything.
+QWICK_DEVICE void take_turn(const Link& link) {
+  wait_for_earlier_kernels();
+  let_next_kernel_start();
+  if (link.ending_clock == link.starting_clock || thread_index() + block_x() + block_y() + block_z() > 0) return;
+  const Nanoseconds time = now();
+  atomic_add(link.ending_clock, time);
+  atomic_add(link.starting_clock, 0 - time);
+}
+
+// By the whole block.
+QWICK_DEVICE void prefetch(const void* from, int bytes) {
+  for (int at = thread_index() * kLineBytesOfCache; at < bytes; at += block_threads() * kLineBytesOfCache) {
+    prefetch_line(static_cast<const std::byte*>(from) + at);
+  }
+}
+
+// By the whole block.
+QWICK_DEVICE void start_copies(std::byte* to, const std::byte* from, int bytes) {
+  for (int at = thread_index() * 16; at < bytes; at += block_threads() * 16) start_copy(to + at, from + at);
+}
+
+// Whether all other blocks that share the counter have come here, in which case what they wrote can be read. The
+// counter is left at zero again.
+QWICK_DEVICE bool arrives_last(int* counter, int blocks) {
+  fence_for_other_blocks();
+  sync_block();
+  const bool is_last = thread_index() == 0 && atomic_add(counter, 1) == blocks - 1;
+  if (is_last) {
+    *counter = 0;
+    fence_for_other_blocks();
+  }
+  return sync_block_and_ask_any(is_last);
+}
+
+// Over each run of so many lanes, all of which get the result.
+template <int kLanes = kWarpThreads>
+QWICK_DEVICE float sum_of_lanes(float value) {
+  QWICK_UNROLL
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) value += shuffle_xor(value, distance);
+  return value;
+}
+template <int kLanes = kWarpThreads>
+QWICK_DEVICE float max_of_lanes(float value) {
+  QWICK_UNROLL
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) value = fmaxf(value, shuffle_xor(value, distance));
+  return value;
+}
+
+// Integers that sort as the floats do, with 0 for what is not a number.
+QWICK_DEVICE Word to_rank(float value) {
+  const Word bits = bits_of(value + 0.0F);
+  return value != value ? 0 : bits >> 31 != 0 ? ~bits : bits | 1U << 31;
+}
+QWICK_DEVICE float from_rank(Word rank) { return float_of(rank >> 31 != 0 ? rank ^ 1U << 31 : ~rank); }
+
+QWICK_DEVICE float fast_exp(float x) { return fast_exp2(x * kLog2E); }
+QWICK_DEVICE float sigmoid(float x) { return fast_reciprocal(1 + fast_exp(-x)); }
+QWICK_DEVICE float silu(float x) { return x * sigmoid(x); }
+QWICK_DEVICE float rms_factor(float squares, int count, float epsilon) {
+  return fast_inverse_root(fmaf(squares, fast_reciprocal(static_cast<float>(count)), epsilon));
+}
+
+QWICK_DEVICE Half to_half(float value) { return static_cast<Half>(to_halves(value, 0)); }
+QWICK_DEVICE Words multiply_halves(const Words& a, const Words& b) {
+  Words result;
+  QWICK_UNROLL
+  for (int w = 0; w < 4; ++w) result.at[w] = multiply_halves(a.at[w], b.at[w]);
+  return result;
+}
+
+// Four results side by side have the layout of a first operand.
+QWICK_DEVICE Fragment to_fragment(const float (*sums)[4]) {
+  Fragment a;
+  QWICK_UNROLL
+  for (int w = 0; w < 4; ++w) {
+    a.upper.at[w] = to_halves(sums[w][0], sums[w][1]);
+    a.lower.at[w] = to_halves(sums[w][2], sums[w][3]);
+  }
+  return a;
+}
+
+// Within each 32 columns, this exchanges the eight that a lane holds of a fragment with eight in a row.
+QWICK_DEVICE int transposed_column(int column) { return (column & ~30) | (column & 6) << 2 | (column & 24) >> 2; }
+
+// A matrix in fragment order is 8 x 32 pieces, row by row, each as the 32 lanes' Words. So it needs no rearranging on
+// its way from any memory to the tensor cores.
+QWICK_DEVICE int fragment_index(int row, int column, int columns) {
+  return (row / 8 * (columns / 32) + column / 32) * 256 + row % 8 * 32 + transposed_column(column % 32);
+}
+QWICK_DEVICE Words fragment_piece(const void* matrix, int piece) {
+  return static_cast<const Words*>(matrix)[piece * kWarpThreads + lane()];
+}
+
+}  // namespace qwick::cuda

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "backends/cuda/kernels/kernel.h"
+
+namespace qwick::cuda {
+
+QWICK_BEGIN_ARGUMENTS
+// Quantised tiles lie as they do in the file. Floats of any width become halves, for which a block is the 32 lanes'
+// upper Words and then their lower ones.
+struct DeviceMatrix {
+  const std::byte* tiles;
+  const Half* column_scales;  // or null; at most 1, so that nothing overflows by them
+  float gain;                 // what that took out of them
+  int rows, columns;
+  int tile_bytes;
+  std::uint16_t block_bytes, header_bytes;
+  int format;
+};
+QWICK_END_ARGUMENTS
+
+}  // namespace qwick::cuda

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "backends/cuda/kernels/matrix.h"
+#include "backends/cuda/kernels/product.h"
+#include "backends/cuda/kernels/step.h"
+
+// Kernels that do little more than move rows. Blocks have kRowThreads threads.
+namespace qwick::cuda {
+
+inline constexpr int kRowThreads = 256;
+
+QWICK_BEGIN_ARGUMENTS
+struct RepackArguments {
+  const std::byte* from;  // blocks of a float format
+  std::byte* to;
+  int blocks;
+  int format;
+};
+
+struct EmbedArguments {
+  DeviceMatrix table;
+  const StepRow* rows;
+  const float* pool;
+  const int* kept_drafts;
+  float* out;
+};
+
+struct DeepStackArguments {
+  const StepRow* rows;
+  const float* pool;
+  float* x;
+  int width, layer;
+};
+
+struct CarryArguments {
+  const StepSequence* sequences;
+  CacheView slots;
+  CacheView log;
+  const float* x;  // null to recall only
+  float* previous;
+  int width;
+  int unused;
+};
+
+struct JoinArguments {
+  FloatInput embedding, hidden, hidden_again;  // the last has no rows of its own
+  float* out;
+};
+
+struct CloseArguments {
+  const Nanoseconds* clocks;
+  Nanoseconds* published;
+};
+QWICK_END_ARGUMENTS
+
+// A warp for each block of weights.
+Kernel<RepackArguments> repack_kernel();
+// A block for each row.
+Kernel<EmbedArguments> embed_kernel();
+Kernel<DeepStackArguments> deep_stack_kernel();
+Kernel<JoinArguments> join_kernel();  // with norm_shared_bytes()
+// The grid is (sequences, blocks that share a sequence's rows).
+Kernel<CarryArguments> carry_kernel();
+// One warp, which stops a step's last clock and copies one clock for each lane.
+Kernel<CloseArguments> close_kernel();
+
+}  // namespace qwick::cuda

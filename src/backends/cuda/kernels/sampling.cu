@@ -1,0 +1,270 @@
+#include "backends/cuda/kernels/sampling.h"
+
+#include <cfloat>
+
+#include "backends/cuda/kernels/common.cuh"
+#include "ops/noise.h"
+
+namespace qwick::cuda {
+namespace {
+
+using Mass = unsigned long long;  // in fixed point, so that its sums do not depend on their order
+
+constexpr int kTokenBits = 24, kKeyBits = 32 + kTokenBits, kDigits = 256;
+constexpr Word kTokenMask = (1 << kTokenBits) - 1;
+
+QWICK_DEVICE TokenKey key_of(Word rank, int token) { return TokenKey{rank} << kTokenBits | (~token & kTokenMask); }
+QWICK_DEVICE int token_of(TokenKey key) { return static_cast<int>(~key & kTokenMask); }
+QWICK_DEVICE float logit_of(TokenKey key) { return from_rank(static_cast<Word>(key >> kTokenBits)); }
+
+struct Scratch {
+  Mass digits[kDigits];
+  TokenKey of_warps[kSamplingThreads / kWarpThreads];
+  float sums[kSamplingThreads / kWarpThreads];
+  Mass wanted, total;
+  int digit, count;
+};
+QWICK_DEVICE Scratch& scratch() { return *shared_as<Scratch>(); }
+
+QWICK_DEVICE TokenKey best_of_lanes(TokenKey key) {
+  const auto high = static_cast<Word>(key >> 32);
+  const Word best = warp_max(high);
+  return TokenKey{best} << 32 | warp_max(high == best ? static_cast<Word>(key) : 0);
+}
+
+QWICK_DEVICE TokenKey best_of_block(TokenKey key) {
+  key = best_of_lanes(key);
+  if (lane() == 0) scratch().of_warps[warp()] = key;
+  sync_block();
+  for (const TokenKey other : scratch().of_warps) key = larger(key, other);
+  sync_block();
+  return key;
+}
+
+QWICK_DEVICE void adjust(const SamplingArguments& a, const Link& link) {
+  const StepOutput& output = a.outputs[block_x()];
+  const int first = block_y() * kSegmentTokens;
+  const float* logits = row_of(a.logits, block_x(), a.vocabulary);
+  float* segment = shared_as<float>();
+  const auto is_here = [&](int token) { return token >= first && token < first + kSegmentTokens; };
+  const auto draft = [&](int index) { return real_token(a.pool[output.drafts.offset + index], a.kept_drafts); };
+  const auto apply = [&](LogitAdjustment by) {
+    if (!is_here(by.token)) return;
+    for (int i = 0; i < output.drafts.size; ++i) by.uses += draft(i) == by.token ? 1 : 0;
+    segment[by.token - first] = adjust_logit(logits[by.token], by, output.penalties);
+  };
+  const bool samples = output.samples != 0;
+  take_turn(link);
+  if (!samples) return;
+
+  QWICK_UNROLL
+  for (int start = 0; start < kSegmentTokens; start += kSamplingThreads) {
+    const int i = start + thread_index();
+    segment[i] = first + i < a.vocabulary ? logits[first + i] : NAN;
+  }
+  sync_block();
+  for (int i = 0; thread_index() == 0 && i < output.drafts.size; ++i) apply({draft(i)});
+  sync_block();
+  const auto* adjustments = reinterpret_cast<const LogitAdjustment*>(a.pool + output.adjustments.offset);
+  for (int i = thread_index(); i < output.adjustments.size; i += kSamplingThreads) apply(adjustments[i]);
+  sync_block();
+  for (int i = thread_index(); output.substitute == kNone && i < output.banned.size; i += kSamplingThreads) {
+    if (const int token = a.pool[output.banned.offset + i]; is_here(token)) segment[token - first] = -FLT_MAX;
+  }
+  sync_block();
+
+  const size_t start = (static_cast<size_t>(block_x()) * a.segments + block_y()) * kSegmentTokens;
+  for (int run = warp() * kRunTokens; run < kSegmentTokens; run += block_warps() * kRunTokens) {
+    const int at = run + 4 * lane();
+    const auto four = load<Floats>(segment + at);
+    Words ranks;
+    TokenKey peak = 0;
+    QWICK_UNROLL
+    for (int i = 0; i < 4; ++i) peak = larger(peak, key_of(ranks.at[i] = to_rank(four.at[i]), first + at + i));
+    store(a.ranks + start + at, ranks);
+    peak = best_of_lanes(peak);
+    if (lane() == 0) a.peaks[(start + run) / kRunTokens] = peak;
+  }
+}
+
+// By the first warp: the highest digit at which the mass from the top down reaches what is wanted, or else 0.
+QWICK_DEVICE void find_digit(Mass wanted) {
+  constexpr int kEach = kDigits / kWarpThreads;
+  const Mass* digits = scratch().digits + lane() * kEach;
+  Mass own = 0;
+  for (int i = 0; i < kEach; ++i) own += digits[i];
+  Mass through = own;
+  for (int distance = 1; distance < kWarpThreads; distance *= 2) {
+    const int from = smaller(lane() + distance, kWarpThreads - 1);
+    const Mass higher =
+        Mass{shuffle(static_cast<Word>(through >> 32), from)} << 32 | shuffle(static_cast<Word>(through), from);
+    through += lane() + distance < kWarpThreads ? higher : 0;
+  }
+  Mass above = through - own;
+  if (above >= wanted || (through < wanted && lane() > 0)) return;
+  int i = kEach - 1;
+  while (i > 0 && above + digits[i] < wanted) above += digits[i--];
+  scratch().digit = lane() * kEach + i;
+  scratch().wanted = wanted - above;
+}
+
+// The highest key for which the keys from it up have the wanted mass, a digit at a time. 0 if all together have less.
+template <class Key, class Weigh>
+QWICK_DEVICE TokenKey find_cut(int count, const Key& key_at, const Weigh& mass_of, Mass wanted) {
+  static_assert(kDigits == kSamplingThreads);
+  TokenKey cut = 0;
+  for (int shift = kKeyBits - 8; shift >= 0; shift -= 8) {
+    scratch().digits[thread_index()] = 0;
+    sync_block();
+    // The top digits of most keys are alike, and would all queue for one counter.
+    int digit = 0;
+    Mass pending = 0;
+    for (int i = thread_index(); i < count; i += kSamplingThreads) {
+      const TokenKey key = key_at(i);
+      if ((key ^ cut) >> shift >= kDigits) continue;
+      const auto next = static_cast<int>(key >> shift & (kDigits - 1));
+      if (next != digit && pending > 0) {
+        atomic_add(scratch().digits + digit, pending);
+        pending = 0;
+      }
+      digit = next;
+      pending += mass_of(key);
+    }
+    if (pending > 0) atomic_add(scratch().digits + digit, pending);
+    sync_block();
+    if (warp() == 0) find_digit(wanted);
+    sync_block();
+    cut |= static_cast<TokenKey>(scratch().digit) << shift;
+    wanted = scratch().wanted;
+  }
+  return cut;
+}
+
+QWICK_DEVICE int draw_with_noise(const SamplingArguments& a, const StepOutput& rule, TokenKey best) {
+  const int row_tokens = a.segments * kSegmentTokens, runs = row_tokens / kRunTokens;
+  const TokenKey* peaks = row_of(a.peaks, block_x(), runs);
+  const Word* ranks = row_of(a.ranks, block_x(), row_tokens);
+  int* candidates = row_of(a.candidates, block_x(), row_tokens);
+  const auto one = [](TokenKey /*key*/) { return Mass{1}; };
+  if (thread_index() == 0) scratch().total = scratch().count = 0;
+  sync_block();
+
+  // The k-th best token is at least as good as the k-th best peak, so few runs need to be looked at.
+  TokenKey floor = TokenKey{to_rank(logit_of(best) - rule.temperature * rule.reach)} << kTokenBits;
+  if (rule.top_k > 0 && rule.top_k <= runs) {
+    floor = larger(floor, find_cut(runs, [&](int i) { return peaks[i]; }, one, rule.top_k));
+  }
+  for (int run = thread_index(); run < runs; run += kSamplingThreads) {
+    for (int first = run * kRunTokens; peaks[run] >= floor && first < (run + 1) * kRunTokens; first += 32) {
+      const auto some = load<Packet<Words, 8>>(ranks + first);
+      QWICK_UNROLL
+      for (int i = 0; i < 32; ++i) {
+        if (key_of(some.at[i / 4].at[i % 4], first + i) >= floor)
+          candidates[atomic_add(&scratch().count, 1)] = first + i;
+      }
+    }
+  }
+  sync_block();
+  const int count = scratch().count;
+  const auto key_at = [&](int i) { return key_of(ranks[candidates[i]], candidates[i]); };
+  if (rule.top_k > 0 && rule.top_k < count) floor = find_cut(count, key_at, one, rule.top_k);
+
+  const auto score_of = [&](TokenKey key) { return (logit_of(key) - logit_of(best)) / rule.temperature; };
+  if (rule.top_p < 1) {
+    const auto mass_of = [&](TokenKey key) {
+      return key >= floor ? static_cast<Mass>(expf(score_of(key)) * 0x1p40F) : 0;
+    };
+    Mass own = 0;
+    for (int i = thread_index(); i < count; i += kSamplingThreads) own += mass_of(key_at(i));
+    if (own > 0) atomic_add(&scratch().total, own);
+    sync_block();
+    const auto wanted = static_cast<Mass>(static_cast<double>(scratch().total) * rule.top_p);
+    floor = find_cut(count, key_at, mass_of, larger(wanted, Mass{1}));
+  }
+
+  TokenKey winner = 0;
+  for (int i = thread_index(); i < count; i += kSamplingThreads) {
+    const TokenKey key = key_at(i);
+    if (key < floor) continue;
+    const double score = score_of(key) - log(-log(uniform_noise(rule.noise_key, token_of(key))));
+    winner = larger(winner, key_of(to_rank(static_cast<float>(score)), token_of(key)));
+  }
+  return token_of(best_of_block(winner));
+}
+
+QWICK_DEVICE void draw(const SamplingArguments& a, const Link& link) {
+  const StepOutput output = a.outputs[block_x()];
+  take_turn(link);
+  if (!output.samples) return;
+  int token = output.forced;
+  if (token == kNone) {
+    const int runs = a.segments * kSegmentTokens / kRunTokens;
+    TokenKey best = 0;
+    for (int i = thread_index(); i < runs; i += kSamplingThreads)
+      best = larger(best, row_of(a.peaks, block_x(), runs)[i]);
+    best = best_of_block(best);
+    if (fabsf(logit_of(best)) <= FLT_MAX)
+      token = output.temperature == 0 ? token_of(best) : draw_with_noise(a, output, best);
+    bool is_banned = false;
+    for (int i = thread_index(); i < output.banned.size; i += kSamplingThreads) {
+      is_banned = is_banned || a.pool[output.banned.offset + i] == token;
+    }
+    if (output.substitute != kNone && sync_block_and_ask_any(is_banned)) token = output.substitute;
+  }
+  if (thread_index() > 0) return;
+  if (output.kept_at != kNone) {
+    a.kept_drafts[output.kept_at] = larger(token, 0);  // a head that overflows only guesses wrong
+  } else {
+    a.results[block_x()].token = token;
+    a.results[block_x()].is_draft_right = token == real_token(output.next_token, a.kept_drafts) ? 1 : 0;
+  }
+}
+
+QWICK_DEVICE void score(const SamplingArguments& a, const Link& link) {
+  const StepOutput output = a.outputs[block_x()];
+  const float* logits = row_of(a.logits, block_x(), a.vocabulary);
+  OutputResult& result = a.results[block_x()];
+  take_turn(link);
+  if (output.alternatives == kNone) return;
+  const auto best_below = [&](TokenKey limit) {
+    TokenKey best = 0;
+    for (int token = thread_index(); token < a.vocabulary; token += kSamplingThreads) {
+      const TokenKey key = key_of(to_rank(logits[token]), token);
+      best = key < limit ? larger(best, key) : best;
+    }
+    return best;
+  };
+  TokenKey own = best_below(~TokenKey{0});
+  const float largest = logit_of(best_of_block(own));
+
+  float sum = 0;
+  for (int token = thread_index(); token < a.vocabulary; token += kSamplingThreads)
+    sum += expf(logits[token] - largest);
+  sum = sum_of_lanes(sum);
+  if (lane() == 0) scratch().sums[warp()] = sum;
+  sync_block();
+  sum = 0;
+  for (const float part : scratch().sums) sum += part;
+  const float normalizer = largest + logf(sum);
+
+  if (thread_index() == 0) {
+    result.logprob = logits[output.scored_token != kNone ? output.scored_token : larger(result.token, 0)] - normalizer;
+  }
+  for (int place = 0; place < output.alternatives; ++place) {
+    const TokenKey best = best_of_block(own);
+    if (thread_index() == 0) {
+      const bool exists = best >> kTokenBits != 0;
+      result.top_tokens[place] = exists ? token_of(best) : 0;
+      result.top_logprobs[place] = exists ? logit_of(best) - normalizer : -INFINITY;
+    }
+    if (own == best) own = best_below(best);
+  }
+}
+
+}  // namespace
+
+Kernel<SamplingArguments> adjust_kernel() { return kernel_of<SamplingArguments, adjust, kSamplingThreads>(); }
+Kernel<SamplingArguments> draw_kernel() { return kernel_of<SamplingArguments, draw, kSamplingThreads>(); }
+Kernel<SamplingArguments> logprobs_kernel() { return kernel_of<SamplingArguments, score, kSamplingThreads>(); }
+
+}  // namespace qwick::cuda

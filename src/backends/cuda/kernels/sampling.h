@@ -1,0 +1,65 @@
+#pragma once
+
+#include "backends/cuda/kernels/step.h"
+#include "ops/logit_adjustment.h"
+
+// The rule of ops/sampling.h, for rows of logits on the device. Only the results go to the host.
+namespace qwick::cuda {
+
+inline constexpr int kMostAlternatives = 20;
+
+// A list in the step's pool.
+struct PoolList {
+  int offset, size;
+};
+
+struct StepOutput {
+  std::uint64_t noise_key;
+  float temperature, top_p;
+  float reach;  // how far below the best a candidate may lie, in units of the temperature
+  int top_k;
+  ReplyPenalties penalties;
+  PoolList adjustments, drafts, banned;
+  int forced, substitute;  // or kNone
+  int samples;
+  int kept_at;       // its place among the kept drafts, or kNone
+  int next_token;    // the draft that it judges, if any
+  int alternatives;  // kNone if no log-probabilities are wanted
+  int scored_token;  // kNone for the one that is sampled
+};
+
+struct OutputResult {
+  int token;  // kNone if the logits are not numbers
+  int is_draft_right;
+  float logprob;
+  int top_tokens[kMostAlternatives];
+  float top_logprobs[kMostAlternatives];
+};
+
+// Sorts as a token's logit does, and of equals puts the lower id on top.
+using TokenKey = unsigned long long;
+
+QWICK_BEGIN_ARGUMENTS
+struct SamplingArguments {
+  const StepOutput* outputs;
+  const int* pool;
+  const float* logits;
+  std::uint32_t* ranks;  // of the adjusted logits, in rows of whole segments
+  TokenKey* peaks;       // the best of each run
+  int* candidates;
+  int* kept_drafts;
+  OutputResult* results;
+  int vocabulary, segments;
+};
+QWICK_END_ARGUMENTS
+
+inline constexpr int kRunTokens = 128, kSegmentTokens = 32 * kRunTokens;
+inline constexpr int kSamplingThreads = 256, kSamplingSharedBytes = 4 * kSegmentTokens;
+
+// The grid is (outputs, segments).
+Kernel<SamplingArguments> adjust_kernel();
+// A block for each output.
+Kernel<SamplingArguments> draw_kernel();
+Kernel<SamplingArguments> logprobs_kernel();
+
+}  // namespace qwick::cuda

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "backends/cuda/kernels/kernel.h"
+
+// A batch as the kernels see it. Lists whose length changes from step to step lie in one pool of words and are named by
+// their offset, so that steps of one shape have the same addresses and share a graph.
+namespace qwick::cuda {
+
+inline constexpr int kNone = -1;
+// Sequences with at most so many rows take the kernels that are built for decoding.
+inline constexpr int kShortSequenceRows = 16;
+
+// Drafts stay on the card, in a ring of tokens. The host knows each by a stand-in for its place.
+constexpr int stand_in_for(int place) { return ~place; }
+constexpr int real_token(int token, const int* kept_drafts) { return token >= 0 ? token : kept_drafts[~token]; }
+
+struct StepRow {
+  int token;
+  int position[3];
+  int page, place;  // of its key and value
+  int embedding;    // in the pool, or kNone
+  int deep_stack, deep_stack_floats;
+};
+
+struct StepSequence {
+  int first_row, rows, past;
+  int pages;  // in the pool
+  int slot;
+  int drafts, drafts_in_log;
+  int accepted, accepted_in_log;
+  int first_chunk;  // of a long sequence, among the step's DeltaNet chunks
+};
+
+// A run of one sequence's queries or tokens.
+struct SequencePart {
+  StepSequence sequence;
+  int first;
+};
+
+QWICK_BEGIN_ARGUMENTS
+// Pages or slots, as one layer sees them.
+struct CacheView {
+  std::byte* first;
+  size_t stride;
+};
+QWICK_END_ARGUMENTS
+
+}  // namespace qwick::cuda

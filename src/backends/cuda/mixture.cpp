@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <array>
+
+#include "backends/cuda/cuda_backend.h"
+#include "backends/cuda/kernels/routing.h"
+#include "base/error.h"
+
+namespace qwick::cuda {
+namespace {
+
+void grow_to_hold(const DeviceMatrix& matrix, DeviceMatrix& largest) {
+  largest.rows = std::max(largest.rows, matrix.rows);
+  largest.columns = std::max(largest.columns, matrix.columns);
+  largest.tile_bytes = std::max(largest.tile_bytes, matrix.tile_bytes);
+  largest.block_bytes = std::max(largest.block_bytes, matrix.block_bytes);
+  largest.header_bytes = std::max(largest.header_bytes, matrix.header_bytes);
+  if (matrix.column_scales != nullptr) largest.column_scales = matrix.column_scales;
+}
+
+}  // namespace
+
+const CudaBackend::ExpertTables& CudaBackend::tables_for(const Mixture& mixture) {
+  const auto [place, is_new] = expert_tables_.try_emplace(mixture.router, queue_);
+  ExpertTables& tables = place->second;
+  if (!is_new && tables.down.on_card != nullptr) return tables;
+
+  std::vector<Mlp> experts = mixture.experts;
+  if (mixture.shared) experts.push_back(mixture.shared->expert);
+  auto* next = tables.memory.get<DeviceMatrix>(3 * experts.size());
+  const auto upload = [&](Matrix Mlp::* which, ExpertMatrices& result) {
+    std::vector<DeviceMatrix> matrices;
+    for (const Mlp& expert : experts) grow_to_hold(matrices.emplace_back(tensors_[expert.*which]), result.largest);
+    queue_.device().copy(next, matrices.data(), sizeof(DeviceMatrix) * matrices.size());
+    result.on_card = next;
+    next += matrices.size();
+  };
+  upload(&Mlp::gate, tables.gate);
+  upload(&Mlp::up, tables.up);
+  upload(&Mlp::down, tables.down);
+  return tables;
+}
+
+void CudaBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
+  const auto experts = static_cast<int>(mixture.experts.size());
+  const int width = tensors_.width(x), visits_each = mixture.experts_per_token + (mixture.shared ? 1 : 0);
+  if (experts > kMostExperts || visits_each > kMostVisits) {
+    fail(ErrorKind::kUnsupported,
+         "the model uses {} of {} experts for a token, and the CUDA back end runs up to {} of {}", visits_each, experts,
+         kMostVisits, kMostExperts);
+  }
+  queue_.enter(Operation::kMixture);
+  const ExpertTables& tables = tables_for(mixture);
+  const Input input = multiplier_.input_from(tensors_.normed(x, norm), rows());
+
+  auto* scores = more_floats_.get<float>(static_cast<size_t>(rows()) * (experts + 1));
+  float* shared_scores = mixture.shared ? scores + static_cast<size_t>(rows()) * experts : nullptr;
+  std::array<ProductPart, 2> routers = {{{.weight = tensors_[mixture.router], .out = scores, .out_stride = experts}}};
+  if (mixture.shared) routers[1] = {.weight = tensors_[mixture.shared->gate], .out = shared_scores, .out_stride = 1};
+  multiplier_.run({input, std::span(routers).first(mixture.shared ? 2 : 1)});
+
+  const int visits = rows() * visits_each, group_tokens = Multiplier::group_tokens(input);
+  const int groups = std::min(visits, experts + 1 + visits / group_tokens);
+  auto* books = bookkeeping_.get<std::byte>(visits * (sizeof(Visit) + sizeof(ExpertGroup) + sizeof(int)));
+  const RouteArguments route = {
+      .scores = scores,
+      .shared_scores = shared_scores,
+      .visits = reinterpret_cast<Visit*>(books),
+      .groups = reinterpret_cast<ExpertGroup*>(books + visits * sizeof(Visit)),
+      .input_rows = reinterpret_cast<int*>(books + visits * (sizeof(Visit) + sizeof(ExpertGroup))),
+      .counter = counters_.get<int>(1),
+      .tokens = rows(),
+      .experts = experts,
+      .chosen = mixture.experts_per_token,
+      .renormalizes = mixture.renormalize,
+      .group_tokens = group_tokens,
+      .group_count = groups};
+  queue_.add(route_kernel(), {{divide_up(rows(), kRouteWarps)}, kRouteWarps * kWarpThreads, kRouteSharedBytes}, route);
+
+  const int hidden_width = tables.up.largest.rows;
+  Half* hidden = halves_.get<Half>(static_cast<size_t>(visits) * hidden_width);
+  auto* results = floats_.get<float>(static_cast<size_t>(visits) * width);
+  ProductPart part = {.weight = tables.up.largest, .out = hidden, .out_stride = hidden_width};
+  Product product = {.input = input,
+                     .parts = {&part, 1},
+                     .epilogue = Epilogue::kGate,
+                     .gate = tables.gate.largest,
+                     .experts = {tables.up.on_card, tables.gate.on_card, route.groups, route.input_rows},
+                     .groups = groups,
+                     .group_tokens = group_tokens,
+                     .visits_each = visits_each};
+  multiplier_.run(product);
+  part = {.weight = tables.down.largest, .out = results, .out_stride = width};
+  product.input = {.halves = hidden, .stride = hidden_width, .tokens = rows()};
+  product.epilogue = Epilogue::kStore;
+  product.experts = {.weights = tables.down.on_card, .groups = route.groups};
+  multiplier_.run(product);
+  queue_.add(combine_kernel(), {{rows(), divide_up(width, 4 * kCombineThreads)}, kCombineThreads},
+             CombineArguments{route.visits, results, tensors_[x], width, visits_each});
+}
+
+}  // namespace qwick::cuda

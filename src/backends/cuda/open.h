@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "ops/backend.h"
+
+namespace qwick::cuda {
+
+// Whether the build has the back end and the machine has an NVIDIA card with a driver, however old.
+bool is_installed();
+
+// On the first card that CUDA shows. Throws, with the reason, if there is none that will do.
+std::unique_ptr<Backend> open_backend();
+
+}  // namespace qwick::cuda

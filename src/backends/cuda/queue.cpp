@@ -1,0 +1,106 @@
+#include "backends/cuda/queue.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "backends/cuda/kernels/rows.h"
+
+namespace qwick::cuda {
+
+Buffer::~Buffer() {
+  if (memory_ != nullptr) queue_.device().release(memory_, place_);
+}
+
+void Buffer::resize(size_t bytes) {
+  Device& device = queue_.device();
+  if (memory_ != nullptr) {
+    queue_.flush();
+    device.wait();
+    size_ = 0;
+    device.release(std::exchange(memory_, nullptr), place_);
+  }
+  memory_ = device.allocate(bytes, place_);
+  size_ = bytes;
+  if (place_ == Place::kCard) {
+    device.clear(memory_, bytes);
+  } else {
+    std::fill_n(memory_, bytes, std::byte{});
+  }
+}
+
+Queue::Queue(std::unique_ptr<Device> device) : device_(std::move(device)) {
+  clocks_.get<Nanoseconds>(kClocks);
+  copied_clocks_.get<Nanoseconds>(kClocks);
+  held_clocks_.get<Nanoseconds>(kClocks);
+}
+
+void Queue::add(const void* entry, const Shape& shape, std::span<const std::byte> arguments) {
+  if (shape.grid.x == 0 || shape.grid.y == 0) return;
+  auto* clocks = clocks_.as<Nanoseconds>();
+  const Launch launch = {.entry = entry,
+                         .link = {clocks + std::exchange(running_clock_, next_clock_), clocks + next_clock_},
+                         .grid = shape.grid,
+                         .threads = shape.threads,
+                         .shared_bytes = shape.shared_bytes,
+                         .argument_bytes = static_cast<int>(arguments.size())};
+  for (const std::span<const std::byte> bytes :
+       {std::span<const std::byte>(std::as_bytes(std::span(&launch, 1))), arguments}) {
+    recording_.insert(recording_.end(), bytes.begin(), bytes.end());
+  }
+}
+
+void Queue::flush() {
+  device_->run(recording_, false);
+  recording_.clear();
+}
+
+void Queue::begin_step() {
+  if (!std::exchange(is_in_step_, true)) return;
+  // The last step failed, and may have left a clock running.
+  recording_.clear();
+  held_steps_ = 0;
+  device_->copy(clocks_.as<Nanoseconds>(), published_.data(), sizeof(published_));
+  device_->wait();
+  running_clock_ = kIdle;
+}
+
+void Queue::enter(Operation operation) {
+  profiler_.enter(operation);
+  next_clock_ = static_cast<int>(operation);
+}
+
+void Queue::stop_clocks(const Buffer& copy) {
+  next_clock_ = kIdle;
+  add(close_kernel(), {.threads = kClocks}, CloseArguments{clocks_.as<Nanoseconds>(), copy.as<Nanoseconds>()});
+}
+
+void Queue::hold_step() {
+  stop_clocks(held_clocks_);
+  ++held_steps_;
+  is_in_step_ = false;
+}
+
+double Queue::finish_step(bool is_likely_again) {
+  stop_clocks(copied_clocks_);
+  device_->run(recording_, is_likely_again);
+  recording_.clear();
+  device_->wait();
+  is_in_step_ = false;
+  const auto busy = [](const Nanoseconds* clocks) { return std::accumulate(clocks, clocks + kIdle, Nanoseconds{}); };
+  const Nanoseconds held =
+      std::exchange(held_steps_, 0) > 0 ? busy(held_clocks_.as<Nanoseconds>()) - busy(published_.data()) : 0;
+  const std::lock_guard lock(mutex_);
+  profiler_.end_step();
+  std::copy_n(copied_clocks_.as<Nanoseconds>(), kClocks, published_.begin());
+  return 1e-9 * static_cast<double>(held);
+}
+
+std::vector<OperationProfile> Queue::profile() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<OperationProfile> operations = profiler_.totals();
+  for (size_t i = 0; i < operations.size(); ++i) operations[i].seconds = 1e-9 * static_cast<double>(published_[i]);
+  return operations;
+}
+
+}  // namespace qwick::cuda

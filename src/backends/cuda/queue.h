@@ -1,0 +1,92 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <vector>
+
+#include "backends/cuda/device.h"
+#include "ops/profiler.h"
+
+namespace qwick::cuda {
+
+class Queue;
+
+// Memory that grows to the largest size asked for. Growing loses the contents and leaves zeros.
+class Buffer {
+ public:
+  explicit Buffer(Queue& queue, Place place = Place::kCard) : queue_(queue), place_(place) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
+
+  template <class T>
+  T* get(size_t count) {
+    // With some to spare, so that a size which creeps up does not move it each time.
+    if (count * sizeof(T) > size_) resize(count * sizeof(T) + (size_ > 0 ? count * sizeof(T) / 4 : 0));
+    return as<T>();
+  }
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(memory_);
+  }
+
+ private:
+  void resize(size_t bytes);
+
+  Queue& queue_;
+  Place place_;
+  std::byte* memory_ = nullptr;
+  size_t size_ = 0;
+};
+
+// Records a step's kernels, so that the device gets them at once, and has them time their operations.
+class Queue {
+ public:
+  explicit Queue(std::unique_ptr<Device> device);
+
+  Device& device() const { return *device_; }
+  const Card& card() const { return device_->card(); }
+
+  struct Shape {
+    Grid grid;
+    int threads;
+    int shared_bytes = 0;
+  };
+  template <class Arguments>
+  void add(Kernel<Arguments> kernel, const Shape& shape, const Arguments& arguments) {
+    add(kernel.entry, shape, std::as_bytes(std::span(&arguments, 1)));
+  }
+  // Starts what has been recorded, so that a copy can follow it.
+  void flush();
+
+  void begin_step();
+  // The kernels that follow count as this operation.
+  void enter(Operation operation);
+  Work& work() { return profiler_.work(); }
+  // It runs with the next one.
+  void hold_step();
+  int held_steps() const { return held_steps_; }
+  // Returns the seconds that the held steps took.
+  double finish_step(bool is_likely_again);
+
+  // As of the last whole step. Any thread may ask.
+  std::vector<OperationProfile> profile() const;
+
+ private:
+  static constexpr int kClocks = kWarpThreads, kIdle = kClocks - 1;
+
+  void add(const void* entry, const Shape& shape, std::span<const std::byte> arguments);
+  void stop_clocks(const Buffer& copy);
+
+  std::unique_ptr<Device> device_;
+  std::vector<std::byte> recording_;
+  Buffer clocks_{*this}, copied_clocks_{*this, Place::kPinned}, held_clocks_{*this, Place::kPinned};
+  int running_clock_ = kIdle, next_clock_ = kIdle;
+  int held_steps_ = 0;
+  bool is_in_step_ = false;
+  Profiler profiler_;  // for the work only, since its times are the host's
+  mutable std::mutex mutex_;
+  std::array<Nanoseconds, kClocks> published_{};
+};
+
+}  // namespace qwick::cuda

@@ -1,0 +1,132 @@
+#include "backends/cuda/step_tables.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "backends/cuda/kernels/attention.h"
+#include "backends/cuda/kernels/delta_net.h"
+#include "base/error.h"
+#include "ops/noise.h"
+
+namespace qwick::cuda {
+
+static_assert(kPageKeys == kPageTokens);
+static_assert(kMaxDraftDepth < kShortSequenceRows, "only the short kernels know drafts");
+
+template <class T>
+PoolList StepTables::add_to_pool(std::span<const T> values) {
+  const int offset = pool.size();
+  pool.items.resize(offset + values.size_bytes() / sizeof(int));
+  std::ranges::copy(std::as_bytes(values), reinterpret_cast<std::byte*>(pool.items.data() + offset));
+  return {offset, static_cast<int>(values.size())};
+}
+
+// The pool comes last, since its size is no part of a step's shape.
+template <class Visit>
+void StepTables::for_each_table(const Visit& visit) {
+  [&](auto&... tables) { (visit(tables), ...); }(rows, sequences, short_queries, long_queries, short_sequences,
+                                                 long_sequences, chunks, output_rows, outputs, pool);
+}
+
+void StepTables::add_sequence(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes& shapes) {
+  const int end = sequence.past + sequence.rows;
+  const bool has_logged = sequence.drafts > 0 && sequence.slot != kNoSlot, has_accepted = sequence.accepted_drafts > 0;
+  StepSequence step = {.first_row = sequence.first_row,
+                       .rows = sequence.rows,
+                       .past = sequence.past,
+                       .pages = add_to_pool(sequence.pages.first(pages_for(end))).offset,
+                       .slot = sequence.slot,
+                       .drafts = sequence.drafts,
+                       .drafts_in_log = has_logged ? draft_places_.of_drafts(sequence) : 0,
+                       .accepted = sequence.accepted_drafts,
+                       .accepted_in_log = has_accepted ? draft_places_.of_accepted(sequence) : 0,
+                       .first_chunk = chunks.size()};
+  sequences.items.push_back(step);
+  for (int row = sequence.first_row, place = sequence.past; place < end; ++row, ++place) {
+    const Position& position = batch.positions[row];
+    rows.items.push_back({.token = batch.tokens[row],
+                          .position = {position[0], position[1], position[2]},
+                          .page = sequence.pages[place / kPageTokens],
+                          .place = place % kPageTokens,
+                          .embedding = kNone});
+  }
+
+  const MixerShapes::Attention& attention = shapes.attention;
+  const int queries = attention.layers > 0 ? sequence.rows * (attention.heads / attention.kv_heads) : 0;
+  if (sequence.rows > kShortSequenceRows) {
+    QWICK_ASSERT(sequence.drafts == 0);
+    for (int first = 0; first < queries; first += kLongWarps * kWarpQueries)
+      long_queries.items.push_back({step, first});
+    for (int first = 0; first < sequence.rows; first += kChunkTokens) chunks.items.push_back({step, first});
+    long_sequences.items.push_back(step);
+    step.rows = 0;  // its accepted drafts are folded in first
+  } else {
+    for (int first = 0; first < queries; first += kWarpQueries) short_queries.items.push_back({step, first});
+    short_part_queries = std::max(short_part_queries, std::min(queries, kWarpQueries));
+    short_keys = std::max(short_keys, end);
+  }
+  if (step.rows > 0 || has_accepted) short_sequences.items.push_back(step);
+  // Rounded up, so that steps share a graph however many drafts were right.
+  short_tokens = std::max(short_tokens, step.rows + (step.accepted + 7) / 8 * 8);
+}
+
+void StepTables::add_output(const Batch& batch, const Batch::Output& output) {
+  const SamplingRule& rule = output.rule;
+  const TokenLogprobs* scores = output.logprobs;
+  QWICK_ASSERT(scores == nullptr || scores->top.size() <= kMostAlternatives);
+  const int kept_at =
+      batch.deferral != nullptr ? std::exchange(next_draft_place_, (next_draft_place_ + 1) % kMaxStepDrafts) : kNone;
+  output_rows.items.push_back(output.row);
+  outputs.items.push_back(
+      {.noise_key = noise_key(rule.seed, rule.position),
+       .temperature = rule.temperature,
+       .top_p = rule.top_p,
+       .reach = candidate_reach(rule),
+       .top_k = rule.top_k,
+       .penalties = rule.penalties,
+       .adjustments = add_to_pool(rule.adjustments),
+       .drafts = add_to_pool(rule.drafts),
+       .banned = add_to_pool(rule.restriction.banned),
+       .forced = rule.restriction.forced.value_or(kNone),
+       .substitute = rule.restriction.substitute.value_or(kNone),
+       .samples = output.token != nullptr,
+       .kept_at = kept_at,
+       .next_token = output.is_draft_right != nullptr ? batch.tokens[output.row + 1] : 0,
+       .alternatives = scores != nullptr ? static_cast<int>(scores->top.size()) : kNone,
+       .scored_token = scores != nullptr && output.token != &scores->token ? scores->token : kNone});
+}
+
+void StepTables::upload(const Batch& batch, const MixerShapes& shapes) {
+  for_each_table([](auto& table) { table.items.clear(); });
+  short_part_queries = short_keys = short_tokens = 0;
+  draft_places_.begin(batch);
+  for (const Batch::Sequence& sequence : batch.sequences) add_sequence(batch, sequence, shapes);
+  std::ranges::reverse(long_queries.items);
+  for (const Batch::Injection& injection : batch.injections) {
+    StepRow& row = rows.items[injection.row];
+    row.embedding = add_to_pool(injection.embedding).offset;
+    row.deep_stack = add_to_pool(injection.deep_stack).offset;
+    row.deep_stack_floats = static_cast<int>(injection.deep_stack.size());
+  }
+  for (const Batch::Output& output : batch.outputs) add_output(batch, output);
+
+  const auto bytes_of = [](const auto& table) { return std::as_bytes(std::span(table.items)); };
+  const auto room_for = [&](const auto& table) { return (bytes_of(table).size() + 15) / 16 * 16; };
+  constexpr size_t kLeastRoom = 1 << 16;
+  size_t size = 0;
+  for_each_table([&](const auto& table) { size += room_for(table); });
+  if (std::ssize(rooms_) == queue_.held_steps()) rooms_.emplace_back(queue_);
+  Room& room = rooms_[queue_.held_steps()];
+  auto* staging = room.staging.get<std::byte>(std::max(size, kLeastRoom));
+  auto* memory = room.memory.get<std::byte>(std::max(size, kLeastRoom));
+  size_t offset = 0;
+  for_each_table([&]<class T>(Table<T>& table) {
+    std::ranges::copy(bytes_of(table), staging + offset);
+    table.on_card = reinterpret_cast<const T*>(memory + offset);
+    offset += room_for(table);
+  });
+  queue_.device().copy(memory, staging, size);
+}
+
+}  // namespace qwick::cuda

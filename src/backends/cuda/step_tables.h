@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "backends/cuda/kernels/sampling.h"
+#include "backends/cuda/kernels/step.h"
+#include "backends/cuda/queue.h"
+#include "ops/draft_places.h"
+#include "ops/operations.h"
+
+namespace qwick::cuda {
+
+// A list that the host builds and the kernels read.
+template <class T>
+struct Table {
+  std::vector<T> items;
+  const T* on_card = nullptr;
+
+  int size() const { return static_cast<int>(items.size()); }
+};
+
+// Describes a batch to the kernels, in one copy.
+class StepTables {
+ public:
+  explicit StepTables(Queue& queue) : queue_(queue) {}
+
+  void upload(const Batch& batch, const MixerShapes& shapes);
+
+  Table<StepRow> rows;
+  Table<StepSequence> sequences;
+  Table<SequencePart> short_queries, long_queries;  // the long ones with the most keys first
+  Table<StepSequence> short_sequences, long_sequences;
+  Table<SequencePart> chunks;
+  Table<int> output_rows;
+  Table<StepOutput> outputs;
+  Table<int> pool;
+
+  // The most of any short sequence. Tokens include accepted drafts.
+  int short_part_queries = 0, short_keys = 0, short_tokens = 0;
+
+ private:
+  struct Room {
+    explicit Room(Queue& queue) : staging(queue, Place::kPinned), memory(queue) {}
+    Buffer staging, memory;
+  };
+
+  template <class T>
+  PoolList add_to_pool(std::span<const T> values);
+  void add_sequence(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes& shapes);
+  void add_output(const Batch& batch, const Batch::Output& output);
+  template <class Visit>
+  void for_each_table(const Visit& visit);
+
+  Queue& queue_;
+  DraftPlaces draft_places_;
+  std::deque<Room> rooms_;  // one for each step that runs with others
+  int next_draft_place_ = 0;
+};
+
+}  // namespace qwick::cuda

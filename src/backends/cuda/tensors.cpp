@@ -1,0 +1,114 @@
+#include "backends/cuda/tensors.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "backends/cuda/kernels/rows.h"
+#include "quant/half.h"
+
+namespace qwick::cuda {
+namespace {
+
+constexpr size_t aligned(size_t bytes) { return (bytes + 127) / 128 * 128; }
+
+Format format_on_card(const PackedMatrix& matrix) { return is_float(matrix.format) ? Format::kF16 : matrix.format; }
+size_t tile_bytes_on_card(const PackedMatrix& matrix) {
+  return packed_bytes(format_on_card(matrix), matrix.rows, matrix.columns);
+}
+size_t scale_bytes_on_card(const PackedMatrix& matrix) {
+  return matrix.column_scales != nullptr ? sizeof(Half) * matrix.columns : 0;
+}
+
+}  // namespace
+
+// Fills an arena from the front.
+class Tensors::Uploader {
+ public:
+  Uploader(Queue& queue, std::byte* arena) : queue_(queue), next_(arena), staging_(queue) {}
+
+  const std::byte* put(const void* from, size_t bytes) {
+    queue_.device().copy(next_, from, bytes);
+    return take(bytes);
+  }
+
+  DeviceMatrix put(const PackedMatrix& matrix) {
+    const Format format = format_on_card(matrix);
+    DeviceMatrix result = {.gain = 1,
+                           .rows = matrix.rows,
+                           .columns = matrix.columns,
+                           .tile_bytes = static_cast<int>(tile_bytes(format, matrix.columns)),
+                           .block_bytes = static_cast<std::uint16_t>(block_bytes(format)),
+                           .header_bytes = static_cast<std::uint16_t>(group_header_bytes(format)),
+                           .format = static_cast<int>(format)};
+    if (matrix.column_scales != nullptr)
+      put_scales({matrix.column_scales, static_cast<size_t>(matrix.columns)}, result);
+    result.tiles = is_float(format) ? put_floats(matrix) : put(matrix.tiles, matrix.bytes());
+    return result;
+  }
+
+ private:
+  std::byte* take(size_t bytes) { return std::exchange(next_, next_ + aligned(bytes)); }
+
+  void put_scales(std::span<const float> scales, DeviceMatrix& matrix) {
+    const float largest = std::abs(std::ranges::max(scales, {}, [](float scale) { return std::abs(scale); }));
+    if (largest > 0) matrix.gain = largest;
+    std::vector<Half> halves(scales.size());
+    std::ranges::transform(scales, halves.begin(), [&](float scale) { return float_to_half(scale / matrix.gain); });
+    matrix.column_scales = reinterpret_cast<const Half*>(put(halves.data(), sizeof(Half) * halves.size()));
+  }
+
+  const std::byte* put_floats(const PackedMatrix& matrix) {
+    constexpr size_t kMostBlocks = 1 << 15;
+    const size_t stored_bytes = block_bytes(matrix.format), blocks = matrix.bytes() / stored_bytes;
+    std::byte* tiles = take(tile_bytes_on_card(matrix));
+    for (size_t first = 0; first < blocks; first += kMostBlocks) {
+      const auto count = static_cast<int>(std::min(kMostBlocks, blocks - first));
+      auto* stored = staging_.get<std::byte>(count * stored_bytes);
+      queue_.device().copy(stored, matrix.tiles + first * stored_bytes, count * stored_bytes);
+      queue_.add(
+          repack_kernel(), {{divide_up(count, kRowThreads / kWarpThreads)}, kRowThreads},
+          RepackArguments{stored, tiles + first * block_bytes(Format::kF16), count, static_cast<int>(matrix.format)});
+      queue_.flush();
+    }
+    return tiles;
+  }
+
+  Queue& queue_;
+  std::byte* next_;
+  Buffer staging_;
+};
+
+Matrix Tensors::add(const PackedMatrix& matrix) {
+  waiting_matrices_.push_back(matrix);
+  return static_cast<Matrix>(matrices_.size() + waiting_matrices_.size() - 1);
+}
+
+Vector Tensors::add(std::span<const float> values) {
+  waiting_vectors_.push_back(values);
+  return static_cast<Vector>(vectors_.size() + waiting_vectors_.size() - 1);
+}
+
+Rows Tensors::add_rows(int width, int count) {
+  rows_.emplace_back(queue_, width, count);
+  return static_cast<Rows>(rows_.size() - 1);
+}
+
+void Tensors::upload() {
+  for (RowStorage& rows : rows_) rows.memory.get<float>(static_cast<size_t>(rows.width) * rows.count);
+  size_t bytes = 0;
+  for (const PackedMatrix& matrix : waiting_matrices_) {
+    bytes += aligned(scale_bytes_on_card(matrix)) + aligned(tile_bytes_on_card(matrix));
+  }
+  for (const std::span<const float> values : waiting_vectors_) bytes += aligned(values.size_bytes());
+  if (bytes == 0) return;
+
+  Uploader uploader(queue_, arenas_.emplace_back(queue_).get<std::byte>(bytes));
+  for (const PackedMatrix& matrix : std::exchange(waiting_matrices_, {})) matrices_.push_back(uploader.put(matrix));
+  for (const std::span<const float> values : std::exchange(waiting_vectors_, {})) {
+    vectors_.push_back(reinterpret_cast<const float*>(uploader.put(values.data(), values.size_bytes())));
+  }
+  queue_.device().wait();
+}
+
+}  // namespace qwick::cuda

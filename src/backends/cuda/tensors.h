@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "backends/cuda/kernels/product.h"
+#include "backends/cuda/queue.h"
+#include "ops/operations.h"
+#include "quant/packed_matrix.h"
+
+namespace qwick::cuda {
+
+// The card's copies of the weights, and the activations. Nothing is allocated before upload(), so that the memory can
+// be planned first.
+class Tensors {
+ public:
+  explicit Tensors(Queue& queue) : queue_(queue) {}
+
+  Matrix add(const PackedMatrix& matrix);
+  Vector add(std::span<const float> values);
+  Rows add_rows(int width, int count);
+  // All that has been added since the last call.
+  void upload();
+
+  const DeviceMatrix& operator[](Matrix handle) const { return matrices_[static_cast<size_t>(handle)]; }
+  const float* operator[](Vector handle) const { return vectors_[static_cast<size_t>(handle)]; }
+  float* operator[](Rows handle) const { return rows_[static_cast<size_t>(handle)].memory.as<float>(); }
+  int width(Rows handle) const { return rows_[static_cast<size_t>(handle)].width; }
+  FloatInput plain(Rows x) const { return {(*this)[x], nullptr, 0, width(x)}; }
+  FloatInput normed(Rows x, const Norm& norm) const {
+    return {(*this)[x], (*this)[norm.weight], norm.epsilon, width(x)};
+  }
+
+ private:
+  struct RowStorage {
+    RowStorage(Queue& queue, int row_width, int row_count) : memory(queue), width(row_width), count(row_count) {}
+    Buffer memory;
+    int width, count;
+  };
+  class Uploader;
+
+  Queue& queue_;
+  std::vector<PackedMatrix> waiting_matrices_;
+  std::vector<std::span<const float>> waiting_vectors_;
+  std::deque<Buffer> arenas_;
+  std::vector<DeviceMatrix> matrices_;
+  std::vector<const float*> vectors_;
+  std::deque<RowStorage> rows_;
+};
+
+inline size_t bytes_of(const DeviceMatrix& matrix) {
+  return static_cast<size_t>(tile_count(matrix.rows)) * matrix.tile_bytes;
+}
+
+}  // namespace qwick::cuda

@@ -1,0 +1,44 @@
+#include "ops/draft_places.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+
+namespace qwick {
+
+DraftPlaces::DraftPlaces() {
+  written_.reserve(kMaxStepDrafts);
+  earlier_.reserve(kMaxStepDrafts);
+}
+
+void DraftPlaces::begin(const Batch& batch) {
+  if (!written_.empty()) {
+    std::swap(written_, earlier_);
+    written_start_ = kMaxStepDrafts - written_start_;
+  }
+  written_.clear();
+  int rows = 0;
+  for (const Batch::Sequence& sequence : batch.sequences) {
+    if (sequence.drafts == 0) continue;
+    QWICK_ASSERT(sequence.rows == 1 + sequence.drafts && rows + sequence.drafts <= kMaxStepDrafts);
+    written_.push_back({sequence.slot, written_start_ + rows, sequence.drafts});
+    rows += sequence.drafts;
+  }
+}
+
+int DraftPlaces::find(const std::vector<Entry>& entries, SlotId slot, int count) {
+  const auto entry = std::ranges::find(entries, slot, &Entry::slot);
+  QWICK_ASSERT(entry != entries.end() && count <= entry->count);
+  return entry->first;
+}
+
+int DraftPlaces::of_drafts(const Batch::Sequence& sequence) const {
+  return find(written_, sequence.slot, sequence.drafts);
+}
+
+int DraftPlaces::of_accepted(const Batch::Sequence& sequence) const {
+  return find(earlier_, sequence.slot, sequence.accepted_drafts);
+}
+
+}  // namespace qwick

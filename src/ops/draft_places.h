@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/batch.h"
+
+namespace qwick {
+
+// Which rows of a log hold whose drafts. The log has two halves, since a step writes one while it reads the other.
+class DraftPlaces {
+ public:
+  static constexpr int kRows = 2 * kMaxStepDrafts;
+
+  DraftPlaces();
+
+  void begin(const Batch& batch);
+  // The first row of the sequence's drafts, which follow each other. There must be some.
+  int of_drafts(const Batch::Sequence& sequence) const;
+  int of_accepted(const Batch::Sequence& sequence) const;
+
+ private:
+  struct Entry {
+    SlotId slot;
+    int first, count;
+  };
+
+  static int find(const std::vector<Entry>& entries, SlotId slot, int count);
+
+  std::vector<Entry> written_, earlier_;
+  int written_start_ = 0;
+};
+
+}  // namespace qwick

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "ops/logprobs.h"
+#include "qwick/model.h"
+
+namespace qwick::test {
+
+// A CPU must give the very same tokens and log-probabilities alone and without a cache. On a GPU, rounding depends on
+// how the prompt was cut, and may tip a draw. So there the reply's own tokens are scored again, and must come out
+// close.
+inline void expect_as_if_cold(Model& cold, const std::vector<Message>& messages, GenerateOptions options,
+                              const Reply& reply) {
+  const auto count = static_cast<int>(reply.token_ids.size());
+  if (cold.info().backend != "cuda") {
+    options.use_cache = false;
+    options.max_tokens = count;
+    EXPECT_EQ(reply.logprobs, cold.chat(messages, options).logprobs);
+    return;
+  }
+  constexpr float kHalvesError = 16 * 0x1p-11F;  // as in the tests of the logits
+  std::vector<Token> tokens = reply.prompt_token_ids;
+  tokens.insert(tokens.end(), reply.token_ids.begin(), reply.token_ids.end() - 1);
+  const std::vector<float> logits = cold.logits(tokens, count, /*use_cache=*/false).values;
+  const size_t vocabulary = cold.info().vocabulary_size;
+  for (int i = 0; i < count; ++i) {
+    TokenLogprobs expected = {.token = reply.token_ids[i]};
+    const std::span row = std::span(logits).subspan(i * vocabulary, vocabulary);
+    score_token(row, expected);
+    const auto [lowest, highest] = std::ranges::minmax(row);
+    ASSERT_NEAR(reply.logprobs.at(i).logprob, expected.logprob, kHalvesError * (highest - lowest)) << "token " << i;
+  }
+}
+
+}  // namespace qwick::test

@@ -1,0 +1,31 @@
+set(tests conformance_test.cpp logits_test.cpp sampling_test.cpp)
+
+# The same tests on a real card. No test program of CTest's, since most machines have none.
+if(QWICK_HAS_CUDA)
+  add_executable(card_test ${tests} large_test.cpp)
+  target_link_libraries(card_test PRIVATE qwick_test_support qwick_cpu qwick_cuda qwick_models)
+  target_compile_options(card_test PRIVATE -O0)
+endif()
+
+if(NOT QWICK_EMULATE_CUDA)
+  return()
+endif()
+find_package(Boost REQUIRED COMPONENTS context)
+
+list(TRANSFORM QWICK_CUDA_KERNELS REPLACE ".+" ${PROJECT_SOURCE_DIR}/src/backends/cuda/kernels/\\0.cu OUTPUT_VARIABLE kernels)
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+add_library(qwick_emulated_cuda_kernels OBJECT ${kernels})
+target_link_libraries(qwick_emulated_cuda_kernels PRIVATE qwick_test_support)
+target_compile_options(qwick_emulated_cuda_kernels PRIVATE
+  -Og -fno-strict-aliasing -include ${CMAKE_CURRENT_SOURCE_DIR}/emulation/primitives.h)
+set_target_properties(qwick_emulated_cuda_kernels PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_library(qwick_emulated_card OBJECT emulation/device.cpp emulation/primitives.cpp emulation/threads.cpp)
+target_link_libraries(qwick_emulated_card PRIVATE qwick_test_support PUBLIC Boost::context)
+target_compile_options(qwick_emulated_card PRIVATE -O2 -fno-strict-aliasing)
+
+# As objects, these take the place of what qwick_cuda would bring.
+set(emulated qwick_cuda_host qwick_emulated_card qwick_emulated_cuda_kernels)
+qwick_test(cuda SOURCES ${tests} emulation_test.cpp rounds_test.cpp LINKS ${emulated} qwick_engine)
+qwick_test(cuda_api SOURCES choice_test.cpp ../../api/isolation_test.cpp LINKS ${emulated} qwick_api)
+set_tests_properties(cuda_api PROPERTIES ENVIRONMENT QWICK_TEST_BACKEND=cuda)

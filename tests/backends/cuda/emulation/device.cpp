@@ -1,0 +1,56 @@
+#include "backends/cuda/emulation/device.h"
+
+#include <cstring>
+#include <mutex>
+#include <new>
+
+#include "backends/cuda/emulation/primitives.h"
+#include "backends/cuda/open.h"
+#include "base/error.h"
+
+namespace qwick::cuda {
+namespace {
+
+constexpr std::align_val_t kAlignment{256};
+
+// With the least shared memory of any card that qwick runs on, and few multiprocessors so that small tests fill it.
+class EmulatedDevice final : public Device {
+ public:
+  const Card& card() const override { return card_; }
+  std::uint64_t free_bytes() const override { return emulation::condition.free_bytes; }
+
+  std::byte* allocate(size_t bytes, Place /*place*/) override {
+    return static_cast<std::byte*>(std::memset(operator new(bytes, kAlignment), 0xFF, bytes));
+  }
+  void release(std::byte* memory, Place /*place*/) noexcept override { operator delete(memory, kAlignment); }
+  void copy(void* to, const void* from, size_t bytes) override {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+  }
+  void clear(void* memory, size_t bytes) override { std::memset(memory, 0, bytes); }
+  void wait() override {}
+
+  void run(std::span<const std::byte> recording, bool /*is_likely_again*/) override {
+    constexpr int kMostGridY = 65535;
+    static std::mutex one_machine;
+    const std::lock_guard lock(one_machine);
+    if (!recording.empty()) ++emulation::submissions;
+    for_each_launch(recording, [&](const Launch& launch, const std::byte* arguments) {
+      const auto& entry = *static_cast<const emulation::Entry*>(launch.entry);
+      QWICK_ASSERT(launch.threads > 0 && launch.threads % kWarpThreads == 0 && launch.threads <= entry.most_threads);
+      QWICK_ASSERT(launch.shared_bytes <= card_.block_shared_bytes && launch.grid.y <= kMostGridY && launch.grid.z > 0);
+      if (launch.entry == emulation::condition.skipped_kernel) return;
+      emulation::run_grid(launch, [&] { entry.run(arguments, launch.link); });
+    });
+  }
+
+ private:
+  Card card_ = {"emulated card", 2, 99 << 10};
+};
+
+}  // namespace
+
+bool is_installed() { return true; }
+
+std::unique_ptr<Device> open_device() { return std::make_unique<EmulatedDevice>(); }
+
+}  // namespace qwick::cuda

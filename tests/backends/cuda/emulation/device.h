@@ -1,0 +1,18 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace qwick::cuda::emulation {
+
+// What tests may change of the card.
+struct Condition {
+  std::uint64_t free_bytes = std::uint64_t{8} << 30;
+  const void* skipped_kernel = nullptr;
+};
+inline Condition condition;
+
+// How often the host has given a card kernels to run.
+inline std::atomic<int> submissions;
+
+}  // namespace qwick::cuda::emulation

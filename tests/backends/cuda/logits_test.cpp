@@ -1,0 +1,91 @@
+#include <gtest/gtest.h>
+
+#include <numeric>
+
+#include "backends/cuda/open.h"
+#include "models/logit_errors.h"
+#include "models/mtp_reader.h"
+#include "models/tiny_model.h"
+#include "ops/reference_backend.h"
+
+namespace qwick::test {
+namespace {
+
+// Rounding to a half, by 2^-11, happens some dozens of times, and random weights pass errors on undamped. It is the
+// median that is bounded, since any rounding at all can tip a token over to another expert.
+constexpr double kMedianError = 16 * 0x1p-11;
+constexpr size_t kVocabulary = 300;
+
+class CudaLogits : public testing::TestWithParam<std::string> {
+ protected:
+  const Expected expected{GetParam()};
+  const std::unique_ptr<Backend> backend = cuda::open_backend();
+};
+
+TEST_P(CudaLogits, MatchTransformersWholeAndInChunks) {
+  Feeder feeder(tiny_model(GetParam(), Quantization::kBf16), *backend);
+  for (const std::vector<size_t>& chunks : {kWhole, kChunks}) {
+    EXPECT_LT(relative_errors(feeder.run(expected.tokens, chunks), expected).median_token, kMedianError) << chunks[0];
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, CudaLogits, testing::ValuesIn(kCheckpoints),
+                         [](const auto& test) { return test.param; });
+
+TEST(CudaQuantized, AStepWithALongAndAShortSequenceMatchesTheReferenceBackEnd) {
+  const Expected expected("qwen3_5_moe");
+  const auto run = [&](Backend& backend) {
+    Feeder feeder(tiny_model("qwen3_5_moe", Quantization::kQ4), backend);
+    feeder.add(0, std::span(expected.tokens).first(3));
+    feeder.add(1, expected.tokens);
+    feeder.step();
+    return std::array{feeder.finish(0), feeder.finish(1)};
+  };
+  const auto actual = run(*cuda::open_backend()), reference = run(*make_reference_backend());
+  for (const int sequence : {0, 1}) {
+    EXPECT_LT(relative_errors(actual[sequence], reference[sequence], kVocabulary).median_token, kMedianError);
+  }
+}
+
+// So neither drafts nor other streams change a reply.
+TEST(CudaShortSteps, GiveTheSameBitsHoweverTheyAreFilled) {
+  const std::vector<Token> tokens = Expected("qwen3_5_moe").tokens;
+  const std::span text = std::span(tokens).first(24);
+  for (const std::string name : {"qwen3", "qwen3_5_moe"}) {
+    const std::unique_ptr<Backend> backend = cuda::open_backend();
+    Feeder feeder(tiny_model(name, Quantization::kQ4), *backend);
+    const std::vector<float> expected = feeder.run(text, {1, 1, 2, 4, 16});
+    for (const std::span half : {text.first(12), text.last(12)}) {
+      feeder.add(0, std::span(tokens).last(9));
+      feeder.add(1, half);
+      feeder.step();
+    }
+    EXPECT_EQ(feeder.finish(1), expected) << name;
+  }
+}
+
+TEST(CudaDrafts, LeaveTheStateThatPlainStepsDo) {
+  const ModelFile& file = tiny_model("qwen3_5_moe", Quantization::kQ4);
+  std::vector<Token> tokens(14);
+  std::iota(tokens.begin(), tokens.end(), 100);
+  const std::span text(tokens);
+  const std::unique_ptr<Backend> plain_backend = cuda::open_backend(), backend = cuda::open_backend();
+  const std::unique_ptr<Backend> reference_backend = make_reference_backend();
+  MtpReader plain(file, *plain_backend, 64), in_rounds(file, *backend, 64), reference(file, *reference_backend, 64);
+  plain.read(text.first(11));
+  reference.read(text.first(11));
+  const std::vector<float> logits = plain.draft(text.subspan(11));
+  EXPECT_LT(relative_errors(logits, reference.draft(text.subspan(11)), kVocabulary).median_token, kMedianError);
+
+  in_rounds.read(text.first(5));
+  for (int done = 5; done < 11; done += 3) {
+    in_rounds.draft(std::vector<Token>{tokens[done], 1});
+    in_rounds.check(std::vector<Token>{tokens[done], tokens[done + 1], tokens[done + 2], 1, 2}, 2);
+  }
+  EXPECT_EQ(in_rounds.draft(text.subspan(11)), logits);
+  in_rounds.read({});
+  EXPECT_EQ(in_rounds.draft(text.subspan(11)), logits);
+}
+
+}  // namespace
+}  // namespace qwick::test

@@ -2,6 +2,8 @@
 
 BUILD ?= build
 MODEL ?=
+FUZZ_SECONDS ?= 600
+PARSERS ?= safetensors gguf mnn onnx qwick tokenizer jinja
 
 VENV := .venv
 FULL_VENV := .venv-full
@@ -27,7 +29,8 @@ export QWICK_BUILD_DIR := $(abspath $(BUILD))
 # These tests expect the bits of the CPU. `make gpu-pack` has those for a card.
 test test-full: export CUDA_VISIBLE_DEVICES :=
 
-.PHONY: all chat test test-sanitized test-arm test-threads test-full test-real gpu-pack lint lint-arm check format clean
+.PHONY: all chat test test-sanitized test-arm test-threads test-full test-real fuzz gpu-pack lint lint-arm check format \
+  clean
 .NOTPARALLEL:
 
 all:
@@ -78,6 +81,11 @@ test-real:
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	scripts/build $(BUILD) qwick
 	MODEL="$(MODEL)" $(VENV)/bin/pytest -rsP tests/real
+
+fuzz:
+	@scripts/install-packages build test fuzz
+	CXX=clang++-19 scripts/build $(BUILD)/fuzzed fuzz -DQWICK_BUILD_TESTS=ON -DQWICK_FUZZ=ON -DQWICK_CUDA=OFF
+	scripts/fuzz $(BUILD)/fuzzed $(FUZZ_SECONDS) $(PARSERS)
 
 gpu-pack:
 	@scripts/install-packages build test

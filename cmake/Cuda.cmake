@@ -1,12 +1,15 @@
 # Sets QWICK_HAS_CUDA. nvcc is called directly: CMake's own CUDA language knows neither C++20 nor sm_90a in the versions
 # that the supported systems have, and would hand it the host compiler's options.
 
-set(default_architectures "80;90a;90-virtual")
-if(DEFINED ENV{CUDAARCHS})
-  set(default_architectures "$ENV{CUDAARCHS}")
-endif()
-set(QWICK_CUDA_ARCHITECTURES "${default_architectures}" CACHE STRING
+set(QWICK_CUDA_ARCHITECTURES "" CACHE STRING
   "What the CUDA kernels are compiled for. With -virtual, the driver compiles them for any later card.")
+# Not cached, so that one run with CUDAARCHS does not narrow all later builds.
+if(NOT QWICK_CUDA_ARCHITECTURES)
+  set(QWICK_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}")
+endif()
+if(NOT QWICK_CUDA_ARCHITECTURES)
+  set(QWICK_CUDA_ARCHITECTURES "80;90a;90-virtual")
+endif()
 
 set(QWICK_HAS_CUDA OFF)
 if(NOT QWICK_CUDA OR CMAKE_CROSSCOMPILING OR QWICK_SANITIZE OR QWICK_SANITIZE_THREADS)

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the C++ files that have changed, and on those that include a changed header.
+"""Runs clang-tidy on the C++ files that have changed. A header is checked through one file that includes it.
 
 Changes are counted from $QWICK_LINT_BASE, else from where HEAD left its upstream branch. A fresh clone has not left it,
 so there they are counted from some hours before HEAD's commit. Without such a commit, every file is checked.
@@ -73,7 +73,13 @@ def choose_sources(sources: list[Path], everything: bool) -> list[Path]:
     changed = changed_since(base)
     if any(path.name == ".clang-tidy" for path in changed):
         return sources
-    return [source for source in sources if with_includes(source) & changed]
+    reach = {source: with_includes(source) for source in sources}
+    chosen = [source for source in sources if source in changed]
+    for header in sorted(changed):
+        users = [source for source in sources if header in reach[source]]
+        if users and not set(users) & set(chosen):
+            chosen.append(next((source for source in users if source.stem == header.stem), users[0]))
+    return chosen
 
 
 def is_tidy(commands: Path, source: Path) -> bool:

@@ -30,9 +30,9 @@ enum class Head {
 };
 
 struct ModelOptions {
-  // A hub name, a folder, the config.json in a folder, or a .gguf file. Empty means the default model.
+  // A hub name, a folder, the config.json in a folder, or a .gguf or .qwick file. Empty means the default model.
   std::string model;
-  std::optional<Quantization> quantization;  // if unset q4, or bf16 on a GPU with room; a GGUF runs as it is
+  std::optional<Quantization> quantization;  // if unset q4, or bf16 on a GPU with room; see docs/models.md
   std::string backend = "auto";              // "auto", "cpu", "cuda" or "reference"
   int threads = 0;                           // 0: OMP_NUM_THREADS, else what the machine and its cgroup allow
   std::uint64_t memory_bytes = 0;            // 0: what the machine and its cgroup have free, or the GPU
@@ -57,6 +57,9 @@ struct ModelOptions {
 
   // For measuring speed: `model` may be a config with no weights beside it, and then gets random ones.
   bool allow_random_weights = false;
+
+  StoreOptions store;
+  KvType kv_type = KvType::kF16;
 };
 
 // What is left unset takes the value that the model's authors recommend for the mode in use.
@@ -164,7 +167,7 @@ struct Logits {
 struct ModelInfo {
   std::string name;          // of the model that was loaded, which for the default may be its stand-in
   std::string architecture;  // such as "qwen3_5"
-  std::string weights;       // "q4", "q8", "bf16", "f32" or "gguf"
+  std::string weights;       // such as "q4" or "bf16", or the kind of file that runs as it is, such as "gguf"
   std::string backend;       // "cpu", "cuda" or "reference"
   std::string kernels;       // such as "avx2", or the name of a GPU
   int threads = 0;
@@ -185,7 +188,7 @@ struct ModelInfo {
 class Model {
  public:
   // Downloads and converts the model if that has not been done before.
-  explicit Model(const ModelOptions& options);
+  explicit Model(const ModelOptions& given);
   Model(Model&&) noexcept;
   Model& operator=(Model&&) noexcept;
   ~Model();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -103,7 +104,21 @@ struct OperationProfile {
 };
 
 // How an unquantised checkpoint is stored and run. kAsStored is kBf16, except that it does not round F32 weights.
-enum class Quantization { kQ4, kQ8, kBf16, kAsStored };
+enum class Quantization { kQ4, kQ8, kBf16, kAsStored, kQ6 };
+
+// How attention's keys and values are kept. Eight bits take 53% of the memory, and change the answers a little.
+enum class KvType { kF16, kQ8 };
+
+enum class Hub { kHuggingFace, kModelScope, kModelers };
+
+// Where named models come from, and where they are kept.
+struct StoreOptions {
+  // If unset, any hub's copy in the store will do. A download is then from Hugging Face, or from ModelScope if the
+  // first cannot be reached or VLLM_USE_MODELSCOPE is set.
+  std::optional<Hub> hub;
+  std::string revision;  // a branch, tag or commit; empty for the default branch
+  std::string folder;    // the store; empty for $QWICK_HOME, else qwick in the user's cache folder
+};
 
 // A download or a conversion, in bytes. The last report of an activity has done == total.
 struct Progress {

@@ -2,6 +2,6 @@ qwick_library(api
   SOURCES backend_choice.cpp
     cache_identity.cpp coarse_head.cpp consistency.cpp conversation_reuse.cpp diagnostics.cpp evaluation.cpp
     generation.cpp head_trial.cpp head_trial_text.cpp known_answers.cpp known_answers_table.cpp locate.cpp
-    make_request.cpp model.cpp sampling_defaults.cpp
+    make_request.cpp model.cpp sampling_defaults.cpp store.cpp
   LINKS qwick_chat qwick_cpu qwick_cuda qwick_engine qwick_hub)
 target_compile_definitions(qwick_api PRIVATE QWICK_VERSION="${PROJECT_VERSION}")

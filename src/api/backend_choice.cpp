@@ -41,7 +41,8 @@ std::string best_backend() {
 
 std::string choose_backend(const std::string& name) { return name == "auto" ? best_backend() : name; }
 
-std::unique_ptr<Backend> make_backend(const std::string& name, const ThreadChoice& threads, ModelInfo& info) {
+std::unique_ptr<Backend> make_backend(const std::string& name, const ThreadChoice& threads, ModelInfo& info,
+                                      KvType kv_type) {
   info.backend = info.kernels = name;
   info.threads = 1;
   if (name == "reference") {
@@ -61,7 +62,7 @@ std::unique_ptr<Backend> make_backend(const std::string& name, const ThreadChoic
   info.kernels = kernels.name;
   info.threads = threads.value;
   info.threads_reason = threads.reason;
-  return std::make_unique<cpu::CpuBackend>(kernels, threads.value, threads.placement);
+  return std::make_unique<cpu::CpuBackend>(kernels, threads.value, threads.placement, kv_type);
 }
 
 Finding test_cpu(const cpu::Kernels& kernels) {

@@ -14,7 +14,8 @@ namespace qwick {
 std::string choose_backend(const std::string& name);
 
 // Also describes it in `info`.
-std::unique_ptr<Backend> make_backend(const std::string& name, const ThreadChoice& threads, ModelInfo& info);
+std::unique_ptr<Backend> make_backend(const std::string& name, const ThreadChoice& threads, ModelInfo& info,
+                                      KvType kv_type = KvType::kF16);
 
 // Every operation against the reference back end.
 Finding test_cpu(const cpu::Kernels& kernels);

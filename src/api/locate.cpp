@@ -23,25 +23,20 @@ bool is_present(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-// A path that exists wins over a hub name that looks the same.
-fs::path local_path(const std::string& name, [[maybe_unused]] const ProgressHandler& on_progress) {
-#ifdef QWICK_HUB
-  if (!is_present(name) && is_hub_name(name)) return fetch_model(name, on_progress, check_hf_description);
-#endif
-  return name;
-}
-
 std::pair<std::string, fs::path> find_named_or_default(const ModelOptions& options) {
-  if (!options.model.empty()) return {options.model, local_path(options.model, options.on_progress)};
+  const auto find = [&](const std::string& name) {
+    return std::pair(name, local_path(name, options.store, options.on_progress));
+  };
+  if (!options.model.empty()) return find(options.model);
   try {
-    return {kDefaultModel, local_path(kDefaultModel, options.on_progress)};
+    return find(kDefaultModel);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kRefused && error.kind() != ErrorKind::kNotFound) throw;
     log_notice(error.what());
     log_notice(
         fmt::format("starting {} as a stand-in for the default model, {}. It is a much weaker model, and not Qwen",
                     kStandInModel, kDefaultModel));
-    return {kStandInModel, local_path(kStandInModel, options.on_progress)};
+    return find(kStandInModel);
   }
 }
 
@@ -69,17 +64,18 @@ LocatedModel prepare(const std::string& name, const fs::path& path, const ModelO
     return make_up(name, *config, options, threads, backend);
   }
   const ModelSource source = find_source(path);
-  const bool is_gguf = source.kind == ModelSource::Kind::kGguf;
-  if (is_gguf && options.quantization && options.quantization != Quantization::kAsStored) {
-    log_notice("a GGUF runs as it is, so the chosen quantisation does not apply");
-  }
+  const bool is_fixed = !source.fixed_weights.empty();
+  note_if_fixed(source, options.quantization);
   Quantization quantization =
-      is_gguf ? Quantization::kAsStored : choose_quantization(options, backend, source.path / "config.json");
+      is_fixed ? Quantization::kAsStored : choose_quantization(options, backend, source.path / "config.json");
   // The two differ only for F32 weights, and the store need not hold one model twice.
-  if (quantization == Quantization::kAsStored && !is_gguf && !has_f32_weights(source)) {
+  if (quantization == Quantization::kAsStored && !is_fixed && !has_f32_weights(source))
     quantization = Quantization::kBf16;
+  const fs::path converted = converted_models_folder(options.store) / converted_name(source, quantization);
+  if (source.kind == ModelSource::Kind::kConverted) {
+    if (is_present(converted.parent_path())) remove_superseded(converted);
+    return {name, readable_name(source), std::nullopt, converted, ModelFile(source.path)};
   }
-  const fs::path converted = converted_models_folder() / converted_name(source, quantization);
   const auto convert_source = [&] {
     ThreadPool pool(threads);
     convert(source, quantization, converted, pool, options.on_progress);
@@ -98,11 +94,43 @@ LocatedModel prepare(const std::string& name, const fs::path& path, const ModelO
       log_detail(fmt::format("the model was not converted again for its MTP head: {}", error.what()));
     }
   }
-  return {name, readable_name(source), is_gguf ? std::nullopt : std::optional(quantization), converted,
+  return {name, readable_name(source), is_fixed ? std::nullopt : std::optional(quantization), converted,
           std::move(file)};
 }
 
 }  // namespace
+
+// A path that exists wins over a hub name that looks the same.
+fs::path local_path(const std::string& name, [[maybe_unused]] const StoreOptions& store,
+                    [[maybe_unused]] const ProgressHandler& on_progress) {
+#ifdef QWICK_HUB
+  if (!is_present(name) && is_hub_name(name)) {
+    return fetch_model({.name = name, .store = store, .on_progress = on_progress, .check = check_hf_description});
+  }
+#endif
+  return name;
+}
+
+void note_if_fixed(const ModelSource& source, std::optional<Quantization> wanted) {
+  if (source.fixed_weights.empty() || wanted.value_or(Quantization::kAsStored) == Quantization::kAsStored) return;
+  log_notice(fmt::format("{} runs as it is, so the chosen quantisation does not apply",
+                         source.kind == ModelSource::Kind::kGguf ? "a GGUF" : "a quantised or exported model"));
+}
+
+ModelOptions with_folder_defaults(ModelOptions options) {
+  if (!is_present(options.model)) return options;
+  const fs::path named = options.model, folder = fs::is_directory(named) ? named : named.parent_path();
+  if (!is_present(folder / "llm_config.json") || find_source(named).kind != ModelSource::Kind::kMnn) return options;
+  const Fields settings = Fields::read_if_present(named.extension() == ".json" ? named : folder / "config.json");
+  // For a GPU its thread_num is a set of flags, and which GPU can be used is for auto to find.
+  if (settings.get_or<std::string>("backend_type", "") != "cpu") return options;
+  if (options.backend == "auto") options.backend = "cpu";
+  const int threads = settings.get_or("thread_num", 0);
+  // The exporter writes 4 whatever the machine, and more threads than cores would be slower.
+  if (options.threads == 0 && !environment("OMP_NUM_THREADS") && threads > 0 && threads < choose_threads(0).value)
+    options.threads = threads;
+  return options;
+}
 
 Allowance<std::uint64_t> memory_budget(const ModelOptions& options, const Backend& backend) {
   const std::optional<Accelerator> card = backend.accelerator();
@@ -119,7 +147,7 @@ LocatedModel locate_model(const ModelOptions& options, int threads, const Backen
     return prepare(name, path, options, threads, backend);
   } catch ([[maybe_unused]] const Error& error) {
 #ifdef QWICK_HUB
-    if (error.kind() == ErrorKind::kBadModel && distrust_download(name)) {
+    if (error.kind() == ErrorKind::kBadModel && !is_present(name) && distrust_download(name, options.store)) {
       fail(error.kind(), "{}; running this again checks the download and mends it", error.what());
     }
 #endif

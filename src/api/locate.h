@@ -6,6 +6,7 @@
 
 #include "base/machine.h"
 #include "formats/model_file.h"
+#include "formats/source.h"
 #include "ops/backend.h"
 #include "qwick/model.h"
 
@@ -14,10 +15,19 @@ namespace qwick {
 struct LocatedModel {
   std::string name;
   std::string base_name;                     // without its owner or its folder, such as "Qwen3.5-2B-Q4_K_M"
-  std::optional<Quantization> quantization;  // unset for a GGUF
-  std::filesystem::path converted_file;      // empty for random weights
+  std::optional<Quantization> quantization;  // unset if the weights are fixed
+  std::filesystem::path converted_file;  // in the store, which lacks it if the user has it; empty for random weights
   ModelFile file;
 };
+
+// Downloads a hub name if need be, and leaves a path as it is.
+std::filesystem::path local_path(const std::string& name, const StoreOptions& store,
+                                 const ProgressHandler& on_progress);
+
+void note_if_fixed(const ModelSource& source, std::optional<Quantization> wanted);
+
+// The config.json of an MNN folder has defaults for the back end and the threads.
+ModelOptions with_folder_defaults(ModelOptions options);
 
 // From what the user named to a converted file in the store, downloading and converting as needed. The back end decides
 // the default quantisation.

@@ -69,7 +69,9 @@ MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const De
                                        .wanted_cache_bytes = options.cache_bytes,
                                        .leave_room = options.memory_bytes == 0,
                                        .is_committed = card.has_value(),
+                                       .sequences = options.max_sequences,
                                        .other_weights = {{"q8", converted_bytes(file.config(), Quantization::kQ8)},
+                                                         {"q6", converted_bytes(file.config(), Quantization::kQ6)},
                                                          {"q4", converted_bytes(file.config(), Quantization::kQ4)}}},
                                       budget);
   if (extras != Extras::kOnlyAskedFor && options.context == 0 &&
@@ -125,7 +127,7 @@ struct Model::Parts {
         std::shared_ptr<const LocatedModel> model, Extras extras)
       : located(std::move(model)),
         file(located->file),
-        backend(make_backend(backend_name, threads, info)),
+        backend(make_backend(backend_name, threads, info, options.kv_type)),
         decoder(file, *backend, step_rows(file.config(), *backend), drafts_for(options, file.config(), extras)),
         coarse_head(file, located->converted_file,
                     coarse_head_options(options, info, *located, decoder.has_mtp(), extras)),
@@ -138,6 +140,8 @@ struct Model::Parts {
              .eos_token = file.chat_settings().eos_token},
             tokenizer),
         engine([this](const Batch& batch) { decoder.forward(batch); }, cache, prepare_engine(options, extras)) {
+    if (options.kv_type != KvType::kF16 && info.backend != "cpu")
+      log_notice("only the CPU back end has an 8-bit cache, so the chosen type does not apply");
     info.name = located->name;
     info.two_stage_head = coarse_head.is_two_stage();
     info.drafts_with_mtp = decoder.has_mtp();
@@ -254,8 +258,9 @@ struct Model::Parts {
   Engine engine;
 };
 
-Model::Model(const ModelOptions& options) {
-  check_options(options);
+Model::Model(const ModelOptions& given) {
+  check_options(given);
+  const ModelOptions options = with_folder_defaults(given);
   const ThreadChoice threads = choose_threads(options.threads);
   for (std::string name = choose_backend(options.backend);; name = "cpu") {
     // The back end comes first, so that a mistake in the options does not wait for a download.

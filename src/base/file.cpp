@@ -127,8 +127,7 @@ void PartialFile::require_space(std::uint64_t final_size) const {
   const std::uint64_t needed = final_size - std::min(final_size, file_.size());
   // Some network file systems report no capacity at all.
   if (error || space.capacity == 0 || space.available >= needed) return;
-  fail(ErrorKind::kIo,
-       "the disk is too full for {}: it needs {} and {} is free; make room, or set QWICK_HOME elsewhere",
+  fail(ErrorKind::kIo, "the disk is too full for {}: it needs {} and {} is free; make room, or choose another folder",
        final_path_.string(), format_bytes(needed), format_bytes(space.available));
 }
 
@@ -164,6 +163,20 @@ std::string read_file(const fs::path& path, std::uint64_t limit) {
   std::string contents(size, '\0');
   file.read(0, std::as_writable_bytes(std::span(contents)));
   return contents;
+}
+
+std::uint64_t total_bytes(std::span<const fs::path> files) {
+  std::uint64_t total = 0;
+  for (const fs::path& file : files) {
+    std::error_code error;
+    const std::uint64_t size = fs::file_size(file, error);
+    if (!error) total += size;
+  }
+  return total;
+}
+
+void fail_for(const fs::filesystem_error& error) {
+  fail(ErrorKind::kIo, "cannot use {}: {}", error.path1().string(), error.code().message());
 }
 
 std::string format_bytes(std::uint64_t bytes) {

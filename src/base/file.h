@@ -69,6 +69,21 @@ void make_private_folder(const std::filesystem::path& path);
 // The whole of a file that may be no longer than the limit.
 std::string read_file(const std::filesystem::path& path, std::uint64_t limit);
 
+// Of those files that are there.
+std::uint64_t total_bytes(std::span<const std::filesystem::path> files);
+
+[[noreturn]] void fail_for(const std::filesystem::filesystem_error& error);
+
+// Runs code that uses std::filesystem, and turns what that throws into an Error.
+template <class Work>
+auto with_file_errors(const Work& work) {
+  try {
+    return work();
+  } catch (const std::filesystem::filesystem_error& error) {
+    fail_for(error);
+  }
+}
+
 // Such as "1.25 GiB".
 std::string format_bytes(std::uint64_t bytes);
 

@@ -57,11 +57,13 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
   const int most_context = needs.wanted_context > 0 ? needs.wanted_context : needs.model_context;
   std::uint64_t pages = pages_for(most_context) + kConversationSparePages, slots = kConversationSlots;
   const std::uint64_t conversation = pages * needs.page_bytes + slots * needs.slot_bytes;
+  const std::uint64_t running_slot_bytes = needs.is_committed ? needs.sequences * least_slot_bytes : 0;
   std::uint64_t bytes = budget.value - least + least_cache;
   if (needs.wanted_cache_bytes == 0) {
     bytes = std::min(bytes, conversation);
   } else {
-    if (needs.leave_room) bytes = std::min(bytes, std::max({bytes / 2, conversation, kModestCacheBytes}));
+    if (needs.leave_room)
+      bytes = std::min(bytes, std::max({bytes / 2, conversation + running_slot_bytes, kModestCacheBytes}));
     bytes = std::min(bytes, needs.wanted_cache_bytes);
     pages = std::max(pages, kMostPages);
     slots = kMostSlots;
@@ -75,9 +77,12 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
                 .slots = needs.slot_bytes > 0 ? fitting(bytes, needs.slot_bytes, slots) : 0,
                 .bytes = bytes};
   if (needs.is_committed && needs.slot_bytes > 0) {
-    // One conversation comes first, and what is left is shared equally.
-    const std::uint64_t for_slots =
-        bytes < conversation ? least_slot_bytes : kConversationSlots * needs.slot_bytes + (bytes - conversation) / 2;
+    // One conversation comes first, and what is left is shared equally. But the longest conversation is rare, so up to
+    // a third goes to letting the sequences run.
+    const std::uint64_t for_running = std::min({running_slot_bytes, bytes / 3, bytes - least_pages * needs.page_bytes});
+    const std::uint64_t for_slots = std::max(
+        needs.wanted_cache_bytes > 0 ? for_running : 0,
+        bytes < conversation ? least_slot_bytes : kConversationSlots * needs.slot_bytes + (bytes - conversation) / 2);
     plan.cache.slots = fitting(for_slots, needs.slot_bytes, slots);
     plan.cache.pages = fitting(bytes - plan.cache.slots * needs.slot_bytes, needs.page_bytes, pages);
   }

@@ -5,8 +5,9 @@ pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 qwick_library(cli SOURCES console.cpp text_input.cpp values.cpp LINKS qwick_base)
 
 add_executable(qwick
-  arguments.cpp bench.cpp chat.cpp doctor.cpp eval.cpp failure.cpp interrupt.cpp line_editor.cpp loading.cpp main.cpp
-  profile_report.cpp progress_display.cpp reply_printer.cpp run.cpp serve_options.cpp shared_options.cpp verify.cpp)
+  arguments.cpp bench.cpp chat.cpp convert.cpp doctor.cpp eval.cpp failure.cpp interrupt.cpp line_editor.cpp loading.cpp
+  main.cpp profile_report.cpp progress_display.cpp reply_printer.cpp run.cpp serve_options.cpp shared_options.cpp
+  store.cpp verify.cpp)
 target_link_libraries(qwick PRIVATE qwick_cli qwick_api CLI11::CLI11 PkgConfig::EDIT)
 if(QWICK_SERVER)
   target_sources(qwick PRIVATE serve.cpp stop_signals.cpp)

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/machine.h"
 #include "base/strings.h"
 #include "cli/section.h"
@@ -94,6 +95,57 @@ void describe(CLI::App& command, VerifyArguments& verify) {
 
 void describe(CLI::App& /*command*/, DoctorArguments& /*doctor*/) {}
 
+// The second spellings, and the options after --threads, are those of MNN's exporter.
+void describe(CLI::App& command, ConvertArguments& convert) {
+  const Section section(command, "Options");
+  const auto set_model = [&](Text text) { convert.model = read_model(text); };
+  section.option("MODEL", "", kModelHelp, set_model)
+      ->excludes(section.option("--path", "MODEL", "The same", set_model));
+  section
+      .option("-o,--dst-path,--output", "FOLDER", "Where model.qwick is written",
+              [&](Text text) { convert.folder = read_model(text); })
+      ->required();
+  section.option("--quant", "q4|q6|q8|bf16", "Default: q4",
+                 [&](Text text) { convert.quantization = read_quantization(text); });
+  section.option("-t,--threads", "N", "Default: all the cores",
+                 [&](Text text) { convert.threads = read_integer(text, 0, kMaxThreads); });
+  section.option("--quant-bit", "4|6|8|16", "Another way to give --quant", [&](Text text) {
+    if (text != "4" && text != "6" && text != "8" && text != "16")
+      fail(ErrorKind::kInvalidArgument, "expected 4, 6, 8 or 16, not \"{}\"", text);
+    convert.quantization = read_quantization((text == "16" ? "bf" : "q") + text);
+  });
+  section.option("--quant-block", "N", "Blocks always have 32 weights", [](Text text) {
+    if (read_integer(text, 0) != 32)
+      log_notice("qwick's blocks always have 32 weights, so --quant-block does not apply");
+  });
+  section.option("--export", "FORMAT", "The output is always qwick's own", [](Text text) {
+    if (text != "qwick") log_notice("the output is qwick's own format, which other engines cannot run");
+  });
+  add_hub_options({command, "Hub"}, convert.store, "--cache-dir");
+}
+
+void describe(CLI::App& command, PullArguments& pull) {
+  const Section section(command, "Options");
+  section.option("MODEL", "", "Such as Qwen/Qwen3.5-2B", [&](Text text) { pull.model = read_model(text); })->required();
+  section.option("--local-dir", "FOLDER", "Put the files there, and not in the store",
+                 [&](Text text) { pull.local_folder = read_model(text); });
+  add_hub_options(section, pull.store, "--cache-dir");
+}
+
+void describe(CLI::App& command, ListArguments& list) {
+  const Section section(command, "Options");
+  section.flag("--json", "Print a JSON list", [&] { list.json = true; });
+  add_hub_options(section, list.store, "--cache-dir");
+}
+
+void describe(CLI::App& command, RemoveArguments& remove) {
+  const Section section(command, "Options");
+  section.words("MODEL", "", "Names as qwick list shows them, or paths whose conversions are to go",
+                [&](Text text) { remove.names.push_back(read_model(text)); });
+  command.get_option("MODEL")->required();
+  add_hub_options(section, remove.store, "--cache-dir");
+}
+
 template <class Command>
 void add_command(CLI::App& app, Text name, Text help, Command& command, Arguments& arguments) {
   CLI::App& added = *app.add_subcommand(name, help);
@@ -153,12 +205,20 @@ Arguments parse_arguments(std::vector<std::string> words) {
   EvalArguments eval;
   VerifyArguments verify;
   DoctorArguments doctor;
+  ConvertArguments convert;
+  PullArguments pull;
+  ListArguments list;
+  RemoveArguments remove;
   CLI::App app("Runs Qwen language models on this machine.", "qwick");
   app.set_version_flag("--version", fmt::format("qwick {}", version()));
   app.require_subcommand(0, 1);
   add_command(app, "chat", "Talk with a model", chat, arguments);
   add_command(app, "run", "Answer a prompt, or a file of them", run, arguments);
   add_command(app, "serve", "Serve a model through the OpenAI API", serve, arguments);
+  add_command(app, "pull", "Download a model, or bring it up to date", pull, arguments);
+  add_command(app, "list", "Show the models in the store", list, arguments);
+  add_command(app, "rm", "Remove models from the store", remove, arguments);
+  add_command(app, "convert", "Quantise a model into a folder of its own", convert, arguments);
   add_command(app, "bench", "Measure prefill and decode speed", bench, arguments);
   add_command(app, "eval", "Measure perplexity, and the distance from a reference model", eval, arguments);
   add_command(app, "verify", "Check this build on a model, and print a report", verify, arguments);

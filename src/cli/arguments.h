@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "qwick/model.h"
+#include "qwick/store.h"
 #include "server/options.h"
 
 namespace qwick::cli {
@@ -51,6 +52,20 @@ struct VerifyArguments {
 
 struct DoctorArguments {};
 
+struct ConvertArguments : ConvertOptions {};
+
+struct PullArguments : PullOptions {};
+
+struct ListArguments {
+  StoreOptions store;
+  bool json = false;
+};
+
+struct RemoveArguments {
+  StoreOptions store;
+  std::vector<std::string> names;
+};
+
 // The answer to --help or --version.
 struct TextToShow {
   std::string text;
@@ -58,7 +73,7 @@ struct TextToShow {
 
 struct Arguments {
   std::variant<TextToShow, ChatArguments, RunArguments, ServeArguments, BenchArguments, EvalArguments, VerifyArguments,
-               DoctorArguments>
+               DoctorArguments, ConvertArguments, PullArguments, ListArguments, RemoveArguments>
       command;
   bool verbose = false;
 };

@@ -12,5 +12,9 @@ int execute(const BenchArguments& arguments);
 int execute(const EvalArguments& arguments);
 int execute(const VerifyArguments& arguments);
 int execute(const DoctorArguments& arguments);
+int execute(const ConvertArguments& arguments);
+int execute(const PullArguments& arguments);
+int execute(const ListArguments& arguments);
+int execute(const RemoveArguments& arguments);
 
 }  // namespace qwick::cli

@@ -53,8 +53,10 @@ int execute(const EvalArguments& arguments) {
   std::optional<Model> reference;
   if (arguments.reference) {
     ModelOptions settings = arguments.model;
+    if (settings.model != *arguments.reference) settings.store.revision.clear();
     settings.model = *arguments.reference;
     settings.quantization = Quantization::kAsStored;
+    settings.kv_type = KvType::kF16;
     settings.context = options.window;
     options.reference = &reference.emplace(load_model(settings));
     log_detail(describe(reference->info()));

@@ -42,6 +42,20 @@ Head read_head(Text text) {
   fail(ErrorKind::kInvalidArgument, "expected auto, full or two-stage, not \"{}\"", text);
 }
 
+Hub read_hub(Text text) {
+  if (text == "huggingface") return Hub::kHuggingFace;
+  if (text == "modelscope") return Hub::kModelScope;
+  if (text == "modelers") return Hub::kModelers;
+  fail(ErrorKind::kInvalidArgument, "expected huggingface, modelscope or modelers, not \"{}\"", text);
+}
+
+// With vLLM's and llama.cpp's names for the same sizes.
+KvType read_kv_type(Text text) {
+  if (text == "f16" || text == "auto") return KvType::kF16;
+  if (text == "q8" || text == "q8_0" || text.starts_with("fp8")) return KvType::kQ8;
+  fail(ErrorKind::kInvalidArgument, "expected f16 or q8, not \"{}\"", text);
+}
+
 void add_reply_options(const Section& section, GenerateOptions& options) {
   CLI::Option* think = section.flag("--think", "Think before answering", [&] { options.think = true; });
   Section::exclude_each_other(think, section.flag("--no-think", "Answer at once", [&] { options.think = false; }));
@@ -70,8 +84,17 @@ std::string read_model(Text name) {
   return name;
 }
 
+void add_hub_options(const Section& section, StoreOptions& store, Text store_option) {
+  section.option("--hub", "NAME", "huggingface, modelscope or modelers",
+                 [&](Text text) { store.hub = read_hub(text); });
+  section.option("--revision", "NAME", "A branch, tag or commit",
+                 [&](Text text) { store.revision = read_model(text); });
+  section.option(store_option, "FOLDER", "The store (default: QWICK_HOME, else ~/.cache/qwick)",
+                 [&](Text text) { store.folder = read_model(text); });
+}
+
 void add_loading_options(const Section& section, ModelOptions& model) {
-  section.option("--quant", "q4|q8|bf16", "How an unquantised checkpoint is run (default q4; bf16 on a roomy GPU)",
+  section.option("--quant", "q4|q6|q8|bf16", "How an unquantised checkpoint is run (default q4; bf16 on a roomy GPU)",
                  [&](Text text) { model.quantization = read_quantization(text); });
   section.option("--context,--max-model-len", "N", "Tokens of context (default: the model's, or what fits in memory)",
                  [&](Text text) { model.context = read_context(text); });
@@ -79,6 +102,9 @@ void add_loading_options(const Section& section, ModelOptions& model) {
                  [&](Text text) { model.yarn = read_real(text, 1, 64); });
   section.option("--memory", "SIZE", "The most memory to use, such as 2G (default: what is free)",
                  [&](Text text) { model.memory_bytes = read_size(text); });
+  section.option("--kv-cache-dtype", "f16|q8", "q8 nearly halves the memory of keys and values, on a CPU (default f16)",
+                 [&](Text text) { model.kv_type = read_kv_type(text); });
+  add_hub_options(section, model.store, "--download-dir");
 }
 
 void add_decoding_options(const Section& section, ModelOptions& model) {

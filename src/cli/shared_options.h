@@ -18,6 +18,9 @@ std::string read_model(Text name);
 // The help gives the values that `model` has as the defaults.
 void add_decoding_options(const Section& section, ModelOptions& model);
 
+// `store_option` is the name of the one that says where the store is.
+void add_hub_options(const Section& section, StoreOptions& store, Text store_option);
+
 // Each of these includes the one before.
 void add_loading_options(const Section& section, ModelOptions& model);
 void add_model_options(CLI::App& command, ModelOptions& model);

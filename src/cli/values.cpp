@@ -85,9 +85,10 @@ std::chrono::milliseconds read_duration(std::string_view text) {
 Quantization read_quantization(std::string_view text) {
   const std::string name = to_lower_case(text);
   if (name == "q4") return Quantization::kQ4;
+  if (name == "q6") return Quantization::kQ6;
   if (name == "q8") return Quantization::kQ8;
   if (name == "bf16") return Quantization::kBf16;
-  reject(text, "q4, q8 or bf16");
+  reject(text, "q4, q6, q8 or bf16");
 }
 
 }  // namespace qwick::cli

@@ -35,11 +35,11 @@ const Architecture& find_architecture(std::string_view name, std::string_view Ar
 
 }  // namespace
 
-const Architecture& hf_architecture(const Fields& config) {
+const Architecture& hf_architecture(const Fields& config, const std::string& key) {
   constexpr std::string_view kTextOnly = "_text";  // the language model of a multimodal one, saved alone
-  auto name = config.get<std::string>("model_type");
+  auto name = config.get<std::string>(key);
   if (name.ends_with(kTextOnly)) name.resize(name.size() - kTextOnly.size());
-  return find_architecture(name, &Architecture::model_type, config, "model_type");
+  return find_architecture(name, &Architecture::model_type, config, key);
 }
 
 const Architecture& gguf_architecture(const Fields& metadata) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "formats/config.h"
@@ -23,7 +24,7 @@ struct Architecture {
 };
 
 // These read the name from their file type's own key, and refuse one that we do not know.
-const Architecture& hf_architecture(const Fields& config);
+const Architecture& hf_architecture(const Fields& config, const std::string& key = "model_type");
 const Architecture& gguf_architecture(const Fields& metadata);
 
 // A config with what the architecture implies filled in, and with its layers. In a hybrid, every

@@ -74,6 +74,17 @@ std::vector<Vocabulary::Merge> resolve_merges(const std::vector<std::string>& sp
 
 }  // namespace
 
+bool use_named_split(std::string_view name, Vocabulary& vocabulary) {
+  constexpr const char* kQwen2 = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
+                                 R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+  constexpr const char* kQwen35 = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N})"
+                                  R"(| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+  vocabulary.nfc = name == "qwen2" || name == "qwen35";
+  if (vocabulary.nfc) vocabulary.split_patterns = {name == "qwen2" ? kQwen2 : kQwen35};
+  if (name == "smollm") vocabulary.split_patterns = {R"(\p{N})", std::string(kGpt2SplitPattern)};
+  return vocabulary.nfc || name == "smollm";
+}
+
 std::string spell_bytes(std::string_view bytes) {
   std::string spelled;
   for (const unsigned char byte : bytes) append_utf8(spelled, kLetterOfByte[byte]);

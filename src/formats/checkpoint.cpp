@@ -5,14 +5,10 @@
 #include <limits>
 
 #include "base/log.h"
-#include "formats/source_files.h"
 #include "quant/half.h"
 
 namespace qwick {
 namespace {
-
-// The largest f16. No trained weight comes near it, and a block's scale could not express much more.
-constexpr float kMaxWeight = 65504;
 
 std::unique_ptr<std::byte[]> read_rows(const CheckpointTensor& tensor, int first_row, size_t weights) {
   const size_t row_bytes = tensor.encoding().bytes(tensor.spec.columns);
@@ -35,29 +31,6 @@ std::unique_ptr<std::byte[]> read_rows(const CheckpointTensor& tensor, int first
   return bytes;
 }
 
-void check_magnitude(const CheckpointTensor& tensor, float value, float limit) {
-  if (std::abs(value) <= limit) [[likely]]
-    return;
-  tensor.stored->fail_because(ErrorKind::kBadModel,
-                              fmt::format("holds the value {}, so the file is damaged; {}", value, kDownloadAgain));
-}
-
-void check_values(const CheckpointTensor& tensor) {
-  if (!tensor.spec.is_matrix()) return static_cast<void>(tensor.read_vector());
-  std::vector<float> floats;
-  std::vector<Block> blocks;
-  for (int row = 0; row < tensor.spec.rows; row += kTileRows) {
-    const size_t weights = static_cast<size_t>(std::min(kTileRows, tensor.spec.rows - row)) * tensor.spec.columns;
-    if (is_float(tensor.encoding().format)) {
-      floats.resize(weights);
-      tensor.read_floats(row, floats);
-    } else {
-      blocks.resize(weights / kBlockColumns);
-      tensor.read_blocks(row, blocks);
-    }
-  }
-}
-
 void note_lost_head(const Error& error) {
   log_notice(fmt::format("the MTP head is left out, which only costs speed: {}", error.what()));
 }
@@ -66,35 +39,53 @@ void note_lost_head(const Error& error) {
 
 void CheckpointTensor::read_floats(int first_row, std::span<float> out) const {
   encoding().to_floats(read_rows(*this, first_row, out.size()).get(), out);
-  int sound = 0;  // counted first, because a loop that cannot throw vectorises
-  for (const float value : out) sound += std::abs(value) <= kMaxWeight ? 1 : 0;
-  if (sound == std::ssize(out)) return;
-  for (const float value : out) check_magnitude(*this, value, kMaxWeight);
+  check_magnitudes(*stored, out);
 }
 
 void CheckpointTensor::read_blocks(int first_row, std::span<Block> out) const {
   encoding().to_blocks(read_rows(*this, first_row, out.size() * kBlockColumns).get(), out);
-  for (const Block& block : out) {
-    check_magnitude(*this, half_to_float(block.scale), kMaxWeight);
-    check_magnitude(*this, half_to_float(block.offset), kMaxWeight);
-  }
+  for (const Block& block : out)
+    check_magnitudes(*stored, std::array{half_to_float(block.scale), half_to_float(block.offset)});
 }
 
 std::vector<float> CheckpointTensor::read_vector() const {
-  std::vector<float> values(spec.size());
-  encoding().to_floats(read_rows(*this, 0, values.size()).get(), values);
-
-  std::vector<float> transposed(values.size());
-  for (size_t i = 0; i < values.size(); ++i) {
-    float value = values[i];
-    check_magnitude(*this, value, std::numeric_limits<float>::max());
-    if (adjustment == Adjustment::kAddOne) value += 1;
-    // In double precision, so that C libraries which differ in the last bit still give the same float.
-    if (adjustment == Adjustment::kNegatedExp) value = static_cast<float>(-std::exp(double{value}));
-    check_magnitude(*this, value, std::numeric_limits<float>::max());
-    transposed[i % spec.columns * spec.rows + i / spec.columns] = value;
+  std::vector<float> result = values;
+  if (stored) {
+    result.resize(spec.size());
+    encoding().to_floats(read_rows(*this, 0, result.size()).get(), result);
+    check_magnitudes(*stored, result, std::numeric_limits<float>::max());
+    for (float& value : result) {
+      if (adjustment == Adjustment::kAddOne) value += 1;
+      // In double precision, so that C libraries which differ in the last bit still give the same float.
+      if (adjustment == Adjustment::kNegatedExp) value = static_cast<float>(-std::exp(double{value}));
+    }
+    check_magnitudes(*stored, result, std::numeric_limits<float>::max());
   }
+  std::vector<float> transposed(result.size());
+  for (size_t i = 0; i < result.size(); ++i) transposed[i % spec.columns * spec.rows + i / spec.columns] = result[i];
   return transposed;
+}
+
+void CheckpointTensor::check_values() const {
+  if (!spec.is_matrix()) return static_cast<void>(read_vector());
+  if (rows) {
+    const RowPacker pack = rows->open();
+    std::vector<std::byte> tile(tile_bytes(format(), spec.columns));
+    for (int row = 0; row < spec.rows; ++row) pack(row, 0, tile.data());
+    return;
+  }
+  std::vector<float> floats;
+  std::vector<Block> blocks;
+  for (int row = 0; row < spec.rows; row += kTileRows) {
+    const size_t weights = static_cast<size_t>(std::min(kTileRows, spec.rows - row)) * spec.columns;
+    if (is_float(format())) {
+      floats.resize(weights);
+      read_floats(row, floats);
+    } else {
+      blocks.resize(weights / kBlockColumns);
+      read_blocks(row, blocks);
+    }
+  }
 }
 
 void Checkpoint::add_mtp_head(const std::function<CheckpointTensor(const TensorSpec&)>& take) {
@@ -112,7 +103,7 @@ void Checkpoint::add_mtp_head(const std::function<CheckpointTensor(const TensorS
 void Checkpoint::check_mtp_head() {
   try {
     for (const CheckpointTensor& tensor : tensors) {
-      if (tensor.spec.in_mtp) check_values(tensor);
+      if (tensor.spec.in_mtp) tensor.check_values();
     }
   } catch (const Error& error) {
     note_lost_head(error);

@@ -5,13 +5,14 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "base/vocabulary.h"
 #include "formats/chat_settings.h"
 #include "formats/config.h"
-#include "formats/stored_tensor.h"
+#include "formats/row_source.h"
 #include "formats/tensor_spec.h"
 
 namespace qwick {
@@ -26,14 +27,21 @@ struct CheckpointTensor {
   std::uint64_t offset = 0;  // in the file; a stored tensor may hold several of ours
   Adjustment adjustment = Adjustment::kNone;
   int interleaved_head_dim = 0;  // if set, rows i and i + dim / 2 of each head are stored as 2i and 2i + 1
+  // In place of all that: a matrix that is not one run of a stored tensor, or a vector that has been read already.
+  std::optional<RowSource> rows;
+  std::vector<float> values;
 
   const Encoding& encoding() const { return *stored->encoding; }
+  Format format() const { return rows ? rows->format : stored ? encoding().format : Format::kF32; }
 
-  // These fill `out` with whole rows of a matrix: the first if the encoding is a float type, the second if it is not.
+  // These fill `out` with whole rows of a stored matrix: the first if the encoding is a float type, the second if it is
+  // not.
   void read_floats(int first_row, std::span<float> out) const;
   void read_blocks(int first_row, std::span<Block> out) const;
 
   std::vector<float> read_vector() const;
+  // Reads all of it, for what that may throw.
+  void check_values() const;
 };
 
 // A model in any source format, checked and with everything but the weights read.
@@ -51,6 +59,11 @@ struct Checkpoint {
 
 Checkpoint read_hf_checkpoint(const std::filesystem::path& folder);
 Checkpoint read_gguf_checkpoint(const std::filesystem::path& path);
+Checkpoint read_mnn_checkpoint(const std::filesystem::path& folder);
+Checkpoint read_onnx_checkpoint(const std::filesystem::path& folder);
+
+// Fills in the chat settings and the vocabulary, from transformers' files and the config's stop tokens.
+void read_hf_tokenizer(const std::filesystem::path& folder, const Fields& top, Checkpoint& checkpoint);
 
 // Throws what read_hf_checkpoint() would for the config, template or tokenizer. The weights need not be there.
 void check_hf_description(const std::filesystem::path& folder);

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/exports.h"
 #include "formats/model_plan.h"
 #include "formats/source_files.h"
 #include "quant/quantize.h"
@@ -77,6 +78,7 @@ class WeightWriter {
       write_floats(planned.column_scales_offset, column_scales);
     }
 
+    const RowPacker pack = tensor.rows ? tensor.rows->open() : nullptr;
     const int task_rows = kTileRows * std::max(1, kTaskWeights / (kTileRows * columns));
     const int tasks = (rows + task_rows - 1) / task_rows;
     const int round_tasks = kRoundTasksPerThread * pool_.size();
@@ -86,7 +88,12 @@ class WeightWriter {
         const int first_row = (first_task + index) * task_rows;
         const int count = std::min(task_rows, rows - first_row);
         std::vector<std::byte> tiles(packed_bytes(planned.format, count, columns));
-        pack_rows(tensor, planned.format, column_scales, first_row, count, tiles.data());
+        if (pack) {
+          for (int row = 0; row < count; ++row)
+            pack(first_row + row, row % kTileRows, &tiles[row / kTileRows * tile_bytes(planned.format, columns)]);
+        } else {
+          pack_rows(tensor, planned.format, column_scales, first_row, count, tiles.data());
+        }
         file_.write(offset_of(first_row), tiles);
       });
     }
@@ -102,7 +109,17 @@ class WeightWriter {
 }  // namespace
 
 Checkpoint read_checkpoint(const ModelSource& source) {
-  return source.kind == ModelSource::Kind::kGguf ? read_gguf_checkpoint(source.path) : read_hf_checkpoint(source.path);
+  using enum ModelSource::Kind;
+  if (source.kind == kSafetensors) return read_hf_checkpoint(source.path);
+  if (source.kind == kGguf) return read_gguf_checkpoint(source.path);
+  if (source.kind == kConverted) fail(ErrorKind::kInvalidArgument, "{} is converted already", source.path.string());
+  try {
+    return source.kind == kMnn ? read_mnn_checkpoint(source.path) : read_onnx_checkpoint(source.path);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kIo) throw;
+    const ErrorKind kind = error.kind() == ErrorKind::kNotFound ? ErrorKind::kBadModel : error.kind();
+    fail(kind, "{}. qwick cannot import this export, so pull {} instead", error.what(), original_model(source.path));
+  }
 }
 
 bool might_gain_mtp_head(const ModelSource& source, const ModelFile& converted) {
@@ -117,14 +134,14 @@ bool might_gain_mtp_head(const ModelSource& source, const ModelFile& converted) 
 bool has_f32_weights(const ModelSource& source) {
   return std::ranges::any_of(read_checkpoint(source).tensors, [](const CheckpointTensor& tensor) {
     const TensorSpec& spec = tensor.spec;
-    return spec.is_matrix() && spec.role != TensorRole::kGate && tensor.encoding().format == Format::kF32;
+    return spec.is_matrix() && spec.role != TensorRole::kGate && tensor.format() == Format::kF32;
   });
 }
 
 void convert(const ModelSource& source, Quantization quantization, const std::filesystem::path& destination,
              ThreadPool& pool, const ProgressHandler& on_progress) {
-  const bool replacing = is_present(destination);
-  const bool gguf = source.kind == ModelSource::Kind::kGguf;
+  const bool may_share = !is_present(destination) && destination.filename() == converted_name(source, quantization);
+  const bool is_fixed = !source.fixed_weights.empty();
   Checkpoint checkpoint = read_checkpoint(source);
   checkpoint.check_mtp_head();
   const ModelSettings settings{checkpoint.config, checkpoint.chat, weights_label(source, quantization)};
@@ -132,18 +149,18 @@ void convert(const ModelSource& source, Quantization quantization, const std::fi
   std::vector<PlannedTensor> planned;
   planned.reserve(checkpoint.tensors.size());
   for (const CheckpointTensor& tensor : checkpoint.tensors) {
-    planned.push_back(
-        plan_tensor(tensor.spec, tensor.encoding().format, gguf ? Quantization::kAsStored : quantization));
+    planned.push_back(plan_tensor(tensor.spec, tensor.format(), is_fixed ? Quantization::kAsStored : quantization));
   }
   const ModelPlan plan = plan_model_file(settings, std::exchange(checkpoint.vocabulary, {}), planned);
 
   PartialFile partial(destination, PartialFile::IfAbandoned::kRemove);
-  if (!replacing && is_present(destination)) return;
+  if (may_share && is_present(destination)) return;
   partial.require_space(plan.file_size);
   partial.file().resize(plan.file_size);
   partial.file().write(0, std::as_bytes(std::span(plan.head)));
 
-  const std::string activity = gguf ? "Repacking the weights" : "Converting the weights to " + settings.weights_label;
+  const std::string activity =
+      is_fixed ? "Repacking the weights" : "Converting the weights to " + settings.weights_label;
   WeightWriter writer(partial.file(), pool, on_progress, {.activity = activity, .total = plan.file_size});
   for (size_t i = 0; i < planned.size(); ++i) writer.write(checkpoint.tensors[i], planned[i]);
   partial.commit();

@@ -10,8 +10,10 @@
 
 namespace qwick {
 
-// Writes the file that ModelFile opens, streaming and atomically. A GGUF keeps its values, whatever the quantisation.
-// It replaces a file that was there before the call, and keeps one that another process finishes meanwhile.
+// Writes the file that ModelFile opens, streaming and atomically. Fixed weights keep their values, whatever the
+// quantisation.
+// It replaces a file that was there before the call, and keeps one that another process finishes meanwhile if its name,
+// from converted_name(), shows that it is the same.
 // Progress is reported on the calling thread; a handler that throws abandons the conversion.
 void convert(const ModelSource& source, Quantization quantization, const std::filesystem::path& destination,
              ThreadPool& pool, const ProgressHandler& on_progress);

@@ -148,6 +148,62 @@ struct Q6K {
   }
 };
 
+// Q2_K and Q3_K keep the low two bits of four blocks in each run of 32 bytes.
+void set_bit_pairs(const Byte (&pairs)[2][32], int index, Block& block) {
+  for (int i = 0; i < kBlockColumns; ++i) block.codes[i] = pairs[index / 4][i] >> index % 4 * 2 & 3;
+}
+
+struct Q2K {
+  static constexpr int kBlocks = kGroupBlocks;
+  Byte factors[8][2];
+  Byte pairs[2][32];
+  Half scale, offset;
+
+  Block block(int index) const {
+    Block out{.scale = scale, .offset = offset, .small_scales = {factors[index][0], factors[index][1]}};
+    set_bit_pairs(pairs, index, out);
+    return out;
+  }
+};
+
+// Its factors, and IQ4_XS's, have six bits and are raised by 32.
+constexpr Byte signed_factor(int low_bits, int top_bits) { return ((low_bits & 15) | (top_bits & 3) << 4) - 32; }
+
+struct Q3K {
+  static constexpr int kBlocks = kGroupBlocks;
+  Byte third_bits[32];  // bit n of each byte belongs to block n
+  Byte pairs[2][32];
+  Byte factor_nibbles[8];  // the first eight factors have the low nibbles
+  Byte factor_tops[4];
+  Half scale;
+
+  Block block(int index) const {
+    Block out{.scale = scale};
+    for (int half = 0; half < 2; ++half) {
+      const int n = 2 * index + half;
+      out.small_scales[half] = signed_factor(factor_nibbles[n % 8] >> n / 8 * 4, factor_tops[n % 4] >> n / 4 * 2);
+    }
+    set_bit_pairs(pairs, index, out);
+    for (int i = 0; i < kBlockColumns; ++i) out.codes[i] |= (third_bits[i] >> index & 1) << 2;
+    return out;
+  }
+};
+
+struct Iq4Xs {
+  static constexpr int kBlocks = kGroupBlocks;
+  Half scale;
+  std::uint16_t factor_tops;
+  Byte factor_nibbles[4];
+  Byte nibbles[8][16];
+
+  Block block(int index) const {
+    Block out{.scale = scale,
+              .small_scales = {signed_factor(factor_nibbles[index / 2] >> index % 2 * 4, factor_tops >> 2 * index)}};
+    set_nibbles(nibbles[index], out);
+    return out;
+  }
+};
+
 template <class Unit>
 Unit load(const std::byte* units, size_t index) {
   Unit unit;
@@ -184,9 +240,13 @@ constexpr Encoding kEncodings[] = {
     block_encoding<Q50>("Q5_0", Format::kLinear5),
     block_encoding<Q51>("Q5_1", Format::kOffset5),
     block_encoding<Q80>("Q8_0", Format::kLinear8),
+    block_encoding<Q2K>("Q2_K", Format::kNested2),
+    block_encoding<Q3K>("Q3_K", Format::kNested3),
     block_encoding<Q4K>("Q4_K", Format::kNested4),
     block_encoding<Q5K>("Q5_K", Format::kNested5),
     block_encoding<Q6K>("Q6_K", Format::kNested6),
+    block_encoding<Q40>("IQ4_NL", Format::kWide4),
+    block_encoding<Iq4Xs>("IQ4_XS", Format::kWideNested4),
 };
 
 }  // namespace

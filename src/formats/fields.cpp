@@ -146,6 +146,7 @@ void Fields::set(const std::string& key, const T& value) {
 
 template bool Fields::try_get(const std::string&, bool&) const;
 template bool Fields::try_get(const std::string&, int&) const;
+template bool Fields::try_get(const std::string&, std::uint64_t&) const;
 template bool Fields::try_get(const std::string&, float&) const;
 template bool Fields::try_get(const std::string&, double&) const;
 template bool Fields::try_get(const std::string&, std::string&) const;

@@ -4,16 +4,18 @@
 #include <span>
 #include <string>
 
+#include "base/gguf_names.h"
 #include "formats/architecture.h"
 #include "formats/checkpoint.h"
 #include "formats/gguf_config.h"
 #include "formats/gguf_tokenizer.h"
 #include "formats/source.h"
+#include "formats/source_files.h"
 
 namespace qwick {
 namespace {
 
-constexpr const char* kTypeAdvice = "get the model's Q4_K_M, Q4_0, Q5_K_M, Q6_K or Q8_0 file";
+constexpr const char* kTypeAdvice = "get the model's Q4_K_M, Q4_0, IQ4_XS, Q3_K_M, Q5_K_M, Q6_K or Q8_0 file";
 
 struct Renaming {
   std::string_view part, gguf;
@@ -146,16 +148,36 @@ void add_separate_mtp_head(const std::filesystem::path& path, const Architecture
   });
 }
 
+// The first part of a split file has all the metadata, and each part has some of the tensors.
+std::vector<StoredTensor> tensors_of_all_parts(const GgufFile& first, const std::filesystem::path& path) {
+  const Fields& metadata = first.metadata();
+  std::vector<StoredTensor> tensors = first.tensors();
+  const int count = metadata.get_or("split.count", 1);
+  if (count <= 1) return tensors;
+  const std::vector<std::string> parts = gguf_parts(path.string());
+  if (std::ssize(parts) != count || metadata.get_or("split.no", 0) != 0) {
+    fail(ErrorKind::kBadModel,
+         "{} is part {} of a split GGUF; give the parts their own names, from NAME-00001-of-{:05}.gguf on",
+         path.string(), std::int64_t{metadata.get_or("split.no", 0)} + 1, count);
+  }
+  for (int index = 1; index < count; ++index) {
+    if (!is_present(parts[index]))
+      fail(ErrorKind::kBadModel, "the part {} is missing; {}", parts[index], kDownloadAgain);
+    const GgufFile part(parts[index]);
+    if (part.metadata().get<int>("split.no") != index)
+      part.metadata().reject("split.no", fmt::format("{}, as its name says", index));
+    tensors.insert(tensors.end(), part.tensors().begin(), part.tensors().end());
+  }
+  return tensors;
+}
+
 }  // namespace
 
 Checkpoint read_gguf_checkpoint(const std::filesystem::path& path) {
   const GgufFile file(path);
   const Fields& metadata = file.metadata();
-  if (metadata.get_or("split.count", 1) > 1) {
-    metadata.refuse("split.count", "qwick cannot read a split GGUF, so join its parts with `llama-gguf-split --merge`");
-  }
+  TensorDirectory directory(tensors_of_all_parts(file, path), path.string(), kTypeAdvice);
   const Architecture& architecture = gguf_architecture(metadata);
-  TensorDirectory directory(file.tensors(), path.string(), kTypeAdvice);
 
   Checkpoint checkpoint{.config = parse_gguf_config(file, directory)};
   const ModelConfig& config = checkpoint.config;

@@ -11,25 +11,12 @@
 namespace qwick {
 namespace {
 
-struct PreTokenizer {
-  std::vector<std::string> split_patterns;
-  bool nfc = false;
-};
-
-// A GGUF holds only a name for what tokenizer.json spells out.
-PreTokenizer read_pre_tokenizer(const Fields& metadata) {
-  constexpr const char* kQwen2 = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
-                                 R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-  constexpr const char* kQwen35 = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N})"
-                                  R"(| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+void read_pre_tokenizer(const Fields& metadata, Vocabulary& vocabulary) {
   if (const std::string key = "tokenizer.ggml.model"; metadata.get<std::string>(key) != "gpt2") {
     metadata.refuse(key, "qwick reads only byte-level BPE, which is gpt2");
   }
   const std::string key = "tokenizer.ggml.pre";
-  const auto name = metadata.get_or<std::string>(key, "");
-  if (name == "qwen2") return {.split_patterns = {kQwen2}, .nfc = true};
-  if (name == "qwen35") return {.split_patterns = {kQwen35}, .nfc = true};
-  if (name == "smollm") return {.split_patterns = {R"(\p{N})", std::string(kGpt2SplitPattern)}};
+  if (use_named_split(metadata.get_or<std::string>(key, ""), vocabulary)) return;
   metadata.refuse(key, "qwick knows only qwen2, qwen35 and smollm, so get the model's safetensors");
 }
 
@@ -51,7 +38,8 @@ std::vector<Vocabulary::Kind> read_kinds(const GgufFile& file, size_t tokens) {
 
 Vocabulary read_gguf_vocabulary(const GgufFile& file, int vocabulary_size) {
   const Fields& metadata = file.metadata();
-  PreTokenizer pre_tokenizer = read_pre_tokenizer(metadata);
+  Vocabulary split;  // first, since another kind of tokenizer lacks the other keys
+  read_pre_tokenizer(metadata, split);
   std::vector<std::string> tokens = file.read_strings("tokenizer.ggml.tokens");
   if (tokens.empty() || std::ssize(tokens) > vocabulary_size) {
     metadata.reject("tokenizer.ggml.tokens", fmt::format("from 1 to {} long, to fit the embeddings", vocabulary_size));
@@ -68,8 +56,8 @@ Vocabulary read_gguf_vocabulary(const GgufFile& file, int vocabulary_size) {
   }
 
   Vocabulary vocabulary = make_vocabulary(std::move(tokens), std::move(kinds), merges, metadata.origin());
-  vocabulary.split_patterns = std::move(pre_tokenizer.split_patterns);
-  vocabulary.nfc = pre_tokenizer.nfc;
+  vocabulary.split_patterns = std::move(split.split_patterns);
+  vocabulary.nfc = split.nfc;
   return vocabulary;
 }
 

@@ -4,6 +4,7 @@
 #include "formats/architecture.h"
 #include "formats/checkpoint.h"
 #include "formats/hf_config.h"
+#include "formats/hf_quantized.h"
 #include "formats/safetensors.h"
 #include "formats/source_files.h"
 #include "formats/tensor_directory.h"
@@ -33,13 +34,20 @@ CheckpointTensor take_tensor(TensorDirectory& directory, const std::string& pref
   return directory.take(name, spec);
 }
 
-void find_tensors(const fs::path& folder, const Architecture& architecture, Checkpoint& checkpoint) {
+void find_tensors(const fs::path& folder, const Fields& top, Checkpoint& checkpoint) {
+  const Architecture& architecture = hf_architecture(top);
+  const std::optional<QuantizedScheme> scheme = read_quantized_scheme(top);
   const ModelConfig& config = checkpoint.config;
   TensorDirectory directory(list_safetensors(folder), folder.string(), "get the BF16 model or a GGUF");
   const bool nested = directory.contains("model.language_model.embed_tokens.weight");
   const std::string prefix = nested ? "model.language_model." : "model.";
 
   const auto take = [&](const TensorSpec& spec) {
+    if (scheme && spec.is_matrix()) {
+      const std::string name = (spec.in_mtp || spec.part == "lm_head.weight" ? "" : prefix) + spec.name();
+      std::optional<RowSource> rows = take_quantized(directory, *scheme, name.substr(0, name.rfind('.')), spec);
+      if (rows) return CheckpointTensor{.spec = spec, .rows = std::move(rows)};
+    }
     CheckpointTensor tensor = take_tensor(directory, spec.in_mtp ? "" : prefix, spec, config);
     if (spec.role == TensorRole::kDecay) tensor.adjustment = CheckpointTensor::Adjustment::kNegatedExp;
     if (spec.role == TensorRole::kNorm && architecture.hybrid)
@@ -50,9 +58,9 @@ void find_tensors(const fs::path& folder, const Architecture& architecture, Chec
   if (directory.contains("mtp.fc.weight")) checkpoint.add_mtp_head(take);
   // The vision tower and the MTP head do not change the text. Some tied models store their head a second time, and
   // some old ones their RoPE frequencies.
-  directory.require_rest_skippable([](const std::string& name) {
+  directory.require_rest_skippable([&](const std::string& name) {
     return name.starts_with("model.visual.") || name.starts_with("mtp.") || name == "lm_head.weight" ||
-           name.ends_with(".rotary_emb.inv_freq");
+           name.ends_with(".rotary_emb.inv_freq") || is_quantizer_leftover(directory, name);
   });
 }
 
@@ -103,21 +111,25 @@ ChatSettings read_chat_settings(const fs::path& folder, const Fields& top, int v
 
 }  // namespace
 
-Checkpoint read_hf_checkpoint(const fs::path& folder) {
-  const Fields top = Fields::read(folder / "config.json");
-  Checkpoint checkpoint{.config = parse_hf_config(top)};
-  find_tensors(folder, hf_architecture(top), checkpoint);
+void read_hf_tokenizer(const fs::path& folder, const Fields& top, Checkpoint& checkpoint) {
   checkpoint.chat = read_chat_settings(folder, top, checkpoint.config.vocabulary_size);
   checkpoint.vocabulary = read_vocabulary(folder / "tokenizer.json", checkpoint.config.vocabulary_size);
   complete_stop_tokens(checkpoint.chat, checkpoint.vocabulary);
+}
+
+Checkpoint read_hf_checkpoint(const fs::path& folder) {
+  const Fields top = Fields::read(folder / "config.json");
+  Checkpoint checkpoint{.config = parse_hf_config(top)};
+  find_tensors(folder, top, checkpoint);
+  read_hf_tokenizer(folder, top, checkpoint);
   return checkpoint;
 }
 
 void check_hf_description(const fs::path& folder) {
   const Fields top = Fields::read(folder / "config.json");
-  const int vocabulary_size = parse_hf_config(top).vocabulary_size;
-  read_chat_settings(folder, top, vocabulary_size);
-  read_vocabulary(folder / "tokenizer.json", vocabulary_size);
+  Checkpoint checkpoint{.config = parse_hf_config(top)};
+  read_quantized_scheme(top);
+  read_hf_tokenizer(folder, top, checkpoint);
 }
 
 }  // namespace qwick

@@ -45,12 +45,7 @@ class RopeFields {
   std::array<Fields, 3> places_;
 };
 
-void refuse_other_mathematics(const Fields& top, const Fields& text) {
-  for (const Fields& place : {top, text}) {
-    for (const char* key : {"quantization_config", "quantization"}) {
-      if (place.has(key)) place.refuse(key, "qwick cannot read quantised safetensors, so get the BF16 model or a GGUF");
-    }
-  }
+void refuse_other_mathematics(const Fields& text) {
   const auto activation = text.get_or<std::string>("hidden_act", "silu");
   if (activation != "silu" && activation != "swish") text.refuse("hidden_act", "qwick runs only silu");
   if (text.get_or("use_sliding_window", false) && text.has("sliding_window")) {
@@ -140,7 +135,7 @@ Fields text_fields(const Fields& top) { return top.has("text_config") ? top.obje
 ModelConfig parse_hf_config(const Fields& top) {
   const Architecture& architecture = hf_architecture(top);
   const Fields text = text_fields(top);
-  refuse_other_mathematics(top, text);
+  refuse_other_mathematics(text);
 
   ModelConfig config = start_config(architecture, text.get_in_range("num_hidden_layers", 1, kMaxLayers),
                                     text.find_in_range("full_attention_interval", 1, kMaxLayers));

@@ -35,7 +35,7 @@ class ModelFile {
 
   const ModelConfig& config() const;
   const ChatSettings& chat_settings() const;
-  const std::string& weights_label() const;  // "q4", "q8", "bf16", "f32" or "gguf"
+  const std::string& weights_label() const;  // as weights_label() of source.h gives it
   std::uint64_t weight_bytes() const;        // without the MTP head
   std::uint64_t mtp_bytes() const;
   bool predates_mtp() const;  // its source may have a head that it lacks

@@ -41,8 +41,12 @@ PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization qu
   if (quantization == Quantization::kAsStored || spec.role == TensorRole::kGate) return {spec, stored};
   if (quantization == Quantization::kBf16) return {spec, stored == Format::kF32 ? Format::kBf16 : stored};
   if (quantization == Quantization::kQ8 || spec.role == TensorRole::kJoin) return {spec, Format::kLinear8};
-  if (spec.role == TensorRole::kTokenTable) return {spec, Format::kLinear6};
-  return {.spec = spec, .format = Format::kTable4, .has_column_scales = true};
+  const bool is_q6 = quantization == Quantization::kQ6;
+  if (spec.role == TensorRole::kTokenTable) return {spec, is_q6 ? Format::kLinear8 : Format::kLinear6};
+  // Keys and values have few rows, and each serves several heads, so a bit buys the most there.
+  const bool is_key_or_value = spec.part == "self_attn.k_proj.weight" || spec.part == "self_attn.v_proj.weight";
+  const Format in_q4 = is_key_or_value ? Format::kLinear5 : Format::kTable4;
+  return {.spec = spec, .format = is_q6 ? Format::kLinear6 : in_q4, .has_column_scales = true};
 }
 
 std::uint64_t converted_bytes(const ModelConfig& config, Quantization quantization) {

@@ -47,11 +47,11 @@ std::vector<StoredTensor> list_file(const fs::path& path) {
                         .shape = entry.get<std::vector<std::uint64_t>>("shape"),
                         .file = file,
                         .offset = extent[0]};
-    if (const Encoding* encoding = find_encoding(tensor.type); encoding != nullptr && is_float(encoding->format)) {
-      tensor.encoding = encoding;
-      if (tensor.bytes() != extent[1] - extent[0]) {
-        entry.reject("data_offsets", fmt::format("{} bytes apart for its shape", tensor.bytes()));
-      }
+    const Encoding* encoding = find_encoding(tensor.type);
+    if (encoding != nullptr && is_float(encoding->format)) tensor.encoding = encoding;
+    tensor.element_bytes = tensor.type == "I32" ? 4 : tensor.type == "F8_E4M3" ? 1 : 0;
+    if ((tensor.encoding != nullptr || tensor.element_bytes > 0) && tensor.bytes() != extent[1] - extent[0]) {
+      entry.reject("data_offsets", fmt::format("{} bytes apart for its shape", tensor.bytes()));
     }
     tensors.push_back(std::move(tensor));
   }

@@ -10,29 +10,41 @@ namespace qwick {
 
 // A model as the user has it.
 struct ModelSource {
-  enum class Kind { kSafetensors, kGguf };
+  enum class Kind { kSafetensors, kGguf, kMnn, kOnnx, kConverted };
   Kind kind;
-  std::filesystem::path path;  // absolute: the folder, or the GGUF file
+  std::filesystem::path path;  // absolute: the folder, our own file, or a GGUF's first part
+  std::string fixed_weights;   // such as "gguf" or "awq" if it runs as it is; empty if we may quantise it
 };
 
-// Takes a folder, the config.json in a folder, or a GGUF file.
+inline constexpr const char* kConvertedFileName = "model.qwick";  // in a folder that `convert` wrote
+
+// Takes a folder, the config in a folder, any part of a GGUF, or our own file.
 ModelSource find_source(const std::filesystem::path& path);
 
 // For a .json file, or a folder with a config.json, if there are no weights beside it.
 std::optional<std::filesystem::path> find_bare_config(const std::filesystem::path& path);
 
-// The MTP head that lies beside a GGUF file: for Model-Q4_0.gguf, mtp-Model-Q4_0.gguf or the same in another type.
+// The MTP head that lies beside a GGUF file.
 std::optional<std::filesystem::path> find_mtp_file(const std::filesystem::path& gguf);
 
 // The name of its folder or file, in characters that are safe anywhere.
 std::string readable_name(const ModelSource& source);
 
-// "q4", "q8", "bf16" or "f32"; for a GGUF, always "gguf".
+// "q4", "q6", "q8", "bf16" or "f32", unless the source's are fixed.
 std::string weights_label(const ModelSource& source, Quantization quantization);
 
 // The file name for this source's conversion. It changes when the source's files or the quantisation do.
 // Cheap: it reads no weights.
 std::string converted_name(const ModelSource& source, Quantization quantization);
+
+// What such a name says. Other files that are kept for a conversion have the same stem.
+struct ConvertedName {
+  std::string model;  // with its weights, such as "Qwen3.5-2B-q4"
+  std::string source_mark;
+};
+std::optional<ConvertedName> parse_converted_name(const std::filesystem::path& file);
+// The same for all conversions of one folder or file, whatever has become of it.
+std::string source_mark(const std::filesystem::path& source);
 
 // Removes, from beside a file of that name, the same conversion of what its source used to be, with the files
 // that were kept beside it.

@@ -3,15 +3,6 @@
 #include <utility>
 
 namespace qwick {
-namespace {
-
-// File types disagree on whether a convolution is [C, 1, 4] or [C, 4], and a one-row matrix [1, H] or [H].
-std::vector<std::uint64_t> without_ones(std::vector<std::uint64_t> shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
-}  // namespace
 
 TensorDirectory::TensorDirectory(std::vector<StoredTensor> tensors, std::string origin, std::string type_advice)
     : origin_(std::move(origin)), type_advice_(std::move(type_advice)) {
@@ -32,23 +23,31 @@ const StoredTensor& TensorDirectory::at(const std::string& name) const {
 
 CheckpointTensor TensorDirectory::take(const std::string& name, const TensorSpec& spec, const Slice& slice) {
   const StoredTensor& tensor = at(name);
-  if (tensor.encoding == nullptr || (!spec.is_matrix() && !is_float(tensor.encoding->format))) {
-    tensor.fail_because(ErrorKind::kUnsupported,
-                        fmt::format("has the type {}, which qwick cannot read; {}", tensor.type, type_advice_));
-  }
+  if (spec.is_matrix() ? tensor.encoding == nullptr : !tensor.holds_floats()) refuse_type(tensor);
   const std::uint64_t length = slice.length_before + spec.length() + slice.length_after;
   const std::uint64_t width = spec.size() / spec.length();
-  const auto shape = without_ones({static_cast<std::uint64_t>(slice.experts), length, width});
-  if (without_ones(tensor.shape) != shape) {
-    tensor.fail_because(ErrorKind::kBadModel, fmt::format("has the shape {}, and the config calls for {}",
-                                                          format_shape(tensor.shape), format_shape(shape)));
-  }
+  tensor.require_shape({static_cast<std::uint64_t>(slice.experts), length, width});
 
   Entry& entry = entries_.at(name);
   entry.taken = true;
   const std::uint64_t expert = slice.experts > 1 ? *spec.expert : 0;
   const std::uint64_t weights_before = (expert * length + slice.length_before) * width;
   return {.spec = spec, .stored = entry.tensor, .offset = tensor.offset + tensor.encoding->bytes(weights_before)};
+}
+
+std::shared_ptr<const StoredTensor> TensorDirectory::take_part(const std::string& name, std::string_view type,
+                                                               std::vector<std::uint64_t> shape) {
+  const StoredTensor& tensor = at(name);
+  if (type.empty() ? !tensor.holds_floats() : tensor.type != type) refuse_type(tensor);
+  tensor.require_shape(std::move(shape));
+  Entry& entry = entries_.at(name);
+  entry.taken = true;
+  return entry.tensor;
+}
+
+void TensorDirectory::refuse_type(const StoredTensor& tensor) const {
+  tensor.fail_because(ErrorKind::kUnsupported,
+                      fmt::format("has the type {}, which qwick cannot read; {}", tensor.type, type_advice_));
 }
 
 void TensorDirectory::require_rest_skippable(const std::function<bool(const std::string&)>& is_skippable) const {

@@ -30,6 +30,9 @@ class TensorDirectory {
   // Both check the tensor's shape and type against the spec.
   CheckpointTensor take(const std::string& name, const TensorSpec& spec) { return take(name, spec, Slice{}); }
   CheckpointTensor take(const std::string& name, const TensorSpec& spec, const Slice& slice);
+  // One of several that make up a matrix. An empty type stands for any float type.
+  std::shared_ptr<const StoredTensor> take_part(const std::string& name, std::string_view type,
+                                                std::vector<std::uint64_t> shape);
 
   // A tensor that nobody took, such as a bias, means mathematics that we would silently leave out.
   void require_rest_skippable(const std::function<bool(const std::string& name)>& is_skippable) const;
@@ -39,6 +42,8 @@ class TensorDirectory {
     std::shared_ptr<const StoredTensor> tensor;
     bool taken = false;
   };
+
+  [[noreturn]] void refuse_type(const StoredTensor& tensor) const;
 
   std::map<std::string, Entry> entries_;
   std::string origin_;

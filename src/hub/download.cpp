@@ -48,10 +48,10 @@ HttpResponse request_rest(HttpClient& http, const RemoteFile& remote, File& file
   return response;
 }
 
-void fill(HttpClient& http, const RemoteFile& remote, File& file, const ProgressHandler& on_progress) {
-  Retries retries(remote.path, http.origin(), kAttempts);
+void fill(HubClient& hub, const RemoteFile& remote, File& file, const ProgressHandler& on_progress) {
+  Retries retries(remote.path, hub.site(), hub.http().origin(), kAttempts);
   for (std::uint64_t furthest = file.size(); file.size() < remote.size;) {
-    const HttpResponse response = request_rest(http, remote, file, on_progress);
+    const HttpResponse response = request_rest(hub.http(), remote, file, on_progress);
     if (file.size() == remote.size) return;
     if (file.size() > furthest) {
       furthest = file.size();
@@ -68,18 +68,19 @@ bool is_copy_of(const RemoteFile& remote, const std::filesystem::path& path, con
   return std::filesystem::is_regular_file(path, ignored) && is_intact(File::open_to_read(path), remote, on_progress);
 }
 
-void download(HttpClient& http, const RemoteFile& remote, const std::filesystem::path& destination,
+void download(HubClient& hub, const RemoteFile& remote, const std::filesystem::path& destination,
               const ProgressHandler& on_progress) {
   PartialFile partial(destination, PartialFile::IfAbandoned::kKeepToResume);
+  if (is_copy_of(remote, destination, on_progress)) return;  // another process had the lock, under another name
   File& file = partial.file();
   for (;;) {
     const bool resumes = file.size() > 0;
-    fill(http, remote, file, on_progress);
+    fill(hub, remote, file, on_progress);
     if (is_intact(file, remote, on_progress)) break;
     file.resize(0);
     if (!resumes) {
       fail(ErrorKind::kNetwork, "{} from {} does not match its checksum and was discarded; try again", remote.path,
-           http.origin());
+           hub.http().origin());
     }
     log_notice(fmt::format("{} has changed since its download began; starting it again", remote.path));
   }

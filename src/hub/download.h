@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "hub/http.h"
+#include "hub/hub_client.h"
 #include "hub/remote_file.h"
 #include "qwick/types.h"
 
@@ -12,7 +12,7 @@ namespace qwick {
 bool is_copy_of(const RemoteFile& remote, const std::filesystem::path& path, const ProgressHandler& on_progress);
 
 // Resumes what an earlier run left. The file takes its name only once its checksum is right.
-void download(HttpClient& http, const RemoteFile& remote, const std::filesystem::path& destination,
+void download(HubClient& hub, const RemoteFile& remote, const std::filesystem::path& destination,
               const ProgressHandler& on_progress);
 
 }  // namespace qwick

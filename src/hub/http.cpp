@@ -104,7 +104,7 @@ HttpClient::HttpClient(Options options) : options_(std::move(options)), curl_(nu
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (started != CURLE_OK) fail(ErrorKind::kNetwork, "cannot start libcurl: {}", curl_easy_strerror(started));
   const std::optional<std::string> origin = origin_of(options_.server);
-  if (!origin) fail(ErrorKind::kInvalidArgument, "the hub's address must be an http or https URL; check HF_ENDPOINT");
+  QWICK_ASSERT(origin.has_value());
   origin_ = *origin;
 
   curl_.reset(curl_easy_init());
@@ -141,8 +141,9 @@ HttpResponse HttpClient::get(std::string url, std::uint64_t offset, const Receiv
 
 HttpResponse HttpClient::get_once(const std::string& url, std::uint64_t offset, const Receiver& receive) {
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
-  if (!options_.token.empty() && origin_of(url) == origin_) {
-    headers.reset(curl_slist_append(nullptr, ("Authorization: Bearer " + options_.token).c_str()));
+  if (origin_of(url) == origin_) {
+    for (const std::string& line : options_.credentials)
+      headers.reset(curl_slist_append(headers.release(), line.c_str()));
   }
   Transfer transfer{.receive = receive, .patience = options_.patience};
   std::array<char, CURL_ERROR_SIZE> detail{};
@@ -161,6 +162,7 @@ HttpResponse HttpClient::get_once(const std::string& url, std::uint64_t offset, 
   HttpResponse& response = transfer.response;
   if (code == CURLE_ABORTED_BY_CALLBACK) {
     response.failure = fmt::format("nothing arrived for {} s", options_.patience.count());
+    response.timed_out = true;
   } else if (code != CURLE_OK && code != CURLE_WRITE_ERROR) {  // the latter is our own doing
     response.failure = detail[0] != '\0' ? detail.data() : curl_easy_strerror(code);
     response.is_hopeless = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
@@ -169,14 +171,6 @@ HttpResponse HttpClient::get_once(const std::string& url, std::uint64_t offset, 
   return std::move(response);
 }
 
-std::string encode_url_path(std::string_view path) {
-  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~/";
-  std::string encoded;
-  for (const char c : path) {
-    const bool is_plain = kPlain.find(c) != std::string_view::npos;
-    encoded += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return encoded;
-}
+bool is_web_address(const std::string& url) { return origin_of(url).has_value(); }
 
 }  // namespace qwick

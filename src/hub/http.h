@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace qwick {
 
@@ -15,7 +16,8 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;  // by lower-case name
   std::string error_body;                      // the start of the body, unless the status is 2xx
   std::string failure;                         // why the transfer broke off, if it did
-  bool is_hopeless = false;                    // the failure is of a kind that another try will not mend
+  bool timed_out = false;
+  bool is_hopeless = false;  // the failure is of a kind that another try will not mend
 
   bool has_content() const { return status / 100 == 2; }
   std::string_view header(const std::string& name) const;
@@ -25,9 +27,9 @@ struct HttpResponse {
 class HttpClient {
  public:
   struct Options {
-    std::string server;  // the token goes only to this URL's scheme, host and port
-    std::string token;
-    std::chrono::seconds patience;  // with a server that sends nothing
+    std::string server;
+    std::vector<std::string> credentials;  // header lines, which go only to the server's scheme, host and port
+    std::chrono::seconds patience;         // with a server that sends nothing
   };
   // Takes each piece of a 2xx body. Returns false, or throws, to end the transfer.
   using Receiver = std::function<bool(const HttpResponse& response, std::string_view bytes)>;
@@ -36,6 +38,8 @@ class HttpClient {
 
   // The server's "scheme://host:port", without any password that its URL holds.
   const std::string& origin() const { return origin_; }
+
+  void set_patience(std::chrono::seconds patience) { options_.patience = patience; }
 
   // Follows redirects, and asks for the body from `offset` on.
   HttpResponse get(std::string url, std::uint64_t offset, const Receiver& receive);
@@ -48,7 +52,6 @@ class HttpClient {
   std::unique_ptr<void, void (*)(void*)> curl_;
 };
 
-// Percent-encodes all but the slashes.
-std::string encode_url_path(std::string_view path);
+bool is_web_address(const std::string& url);
 
 }  // namespace qwick

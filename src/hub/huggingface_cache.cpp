@@ -35,9 +35,9 @@ std::optional<HuggingFaceCache::Model> model_in(const fs::path& snapshot, const 
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot)) {
     if (entry.is_regular_file()) files.push_back(entry.path().lexically_relative(snapshot));
   }
-  if (wants_gguf(name, files)) {
-    const std::string file = choose_gguf(name, files);
-    return {{.path = snapshot / file, .is_whole = is_first_choice(name, file)}};
+  if (!wants_checkpoint(name, files)) {
+    const std::string model = choose_files(name, files).model;
+    return {{.path = snapshot / model, .is_whole = model.ends_with(".gguf") && is_first_choice(name, model)}};
   }
   const auto has = [&](std::string_view file) { return std::ranges::count(files, file) > 0; };
   if (!has("tokenizer.json") || !has("tokenizer_config.json") || !std::ranges::all_of(shard_names(snapshot), has)) {
@@ -56,7 +56,7 @@ HuggingFaceCache::HuggingFaceCache(HubName name, std::string_view revision) : na
   if (!root) return;
   std::string flat = name_.repository;
   folder_ = *root / ("models--" + flat.replace(flat.find('/'), 1, "--"));
-  std::string commit;
+  std::string commit(revision);
   std::ifstream(folder_ / "refs" / revision) >> commit;
   if (is_hex(commit)) snapshot_ = folder_ / "snapshots" / commit;
 }

@@ -4,39 +4,66 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/strings.h"
+#include "hub/selection.h"
 
 namespace qwick {
 
 namespace fs = std::filesystem;
 
 fs::path receipt_path(const fs::path& folder, const HubName& name) {
-  return folder / ".receipts" / ((name.variant.empty() ? "default" : to_lower_case(name.variant)) + ".json");
+  return folder / kReceiptsFolder / ((name.variant.empty() ? "default" : to_lower_case(name.variant)) + ".json");
 }
 
-std::string format_receipt(const std::string& commit, const std::vector<RemoteFile>& files) {
+std::string format_receipt(const std::string& commit, const std::string& model, const std::vector<RemoteFile>& files) {
   Json entries = Json::array();
   for (const RemoteFile& file : files) {
     const char* checksum = file.checksum.kind == Checksum::Kind::kSha256 ? "sha256" : "git_oid";
     entries.push_back({{"path", file.path}, {"size", file.size}, {checksum, file.checksum.hex}});
   }
-  return Json{{"commit", commit}, {"files", entries}}.dump(2) + '\n';
+  return Json{{"commit", commit}, {"model", model}, {"files", entries}}.dump(2) + '\n';
+}
+
+std::optional<Receipt> read_receipt(const fs::path& folder, const HubName& name) {
+  constexpr std::uint64_t kMaxReceiptBytes = 16 << 20;
+  const fs::path path = receipt_path(folder, name);
+  const auto inside = [&](const Json& value) {
+    const auto file = value.get<std::string>();
+    require_safe_name(file);
+    return folder / file;
+  };
+  try {
+    const Json text = parse_json(read_file(path, kMaxReceiptBytes), path.string(), ErrorKind::kBadModel);
+    const Json& files = text.at("files");
+    // Receipts that do not name their model are for a checkpoint, or for one GGUF.
+    const Json model = text.value("model", files.size() > 1 ? Json("") : files.at(0).at("path"));
+    Receipt receipt = {.model = model.get<std::string>().empty() ? folder : inside(model)};
+    for (const Json& file : files) {
+      std::error_code missing;
+      receipt.files.push_back(inside(file.at("path")));
+      if (fs::file_size(receipt.files.back(), missing) != file.at("size").get<std::uint64_t>())
+        receipt.is_whole = false;
+    }
+    return receipt;
+  } catch (const std::exception& error) {  // fetching again mends it
+    log_detail(fmt::format("no receipt in {}: {}", path.string(), error.what()));
+    return std::nullopt;
+  }
+}
+
+std::map<std::string, Receipt> read_receipts(const fs::path& folder) {
+  std::map<std::string, Receipt> receipts;
+  std::error_code none;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder / kReceiptsFolder, none)) {
+    if (entry.path().extension() != ".json") continue;
+    const std::string variant = entry.path().stem() == "default" ? "" : entry.path().stem();
+    if (std::optional<Receipt> receipt = read_receipt(folder, {"", variant})) receipts[variant] = std::move(*receipt);
+  }
+  return receipts;
 }
 
 std::optional<fs::path> find_received_model(const fs::path& folder, const HubName& name) {
-  constexpr std::uint64_t kMaxReceiptBytes = 16 << 20;
-  const fs::path path = receipt_path(folder, name);
-  try {
-    const Json receipt = parse_json(read_file(path, kMaxReceiptBytes), path.string(), ErrorKind::kBadModel);
-    const Json& files = receipt.at("files");
-    const auto path_of = [&](const Json& file) { return folder / file.at("path").get<std::string>(); };
-    for (const Json& file : files) {
-      if (fs::file_size(path_of(file)) != file.at("size").get<std::uint64_t>()) return std::nullopt;
-    }
-    return files.size() > 1 ? folder : path_of(files.at(0));
-  } catch (const std::exception& error) {  // fetching again mends a lost file and a damaged receipt alike
-    log_detail(fmt::format("{} is not in the store: {}", name.repository, error.what()));
-    return std::nullopt;
-  }
+  const std::optional<Receipt> receipt = read_receipt(folder, name);
+  return receipt && receipt->is_whole ? std::optional(receipt->model) : std::nullopt;
 }
 
 }  // namespace qwick

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,11 +12,25 @@
 // A receipt is written when the last file of a model has arrived, and lets later runs do without the network.
 namespace qwick {
 
+inline constexpr const char* kReceiptsFolder = ".receipts";
+
+struct Receipt {
+  std::filesystem::path model;  // the folder or the GGUF file to run
+  std::vector<std::filesystem::path> files;
+  bool is_whole = true;  // each file is there, at its size
+};
+
 std::filesystem::path receipt_path(const std::filesystem::path& folder, const HubName& name);
 
-std::string format_receipt(const std::string& commit, const std::vector<RemoteFile>& files);
+// `model` is within the folder, and empty for the folder itself.
+std::string format_receipt(const std::string& commit, const std::string& model, const std::vector<RemoteFile>& files);
 
-// The folder or its GGUF file, if there is a receipt and every file on it is there at its size.
+// Empty if it is missing or damaged.
+std::optional<Receipt> read_receipt(const std::filesystem::path& folder, const HubName& name);
+
+// All that can be read in the folder, by their variants in lower case.
+std::map<std::string, Receipt> read_receipts(const std::filesystem::path& folder);
+
 std::optional<std::filesystem::path> find_received_model(const std::filesystem::path& folder, const HubName& name);
 
 }  // namespace qwick

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "hub/checksum.h"
 
@@ -12,6 +13,12 @@ struct RemoteFile {
   std::string url;
   std::uint64_t size = 0;
   Checksum checksum;
+};
+
+// The files of one commit. Where the hub allows, their URLs name it; their checksums keep two versions apart anyway.
+struct Listing {
+  std::string commit;
+  std::vector<RemoteFile> files;
 };
 
 }  // namespace qwick

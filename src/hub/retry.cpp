@@ -19,7 +19,9 @@ constexpr std::chrono::milliseconds kLongestPause = std::chrono::minutes(1);
 std::string stated_reason(const HttpResponse& response) {
   if (const std::string_view header = response.header("x-error-message"); !header.empty()) return std::string(header);
   const Json body = Json::parse(response.error_body, nullptr, /*allow_exceptions=*/false);
-  if (body.contains("error") && body["error"].is_string()) return body["error"];
+  for (const char* key : {"error", "Message", "msg"}) {
+    if (body.contains(key) && body[key].is_string()) return body[key];
+  }
   const std::string_view line = trim_space(split_at(trim_space(response.error_body), '\n')[0]);
   return std::string(line.starts_with('<') || line.starts_with('{') ? "" : line);
 }
@@ -37,20 +39,20 @@ bool may_pass(const HttpResponse& response) {
 
 }  // namespace
 
-Retries::Retries(std::string subject, std::string server, int attempts)
-    : subject_(std::move(subject)), server_(std::move(server)), attempts_(attempts) {}
+Retries::Retries(std::string subject, const Site& site, std::string server, int attempts)
+    : subject_(std::move(subject)), site_(site), server_(std::move(server)), attempts_(attempts) {}
 
 void Retries::pause_or_fail(const HttpResponse& response) {
   const std::string cause = describe(response);
   if (response.status == 401 || response.status == 403) {
     // Hugging Face answers an anonymous request for a name that does not exist with 401.
-    fail(ErrorKind::kRefused, "{} refused {} ({}); check the name, and HF_TOKEN if the model is private or gated",
-         server_, subject_, cause);
+    fail(ErrorKind::kRefused, "{} refused {} ({}); check the name, and {} if the model is private or gated", server_,
+         subject_, cause, site_.token_variable);
   }
   if (response.status == 404) fail(ErrorKind::kNotFound, "{} has no {} ({}); check the name", server_, subject_, cause);
   if (!may_pass(response) || ++failures_ >= attempts_) {
-    fail(ErrorKind::kNetwork, "cannot get {} from {} ({}); try again, or set HF_ENDPOINT to a mirror", subject_,
-         server_, cause);
+    fail(ErrorKind::kNetwork, "cannot get {} from {} ({}); try again, or set {} to a mirror", subject_, server_, cause,
+         site_.endpoint_variable);
   }
   const std::chrono::milliseconds asked =
       std::chrono::seconds(parse_integer<int>(response.header("retry-after")).value_or(0));

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "hub/http.h"
+#include "hub/sites.h"
 
 namespace qwick {
 
@@ -10,7 +11,7 @@ namespace qwick {
 class Retries {
  public:
   // `subject` is what was asked for, and `server` who was asked.
-  Retries(std::string subject, std::string server, int attempts);
+  Retries(std::string subject, const Site& site, std::string server, int attempts);
 
   void pause_or_fail(const HttpResponse& response);
   // A transfer that keeps getting further is never given up.
@@ -18,6 +19,7 @@ class Retries {
 
  private:
   std::string subject_;
+  const Site& site_;
   std::string server_;
   int attempts_;
   int failures_ = 0;

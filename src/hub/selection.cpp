@@ -7,7 +7,9 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/export_names.h"
 #include "base/file.h"
+#include "base/gguf_names.h"
 #include "base/json.h"
 #include "base/strings.h"
 
@@ -17,9 +19,10 @@ namespace {
 constexpr std::string_view kOnlyShard = "model.safetensors";
 constexpr std::string_view kGguf = ".gguf";
 constexpr std::uint64_t kMaxIndexBytes = 64 << 20;
-// For a name without a variant: the types that we run, from the usual choice to the largest.
-constexpr std::array<std::string_view, 12> kPreferred = {"q4_k_m", "q4_k_s", "q4_0", "q4_1", "q5_k_m", "q5_k_s",
-                                                         "q5_0",   "q6_k",   "q8_0", "bf16", "f16",    "f32"};
+// For a name without a variant: the types that we run, from the usual choice to the largest, and then the coarse ones.
+constexpr std::array<std::string_view, 19> kPreferred = {
+    "q4_k_m", "q4_k_s", "q4_0", "iq4_nl", "iq4_xs", "q4_1",   "q5_k_m", "q5_k_s", "q5_0", "q5_1",
+    "q6_k",   "q8_0",   "bf16", "f16",    "f32",    "q3_k_l", "q3_k_m", "q3_k_s", "q2_k"};
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
@@ -34,31 +37,13 @@ bool is_language_model(std::string_view path) {
   // Calibration data and drafters. Later in a name, such a word marks a whole model, as in "Qwen3.5-MTP-Q8_0.gguf".
   constexpr std::string_view kCompanions[] = {"imatrix", "mtp-", "dflash-", "dspark-", "eagle3-"};
   const std::string name = to_lower_case(base_name(path));
-  return name.ends_with(kGguf) && name.find("mmproj") == std::string::npos &&
+  return path.ends_with(kGguf) && gguf_parts(path)[0] == path && name.find("mmproj") == std::string::npos &&
          std::ranges::none_of(kCompanions, [&](std::string_view start) { return name.starts_with(start); });
-}
-
-// The length of a suffix such as "-00001-of-00003", or 0.
-size_t part_suffix_length(std::string_view stem) {
-  constexpr std::string_view kPattern = "-#####-of-#####";
-  const auto fits = [](char c, char wanted) { return wanted == '#' ? c >= '0' && c <= '9' : c == wanted; };
-  const std::string_view end = stem.substr(stem.size() - std::min(stem.size(), kPattern.size()));
-  return std::ranges::equal(end, kPattern, fits) ? kPattern.size() : 0;
-}
-
-std::string_view stem_of(std::string_view path) { return base_name(path.substr(0, path.size() - kGguf.size())); }
-
-// "Q4_K_M" from "Qwen3-4B-Q4_K_M.gguf", and "UD-Q4_K_M" from Unsloth's own mix, which may lie beside it.
-std::string_view quantization_of(std::string_view path) {
-  std::string_view stem = stem_of(path);
-  stem.remove_suffix(part_suffix_length(stem));
-  const size_t start = stem.find_last_of("-.") + 1;
-  return stem.substr(stem.substr(0, start).ends_with("-UD-") ? start - 3 : start);
 }
 
 bool matches(std::string_view path, std::string_view variant) {
   const std::string wanted = to_lower_case(variant);
-  return to_lower_case(quantization_of(path)) == wanted || to_lower_case(base_name(path)) == wanted;
+  return to_lower_case(gguf_type(path)) == wanted || to_lower_case(base_name(path)) == wanted;
 }
 
 FileNames best_matches(const FileNames& models, const std::string& variant) {
@@ -73,42 +58,100 @@ FileNames best_matches(const FileNames& models, const std::string& variant) {
   return {};
 }
 
-}  // namespace
+bool has(const FileNames& files, std::string_view file) { return std::ranges::count(files, file) > 0; }
 
-bool wants_gguf(const HubName& name, const FileNames& files) {
-  const auto has = [&](std::string_view file) { return std::ranges::count(files, file) > 0; };
-  return !name.variant.empty() || !(has("config.json") && (has(kShardIndex) || has(kOnlyShard)));
+template <class Shorten>
+std::string list_choices(const FileNames& paths, const Shorten& shorten) {
+  std::set<std::string_view> choices;
+  for (const std::string& path : paths) choices.insert(shorten(path));
+  return fmt::format("end the name with one of :{}", fmt::join(choices, " :"));
 }
 
-std::string choose_gguf(const HubName& name, const FileNames& files) {
-  const FileNames models = those_of(files, is_language_model);
-  if (models.empty() && name.variant.empty()) {
-    fail(ErrorKind::kUnsupported, "{} holds neither a safetensors checkpoint nor a GGUF file", name.repository);
-  }
-  if (models.empty()) {
-    fail(ErrorKind::kNotFound, "{} holds no GGUF files; leave out :{}, and choose a precision with --quant",
-         name.repository, name.variant);
-  }
-  const FileNames found = best_matches(models, name.variant);
+Selection choose_gguf(const HubName& name, const FileNames& models, const FileNames& files) {
+  FileNames found = best_matches(models, name.variant);
   if (found.empty()) {
-    std::set<std::string_view> choices;
-    for (const std::string& path : models) choices.insert(quantization_of(path));
-    fail(ErrorKind::kNotFound, "{} has no {} file; end the name with one of :{}", name.repository,
-         name.variant.empty() ? "default" : name.variant, fmt::join(choices, " :"));
+    fail(ErrorKind::kNotFound, "{} has no {} file; {}", name.repository,
+         name.variant.empty() ? "default" : name.variant, list_choices(models, gguf_type));
   }
-  const FileNames whole =
-      those_of(found, [](const std::string& path) { return part_suffix_length(stem_of(path)) == 0; });
-  if (whole.empty()) {
+  // Some repositories hold one model both whole and in parts.
+  const FileNames whole = those_of(found, [](const std::string& path) { return gguf_parts(path).size() == 1; });
+  if (!whole.empty()) found = whole;
+  if (found.size() > 1) {
+    fail(ErrorKind::kInvalidArgument, "several files of {} match; {}", name.repository, list_choices(found, base_name));
+  }
+  Selection selection = {found[0], gguf_parts(found[0])};
+  for (const std::string& part : selection.files) {
+    if (!has(files, part)) fail(ErrorKind::kBadModel, "{} lacks {}, a part of its split GGUF", name.repository, part);
+  }
+  if (const std::optional<std::string> head = find_mtp_name(found[0], files)) selection.files.push_back(*head);
+  return selection;
+}
+
+std::string_view folder_of(std::string_view path) {
+  const size_t end = path.rfind('/');
+  return path.substr(0, end == std::string_view::npos ? 0 : end);
+}
+
+bool is_export_settings(std::string_view path) {
+  return base_name(path) == "llm_config.json" || base_name(path) == "genai_config.json";
+}
+
+bool is_needed_by_export(std::string_view file) {
+  for (const std::string_view other_part : {"visual", "vision", "audio"}) {
+    if (file.find(other_part) != std::string_view::npos) return false;
+  }
+  constexpr std::string_view kEndings[] = {".mnn", ".mnn.weight", ".onnx", ".onnx.data", ".onnx_data", ".mtok"};
+  return is_export_settings(file) || file == "tokenizer.txt" ||
+         (file.starts_with("embeddings_") && file.ends_with(".bin")) ||
+         (file != kShardIndex && std::ranges::count(kDescriptionFiles, file) > 0) ||
+         std::ranges::any_of(kEndings, [&](std::string_view ending) { return file.ends_with(ending); });
+}
+
+// ONNX repositories hold a folder for each kind of processor.
+Selection choose_export(const HubName& name, const FileNames& settings, const FileNames& files) {
+  const auto variant_of = [](std::string_view path) { return base_name(folder_of(path)); };
+  const std::string wanted = to_lower_case(name.variant);
+  FileNames found =
+      those_of(settings, [&](const std::string& path) { return to_lower_case(variant_of(path)) == wanted; });
+  if (found.empty() && wanted.empty()) {
+    found = those_of(settings, [&](const std::string& path) {
+      return settings.size() == 1 || path.find("cpu") != std::string::npos;
+    });
+  }
+  if (found.empty()) {
+    fail(ErrorKind::kNotFound, "{} has no {} export; {}", name.repository, wanted.empty() ? "default" : name.variant,
+         folder_of(settings[0]).empty() && settings.size() == 1 ? "leave out :" + name.variant
+                                                                : list_choices(settings, variant_of));
+  }
+  const std::string folder(folder_of(found[0]));
+  return {folder, those_of(files, [&](const std::string& path) {
+            return folder_of(path) == folder && is_needed_by_export(base_name(path));
+          })};
+}
+
+}  // namespace
+
+bool wants_checkpoint(const HubName& name, const FileNames& files) {
+  return name.variant.empty() && has(files, "config.json") && (has(files, kShardIndex) || has(files, kOnlyShard));
+}
+
+Selection choose_files(const HubName& name, const FileNames& files) {
+  if (const FileNames models = those_of(files, is_language_model); !models.empty())
+    return choose_gguf(name, models, files);
+  if (const FileNames settings = those_of(files, is_export_settings); !settings.empty())
+    return choose_export(name, settings, files);
+  const auto is_graph = [](const std::string& path) { return path.ends_with(".onnx") || path.ends_with(".mnn"); };
+  if (std::ranges::any_of(files, is_graph)) {
+    fail(ErrorKind::kUnsupported, "{} is an export for neither MNN-LLM nor ONNX Runtime GenAI, so pull {} instead",
+         name.repository, original_model_in(std::array{std::filesystem::path(name.repository)}));
+  }
+  if (name.variant.empty()) {
     fail(ErrorKind::kUnsupported,
-         "{} is one part of a split GGUF, which qwick cannot read; choose another quantisation", found[0]);
+         "{} holds neither a safetensors checkpoint, a GGUF file, nor an MNN or ONNX Runtime GenAI export",
+         name.repository);
   }
-  if (whole.size() > 1) {
-    std::set<std::string_view> choices;
-    for (const std::string& path : whole) choices.insert(base_name(path));
-    fail(ErrorKind::kInvalidArgument, "several files of {} match; end the name with one of :{}", name.repository,
-         fmt::join(choices, " :"));
-  }
-  return whole[0];
+  fail(ErrorKind::kNotFound, "{} holds no GGUF files; leave out :{}, and choose a precision with --quant",
+       name.repository, name.variant);
 }
 
 bool is_first_choice(const HubName& name, std::string_view file) {

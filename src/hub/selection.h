@@ -18,10 +18,16 @@ inline constexpr std::array<std::string_view, 7> kDescriptionFiles = {
     "config.json",         "generation_config.json", "tokenizer.json", "tokenizer_config.json",
     "chat_template.jinja", "chat_template.json",     kShardIndex};
 
-// A checkpoint is preferred, unless the name has a variant.
-bool wants_gguf(const HubName& name, const FileNames& files);
+// A checkpoint is preferred, unless the name has a variant. Its index says which weights it needs.
+bool wants_checkpoint(const HubName& name, const FileNames& files);
 
-std::string choose_gguf(const HubName& name, const FileNames& files);
+struct Selection {
+  std::string model;  // the file or folder to run; empty for the top
+  FileNames files;
+};
+
+// A GGUF with all its parts and its MTP head, else the language model of an MNN or ONNX export.
+Selection choose_files(const HubName& name, const FileNames& files);
 
 // Whether `file` is the one that `name` means whatever else the repository holds.
 bool is_first_choice(const HubName& name, std::string_view file);

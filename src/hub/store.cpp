@@ -5,15 +5,30 @@
 
 namespace qwick {
 
-std::filesystem::path store_root() {
+std::filesystem::path store_root(const StoreOptions& options) {
+  if (!options.folder.empty()) return std::filesystem::absolute(options.folder);
   if (const auto home = path_from_environment("QWICK_HOME")) return *home;
   if (const auto caches = user_cache_folder()) return *caches / "qwick";
   fail(ErrorKind::kInvalidArgument, "there is no home folder to keep models in; set QWICK_HOME");
 }
 
-std::filesystem::path converted_models_folder() { return store_root() / "converted"; }
+std::filesystem::path converted_models_folder(const StoreOptions& options) { return store_root(options) / "converted"; }
 
-std::filesystem::path downloaded_models_folder() { return store_root() / "models"; }
+std::filesystem::path downloaded_models_folder(const StoreOptions& options) { return store_root(options) / "models"; }
+
+std::filesystem::path download_folder(const Site& site, const HubName& name, const StoreOptions& options) {
+  return downloaded_models_folder(options) / site.id / name.repository / revision_folder(site, options.revision);
+}
+
+std::string revision_folder(const Site& site, std::string_view revision) {
+  constexpr size_t kMaxLength = 80;
+  if (revision.empty() || revision == "main" || revision == site.default_revision) return "main";
+  // A revision of dots would be a step in a URL.
+  if (revision.size() > kMaxLength || revision.starts_with('.')) {
+    fail(ErrorKind::kInvalidArgument, "\"{}\" is not a branch, tag or commit of up to {} bytes", revision, kMaxLength);
+  }
+  return '@' + percent_encode(revision);
+}
 
 std::optional<std::filesystem::path> user_cache_folder() {
   if (auto caches = path_from_environment("XDG_CACHE_HOME")) return caches;

@@ -2,17 +2,26 @@
 
 #include <filesystem>
 #include <optional>
+#include <string_view>
+
+#include "hub/name.h"
+#include "hub/sites.h"
+#include "qwick/types.h"
 
 namespace qwick {
 
-// $QWICK_HOME, else qwick under $XDG_CACHE_HOME or ~/.cache. It may not exist yet.
-std::filesystem::path store_root();
+// The options' folder, else $QWICK_HOME, else qwick under $XDG_CACHE_HOME or ~/.cache. It may not exist yet.
+std::filesystem::path store_root(const StoreOptions& options = {});
 
 // Where converted models are kept.
-std::filesystem::path converted_models_folder();
+std::filesystem::path converted_models_folder(const StoreOptions& options = {});
 
 // Where downloads are kept, as HUB/OWNER/NAME/REVISION/FILE.
-std::filesystem::path downloaded_models_folder();
+std::filesystem::path downloaded_models_folder(const StoreOptions& options);
+std::filesystem::path download_folder(const Site& site, const HubName& name, const StoreOptions& options);
+
+// "main" for the default branch, whatever the hub calls it, and else "@" and the revision.
+std::string revision_folder(const Site& site, std::string_view revision);
 
 // $XDG_CACHE_HOME, else ~/.cache.
 std::optional<std::filesystem::path> user_cache_folder();

@@ -37,7 +37,7 @@ Coarse HostBackend::add_coarse(const CoarseMatrix& matrix) {
   return static_cast<Coarse>(coarse_.size() - 1);
 }
 
-size_t HostBackend::page_part_bytes() const { return kv_element_bytes_ * 2 * kPageTokens * shapes_.attention.head_dim; }
+size_t HostBackend::page_part_bytes() const { return kv_line_bytes_ * 2 * shapes_.attention.head_dim; }
 
 size_t HostBackend::page_bytes() const {
   return page_part_bytes() * shapes_.attention.layers * shapes_.attention.kv_heads;

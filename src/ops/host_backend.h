@@ -45,7 +45,8 @@ class HostBackend : public Backend {
     int rows;
   };
 
-  explicit HostBackend(size_t kv_element_bytes) : kv_element_bytes_(kv_element_bytes) {}
+  // A line is one element of each key, or of each value, in a page.
+  explicit HostBackend(size_t kv_line_bytes) : kv_line_bytes_(kv_line_bytes) {}
 
   const MixerShapes& shapes() const { return shapes_; }
   const Batch& batch() const { return *batch_; }
@@ -85,7 +86,7 @@ class HostBackend : public Backend {
   const float* last_row(const Batch::Sequence& sequence) const;
   void compute_rotations();
 
-  size_t kv_element_bytes_;
+  size_t kv_line_bytes_;
   MixerShapes shapes_;
   int max_rows_ = 0;
   std::vector<PackedMatrix> matrices_;

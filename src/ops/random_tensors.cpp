@@ -22,7 +22,7 @@ Vector RandomTensors::vector(int size, float low, float high) {
 
 std::vector<Block> RandomTensors::random_blocks(const MatrixSpec& spec) {
   const unsigned highest_code = (1U << traits(spec.format).bits) - 1;
-  const float level_size = spec.format == Format::kTable4 ? 16 : static_cast<float>(highest_code) / 4;
+  const float level_size = has_table(spec.format) ? level_bound(spec.format) / 2.0F : highest_code / 4.0F;
   const float size = 1 / (std::sqrt(static_cast<float>(spec.columns)) * level_size * (is_nested(spec.format) ? 64 : 1));
   std::vector<Block> blocks(spec.columns / kBlockColumns);
   for (size_t index = 0; index < blocks.size(); ++index) {

@@ -42,7 +42,7 @@ Floats unit_length(const float* values, int size) {
 
 class ReferenceBackend final : public HostBackend {
  public:
-  ReferenceBackend() : HostBackend(sizeof(float)) {}
+  ReferenceBackend() : HostBackend(sizeof(float) * kPageTokens) {}
 
   void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) override {
     const Floats input = normed_rows(x, norm);

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 #include "quant/half.h"
@@ -27,44 +28,40 @@ void put(std::byte* array, size_t index, T value) {
 using Quads = std::array<std::uint32_t, kBlockQuads>;
 constexpr std::uint32_t kEachByte = 0x01010101;
 
-// Narrow codes keep their low nibbles in four lines, two quads a line, and their other bits in the lines after those.
-struct HighBits {
-  int line, shift;
+// Where some bits of a quad's codes lie. A code is cut into its low 2, 4 or 8 bits, and the rest in the lines after
+// those.
+struct BitField {
+  int line, shift;  // in the block
+  int place;        // in the code
   std::uint32_t mask;
 };
-HighBits high_bits(int bits, int quad) {
-  const int extra = bits - 4;
-  return {4 + quad * extra / 8, quad * extra % 8, kEachByte * ((1U << extra) - 1)};
+std::array<BitField, 2> bit_fields(int bits, int quad) {
+  const int low = static_cast<int>(std::bit_floor<unsigned>(bits));
+  const auto field = [quad](int place, int width) {
+    return BitField{width == 0 ? 0 : place + quad * width / 8, quad * width % 8, place,
+                    kEachByte * ((1U << width) - 1)};
+  };
+  return {field(0, low), field(low, bits - low)};
 }
 
 void pack_codes(int bits, const Block& block, int row, std::byte* codes) {
   const auto quads = std::bit_cast<Quads>(block.codes);
-  Quads lines = quads;
-  if (bits < 8) {
-    lines = {};
-    for (int quad = 0; quad < kBlockQuads; ++quad) {
-      const HighBits high = high_bits(bits, quad);
-      lines[quad / 2] |= (quads[quad] & 0x0F * kEachByte) << quad % 2 * 4;
-      lines[high.line] |= (quads[quad] >> 4 & high.mask) << high.shift;
-    }
+  Quads lines{};
+  for (int quad = 0; quad < kBlockQuads; ++quad) {
+    for (const BitField& field : bit_fields(bits, quad))
+      lines[field.line] |= (quads[quad] >> field.place & field.mask) << field.shift;
   }
   for (int line = 0; line < bits; ++line) put(codes, line * kTileRows + row, lines[line]);
 }
 
 std::array<std::uint8_t, kBlockColumns> unpack_codes(int bits, int row, const std::byte* codes) {
-  Quads lines{};
+  Quads lines{}, quads{};
   for (int line = 0; line < bits; ++line) lines[line] = get<std::uint32_t>(codes, line * kTileRows + row);
-  Quads quads = lines;
-  for (int quad = 0; bits < 8 && quad < kBlockQuads; ++quad) {
-    const HighBits high = high_bits(bits, quad);
-    quads[quad] = (lines[quad / 2] >> quad % 2 * 4 & 0x0F * kEachByte) | (lines[high.line] >> high.shift & high.mask)
-                                                                             << 4;
+  for (int quad = 0; quad < kBlockQuads; ++quad) {
+    for (const BitField& field : bit_fields(bits, quad))
+      quads[quad] |= (lines[field.line] >> field.shift & field.mask) << field.place;
   }
   return std::bit_cast<std::array<std::uint8_t, kBlockColumns>>(quads);
-}
-
-bool has_offset(Format format) {
-  return traits(format).scaling == Scaling::kScaleOffset || traits(format).scaling == Scaling::kNestedOffset;
 }
 
 // The f16 factors stand in the group's header if there is one, and else at the head of the block.
@@ -76,19 +73,29 @@ void decode_block(Format format, const std::byte* tile, size_t index, int row, f
   const std::byte* block = tile + block_offset(format, index);
   const std::byte* factors = tile + factors_offset(format, index);
   const float scale = half_to_float(get<std::uint16_t>(factors, row));
-  std::array<float, 2> half_scales = {scale, scale};
-  float offset = has_offset(format) ? half_to_float(get<std::uint16_t>(factors, kTileRows + row)) : 0;
-  if (traits(format).scaling == Scaling::kNestedOffset) {
-    half_scales.fill(scale * get<std::uint8_t>(block, row));
-    offset *= -get<std::uint8_t>(block, kTileRows + row);
-  } else if (traits(format).scaling == Scaling::kNestedHalves) {
-    half_scales = {scale * get<std::int8_t>(block, row), scale * get<std::int8_t>(block, kTileRows + row)};
-  }
+  const float offset = has_offset(format) ? half_to_float(get<std::uint16_t>(factors, kTileRows + row)) : 0;
+  const auto small_scale = [&](int which) { return get<std::uint8_t>(block, which * kTileRows + row); };
+  const auto factors_of = [&](int half) -> std::pair<float, float> {
+    switch (traits(format).scaling) {
+      case Scaling::kNestedOffset:
+        return {scale * small_scale(0), offset * -small_scale(1)};
+      case Scaling::kNestedHalves:
+        return {scale * static_cast<std::int8_t>(small_scale(half)), 0};
+      case Scaling::kNestedScale:
+        return {scale * static_cast<std::int8_t>(small_scale(0)), 0};
+      case Scaling::kNestedHalvesOffset:
+        return {scale * (small_scale(half) & 15), offset * -(small_scale(half) >> 4)};
+      default:
+        return {scale, offset};
+    }
+  };
 
+  constexpr int kHalfColumns = kBlockColumns / 2;
   const auto codes = unpack_codes(traits(format).bits, row, block + block_scale_bytes(format));
-  for (int i = 0; i < kBlockColumns; ++i) {
-    const int level = format == Format::kTable4 ? kTable4Levels[codes[i]] : codes[i] - traits(format).zero;
-    out[i] = half_scales[i / 16] * level + offset;
+  for (int half = 0; half < 2; ++half) {
+    const auto [half_scale, half_offset] = factors_of(half);
+    for (int i = half * kHalfColumns; i < (half + 1) * kHalfColumns; ++i)
+      out[i] = half_scale * level_of(format, codes[i]) + half_offset;
   }
 }
 
@@ -115,7 +122,7 @@ void pack_blocks(Format format, std::span<const Block> blocks, int row, std::byt
     if (has_offset(format)) put(factors, kTileRows + row, block.offset);
     if (is_nested(format)) {
       put(start, row, block.small_scales[0]);
-      put(start, kTileRows + row, block.small_scales[1]);
+      if (traits(format).scaling != Scaling::kNestedScale) put(start, kTileRows + row, block.small_scales[1]);
     }
     pack_codes(traits(format).bits, block, row, start + block_scale_bytes(format));
   }

@@ -18,9 +18,7 @@ class Grid {
  public:
   explicit Grid(Format format) {
     const int count = 1 << traits(format).bits;
-    for (int code = 0; code < count; ++code) {
-      levels_[code] = format == Format::kTable4 ? kTable4Levels[code] : code - traits(format).zero;
-    }
+    for (int code = 0; code < count; ++code) levels_[code] = level_of(format, code);
     // Levels are integers, so the nearest changes only at multiples of one half.
     for (int cell = 0, code = 0; cell < kCells; ++cell) {
       const float middle = (cell + 0.5F - kCells / 2.0F) / 2;
@@ -98,7 +96,7 @@ class Grid {
 const Grid& grid_of(Format format) {
   static const std::array<Grid, 5> grids = {Grid(Format::kTable4), Grid(Format::kLinear4), Grid(Format::kLinear5),
                                             Grid(Format::kLinear6), Grid(Format::kLinear8)};
-  QWICK_ASSERT(traits(format).scaling == Scaling::kScale);
+  QWICK_ASSERT(format >= Format::kTable4 && format <= Format::kLinear8);
   return grids[static_cast<int>(format) - static_cast<int>(Format::kTable4)];
 }
 

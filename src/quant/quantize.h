@@ -20,7 +20,7 @@ std::vector<float> find_column_scales(int rows, int columns, const RowReader& re
 // Spends more precision on the columns that a norm's weights amplify on their way in.
 void favour_amplified_columns(std::span<const float> norm_weights, std::span<float> column_scales);
 
-// Writes one row (0 to 15) of a tile in a float format or one with Scaling::kScale. The values must be finite.
+// Writes one row (0 to 15) of a tile in a float format or a linear one, or in kTable4. The values must be finite.
 // `column_scales` may be empty.
 void quantize_row(Format format, std::span<const float> values, std::span<const float> column_scales, int row,
                   std::byte* tile);

@@ -31,7 +31,11 @@ inline void expect_as_if_cold(Model& cold, const std::vector<Message>& messages,
     const std::span row = std::span(logits).subspan(i * vocabulary, vocabulary);
     score_token(row, expected);
     const auto [lowest, highest] = std::ranges::minmax(row);
-    ASSERT_NEAR(reply.logprobs.at(i).logprob, expected.logprob, kHalvesError * (highest - lowest)) << "token " << i;
+    const float tolerance = kHalvesError * (highest - lowest);
+    ASSERT_NEAR(reply.logprobs.at(i).logprob, expected.logprob, tolerance) << "token " << i;
+    if (options.temperature == 0.0F) {
+      ASSERT_NEAR(row[reply.token_ids[i]], highest, tolerance) << "token " << i;
+    }
   }
 }
 

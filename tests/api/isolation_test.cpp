@@ -12,7 +12,12 @@ class Isolation : public testing::TestWithParam<const char*> {
   static std::vector<Message> secret(const std::string& word) {
     return {{"user", "My locker word is " + word + ". Say it ten times."}};
   }
-  void expect_a_clean_start() { expect_as_if_cold(cold, rain, options, model.chat(rain, options)); }
+  void expect_a_clean_start() {
+    GenerateOptions uncached = options;  // so the prompt is cut alike, and a GPU too must give the very same bits
+    uncached.use_cache = false;
+    EXPECT_EQ(model.chat(rain, uncached).logprobs, cold.chat(rain, uncached).logprobs);
+    expect_as_if_cold(cold, rain, options, model.chat(rain, options));
+  }
 
   const std::vector<Message> rain = {{"user", "Write one line about rain."}};
   const GenerateOptions options = {.temperature = 0, .max_tokens = 40, .ignore_eos = true, .logprobs = 2};

@@ -62,6 +62,10 @@ def test_logits_are_close_to_those_of_transformers(processor: str) -> None:
     expect_to_pass(processor, MODELS_TEST, "Every/Logits.StayCloseOnTheCpuBackEnd/qwen3_5_moe")
 
 
+def test_a_conversion_gives_the_bytes_that_it_gives_on_x86() -> None:
+    expect_to_pass("max", MODELS_TEST, "Conversion.*")
+
+
 @pytest.mark.parametrize("kernels", ["dotprod", "i8mm"])
 def test_kernel_files_share_no_code_with_the_rest(kernels: str) -> None:
     """The linker keeps one copy of a shared inline function, and it could be one that ARMv8.0 cannot run."""

@@ -89,6 +89,17 @@ TEST(MemoryPlan, WhereNothingIsLentPagesAndSlotsFitTogether) {
   }
 }
 
+TEST(MemoryPlan, ACardKeepsSlotsForTheSequencesThatMayRun) {
+  MemoryNeeds needs = kNeeds;
+  needs.wanted_cache_bytes = UINT64_MAX;
+  needs.is_committed = needs.leave_room = true;
+  needs.sequences = 16;
+  for (std::uint64_t budget = 3200 * kMiB; budget < 9000 * kMiB; budget += 137 * kMiB)
+    EXPECT_GE(plan_memory(needs, {budget, ""}).cache.slots, 32) << budget / kMiB;
+  needs.wanted_context = 150000;
+  EXPECT_EQ(plan_memory(needs, {3200 * kMiB, ""}).context, 150000);
+}
+
 TEST(MemoryPlan, AContextThatWasAskedForIsNeverShortened) {
   MemoryNeeds needs = kNeeds;
   needs.wanted_context = 100000;

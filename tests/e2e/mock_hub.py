@@ -1,8 +1,9 @@
-"""The part of the Hugging Face hub that qwick uses, on loopback, with faults on demand."""
+"""The parts of Hugging Face, ModelScope and Modelers that qwick uses, on loopback, with faults on demand."""
 
 import hashlib
 import json
 import mmap
+import re
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,7 +14,7 @@ PAGE_SIZE = 3  # small, so that every listing takes several pages
 
 
 def is_lfs(name: str) -> bool:
-    return name.endswith((".safetensors", ".gguf"))
+    return name.endswith((".safetensors", ".gguf", ".mnn.weight", ".onnx.data"))
 
 
 def blob_id(data: bytes) -> str:
@@ -23,7 +24,8 @@ def blob_id(data: bytes) -> str:
 def tree_entry(name: str, data: bytes) -> dict[str, object]:
     entry = {"type": "file", "path": name, "size": len(data)}
     if is_lfs(name):
-        return entry | {"oid": blob_id(b"pointer"), "lfs": {"oid": hashlib.sha256(data).hexdigest()}}
+        lfs = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": len(b"pointer")}
+        return entry | {"oid": blob_id(b"pointer"), "lfs": lfs}
     return entry | {"oid": blob_id(data)}
 
 
@@ -43,13 +45,17 @@ class Fault:
 class Request:
     path: str
     authorization: str | None
+    cookie: str | None
+    file: str | None = None  # that it asks for
 
 
 class MockHub(ThreadingHTTPServer):
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, kind: str = "huggingface") -> None:
+        handlers = {"huggingface": HuggingFace, "modelscope": ModelScope, "modelers": Modelers}
+        super().__init__(("127.0.0.1", 0), handlers[kind])
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.heads: dict[str, str] = {}
+        self.tags: dict[str, str] = {}
         self.commits: dict[str, dict[str, bytes]] = {}
         self.refusals: dict[str, tuple[int, str]] = {}
         self.faults: list[Fault] = []
@@ -73,7 +79,7 @@ class MockHub(ThreadingHTTPServer):
         return commit
 
     def downloads(self) -> list[str]:
-        return [request.path.split("/", 5)[5] for request in self.requests if "/resolve/" in request.path]
+        return [request.file for request in self.requests if request.file]
 
 
 def read_folder(folder: Path) -> dict[str, bytes]:
@@ -98,40 +104,57 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         hub = self.server
         url = urlsplit(self.path)
-        path = unquote(url.path)
-        hub.requests.append(Request(path, self.headers["Authorization"]))
-        owner, name, action, revision, *file = path.removeprefix("/api/models").split("/")[1:]
-        repository = f"{owner}/{name}"
-        if repository in hub.refusals:
-            status, reason = hub.refusals[repository]
-            self.reply(status, json.dumps({"error": reason}).encode())
-        elif repository not in hub.heads:
-            self.reply(404, b'{"error": "Repository not found"}')
-        elif action == "revision":
-            self.reply(200, json.dumps({"sha": hub.heads[repository]}).encode())
-        elif action == "tree":
-            self.send_page(url.path, hub.commits[revision], int(parse_qs(url.query).get("cursor", ["0"])[0]))
-        elif not is_lfs(path):
-            self.reply(200, hub.commits[revision]["/".join(file)])
+        self.query = {name: values[0] for name, values in parse_qs(url.query).items()}
+        self.request_record = Request(unquote(url.path), self.headers["Authorization"], self.headers["Cookie"])
+        hub.requests.append(self.request_record)
+        owner, name, *rest = map(unquote, re.sub(f"^{self.api}", "", url.path).split("/")[1:])
+        self.repository = f"{owner}/{name}"
+        try:
+            if self.repository in hub.refusals:
+                self.refuse(*hub.refusals[self.repository])
+            elif self.repository not in hub.heads:
+                self.refuse(404, "Repository not found")
+            else:
+                self.answer(rest)
+        except KeyError as missing:
+            self.refuse(404, f"{missing} not found")
+
+    do_HEAD = do_GET
+
+    def commit(self, revision: str) -> str:
+        head = self.server.heads[self.repository]
+        commits = {commit: commit for commit in self.server.commits}
+        return (commits | self.server.tags | {self.default_branch: head})[revision]
+
+    def files(self, revision: str) -> dict[str, bytes]:
+        return self.server.commits[self.commit(revision)]
+
+    def refuse(self, status: int, reason: str) -> None:
+        self.reply(status, json.dumps({self.error_key: reason}).encode())
+
+    def send_json(self, value: object, headers: dict[str, str] | None = None) -> None:
+        self.reply(200, json.dumps(value).encode(), {"Content-Type": "application/json"} | (headers or {}))
+
+    def send_file(self, revision: str, name: str) -> None:
+        hub, data = self.server, self.files(revision)[name]
+        self.request_record.file = name
+        if self.command == "HEAD":
+            entry = tree_entry(name, data)
+            self.reply(200, data, {"ETag": entry.get("lfs", entry)["oid"], "X-Repo-Commit": self.commit(revision)})
+        elif not is_lfs(name):
+            self.reply(200, data)
         elif hub.redirect_to:
-            self.reply(302, b"Moved", {"Location": hub.redirect_to + url.path})
+            self.reply(302, b"Moved", {"Location": hub.redirect_to + self.path})
         else:
-            self.send_weights(hub.commits[revision]["/".join(file)], hub.faults.pop(0) if hub.faults else Fault())
+            self.send_weights(data, hub.faults.pop(0) if hub.faults else Fault())
 
     def reply(self, status: int, body: bytes, headers: dict[str, str] | None = None) -> None:
         self.send_response(status)
         for name, value in ({"Content-Length": str(len(body))} | (headers or {})).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
-
-    def send_page(self, path: str, files: dict[str, bytes], first: int) -> None:
-        names = [None, *files]
-        end = first + PAGE_SIZE
-        link = {"Link": f'<{self.server.next_page_at}{path}?recursive=true&cursor={end}>; rel="next"'}
-        directory = {"type": "directory", "path": "onnx", "size": 0}
-        entries = [tree_entry(name, files[name]) if name else directory for name in names[first:end]]
-        self.reply(200, json.dumps(entries).encode(), link if end < len(names) else None)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     def send_weights(self, data: bytes, fault: Fault) -> None:
         if fault.status:
@@ -152,3 +175,71 @@ class Handler(BaseHTTPRequestHandler):
                 self.rfile.read()
         except ConnectionError:
             pass  # some tests make the client give up
+
+
+class HuggingFace(Handler):
+    api, default_branch, error_key = "/api/models", "main", "error"
+
+    def answer(self, path: list[str]) -> None:
+        action, revision, *file = path
+        if action == "revision":
+            siblings = [{"rfilename": name} for name in self.files(revision)]
+            self.send_json({"id": self.repository, "sha": self.commit(revision), "siblings": siblings})
+        elif action == "tree":
+            self.send_page(self.files(revision), int(self.query.get("cursor", 0)))
+        else:
+            self.send_file(revision, "/".join(file))
+
+    def send_page(self, files: dict[str, bytes], first: int) -> None:
+        names = [None, *files]
+        end = first + PAGE_SIZE
+        link = f'<{self.server.next_page_at}{urlsplit(self.path).path}?recursive=true&cursor={end}>; rel="next"'
+        directory = {"type": "directory", "path": "onnx", "size": 0, "oid": blob_id(b"")}
+        entries = [tree_entry(name, files[name]) if name else directory for name in names[first:end]]
+        self.send_json(entries, {"Link": link} if end < len(names) else None)
+
+
+class ModelScope(Handler):
+    api, default_branch, error_key = "/api/v1/models", "master", "Message"
+
+    def answer(self, path: list[str]) -> None:
+        if path == ["repo"]:
+            self.send_file(self.query["Revision"], self.query["FilePath"])
+        elif path == ["repo", "files"]:
+            entries = [{"Type": "tree", "Path": "onnx", "Name": "onnx", "Size": 0, "Sha256": ""}]
+            for name, data in self.files(self.query["Revision"]).items():
+                sha256 = hashlib.sha256(data).hexdigest()
+                entries.append({"Type": "blob", "Path": name, "Name": name, "Size": len(data), "Sha256": sha256})
+            self.send_json({"Code": 200, "Success": True, "Data": {"Files": entries}})
+        else:
+            raise KeyError(self.path)
+
+
+class Modelers(Handler):
+    api, default_branch, error_key = "/api/v1/(file|model)", "main", "msg"
+
+    def answer(self, path: list[str]) -> None:
+        if self.path.startswith("/api/v1/model/"):
+            self.send_json({"data": {"id": self.repository, "visibility": "public"}})
+            return
+        if path[1:2] == ["media"]:
+            self.send_file(path[0], "/".join(path[2:]))
+            return
+        revision, wanted = self.query["ref"], self.query.get("path", "")
+        files, commit = self.files(revision), self.commit(revision)
+        if path == ["info"]:
+            self.send_json({"data": self.entry(wanted, files[wanted]) | {"branch_last_commit": commit}})
+            return
+        prefix = wanted and wanted + "/"
+        children = {prefix + name.removeprefix(prefix).split("/")[0] for name in files if name.startswith(prefix)}
+        tree = [
+            self.entry(name, files[name]) if name in files else {"type": "dir", "path": name}
+            for name in sorted(children)
+        ]
+        last = {"commit": {"commit_sha": commit, "created": "2026-01-01T00:00:00Z"}}
+        self.send_json({"data": {"tree": tree, "last_commit": last}})
+
+    @staticmethod
+    def entry(name: str, data: bytes) -> dict[str, object]:
+        etag = hashlib.sha256(data).hexdigest() if is_lfs(name) else blob_id(data)
+        return {"type": "file", "path": name, "size": len(data), "etag": etag, "is_lfs": is_lfs(name)}

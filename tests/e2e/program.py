@@ -23,6 +23,9 @@ class Qwick:
             "QWICK_HOME": str(self.store),
             "HF_HOME": str(self.hf_cache.parent),
             "HF_ENDPOINT": hub_url,
+            # Unless a test starts mocks of these, they lead to one that knows nothing of them.
+            "MODELSCOPE_DOMAIN": hub_url,
+            "OPENMIND_HUB_ENDPOINT": hub_url,
             "TERM": "xterm",
             "CUDA_VISIBLE_DEVICES": "",  # the tests expect the bits of the CPU
         }
@@ -56,6 +59,10 @@ class Qwick:
         assert result.stdout == ""
         assert [line for line in lines if line.startswith("qwick: error: ")] == lines[-1:]
         return lines[-1]
+
+    def conversions(self) -> dict[Path, int]:
+        """The converted models in the store, with the times at which they were written."""
+        return {path: path.stat().st_mtime_ns for path in self.store.rglob("*.qwick")}
 
     def stop_all(self) -> None:
         for process in self._started:

@@ -20,7 +20,7 @@ def stored_files(qwick: Qwick) -> list[Path]:
     ("field", "value", "status"),
     [
         ("model_type", "gemma3", UNSUPPORTED),
-        ("quantization_config", {"quant_method": "fp8"}, UNSUPPORTED),
+        ("quantization_config", {"quant_method": "bitsandbytes"}, UNSUPPORTED),
         ("num_attention_heads", 0, BAD_MODEL),
         ("eos_token_id", 10**6, BAD_MODEL),
     ],

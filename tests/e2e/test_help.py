@@ -13,7 +13,9 @@ def test_version_and_commands(qwick: Qwick) -> None:
     assert "not a command" in qwick.error("talk", status=2)
 
 
-@pytest.mark.parametrize("command", ["chat", "run", "serve", "bench", "eval", "verify", "doctor"])
+@pytest.mark.parametrize(
+    "command", ["chat", "run", "serve", "bench", "eval", "verify", "doctor", "pull", "list", "rm", "convert"]
+)
 def test_the_manual_has_every_option(qwick: Qwick, command: str) -> None:
     def options(text: str) -> set[str]:
         return set(re.findall(r"--[a-z][a-z-]+", text))

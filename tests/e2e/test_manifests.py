@@ -1,6 +1,7 @@
 """Every published model of tests/data/manifests, at its full size, with its weights left as holes."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -10,14 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from mock_hub import MockHub, is_lfs
-from program import REPOSITORY, Qwick
+from mock_hub import MockHub, is_lfs, read_folder
+from program import CHECKPOINTS, REPOSITORY, Qwick
 from replica import write_replica
 from replica.family import family_of
 from replica.manifest import Manifest, manifest_names, read_manifest
 
-QUANTISED = [name for name in manifest_names() if name.endswith(("-AWQ", "-GPTQ-Int4", "-FP8"))]
-RUNNABLE = [name for name in manifest_names() if name not in QUANTISED]
 INDEX = "model.safetensors.index.json"
 ONLY_SHARD = "model.safetensors-00001-of-00001.safetensors"
 NEVER_NEEDED = {
@@ -26,6 +25,7 @@ NEVER_NEEDED = {
     "preprocessor_config.json",
     "video_preprocessor_config.json",
     "mmproj-F16.gguf",
+    "configuration.json",
 }
 # The real files whose size is known and does not depend on how the tensors are shared among shards.
 PUBLISHED_SIZES = {
@@ -85,7 +85,7 @@ def test_a_replica_has_the_published_files_counts_and_sizes(replicas: dict[str, 
         assert (folder / "config.json").read_bytes() == config.read_bytes()
 
 
-@pytest.mark.parametrize("name", RUNNABLE)
+@pytest.mark.parametrize("name", manifest_names())
 def test_all_is_used_but_vision_and_a_tied_heads_copy(
     replicas: dict[str, Replica], build_dir: Path, tmp_path: Path, name: str
 ) -> None:
@@ -93,8 +93,10 @@ def test_all_is_used_but_vision_and_a_tied_heads_copy(
     command = [build_dir / "probes/checkpoint_probe", replicas[name].model, tmp_path / "hollow.qwick"]
     report = json.loads(subprocess.check_output(command))
 
-    skipped = ("model.visual.", *(["lm_head.weight"] if name == "Qwen3-0.6B" else []))
-    assert report["bytes_used"] == {t.name: t.nbytes for t in manifest.tensors if not t.name.startswith(skipped)}
+    skipped = ("model.visual.", *(["lm_head.weight"] if manifest.is_tied else []))
+    unread = (".g_idx", ".qzeros") if manifest.quant_method == "gptq" else ()
+    used = [t for t in manifest.tensors if not t.name.startswith(skipped) and not t.name.endswith(unread)]
+    assert report["bytes_used"] == {t.name: t.nbytes for t in used}
     settings = report["settings"]
     is_hybrid = name.startswith(("Qwen3.5", "Qwen3.6"))
     assert settings["stop_tokens"] == ([248044, 248046] if is_hybrid else [151643, 151645])
@@ -108,33 +110,27 @@ def test_all_is_used_but_vision_and_a_tied_heads_copy(
         assert (settings["mixture.experts_per_token"], settings["mixture.renormalize"]) == (8, True)
 
 
-@pytest.mark.parametrize("name", RUNNABLE)
+@pytest.mark.parametrize("name", manifest_names())
 def test_the_right_files_are_fetched(replicas: dict[str, Replica], qwick: Qwick, hub: MockHub, name: str) -> None:
     manifest = replicas[name].manifest
     publish_with_stub_weights(hub, replicas[name])
     # Only when it comes to read the stubs does qwick fail.
     assert re.search(r"\.(safetensors|gguf) ", qwick.error("run", manifest.repository, "Hello", status=4))
-    assert sorted(hub.downloads()) == sorted(set(manifest.files) - NEVER_NEEDED)
+    assert sorted(hub.downloads()) == sorted(set(os.listdir(replicas[name].folder)) - NEVER_NEEDED)
 
 
-@pytest.mark.parametrize("name", QUANTISED)
-def test_quantised_safetensors_are_refused_in_one_line(replicas: dict[str, Replica], qwick: Qwick, name: str) -> None:
-    [line] = qwick("run", replicas[name].model, "Hello", status=5).stderr.splitlines()
-    assert line.endswith("qwick cannot read quantised safetensors, so get the BF16 model or a GGUF")
-
-
-@pytest.mark.parametrize("name", QUANTISED)
-def test_what_cannot_run_is_refused_before_its_weights_are_fetched(
-    replicas: dict[str, Replica], qwick: Qwick, hub: MockHub, name: str
-) -> None:
-    publish_with_stub_weights(hub, replicas[name])
-    assert "quantised safetensors" in qwick.error("run", replicas[name].manifest.repository, "Hello", status=5)
+def test_what_cannot_run_is_refused_before_its_weights_are_fetched(qwick: Qwick, hub: MockHub) -> None:
+    files = read_folder(CHECKPOINTS / "qwen3")
+    config = json.loads(files["config.json"]) | {"quantization_config": {"quant_method": "bitsandbytes"}}
+    hub.publish("maker/tiny", files | {"config.json": json.dumps(config).encode()})
+    assert "reads FP8, GPTQ and AWQ" in qwick.error("run", "maker/tiny", "Hello", status=5)
     assert hub.weight_bytes_sent == 0
 
 
-def test_an_mnn_export_is_refused_before_anything_is_fetched(qwick: Qwick, hub: MockHub) -> None:
+def test_only_the_language_model_of_an_mnn_export_is_fetched(qwick: Qwick, hub: MockHub) -> None:
     name = "taobao-mnn/Qwen3.5-0.8B-MNN"
-    files = "config.json export_args.json llm.mnn llm.mnn.json llm.mnn.weight llm_config.json tokenizer.txt visual.mnn"
-    hub.publish(name, dict.fromkeys([*files.split(), "visual.mnn.weight"], b"stub"))
-    assert "neither a safetensors checkpoint nor a GGUF" in qwick.error("run", name, "Hello", status=5)
-    assert hub.downloads() == []
+    needed = "config.json llm.mnn llm.mnn.weight llm_config.json tokenizer.txt".split()
+    others = "export_args.json llm.mnn.json visual.mnn visual.mnn.weight".split()
+    hub.publish(name, dict.fromkeys(needed + others, b"{}"))
+    assert "Qwen/Qwen3.5-0.8B" in qwick.error("run", name, "Hello", status=4)
+    assert hub.downloads() == needed

@@ -26,7 +26,8 @@ def test_a_trained_model_holds_a_conversation(build_dir: Path) -> None:
     question = ["What is the capital of France?", "--max-tokens", "20"]
     answer = json.loads(qwick("run", *question, "--quant", "bf16", "--head", "full", "--json"))
     assert (answer["text"], answer["finish_reason"]) == ("The capital of France is Paris.", "stop")
-    assert "Paris" in qwick("run", *question)
+    first_run = qwick("run", *question, stderr=subprocess.STDOUT)
+    assert "Converting the weights to q4 100%" in first_run and "Paris" in first_run
     assert "passed its test" in qwick("run", *question, "--verbose", stderr=subprocess.STDOUT)
 
     for quant in ["bf16", "q4"]:

@@ -87,7 +87,7 @@ def test_a_cut_gguf_of_the_moe_answers(build_dir: Path, qwick: Qwick) -> None:
     arguments = ["Qwen3.5-35B-A3B-GGUF", qwick.folder / "replica", "--layers", 4, "--experts", 16]
     try:
         model = make_replica(build_dir, *arguments).stdout.strip()
-        [answer] = qwick.answers(model, "The capital of France is", "--raw", "--max-tokens", 8)
+        [answer] = qwick.answers(model, "The capital of France is", "--raw", "--head", "full", "--max-tokens", 8)
     finally:
         shutil.rmtree(qwick.folder)
     assert answer["prompt_token_ids"] == [760, 6511, 314, 9338, 369]

@@ -113,7 +113,7 @@ def test_stops_at_a_string_or_a_token(qwick: Qwick) -> None:
         ([MODEL, os.fsdecode(b"caf\xe9")], 2, "UTF-8"),
         ([MODEL, "Hello", "there"], 2, "there"),
         ([MODEL, "Hello", "--top-p", 7], 2, "--top-p"),
-        ([MODEL, "Hello", "--quant", "q3"], 2, "q4, q8 or bf16"),
+        ([MODEL, "Hello", "--quant", "q3"], 2, "q4, q6, q8 or bf16"),
         ([MODEL, "Hello", "--think", "--no-think"], 2, "--think"),
         ([MODEL, "Hello", "--raw", "--system", "Be brief"], 2, "--raw"),
         ([MODEL, "Hello", "--nonsense"], 2, "--nonsense"),

@@ -47,10 +47,11 @@ TEST_F(Convert, QuantisesEachMatrixAsItsRoleAsks) {
         EXPECT_EQ(values_of(file, spec), values_of(exact, spec));
         return;
       }
-      const Format q4_format = spec.role == TensorRole::kTokenTable ? Format::kLinear6 : Format::kTable4;
+      Format q4_format = spec.role == TensorRole::kTokenTable ? Format::kLinear6 : Format::kTable4;
+      if (spec.part.ends_with("k_proj.weight") || spec.part.ends_with("v_proj.weight")) q4_format = Format::kLinear5;
       const PackedMatrix matrix = file.matrix(spec.name());
       EXPECT_EQ(matrix.format, quantization == kQ4 && spec.role != TensorRole::kJoin ? q4_format : Format::kLinear8);
-      EXPECT_EQ(matrix.column_scales != nullptr, matrix.format == Format::kTable4);
+      EXPECT_EQ(matrix.column_scales != nullptr, matrix.format == Format::kTable4 || matrix.format == Format::kLinear5);
       EXPECT_LT(relative_error(values_of(matrix), values_of(exact, spec)), rounding_error(matrix.format));
     });
   }
@@ -131,6 +132,7 @@ int descriptors_open_on(const fs::path& path) {
 }
 
 TEST_F(Convert, KeepsTheFileThatAnotherWriterFinishesMeanwhile) {
+  destination.replace_filename(converted_name(source, kQ8));
   std::optional<PartialFile> other(std::in_place, destination, PartialFile::IfAbandoned::kRemove);
   other->file().resize(5);
   std::thread waiter([&] { convert(source, kQ8, destination, pool, {}); });

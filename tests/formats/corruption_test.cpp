@@ -17,7 +17,8 @@ class Corruption : public SmallAllocations {
   static constexpr int kTrials = 300;
 
   // Calls `use` on copies of `bytes` in which a byte or two of the first `length` have changed.
-  static void try_corruptions(const std::string& bytes, size_t length, const std::function<void(std::string&)>& use) {
+  static void try_corruptions(const std::string& bytes, size_t length, const std::function<void(std::string&)>& use,
+                              int least_errors = kTrials / 10) {
     std::string sound = bytes;
     ASSERT_NO_THROW(use(sound));
 
@@ -38,7 +39,7 @@ class Corruption : public SmallAllocations {
         ++errors;
       }
     }
-    EXPECT_GT(errors, kTrials / 10);
+    EXPECT_GT(errors, least_errors);
   }
 
   static void read_last_rows(const Checkpoint& checkpoint) {
@@ -46,7 +47,10 @@ class Corruption : public SmallAllocations {
       const TensorSpec& spec = tensor.spec;
       if (!spec.is_matrix()) {
         tensor.read_vector();
-      } else if (is_float(tensor.encoding().format)) {
+      } else if (tensor.rows) {
+        std::vector<std::byte> tile(tile_bytes(tensor.format(), spec.columns));
+        tensor.rows->open()(spec.rows - 1, 0, tile.data());
+      } else if (is_float(tensor.format())) {
         std::vector<float> row(spec.columns);
         tensor.read_floats(spec.rows - 1, row);
       } else {
@@ -81,6 +85,24 @@ TEST_F(Corruption, OfAGgufHeader) {
     write_file(folder / "model.gguf", bytes);
     read_last_rows(read_gguf_checkpoint(folder / "model.gguf"));
   });
+}
+
+TEST_F(Corruption, OfAnExport) {
+  for (const fs::path name : {"mnn-qwen2/llm.mnn", "mnn-qwen2/tokenizer.mtok", "mnn-qwen3-symmetric/tokenizer.txt",
+                              "onnx-qwen2/model.onnx"}) {
+    SCOPED_TRACE(name);
+    const fs::path model = folder / name.filename().string();
+    fs::copy(data_path("exports") / name.parent_path(), model);
+    const std::string sound = contents_of(model / name.filename());
+    // Much of these files is of no concern to us, so few changes are errors.
+    try_corruptions(
+        sound, sound.size(),
+        [&](const std::string& bytes) {
+          write_file(model / name.filename(), bytes);
+          read_last_rows(read_checkpoint(find_source(model)));
+        },
+        1);
+  }
 }
 
 TEST_F(Corruption, OfOurOwnFileBehindItsChecksums) {

@@ -1,11 +1,7 @@
 #include "formats/fixtures.h"
 
-#include <cstring>
-
-#include "base/checksum.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "formats/model_layout.h"
 
 namespace qwick::test {
 
@@ -52,20 +48,6 @@ std::vector<float> values_of(const ModelFile& file, const TensorSpec& spec) {
   if (spec.is_matrix()) return values_of(file.matrix(spec.name()));
   const std::span<const float> values = file.vector(spec.name());
   return {values.begin(), values.end()};
-}
-
-void reseal(std::string& model_file) {
-  const std::string_view bytes = model_file;
-  auto header = layout::load<layout::Header>(bytes);
-  const std::string_view table = bytes.substr(sizeof(header), header.section_count * sizeof(layout::Section));
-  for (size_t i = 0; i < table.size() / sizeof(layout::Section); ++i) {
-    auto section = layout::load<layout::Section>(table, i);
-    if (section.offset > bytes.size()) continue;
-    section.checksum = checksum(bytes.substr(section.offset, section.size));
-    std::memcpy(&model_file[sizeof(header) + i * sizeof(section)], &section, sizeof(section));
-  }
-  header.table_checksum = checksum(table);
-  std::memcpy(model_file.data(), &header, sizeof(header));
 }
 
 }  // namespace qwick::test

@@ -10,6 +10,7 @@
 #include "formats/allocations.h"
 #include "formats/convert.h"
 #include "formats/model_file.h"
+#include "formats/reseal.h"
 #include "formats/tensor_spec.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -34,9 +35,6 @@ ModelFile open_converted(const std::filesystem::path& source, Quantization quant
 
 std::vector<float> values_of(const PackedMatrix& matrix);
 std::vector<float> values_of(const ModelFile& file, const TensorSpec& spec);
-
-// Recomputes the checksums of our model file, so that an edit reaches the checks behind them.
-void reseal(std::string& model_file);
 
 // Fails a test that allocates more at once than any of the tiny models needs.
 class SmallAllocations : public testing::Test {

@@ -103,9 +103,9 @@ std::string GgufBuilder::bytes() const {
   return header + data;
 }
 
-GgufBuilder model_of_every_type() {
+GgufBuilder model_of_types(std::span<const TypedMatrix> matrices) {
   GgufBuilder model(512);
-  for (const TypedMatrix& matrix : kTypedMatrices) {
+  for (const TypedMatrix& matrix : matrices) {
     const BlockSample sample(matrix.type);
     GgufBuilder::Tensor& tensor = model.tensors.at(matrix.gguf_name);
     tensor.type = matrix.type_number;

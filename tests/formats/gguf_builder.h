@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -63,7 +64,14 @@ inline constexpr TypedMatrix kTypedMatrices[] = {
     {"Q6_K", 14, "output.weight", "lm_head.weight"},
 };
 
-// A model in which each of those matrices repeats its type's BlockSample.
-GgufBuilder model_of_every_type();
+inline constexpr TypedMatrix kSmallTypedMatrices[] = {
+    {"Q2_K", 10, "blk.0.attn_q.weight", "layers.0.self_attn.q_proj.weight"},
+    {"Q3_K", 11, "blk.0.attn_k.weight", "layers.0.self_attn.k_proj.weight"},
+    {"IQ4_NL", 20, "blk.0.ffn_down.weight", "layers.0.mlp.down_proj.weight"},
+    {"IQ4_XS", 23, "blk.0.ffn_up.weight", "layers.0.mlp.up_proj.weight"},
+};
+
+// A model in which each of the matrices repeats its type's BlockSample.
+GgufBuilder model_of_types(std::span<const TypedMatrix> matrices);
 
 }  // namespace qwick::test

@@ -100,9 +100,48 @@ class Gguf : public SmallAllocations {
 };
 
 TEST_F(Gguf, KeepsTheValuesOfEveryTypeExactly) {
-  const ModelFile file = open(model_of_every_type().bytes());
+  const ModelFile file = open(model_of_types(kTypedMatrices).bytes());
   for (const TypedMatrix& matrix : kTypedMatrices) {
     EXPECT_TRUE(BlockSample(matrix.type).repeats_in(values_of(file.matrix(matrix.name)))) << matrix.type;
+  }
+}
+
+TEST_F(Gguf, KeepsTheValuesOfTheSmallTypesExactly) {
+  const ModelFile file = open(model_of_types(kSmallTypedMatrices).bytes());
+  for (const TypedMatrix& matrix : kSmallTypedMatrices) {
+    EXPECT_TRUE(BlockSample(matrix.type).repeats_in(values_of(file.matrix(matrix.name)))) << matrix.type;
+  }
+}
+
+TEST(GgufTypes, GrowByUnderFivePercent) {
+  for (const std::span matrices :
+       {std::span<const TypedMatrix>(kTypedMatrices), std::span<const TypedMatrix>(kSmallTypedMatrices)}) {
+    for (const TypedMatrix& matrix : matrices) {
+      const Encoding& encoding = *find_encoding(matrix.type);
+      EXPECT_LT(packed_bytes(encoding.format, 16, 256), 1.05 * encoding.bytes(4096)) << matrix.type;
+    }
+  }
+}
+
+TEST_F(Gguf, JoinsTheParts) {
+  GgufBuilder first = model_of_types(kTypedMatrices), second;
+  second.keys.clear();
+  second.tensors.clear();
+  for (const char* name : {"blk.0.ffn_up.weight", "output_norm.weight"})
+    second.tensors.insert(first.tensors.extract(name));
+  first.set("split.count", 2);
+  second.set("split.count", 2);
+  second.set("split.no", 1);
+  EXPECT_TRUE(fails(kBadModel, "part 1 of a split GGUF", first.bytes()));
+
+  const std::array parts = {folder / "m-00001-of-00002.gguf", folder / "m-00002-of-00002.gguf"};
+  write_file(parts[0], first.bytes());
+  EXPECT_TRUE(fails_with(kBadModel, "m-00002-of-00002.gguf is missing", [&] { open_converted(parts[0]); }));
+  write_file(parts[1], first.bytes());
+  EXPECT_TRUE(fails_with(kBadModel, "split.no", [&] { open_converted(parts[0]); }));
+  write_file(parts[1], second.bytes());
+  for (const std::filesystem::path& part : parts) {
+    EXPECT_TRUE(BlockSample("Q5_K").repeats_in(values_of(open_converted(part).matrix("layers.0.mlp.up_proj.weight"))));
   }
 }
 
@@ -129,7 +168,7 @@ TEST_F(Gguf, SkipsAnMtpBlockOfATypeThatItLacks) {
   GgufBuilder model;
   model.set("qwen2.block_count", 2);
   model.set("qwen2.nextn_predict_layers", 1);
-  model.tensors["blk.1.nextn.eh_proj.weight"] = {.dimensions = {256, 1}, .type = 23, .data = std::string(136, '\0')};
+  model.tensors["blk.1.nextn.eh_proj.weight"] = {.dimensions = {256, 1}, .type = 21, .data = std::string(110, '\0')};
   EXPECT_EQ(open(model.bytes()).config().layers.size(), 1U);
 }
 
@@ -195,9 +234,8 @@ TEST_F(Gguf, SaysWhatItCannotRunAndWhatToDo) {
           {"version 1", [](GgufBuilder& m) { m.version = 1; }},
           {R"("gemma3"; qwick runs)", [](GgufBuilder& m) { m.set_string("general.architecture", "gemma3"); }},
           {"mmproj", [](GgufBuilder& m) { m.set_string("general.architecture", "clip"); }},
-          {"llama-gguf-split --merge", [](GgufBuilder& m) { m.set("split.count", 3); }},
-          {"IQ4_XS, which qwick cannot read; get the model's Q4_K_M",
-           [](GgufBuilder& m) { m.tensors["blk.0.ffn_up.weight"].type = 23; }},
+          {"IQ3_S, which qwick cannot read; get the model's Q4_K_M",
+           [](GgufBuilder& m) { m.tensors["blk.0.ffn_up.weight"].type = 21; }},
           {"type number 999", [](GgufBuilder& m) { m.tensors["output.weight"].type = 999; }},
           {"output_norm.weight has the type Q8_0", [](GgufBuilder& m) { m.tensors["output_norm.weight"].type = 8; }},
           {"rope_freqs.weight has no place", [](GgufBuilder& m) { m.add_floats("rope_freqs.weight", {16}); }},

@@ -71,8 +71,8 @@ TEST_F(HfCheckpoint, IsJudgedByItsDescriptionBeforeItHasWeights) {
   EXPECT_TRUE(fails_with(kUnsupported, "tokenizer.json", check));
   write_file(model / "chat_template.jinja", "\xff");
   EXPECT_TRUE(fails_with(kBadModel, "chat_template.jinja", check));
-  patch_json("config.json", R"({"quantization_config": {"quant_method": "fp8"}})");
-  EXPECT_TRUE(fails_with(kUnsupported, "quantised safetensors", check));
+  patch_json("config.json", R"({"quantization_config": {"quant_method": "bitsandbytes"}})");
+  EXPECT_TRUE(fails_with(kUnsupported, "reads FP8, GPTQ and AWQ", check));
   patch_json("config.json", R"({"model_type": "qwen4_exp"})");
   EXPECT_TRUE(fails_with(kUnsupported, "qwen4_exp", check));
 }
@@ -144,8 +144,8 @@ TEST_F(HfCheckpoint, NamesTheTensorWhoseEntryIsWrong) {
 
 TEST_F(HfCheckpoint, NamesATypeThatItLacks) {
   start_from("llama");
-  patch_header(R"({"model.layers.1.mlp.up_proj.weight": {"dtype": "F8_E4M3"}})");
-  EXPECT_TRUE(fails(kUnsupported, "up_proj.weight has the type F8_E4M3"));
+  patch_header(R"({"model.layers.1.mlp.up_proj.weight": {"dtype": "I16"}})");
+  EXPECT_TRUE(fails(kUnsupported, "up_proj.weight has the type I16"));
 }
 
 TEST_F(HfCheckpoint, RefusesATensorThatItWouldIgnore) {

@@ -132,7 +132,6 @@ TEST(HfConfig, RefusesWhatItWouldRunWrongly) {
       {R"({"num_hidden_layers": 1, "layer_types": ["sliding_attention"]})", "sliding_attention"},
       {R"({"attention_bias": true})", "attention_bias"},
       {R"({"mlp_bias": true})", "mlp_bias"},
-      {R"({"quantization_config": {"quant_method": "awq"}})", "quantization_config"},
       {R"({"hidden_act": "gelu"})", "hidden_act"},
       {R"({"head_dim": 80})", "head_dim is 80"},
   };

@@ -11,9 +11,10 @@ namespace {
 
 using enum ErrorKind;
 
-// Users have files like these two. If one fails to open, mend the reader: never write it again.
+// Users have files like these. If one fails to open, mend the reader: never write it again.
 const char* const kFrozenQ4 = "model_files/v1-q4.qwick";
 const char* const kFrozenGguf = "model_files/v1-gguf.qwick";
+const char* const kFrozenSmallTypes = "model_files/v1-gguf-small-types.qwick";
 
 TEST(VersionOneFile, KeepsItsSettings) {
   const ModelFile file(data_path(kFrozenQ4));
@@ -71,6 +72,10 @@ TEST(VersionOneFile, KeepsItsWeights) {
   const ModelFile gguf(data_path(kFrozenGguf));
   for (const TypedMatrix& matrix : kTypedMatrices) {
     EXPECT_TRUE(BlockSample(matrix.type).repeats_in(values_of(gguf.matrix(matrix.name)))) << matrix.type;
+  }
+  const ModelFile small(data_path(kFrozenSmallTypes));
+  for (const TypedMatrix& matrix : kSmallTypedMatrices) {
+    EXPECT_TRUE(BlockSample(matrix.type).repeats_in(values_of(small.matrix(matrix.name)))) << matrix.type;
   }
 }
 

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from huggingface_hub import snapshot_download
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +23,12 @@ def shape_2b(repository: Path, tmp_path_factory: pytest.TempPathFactory) -> Path
     config = repository / "tests/data/configs/Qwen3.5-2B.json"
     subprocess.run([sys.executable, repository / "benchmarks/make_shape_gguf.py", config, model], check=True)
     return model
+
+
+@pytest.fixture(scope="session")
+def smollm2():
+    def download(size: str) -> Path:
+        patterns = {"allow_patterns": ["*.json", "*.txt", "model.safetensors"], "ignore_patterns": ["*/*"]}
+        return Path(snapshot_download(f"HuggingFaceTB/SmolLM2-{size}-Instruct", **patterns))
+
+    return download

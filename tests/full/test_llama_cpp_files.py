@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from huggingface_hub import snapshot_download
+from quality import measure
 
 SOURCE, BINARIES = os.environ.get("QWICK_LLAMA_CPP"), os.environ.get("QWICK_LLAMA_BIN")
 pytestmark = pytest.mark.skipif(not (SOURCE and BINARIES), reason="QWICK_LLAMA_CPP or QWICK_LLAMA_BIN is not set")
@@ -22,16 +22,15 @@ def run(*command, **options):
 
 
 @pytest.fixture(scope="module")
-def unquantised(tmp_path_factory):
-    patterns = {"allow_patterns": ["*.json", "*.txt", "model.safetensors"], "ignore_patterns": ["*/*"]}
-    folder = snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", **patterns)
+def unquantised(smollm2, tmp_path_factory):
+    folder = smollm2("135M")
     path = tmp_path_factory.mktemp("gguf") / "bf16.gguf"
     run(sys.executable, Path(SOURCE, "convert_hf_to_gguf.py"), folder, "--outfile", path, "--outtype", "bf16")
     return path
 
 
-# Between them these hold every quantised type that we read.
-@pytest.mark.parametrize("preset", ["Q4_0", "Q4_1", "Q4_K_M", "Q5_K_M"])
+# Between them these hold every type that fits so narrow a model.
+@pytest.mark.parametrize("preset", ["Q2_K", "Q3_K_S", "IQ4_XS", "Q4_0", "Q4_1", "Q4_K_M", "Q5_K_M"])
 def test_perplexity_is_within_a_percent_of_llama_cpps(repository, build_dir, tmp_path, unquantised, preset):
     model, text = tmp_path / "model.gguf", repository / "LICENSE"
     run(Path(BINARIES, "llama-quantize"), unquantised, model, preset)
@@ -44,3 +43,13 @@ def test_perplexity_is_within_a_percent_of_llama_cpps(repository, build_dir, tmp
     print(f"{preset}: {ours['perplexity']:.4f} against {theirs:.4f}, over {ours['scored_tokens']} tokens")
     assert ours["windows"] == int(re.search(r"over (\d+) chunks", log)[1])
     assert ours["perplexity"] == pytest.approx(theirs, rel=0.01)
+
+
+@pytest.mark.parametrize("size", ["135M", "360M"])
+def test_q4_is_closer_to_the_original_than_llama_cpps_four_bits_and_no_larger(build_dir, size):
+    name = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+    results = measure(name, ["q4", "Q4_0", "IQ4_NL"], build_dir, Path(SOURCE), Path(BINARIES))
+    print(results)
+    ours, plain, best = results.values()
+    assert ours.kl <= plain.kl / 2 and ours.kl <= best.kl * 3 / 4
+    assert ours.size <= min(plain.size, best.size)

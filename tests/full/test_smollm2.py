@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 import torch
-from huggingface_hub import snapshot_download
 from logits import qwick_logits, use_kernels
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -13,8 +12,8 @@ NAME = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 @pytest.fixture(scope="module")
-def folder():
-    return snapshot_download(NAME, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"])
+def folder(smollm2):
+    return smollm2("360M")
 
 
 @pytest.fixture(scope="module")
@@ -56,9 +55,9 @@ def test_agrees_with_transformers(
     assert kl <= most_kl
 
 
-@pytest.mark.parametrize("name", [NAME, NAME.replace("360M", "135M")])
-def test_the_two_stage_head_finds_the_full_heads_best_tokens(build_dir, tokens, name):
-    folder = snapshot_download(name, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"])
+@pytest.mark.parametrize("name", ["360M", "135M"])
+def test_the_two_stage_head_finds_the_full_heads_best_tokens(build_dir, smollm2, tokens, name):
+    folder = smollm2(name)
     full = torch.tensor(qwick_logits(build_dir, folder, "q4", tokens))
     best = full.topk(20)
     recall = {}

@@ -30,7 +30,8 @@ TEST(Store, FollowsTheEnvironment) {
   caches.set(std::nullopt);
   EXPECT_EQ(converted_models_folder(), "/home/ann/.cache/qwick/converted");
   home.set(std::nullopt);
-  EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "QWICK_HOME", store_root));
+  EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "QWICK_HOME", [] { store_root(); }));
+  EXPECT_EQ(store_root({.folder = "/elsewhere"}), "/elsewhere");
 }
 
 TEST(Checksum, AgreesWithGitAndSha256sum) {
@@ -44,7 +45,9 @@ TEST(Checksum, AgreesWithGitAndSha256sum) {
   EXPECT_FALSE(has({Checksum::Kind::kSha256, ""}));
 }
 
-std::string choose(const std::string& variant, const FileNames& files) { return choose_gguf({"a/b", variant}, files); }
+std::string choose(const std::string& variant, const FileNames& files) {
+  return choose_files({"a/b", variant}, files).model;
+}
 
 TEST(GgufChoice, MatchesTheWholeQuantisationAndNeverAProjector) {
   const FileNames files = {"README.md",      "mmproj-F16.gguf",     "M-2B-BF16.gguf",       "M-2B-IQ4_NL.gguf",
@@ -76,11 +79,38 @@ TEST(GgufChoice, FallsBackOrExplains) {
   EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, ":small-Q4_0.gguf", [&] { choose("Q4_0", two_sizes); }));
   EXPECT_EQ(choose("small-Q4_0.gguf", two_sizes), "small-Q4_0.gguf");
   FileNames split = {"m-Q8_0-00001-of-00002.gguf", "m-Q8_0-00002-of-00002.gguf"};
-  EXPECT_TRUE(fails_with(ErrorKind::kUnsupported, "split", [&] { choose("Q8_0", split); }));
+  EXPECT_EQ(choose_files({"a/b", "Q8_0"}, split).files, split);
+  EXPECT_TRUE(fails_with(ErrorKind::kBadModel, "lacks m-Q8_0-00002", [&] { choose("Q8_0", {split[0]}); }));
   split.emplace_back("m-Q8_0.gguf");
   EXPECT_EQ(choose("Q8_0", split), "m-Q8_0.gguf");
   EXPECT_TRUE(fails_with(ErrorKind::kUnsupported, "neither", [] { choose("", {"pytorch_model.bin"}); }));
   EXPECT_TRUE(fails_with(ErrorKind::kNotFound, "--quant", [] { choose("Q4_0", {"model.safetensors"}); }));
+}
+
+TEST(GgufChoice, BringsTheMtpHeadThatLiesBeside) {
+  const FileNames files = {"M-Q4_0.gguf", "M-Q8_0.gguf", "mtp-M-BF16.gguf", "mtp-M-Q8_0.gguf", "mtp-Other-Q4_0.gguf"};
+  EXPECT_EQ(choose_files({"a/b", "Q8_0"}, files).files, (FileNames{"M-Q8_0.gguf", "mtp-M-Q8_0.gguf"}));
+  EXPECT_EQ(choose_files({"a/b", "Q4_0"}, files).files, (FileNames{"M-Q4_0.gguf", "mtp-M-BF16.gguf"}));
+}
+
+TEST(ExportChoice, PrefersTheFolderForTheCpu) {
+  const FileNames files = {"config.json",
+                           "gpu/int4/genai_config.json",
+                           "gpu/int4/model.onnx",
+                           "cpu_and_mobile/rtn/README.md",
+                           "cpu_and_mobile/rtn/genai_config.json",
+                           "cpu_and_mobile/rtn/model.onnx"};
+  EXPECT_EQ(choose_files({"a/b", ""}, files).files, FileNames(files.end() - 2, files.end()));
+  EXPECT_EQ(choose("int4", files), "gpu/int4");
+  EXPECT_TRUE(fails_with(ErrorKind::kNotFound, ":int4 :rtn", [&] { choose("npu", files); }));
+}
+
+TEST(Store, GivesEachRevisionOneFolderInside) {
+  const Site& site = site_of(Hub::kModelScope);
+  for (const char* revision : {"", "main", "master"}) EXPECT_EQ(revision_folder(site, revision), "main");
+  EXPECT_EQ(revision_folder(site, "refs/pr/../1%"), "@refs%2Fpr%2F..%2F1%25");
+  EXPECT_EQ(percent_decode("refs%2Fpr%2F..%2F1%25"), "refs/pr/../1%");
+  EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "branch", [&] { revision_folder(site, ".."); }));
 }
 
 TEST(Shards, ComeFromTheIndexAndStayInTheFolder) {

@@ -21,6 +21,10 @@ namespace {
 std::map<std::string, std::uint64_t> bytes_used(const Checkpoint& checkpoint) {
   std::map<std::string, std::set<std::pair<std::uint64_t, std::uint64_t>>> extents;
   for (const CheckpointTensor& tensor : checkpoint.tensors) {
+    if (tensor.rows) {
+      for (const auto& part : tensor.rows->parts) extents[part->name].emplace(0, part->bytes());
+      continue;
+    }
     extents[tensor.stored->name].emplace(tensor.offset, tensor.offset + tensor.encoding().bytes(tensor.spec.size()));
   }
   std::map<std::string, std::uint64_t> used;
@@ -37,7 +41,7 @@ std::map<std::string, std::uint64_t> bytes_used(const Checkpoint& checkpoint) {
 void write_hollow_model(const Checkpoint& checkpoint, const std::filesystem::path& path) {
   std::vector<PlannedTensor> tensors;
   tensors.reserve(checkpoint.tensors.size());
-  for (const CheckpointTensor& tensor : checkpoint.tensors) tensors.push_back({tensor.spec, tensor.encoding().format});
+  for (const CheckpointTensor& tensor : checkpoint.tensors) tensors.push_back({tensor.spec, tensor.format()});
   const ModelPlan plan = plan_model_file({checkpoint.config, checkpoint.chat, "bf16"}, checkpoint.vocabulary, tensors);
   File file = File::open_to_write(path);
   file.resize(plan.file_size);

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/isa.h"
+#include "base/checksum.h"
 #include "models/logit_errors.h"
 #include "models/tiny_model.h"
 #include "ops/reference_backend.h"
@@ -34,14 +35,23 @@ TEST_P(Logits, MatchTransformersThroughGguf) {
   EXPECT_LT(relative_errors(feeder.run(expected.tokens, kWhole), expected).worst_token, 1e-4);
 }
 
-// Each rounding (2^-11 for the f16 cache, 2^-8 for BF16 inputs, 0.8% for 8-bit weights and inputs together, 8% for 4
-// bits) happens some dozens of times, and random weights pass errors on undamped. Wrong logits would be off by 141%.
-// It is the median that is bounded, since any rounding at all can tip a token over to another expert.
+// Each rounding (2^-11 for the f16 cache, 2^-8 for BF16 inputs, 0.8% for 8-bit weights and inputs together, 2.5% for 6
+// and 8% for 4 bits) happens some dozens of times, and random weights pass errors on undamped. Wrong logits would be
+// off by 141%. It is the median that is bounded, since any rounding at all can tip a token over to another expert.
 TEST_P(Logits, StayCloseOnTheCpuBackEnd) {
   EXPECT_LT(cpu_errors(Quantization::kBf16, precise_kernels()).median_token, 16 * 0x1p-11);
   EXPECT_LT(cpu_errors(Quantization::kBf16).median_token, 16 * 0x1p-8);
   EXPECT_LT(cpu_errors(Quantization::kQ8).median_token, 16 * 0.008);
+  EXPECT_LT(cpu_errors(Quantization::kQ6).median_token, 8 * 0.025);
   EXPECT_LT(cpu_errors(Quantization::kQ4).median_token, 8 * 0.08);
+}
+
+TEST_P(Logits, StayCloseWithAnEightBitCache) {
+  cpu::CpuBackend backend(precise_kernels(), 2, {}, KvType::kQ8);
+  const Errors errors = relative_errors(
+      Feeder(tiny_model(GetParam(), Quantization::kBf16), backend).run(expected.tokens, kWhole), expected);
+  EXPECT_LT(errors.median_token, 8 * 0.006);
+  EXPECT_GT(errors.median_token, 2 * cpu_errors(Quantization::kBf16, precise_kernels()).median_token);
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, Logits, testing::ValuesIn(kCheckpoints), [](const auto& test) { return test.param; });
@@ -75,6 +85,38 @@ TEST(Injections, AnEmbeddingStandsInForItsTokenAndDeepStackAddsToIt) {
   const std::vector<float> plain = feeder.run(std::vector<Token>{7, 42, 9}, kWhole);
   EXPECT_EQ(injected({}), plain);
   EXPECT_NE(injected(embedding), plain);
+}
+
+class ExportLogits : public testing::TestWithParam<std::string> {};
+
+// Scales and offsets are rounded to f16, and weights that no format of ours can hold to eight bits.
+TEST_P(ExportLogits, FollowItsOwnRuntime) {
+  const std::string name = "../exports/" + GetParam();
+  const Expected expected(name);
+  const std::unique_ptr<Backend> reference = make_reference_backend();
+  const bool is_rounded = GetParam() == "mnn-qwen3-three-bits" || GetParam() == "onnx-llama";
+  const Errors errors = relative_errors(
+      Feeder(tiny_model(name, Quantization::kAsStored), *reference).run(expected.tokens, kWhole), expected);
+  EXPECT_LT(errors.worst_token, is_rounded ? 16 * 0.005 : 32 * 0x1p-11);
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, ExportLogits,
+                         testing::Values("mnn-qwen2", "mnn-qwen3-symmetric", "mnn-qwen3-three-bits", "mnn-llama",
+                                         "mnn-qwen3_5", "mnn-qwen3_5-older", "onnx-qwen2", "onnx-qwen3", "onnx-qwen3_5",
+                                         "onnx-llama"));
+
+// The ARM tests run this too. A change to the quantiser or to the file changes these sums, and needs new ones.
+TEST(Conversion, GivesTheSameBytesOnEveryMachine) {
+  const auto sum_of = [](const std::string& name, Quantization quantization) {
+    const TemporaryFolder folder;
+    ThreadPool pool(2);
+    convert(find_source(data_path(name)), quantization, folder / "model", pool, nullptr);
+    return checksum(read_file(folder / "model", 16 << 20));
+  };
+  EXPECT_EQ(sum_of("checkpoints/qwen3_5_moe", Quantization::kQ4), 4053504840870379614U);
+  EXPECT_EQ(sum_of("checkpoints/qwen3_yarn", Quantization::kQ6), 3579671979395454465U);
+  EXPECT_EQ(sum_of("exports/mnn-qwen3-three-bits", Quantization::kAsStored), 8752253215476087445U);
+  EXPECT_EQ(sum_of("exports/onnx-qwen3_5", Quantization::kAsStored), 14014685998902302711U);
 }
 
 }  // namespace

@@ -12,10 +12,10 @@
 
 namespace qwick::test {
 
-// From a probe's first arguments: MODEL q4|q8|bf16 SCRATCH_FOLDER.
+// From a probe's first arguments: MODEL q4|q6|q8|bf16 SCRATCH_FOLDER.
 inline ModelFile convert_for_probe(const std::vector<std::string>& arguments, ThreadPool& pool) {
   const std::map<std::string, Quantization> names = {
-      {"q4", Quantization::kQ4}, {"q8", Quantization::kQ8}, {"bf16", Quantization::kBf16}};
+      {"q4", Quantization::kQ4}, {"q6", Quantization::kQ6}, {"q8", Quantization::kQ8}, {"bf16", Quantization::kBf16}};
   const ModelSource source = find_source(arguments.at(1));
   const Quantization quantization = names.at(arguments.at(2));
   const auto converted = std::filesystem::path(arguments.at(3)) / converted_name(source, quantization);

@@ -20,10 +20,11 @@ bool same_bits(const std::vector<float>& a, const std::vector<float>& b) {
   return !a.empty() && std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
 }
 
-void expect_same_bits(const cpu::Kernels& kernels, const ModelFile& file, size_t length) {
+void expect_same_bits(const cpu::Kernels& kernels, const ModelFile& file, size_t length,
+                      KvType kv_type = KvType::kF16) {
   const std::vector<Token> tokens = random_tokens(length, 1), others = random_tokens(length, 2);
   const auto run = [&](int threads, const std::vector<size_t>& chunks) {
-    cpu::CpuBackend backend(kernels, threads);
+    cpu::CpuBackend backend(kernels, threads, {}, kv_type);
     return Feeder(file, backend).run(tokens, chunks);
   };
   const std::vector<float> whole = run(1, kWhole);
@@ -31,7 +32,7 @@ void expect_same_bits(const cpu::Kernels& kernels, const ModelFile& file, size_t
   EXPECT_TRUE(same_bits(run(3, kOneByOne), whole)) << "token by token";
 
   // Second in a batch, on pages and a slot that another sequence has left dirty.
-  cpu::CpuBackend backend(kernels, 7);
+  cpu::CpuBackend backend(kernels, 7, {}, kv_type);
   Feeder feeder(file, backend);
   feeder.run(std::span(others).first(9), kWhole);
   for (size_t done = 0, step = 0; done < length; ++step) {
@@ -63,6 +64,10 @@ TEST_P(SameBitsOn, AHybridMixtureOfExperts) {
 
 TEST_P(SameBitsOn, AContextLongerThanASoftmaxSpan) {
   expect_same_bits(*GetParam().kernels, tiny_model("llama", Quantization::kQ4), cpu::kSpanTokens + 20);
+}
+
+TEST_P(SameBitsOn, AnEightBitCache) {
+  expect_same_bits(*GetParam().kernels, tiny_model("qwen3_5", Quantization::kQ6), 40, KvType::kQ8);
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, SameBitsOn, testing::ValuesIn(all_kernels()), testing::PrintToStringParamName());

@@ -1,6 +1,8 @@
 """Real Qwen weights, where they download. They go to the user's own store, 4 GB in all, and as much again converted."""
 
+import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -58,3 +60,22 @@ def test_answers_and_remembers(model, language):
         assert replies.startswith(earlier)
         assert word in replies.removeprefix(earlier)
         earlier = replies
+
+
+def test_counts_to_five_in_chinese(model):
+    reply = qwick("run", model, "你好，请数到五", "--temperature", "0", "--no-think", "--max-tokens", "100").stdout
+    assert all(digit in reply or word in reply for digit, word in zip("12345", "一二三四五", strict=True))
+
+
+def test_an_eight_bit_cache_loses_at_most_one_crate(model):
+    ledger = "\n".join(f"Crate {i} holds {i * 37 % 101} lanterns." for i in range(800))
+    crates = range(17, 800, 40)
+    questions = "\n".join(f"How many lanterns does crate {i} hold? Give only the number." for i in crates)
+
+    def found(kv_type):
+        options = ["--system", ledger, "--kv-cache-dtype", kv_type, "--temperature", "0", "--no-think", "--json"]
+        lines = qwick("run", model, "-f", "-", "--max-tokens", "30", *options, text=questions).stdout.splitlines()
+        replies = [re.findall(r"\d+", json.loads(line)["text"]) for line in lines]
+        return sum(str(i * 37 % 101) in numbers for i, numbers in zip(crates, replies, strict=True))
+
+    assert found("q8") >= found("f16") - 1

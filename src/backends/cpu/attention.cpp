@@ -23,6 +23,7 @@ class CpuBackend::Queries {
              .query = queries_,
              .visible = visible_.data(),
              .skips_first_token = op.skips_first_token,
+             .is_bytes = backend.caches_bytes_,
              .first_page_part = reinterpret_cast<const std::uint16_t*>(backend.page_part(0, op.layer, run.kv_head)),
              .page_stride = backend.page_bytes() / sizeof(std::uint16_t),
              .pages = run.sequence->pages.data(),
@@ -168,7 +169,8 @@ void CpuBackend::append_to_cache(const AttentionOp& op) {
                                    .value = row(op.v, index) + head * shape.head_dim,
                                    .head_dim = shape.head_dim,
                                    .token = place % kPageTokens,
-                                   .page_part = reinterpret_cast<std::uint16_t*>(part)});
+                                   .page_part = reinterpret_cast<std::uint16_t*>(part),
+                                   .is_bytes = caches_bytes_});
       }
     }
   });

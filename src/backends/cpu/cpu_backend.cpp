@@ -2,8 +2,10 @@
 
 namespace qwick::cpu {
 
-CpuBackend::CpuBackend(const Kernels& kernels, int threads, const Placement& placement)
-    : HostBackend(sizeof(std::uint16_t)),
+CpuBackend::CpuBackend(const Kernels& kernels, int threads, const Placement& placement, KvType kv_type)
+    : HostBackend(sizeof(std::uint16_t) * (kv_type == KvType::kQ8 ? kSquareElements<true> : kSquareElements<false>) /
+                  kLineFloats),
+      caches_bytes_(kv_type == KvType::kQ8),
       placement_(placement),
       workers_(kernels, threads, placement),
       multiplier_(workers_, profiler_),

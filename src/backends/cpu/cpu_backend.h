@@ -13,7 +13,7 @@ namespace qwick::cpu {
 // With one set of kernels, a token's results are the same bits whatever the batch, the chunking and the thread count.
 class CpuBackend final : public HostBackend {
  public:
-  CpuBackend(const Kernels& kernels, int threads, const Placement& placement = {});
+  CpuBackend(const Kernels& kernels, int threads, const Placement& placement = {}, KvType kv_type = KvType::kF16);
 
   void begin(const Batch& batch) override;
   void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) override;
@@ -79,6 +79,7 @@ class CpuBackend final : public HostBackend {
   // head.cpp
   void score_outputs(Rows x, const Norm& norm, const OutputHead& head, std::span<const Batch::Output* const> outputs);
 
+  bool caches_bytes_;
   Placement placement_;
   Profiler profiler_;
   Workers workers_;

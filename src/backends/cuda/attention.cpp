@@ -6,6 +6,17 @@
 #include "base/error.h"
 
 namespace qwick::cuda {
+namespace {
+
+// Enough to fill a card. It bounds the memory for the splits' sums, however many sequences run.
+constexpr int kPartsInLaunch = 32;
+
+}  // namespace
+
+size_t CudaBackend::split_attention_bytes() const {
+  const MixerShapes::Attention& shape = shapes_.attention;
+  return sizeof(float) * kPartsInLaunch * shape.kv_heads * kWarpQueries * kMostSplits * partial_floats(shape.head_dim);
+}
 
 void CudaBackend::configure_attention() {
   const MixerShapes::Attention& shape = shapes_.attention;
@@ -80,17 +91,19 @@ void CudaBackend::attention(const AttentionOp& op) {
     // Rounded up, so that a growing text keeps its graph for long.
     const unsigned spans = divide_up(step_.short_keys, kSpanPages * kPageKeys);
     const int splits = std::min<int>(kMostSplits, std::bit_ceil(spans));
-    const size_t tasks = static_cast<size_t>(step_.short_queries.size()) * shape.kv_heads;
-    arguments.parts = step_.short_queries.on_card;
+    const size_t tasks = static_cast<size_t>(std::min(kPartsInLaunch, step_.short_queries.size())) * shape.kv_heads;
     arguments.appends = step_.long_queries.size() == 0;
     arguments.part_queries = step_.short_part_queries;
     arguments.partials = floats_.get<float>(tasks * arguments.part_queries * splits * partial_floats(shape.head_dim));
     arguments.counters = counters_.get<int>(tasks);
-    queue_.add(attention_kernels_.attend_short,
-               {{step_.short_queries.size(), shape.kv_heads, splits},
-                kShortThreads,
-                short_attention_shared_bytes(shape.head_dim, arguments.part_queries)},
-               arguments);
+    for (int first = 0; first < step_.short_queries.size(); first += kPartsInLaunch) {
+      arguments.parts = step_.short_queries.on_card + first;
+      queue_.add(attention_kernels_.attend_short,
+                 {{std::min(kPartsInLaunch, step_.short_queries.size() - first), shape.kv_heads, splits},
+                  kShortThreads,
+                  short_attention_shared_bytes(shape.head_dim, arguments.part_queries)},
+                 arguments);
+    }
   }
 }
 

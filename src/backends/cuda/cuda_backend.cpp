@@ -12,12 +12,12 @@ namespace qwick::cuda {
 std::unique_ptr<Backend> open_backend() { return std::make_unique<CudaBackend>(open_device()); }
 
 std::optional<Accelerator> CudaBackend::accelerator() const {
-  // The kernels' code, graphs, logits and split attention.
+  // The kernels' code, graphs, logits, and the buffers' room to grow.
   constexpr std::uint64_t kFixedBytes = 512 << 20;
   const std::uint64_t chunks = 2 * divide_up(max_rows_, kChunkTokens);  // a sequence of 17 rows takes a whole one
   return Accelerator{.name = queue_.card().name,
                      .free_bytes = queue_.device().free_bytes(),
-                     .scratch_bytes = kFixedBytes + DraftPlaces::kRows * log_row_bytes() +
+                     .scratch_bytes = kFixedBytes + split_attention_bytes() + DraftPlaces::kRows * log_row_bytes() +
                                       chunks * delta_shape_.value_heads * delta_shape_.chunk_bytes()};
 }
 
@@ -102,7 +102,7 @@ void CudaBackend::finish() {
     deliver_stand_ins();
   } else {
     Batch::Deferral* deferral = queue_.held_steps() > 0 ? deferral_ : nullptr;
-    const double held_seconds = queue_.finish_step(rows() <= kMostNarrowTokens);
+    const double held_seconds = queue_.finish_step(rows() <= kMostNarrowTokens || step_.long_sequences.size() == 0);
     if (deferral != nullptr) deferral->seconds += held_seconds;
     if (has_results_) deliver_results();
   }

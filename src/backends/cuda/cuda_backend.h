@@ -72,6 +72,7 @@ class CudaBackend final : public Backend {
   CacheView slots_from(int layer) const;
   CacheView log_from(int layer) const;
   size_t log_row_bytes() const;
+  size_t split_attention_bytes() const;
   void add_carry(const float* x, Rows previous);
 
   void configure_attention();

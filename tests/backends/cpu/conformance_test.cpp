@@ -19,6 +19,17 @@ TEST_P(CpuKernels, AgreeWithTheReferenceBackEnd) {
   }
 }
 
+// Keys and values are each rounded as the inputs of a product are, and the worst result lies five deviations out.
+TEST_P(CpuKernels, AttendToAnEightBitCache) {
+  for (const ConformanceCase& test : conformance_cases()) {
+    if (!test.name.starts_with("attention")) continue;
+    cpu::CpuBackend halves(*GetParam().kernels, 1), bytes(*GetParam().kernels, 3, {}, KvType::kQ8);
+    EXPECT_LE(test.error_of(bytes), 5 * 0.0091 * std::sqrt(2)) << test.name;
+    test.run(halves);
+    EXPECT_EQ(bytes.page_bytes() * 32, halves.page_bytes() * 17);
+  }
+}
+
 TEST_P(CpuKernels, GateAccuratelyOverTheWholeRange) {
   std::vector<float> gates = {-1e30F, -200, -88, -87, 87, 88, 200, 1e30F};
   for (int i = 0; i < 1016; ++i) gates.push_back(static_cast<float>(i - 508) * 0.1037F);

@@ -64,5 +64,26 @@ TEST(CudaRounds, GoToTheCardAtOnceAndChangeNeitherTheDraftsNorTheReply) {
   EXPECT_EQ(together.submissions, together.steps);
 }
 
+TEST(CudaSteps, GiveManySequencesTheBitsThatFewGet) {
+  constexpr int kSequences = 34;  // more than one launch of attention takes
+  const std::unique_ptr<Backend> backend = cuda::open_backend();
+  const Decoder decoder(tiny_model("qwen3", Quantization::kQ4), *backend, 64, Decoder::Drafts::kNone);
+  PrefixCache cache(*backend, {.pages = 2 * kSequences});
+  const auto last_reply = [&](Token first) {
+    Scheduler scheduler(cache, {64, kSequences}, {}, [&](const Batch& batch) { decoder.forward(batch); });
+    std::shared_ptr<TokenStream> stream;
+    for (Token token = first; token < kSequences; ++token) {
+      scheduler.add({.prompt = {token}, .max_tokens = 2, .use_cache = false, .logprobs = 1},
+                    stream = std::make_shared<TokenStream>(2));
+    }
+    for (; !scheduler.idle(); scheduler.commit()) decoder.forward(scheduler.schedule());
+    std::vector<TokenLogprobs> reply;
+    while (const TokenStream::Event* event = stream->next({})) reply.push_back(*event->logprobs);
+    EXPECT_EQ(reply.size(), 2);
+    return reply;
+  };
+  EXPECT_EQ(last_reply(0), last_reply(kSequences - 1));
+}
+
 }  // namespace
 }  // namespace qwick::test

@@ -12,14 +12,15 @@ namespace qwick::cpu {
 inline constexpr int kStripRows = 2 * kTileRows;  // the weight rows of one multiply() call
 inline constexpr int kGroupTokens = 6;            // the tokens that share a pass over the weights
 inline constexpr int kPanelBlocks = 16;
-inline constexpr size_t kPanelBytes = size_t{kPanelBlocks} * kStripRows * (kBlockColumns + 3 * sizeof(float));
+inline constexpr size_t kPanelBytes = size_t{kPanelBlocks} * kStripRows * (kBlockColumns + 4 * sizeof(float));
 
 // 32 activations, ready for the integer formats.
 struct InputBlock {
   std::int8_t values[kBlockColumns];
   float scale;
   float sum;  // of the rounded activations, for formats with an offset
-  // What each run of dot products starts from. It cancels the bias of the unsigned codes.
+  // What each run of dot products starts from. It cancels the bias of the unsigned codes. A format with an offset for
+  // each half has no bias, and keeps the halves' sums here, as floats.
   std::uint32_t corrections[2];
 };
 
@@ -86,6 +87,11 @@ struct CoarseProduct {
 // Cached keys and values are f16 in lines of 32. Keys lie as [dimension][token] and values as
 // [dimension / 32][token][32], so both products broadcast one operand, stream the other and need no horizontal sum.
 inline constexpr int kLineFloats = 32;
+// An 8-bit cache has lines of bytes, and after every 32 of them an f16 scale for each token. This is the size of those
+// 32 lines in either cache, in 16-bit elements.
+template <bool kIsBytes>
+inline constexpr int kSquareElements =
+    kIsBytes ? kLineFloats * kLineFloats / 2 + kLineFloats : kLineFloats * kLineFloats;
 // The softmax is taken over spans that start at multiples of this, and the spans are merged in order.
 inline constexpr int kSpanTokens = 256;
 inline constexpr int kMaxQueries = 48;
@@ -97,6 +103,7 @@ struct CacheAppend {
   int head_dim;
   int token;  // within the page
   std::uint16_t* page_part;
+  bool is_bytes;
 };
 
 // Queries that share a KV head.
@@ -106,6 +113,7 @@ struct AttentionTask {
   const float* query;  // [query][head_dim], scaled
   const int* visible;  // how many cached tokens each query sees, ascending
   bool skips_first_token;
+  bool is_bytes;
   const std::uint16_t* first_page_part;
   size_t page_stride;  // in f16 elements
   const std::int32_t* pages;

@@ -36,6 +36,14 @@ QWICK_DEVICE void with_format(int format, const Visit& visit) {
       return visit(FormatTag<Format::kNested5>());
     case Format::kNested6:
       return visit(FormatTag<Format::kNested6>());
+    case Format::kNested2:
+      return visit(FormatTag<Format::kNested2>());
+    case Format::kNested3:
+      return visit(FormatTag<Format::kNested3>());
+    case Format::kWide4:
+      return visit(FormatTag<Format::kWide4>());
+    case Format::kWideNested4:
+      return visit(FormatTag<Format::kWideNested4>());
     default:
       return visit(FormatTag<Format::kF16>());
   }
@@ -77,11 +85,12 @@ class PackedBlock {
     if constexpr (kScaling == Scaling::kNestedOffset) {
       fetch<kFrom>(block + 2 * g, small_scales_);
       fetch<kFrom>(block + kTileRows + 2 * g, small_offsets_);
-    } else if constexpr (kScaling == Scaling::kNestedHalves) {
-      fetch<kFrom>(block + t / 2 * kTileRows + 2 * g, small_scales_);
+    } else if constexpr (kHeaderBytes > 0) {
+      fetch<kFrom>(block + (kHasHalves ? t / 2 * kTileRows : 0) + 2 * g, small_scales_);
     }
     const std::byte* lines = block + kScaleBytes + 8 * g;
-    fetch<kFrom>(lines + (kBits == 8 ? 2 * t : t) * kLineBytes, low_);
+    fetch<kFrom>(lines + (kBits == 8 ? 2 * t : kBits < 4 ? t / 2 : t) * kLineBytes, low_);
+    if constexpr (kBits == 3) fetch<kFrom>(lines + 2 * kLineBytes, high_);
     if constexpr (kBits > 4)
       fetch<kFrom>(lines + (kBits == 8 ? 2 * t + 1 : kBits == 6 ? 4 + t / 2 : 4) * kLineBytes, high_);
   }
@@ -93,7 +102,10 @@ class PackedBlock {
     } else if constexpr (kScaling == Scaling::kNestedOffset) {
       scales = multiply_halves(scales, levels(small_scales_, 0x4140, 0));
       offsets = multiply_halves(offsets_ ^ 0x80008000, levels(small_offsets_, 0x4140, 0));
-    } else if constexpr (kScaling == Scaling::kNestedHalves) {
+    } else if constexpr (kScaling == Scaling::kNestedHalvesOffset) {
+      scales = multiply_halves(scales, levels(small_scales_ & 0x0F0FU, 0x4140, 0));
+      offsets = multiply_halves(offsets_ ^ 0x80008000, levels(small_scales_ >> 4 & 0x0F0FU, 0x4140, 0));
+    } else if constexpr (kHeaderBytes > 0) {
       scales = multiply_halves(scales, levels(small_scales_ ^ 0x8080U, 0x4140, 128));
     }
     return {decode_row(0, scales, offsets), decode_row(1, scales, offsets)};
@@ -103,39 +115,48 @@ class PackedBlock {
   static constexpr int kBits = traits(kFormat).bits, kZero = traits(kFormat).zero;
   static constexpr int kScaleBytes = block_scale_bytes(kFormat);
   static constexpr Scaling kScaling = traits(kFormat).scaling;
-  static constexpr bool kHasOffset = kScaling == Scaling::kScaleOffset || kScaling == Scaling::kNestedOffset;
+  static constexpr bool kHasOffset = has_offset(kFormat), kHasHalves = has_scale_per_half(kFormat),
+                        kHasTable = has_table(kFormat);
   static constexpr Word kEachByte = 0x01010101;
 
-  // The table's levels are raised by this, to lie from 0 to 127.
-  static constexpr int kTableZero = -kTable4Levels[0];
+  // Four levels without their signs. Those of a table's first half are the negative ones.
   template <int kFirst>
   static constexpr Word kTableWord =
-      (kTable4Levels[kFirst] + kTableZero) | (kTable4Levels[kFirst + 1] + kTableZero) << 8 |
-      (kTable4Levels[kFirst + 2] + kTableZero) << 16 | (kTable4Levels[kFirst + 3] + kTableZero) << 24;
+      (kFirst < 8 ? -1 : 1) * (level_of(kFormat, kFirst) + level_of(kFormat, kFirst + 1) * 0x100 +
+                               level_of(kFormat, kFirst + 2) * 0x10000 + level_of(kFormat, kFirst + 3) * 0x1000000);
 
   // A byte under 0x64 is the half 1024 + byte, so two bytes become halves without a conversion.
   static QWICK_DEVICE Word levels(Word bytes, Word selector, int zero) {
     return subtract_halves(permute_bytes(bytes, in_register(0x64646464), selector), (0x6400 + zero) * 0x10001);
   }
 
-  // Four nibbles at once. Each half of the table answers 0 to a nibble whose top bit is set.
+  // Four levels at once, raised by kZero. Each half of the table answers 0 to a nibble whose top bit is set.
   static QWICK_DEVICE Word look_up(Word nibbles, Word flipped) {
-    return permute_bytes(in_register(kTableWord<0>), kTableWord<4>, nibbles) +
+    return kZero * kEachByte - permute_bytes(in_register(kTableWord<0>), kTableWord<4>, nibbles) +
            permute_bytes(in_register(kTableWord<8>), kTableWord<12>, flipped);
   }
 
   QWICK_DEVICE Words row_levels(int row) const {
     const Word low = low_.at[row];
-    if constexpr (kFormat == Format::kTable4) {
+    if constexpr (kHasTable) {
       const Word flipped = low ^ 0x88888888;
       const Word first = look_up(low, flipped), second = look_up(low >> 16, flipped >> 16);
-      return {{levels(first, 0x4240, kTableZero), levels(second, 0x4240, kTableZero), levels(first, 0x4341, kTableZero),
-               levels(second, 0x4341, kTableZero)}};
+      return {{levels(first, 0x4240, kZero), levels(second, 0x4240, kZero), levels(first, 0x4341, kZero),
+               levels(second, 0x4341, kZero)}};
     } else {
       Word first = low & 15 * kEachByte, second = low >> 4 & 15 * kEachByte;
       if constexpr (kBits == 8) {
         first = low;
         second = high_.at[row];
+      } else if constexpr (kBits < 4) {
+        const Word pairs = low >> fragment_quarter() % 2 * 4;
+        first = pairs & 3 * kEachByte;
+        second = pairs >> 2 & 3 * kEachByte;
+        if constexpr (kBits == 3) {
+          const Word high = high_.at[row] >> 2 * fragment_quarter();
+          first |= high << 2 & 4 * kEachByte;
+          second |= high << 1 & 4 * kEachByte;
+        }
       } else if constexpr (kBits > 4) {
         constexpr int kExtra = kBits - 4;
         constexpr Word kMask = ((1 << kExtra) - 1) * kEachByte << 4;

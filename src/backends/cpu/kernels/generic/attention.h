@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/kernels/generic/byte_cache.h"
 #include "backends/cpu/kernels/generic/vectors.h"
 #include "backends/cpu/kernels/kernels.h"
 
@@ -8,7 +9,7 @@ namespace qwick::cpu {
 // A page has as many tokens as a line has floats.
 template <class S>
 void append_to_cache(const CacheAppend& append) {
-  constexpr float kLargestHalf = 65504;
+  if (append.is_bytes) return append_bytes<S>(append);
   const auto saturated = [](const float* from) {
     return smaller<S>(splat<S>(kLargestHalf), larger<S>(splat<S>(-kLargestHalf), load<S>(from)));
   };
@@ -34,12 +35,14 @@ struct LineProduct {
 };
 
 // out[query] (+)= the sum over i of factors[query][i] * lines[i]
-template <class S, int kQueries>
+template <class S, int kQueries, Lines kLines>
 QWICK_INLINE void multiply_lines(const LineProduct& product) {
-  if constexpr (requires { typename S::Products; }) return S::Products::template multiply_lines<kQueries>(product);
+  if constexpr (kLines == Lines::kHalves && requires { typename S::Products; })
+    return S::Products::template multiply_lines<kQueries>(product);
   using F32 = typename S::F32;
   // With few queries the whole line fits in registers, which gives enough independent sums.
   constexpr int kVectors = kQueries <= 3 && S::kLanes == 8 ? 4 : 2;
+  const LineReader<S, kLines> lines(product.lines);
   for (int start = 0; start < kLineFloats; start += kVectors * S::kLanes) {
     const auto place = [&](int q, int v) { return product.out + q * product.out_stride + start + v * S::kLanes; };
     F32 sums[kQueries][kVectors];
@@ -47,11 +50,9 @@ QWICK_INLINE void multiply_lines(const LineProduct& product) {
       QWICK_UNROLL for (int v = 0; v < kVectors; ++v) sums[q][v] = product.add_to_out ? load<S>(place(q, v)) : F32{};
     }
     for (int i = 0; i < product.count; ++i) {
-      __builtin_prefetch(product.upcoming + i * kLineFloats);
+      __builtin_prefetch(product.upcoming + i * (kSquareElements < kLines != Lines::kHalves > / kLineFloats));
       F32 line[kVectors];
-      QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
-        line[v] = S::load_half(product.lines + i * kLineFloats + start + v * S::kLanes);
-      }
+      QWICK_UNROLL for (int v = 0; v < kVectors; ++v) line[v] = lines.read(i, start + v * S::kLanes);
       QWICK_UNROLL for (int q = 0; q < kQueries; ++q) {
         const F32 factor = splat<S>(product.factors[q * product.factor_stride + i]);
         QWICK_UNROLL for (int v = 0; v < kVectors; ++v) sums[q][v] = S::fma(factor, line[v], sums[q][v]);
@@ -104,28 +105,33 @@ void merge_span(PartialSoftmax span, const float* span_out, int size, PartialSof
 
 // One span of the cache, for kQueries queries from `first` on. A token that only the later queries see has weight zero
 // for the earlier ones, which leaves their sums as they would be alone. The weighted values are left in the scratch.
-template <class S, int kQueries>
+template <class S, int kQueries, bool kIsBytes>
 [[gnu::noinline]] void attend_to_span(const AttentionTask& task, int first, int span_start, PartialSoftmax* spans) {
+  constexpr int kLineElements = kSquareElements<kIsBytes> / kLineFloats;
   const int size = task.head_dim, last_visible = task.visible[first + kQueries - 1];
   const int length = smaller<S>(kSpanTokens, last_visible - span_start);
   const auto keys = [&](int token) {
     const int page = smaller<S>(span_start + token, last_visible - 1) / kLineFloats;
     return task.first_page_part + task.pages[page] * task.page_stride;
   };
-  const auto values = [&](int token) { return keys(token) + size * kLineFloats; };
+  const auto values = [&](int token) { return keys(token) + size * kLineElements; };
   float* scores = task.scratch;
   float* span_out = scores + kGroupTokens * kSpanTokens;
 
   for (int token = 0; token < length; token += kLineFloats) {
-    const bool more = token + kLineFloats < length;
-    multiply_lines<S, kQueries>({.factors = task.query + first * size,
-                                 .factor_stride = size,
-                                 .lines = keys(token),
-                                 .count = size,
-                                 .upcoming = more ? keys(token + kLineFloats) : values(0),
-                                 .out = scores + token,
-                                 .out_stride = kSpanTokens,
-                                 .add_to_out = false});
+    const std::uint16_t* upcoming = token + kLineFloats < length ? keys(token + kLineFloats) : values(0);
+    const int count = kIsBytes ? kLineFloats : size;
+    for (int d = 0; d < size; d += count) {
+      multiply_lines<S, kQueries, kIsBytes ? Lines::kKeyBytes : Lines::kHalves>(
+          {.factors = task.query + first * size + d,
+           .factor_stride = size,
+           .lines = keys(token) + d * kLineElements,
+           .count = count,
+           .upcoming = upcoming + d * kLineElements,
+           .out = scores + token,
+           .out_stride = kSpanTokens,
+           .add_to_out = d > 0});
+    }
   }
 
   for (int q = 0; q < kQueries; ++q) {
@@ -138,14 +144,15 @@ template <class S, int kQueries>
     const std::uint16_t* lines = values(token);
     const std::uint16_t* upcoming = token + kLineFloats < length ? values(token + kLineFloats) : keys(kSpanTokens);
     for (int d = 0; d < size; d += kLineFloats) {
-      multiply_lines<S, kQueries>({.factors = scores + token,
-                                   .factor_stride = kSpanTokens,
-                                   .lines = lines + d * kLineFloats,
-                                   .count = smaller<S>(kLineFloats, length - token),
-                                   .upcoming = upcoming + d * kLineFloats,
-                                   .out = span_out + d,
-                                   .out_stride = size,
-                                   .add_to_out = token > 0});
+      multiply_lines<S, kQueries, kIsBytes ? Lines::kValueBytes : Lines::kHalves>(
+          {.factors = scores + token,
+           .factor_stride = kSpanTokens,
+           .lines = lines + d * kLineElements,
+           .count = smaller<S>(kLineFloats, length - token),
+           .upcoming = upcoming + d * kLineElements,
+           .out = span_out + d,
+           .out_stride = size,
+           .add_to_out = token > 0});
     }
   }
 }
@@ -158,8 +165,11 @@ QWICK_INLINE void for_each_query(const AttentionTask& task, int span_start, cons
     const int queries = smaller<S>(kGroupTokens, task.queries - first);
     if (task.visible[first + queries - 1] <= span_start) continue;
     PartialSoftmax spans[kGroupTokens];
-    with_constant<S, 1, kGroupTokens>(
-        queries, [&](auto count) { attend_to_span<S, decltype(count)::value>(task, first, span_start, spans); });
+    with_constant<S, 1, kGroupTokens>(queries, [&](auto count) {
+      constexpr int kQueries = decltype(count)::value;
+      if (task.is_bytes) return attend_to_span<S, kQueries, true>(task, first, span_start, spans);
+      attend_to_span<S, kQueries, false>(task, first, span_start, spans);
+    });
     for (int q = 0; q < queries; ++q) {
       if (task.visible[first + q] > span_start) take(first + q, spans[q], span_out + q * task.head_dim);
     }

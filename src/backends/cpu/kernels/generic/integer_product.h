@@ -21,16 +21,15 @@ struct Recipe {
   Runs runs;
   bool scale_per_half;
   bool has_offset;
+
+  constexpr bool offset_per_half() const { return scale_per_half && has_offset; }
 };
 
 // A narrow sum may wrap on the way, as long as the true sum fits: 16 products of 16 * 127, or 8 of 32 * 127.
 template <class S>
 constexpr Recipe recipe_for(Format format) {
-  const FormatTraits& info = traits(format);
-  const int codes = format == Format::kTable4 ? 64 : 1 << info.bits;
-  const int largest_level = code_bias(format) > 0 ? code_bias(format) : codes - 1;
-  Recipe recipe = {Recipe::kWhole, info.scaling == Scaling::kNestedHalves,
-                   info.scaling == Scaling::kScaleOffset || info.scaling == Scaling::kNestedOffset};
+  const int largest_level = level_bound(format);
+  Recipe recipe = {Recipe::kWhole, has_scale_per_half(format), has_offset(format)};
   if (recipe.scale_per_half || (S::kNarrowSums && largest_level > 16)) recipe.runs = Recipe::kHalves;
   if (S::kNarrowSums && largest_level > 32) recipe.runs = Recipe::kNibbles;
   return recipe;
@@ -39,7 +38,7 @@ constexpr Recipe recipe_for(Format format) {
 template <class S, Format kFormat>
 void prepare_integer_input(const InputRow& row) {
   constexpr Recipe::Runs kRuns = recipe_for<S>(kFormat).runs;
-  constexpr int kBias = code_bias(kFormat) / (kRuns == Recipe::kNibbles ? 16 : 1);
+  constexpr int kBias = traits(kFormat).zero / (kRuns == Recipe::kNibbles ? 16 : 1);
   const auto correction = [](int first, int second) -> std::uint32_t {
     if (!S::kNarrowSums) return -kBias * (first + second);
     return static_cast<std::uint16_t>(-kBias * first) | static_cast<std::uint32_t>(-kBias * second) << 16;
@@ -60,7 +59,11 @@ void prepare_integer_input(const InputRow& row) {
     const auto second = [&](int half) { return static_cast<std::int16_t>(quantized.half_sums[half] >> 16); };
     block->scale = quantized.scale;
     block->sum = quantized.scale * static_cast<float>(first(0) + second(0) + first(1) + second(1));
-    if constexpr (kRuns == Recipe::kHalves) {
+    if constexpr (recipe_for<S>(kFormat).offset_per_half()) {
+      for (int half = 0; half < 2; ++half) {
+        store<S>(&block->corrections[half], quantized.scale * static_cast<float>(first(half) + second(half)));
+      }
+    } else if constexpr (kRuns == Recipe::kHalves) {
       block->corrections[0] = correction(first(0), second(0));
       block->corrections[1] = correction(first(1), second(1));
     } else {
@@ -73,7 +76,9 @@ void prepare_integer_input(const InputRow& row) {
 template <class S, Recipe kRecipe, int kVectors, int kTokens, class Weights, class Inputs>
 QWICK_INLINE void dot_run(int run, const Weights& weights, const Inputs& input,
                           typename S::I32 (&sums)[kTokens][kVectors]) {
+  using I32 = typename S::I32;
   constexpr int kQuads = kRecipe.runs == Recipe::kHalves ? kBlockQuads / 2 : kBlockQuads;
+  constexpr bool kIsBiased = !kRecipe.offset_per_half();
   QWICK_UNROLL for (int step = 0; step < kQuads; ++step) {
     const int quad = kRecipe.runs == Recipe::kHalves ? run * kQuads + step : step;
     typename S::U32 codes[kVectors];
@@ -84,7 +89,7 @@ QWICK_INLINE void dot_run(int run, const Weights& weights, const Inputs& input,
     QWICK_UNROLL for (int t = 0; t < kTokens; ++t) {
       const auto inputs = splat_bits<S>(input(t).values + 4 * quad);
       QWICK_UNROLL for (int v = 0; v < kVectors; ++v) {
-        if (step == 0) sums[t][v] = typename S::I32(splat_bits<S>(&input(t).corrections[run]));
+        if (step == 0) sums[t][v] = kIsBiased ? I32(splat_bits<S>(&input(t).corrections[run])) : I32{};
         sums[t][v] = S::dot(sums[t][v], codes[v], inputs);
       }
     }
@@ -115,7 +120,11 @@ QWICK_INLINE void accumulate_block(const Weights& weights, const Inputs& input,
         }
         F32& total = totals[t][v];
         total = S::fma(__builtin_convertvector(exact, F32), scales[v] * input_scale, total);
-        if (last && kRecipe.has_offset) total = S::fma(weights(v).offset(), splat<S>(input(t).sum), total);
+        if constexpr (kRecipe.offset_per_half()) {
+          total = S::fma(weights(v).offset(run), F32(splat_bits<S>(&input(t).corrections[run])), total);
+        } else if (last && kRecipe.has_offset) {
+          total = S::fma(weights(v).offset(0), splat<S>(input(t).sum), total);
+        }
       }
     }
   }
@@ -171,7 +180,8 @@ void expand_panel(const StripProduct& product, int first_block, int blocks) {
       QWICK_UNROLL for (int quad = 0; quad < kBlockQuads; ++quad) expanded.quads[quad] = packed.codes(quad);
       expanded.scales[0] = packed.scale(0);
       if constexpr (kRecipe.scale_per_half) expanded.scales[1] = packed.scale(1);
-      if constexpr (kRecipe.has_offset) expanded.offsets = packed.offset();
+      if constexpr (kRecipe.has_offset) expanded.offsets[0] = packed.offset(0);
+      if constexpr (kRecipe.offset_per_half()) expanded.offsets[1] = packed.offset(1);
     }
   }
 }

@@ -17,7 +17,7 @@ void prepare_input(const InputRow& row) {
     if constexpr (is_float(kFormat)) {
       prepare_float_input<S>(row);
     } else if constexpr (requires { typename S::Products; }) {
-      S::Products::prepare_integer_input(row);
+      S::Products::template prepare_integer_input<has_scale_per_half(kFormat) && has_offset(kFormat)>(row);
     } else {
       prepare_integer_input<S, kFormat>(row);
     }

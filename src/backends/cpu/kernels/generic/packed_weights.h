@@ -6,9 +6,6 @@
 // How kernels read packed weights. A lane owns a row, so a vector covers S::kLanes rows of a tile.
 namespace qwick::cpu {
 
-// Codes reach the dot product unsigned: level + code_bias.
-constexpr int code_bias(Format format) { return format == Format::kTable4 ? -kTable4Levels[0] : traits(format).zero; }
-
 // Weights come from memory once, and hardware prefetchers stop at the end of each page.
 inline constexpr int kPrefetchBytes = 2048;
 
@@ -31,12 +28,17 @@ class PackedBlock {
     factors_ = kHeader == 0 ? start_ : tile + group * (kGroupBlocks * kBlock + kHeader);
   }
 
+  // Unsigned, for the dot product: level + zero.
   QWICK_INLINE U32 codes(int quad) const {
     if constexpr (kBits == 8) {
       return line(quad);
+    } else if constexpr (kBits < 4) {
+      const U32 low = line(quad / 4) >> (quad % 4 * 2) & 0x03030303;
+      if constexpr (kBits == 2) return low;
+      return low | ((quad < 2 ? line(2) << (2 - quad) : line(2) >> (quad - 2)) & 0x04040404);
     } else {
       const U32 low = line(quad / 2) >> (quad % 2 * 4) & 0x0F0F0F0F;
-      if constexpr (kFormat == Format::kTable4) {
+      if constexpr (has_table(kFormat)) {
         return S::look_up(kBiasedTable.levels, low);
       } else if constexpr (kBits == 4) {
         return low;
@@ -53,10 +55,13 @@ class PackedBlock {
   QWICK_INLINE F32 scale(int half) const {
     if constexpr (kScaling == Scaling::kNestedOffset) return factor(0) * S::load_uint8(small_scales(0));
     if constexpr (kScaling == Scaling::kNestedHalves) return factor(0) * S::load_int8(small_scales(half));
+    if constexpr (kScaling == Scaling::kNestedScale) return factor(0) * S::load_int8(small_scales(0));
+    if constexpr (kScaling == Scaling::kNestedHalvesOffset) return factor(0) * small_nibbles(half, 0);
     return factor(0);
   }
 
-  QWICK_INLINE F32 offset() const {
+  QWICK_INLINE F32 offset(int half) const {
+    if constexpr (kScaling == Scaling::kNestedHalvesOffset) return -factor(1) * small_nibbles(half, 4);
     if constexpr (kScaling == Scaling::kNestedOffset) return -factor(1) * S::load_uint8(small_scales(1));
     return factor(1);
   }
@@ -70,13 +75,17 @@ class PackedBlock {
   };
   static constexpr Table kBiasedTable = [] {
     Table table{};
-    for (int code = 0; code < 16; ++code) table.levels[code] = kTable4Levels[code] + code_bias(Format::kTable4);
+    for (int code = 0; code < 16; ++code) table.levels[code] = level_of(kFormat, code) + traits(kFormat).zero;
     return table;
   }();
 
   QWICK_INLINE U32 line(int index) const { return load<S, U32>(start_ + kScaleBytes + index * kLineBytes + 4 * row_); }
   QWICK_INLINE F32 factor(int index) const { return S::load_half(factors_ + 2 * (index * kTileRows + row_)); }
   QWICK_INLINE const std::byte* small_scales(int index) const { return start_ + index * kTileRows + row_; }
+  QWICK_INLINE F32 small_nibbles(int index, int shift) const {
+    const auto bytes = __builtin_convertvector(S::load_uint8(small_scales(index)), typename S::I32);
+    return __builtin_convertvector(bytes >> shift & 15, F32);
+  }
 
   const std::byte* start_;
   const std::byte* factors_;
@@ -88,11 +97,11 @@ template <class S>
 struct ExpandedBlock {
   typename S::U32 quads[kBlockQuads];
   typename S::F32 scales[2];
-  typename S::F32 offsets;
+  typename S::F32 offsets[2];
 
   QWICK_INLINE typename S::U32 codes(int quad) const { return quads[quad]; }
   QWICK_INLINE typename S::F32 scale(int half) const { return scales[half]; }
-  QWICK_INLINE typename S::F32 offset() const { return offsets; }
+  QWICK_INLINE typename S::F32 offset(int half) const { return offsets[half]; }
 };
 
 // The tile that holds a row of the strip. If the matrix ends half way, the first tile stands in for the second.

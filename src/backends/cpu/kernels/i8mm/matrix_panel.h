@@ -21,8 +21,8 @@ class MatrixPanelBlock {
       const auto square = [part](float32x4_t rows) { return join(rows, rows, part); };
       QWICK_UNROLL for (int half = 0; half < kKind.scales; ++half) {
         scales_[half][2 * vector + part].set(square(packed.scale(half)));
+        if constexpr (kKind.has_offset) offsets_[half][2 * vector + part] = square(packed.offset(half));
       }
-      if constexpr (kKind.has_offset) offsets_[2 * vector + part] = square(packed.offset());
     }
   }
 
@@ -77,16 +77,18 @@ class MatrixPanelBlock {
     }
     if constexpr (kKind.has_offset) {
       QWICK_UNROLL for (int p = 0; p < kTokenPairs; ++p) {
-        QWICK_UNROLL for (int r = 0; r < kRowPairs; ++r) {
-          totals[p][r] = S::fma(offsets_[r], input.sums(p), totals[p][r]);
-        }
+        float32x4_t input_sums = input.sums(p);
+        if constexpr (kKind.scales == 2)
+          input_sums = half == 0 ? vtrn1q_f32(input_sums, input_sums) : vtrn2q_f32(input_sums, input_sums);
+        QWICK_UNROLL for (int r = 0; r < kRowPairs; ++r) totals[p][r] =
+            S::fma(offsets_[half][r], input_sums, totals[p][r]);
       }
     }
   }
 
   int8x16_t levels_[kBlockOctets][kRowPairs];
   PanelScale<S> scales_[kKind.scales][kRowPairs];
-  float32x4_t offsets_[kRowPairs];
+  float32x4_t offsets_[kKind.has_offset ? kKind.scales : 1][kRowPairs];
 };
 
 }  // namespace qwick::cpu::arm

@@ -12,17 +12,16 @@ namespace qwick::cpu::arm {
 
 // What is left of a format once it is unpacked. Formats that agree in it share their panel kernels.
 struct BlockKind {
-  int scales;  // 2 if each half has its own
+  int scales;  // 2 if each half has its own, and its own offset if there is any
   bool has_offset;
   bool wide_levels;  // beyond ±32
 };
 
 template <class S>
 constexpr BlockKind block_kind(Format format) {
-  const Scaling scaling = traits(format).scaling;
-  return {.scales = scaling == Scaling::kNestedHalves ? 2 : 1,
-          .has_offset = scaling == Scaling::kScaleOffset || scaling == Scaling::kNestedOffset,
-          .wide_levels = S::kNarrowSums && traits(format).bits == 8};
+  return {.scales = has_scale_per_half(format) ? 2 : 1,
+          .has_offset = has_offset(format),
+          .wide_levels = S::kNarrowSums && level_bound(format) > 32};
 }
 
 // The part of the totals whose integer sums fit in the registers that the totals leave.
@@ -59,7 +58,7 @@ QWICK_INLINE void accumulate_pass(const Weights& weights, InputGroup<S, kTokens>
         const int token = first_token + t, pair = token / 2, lane = token % 2 * 2;
         float32x4_t& total = totals[token][first_vector + v];
         total = S::fma_by_lane(sums[t][v].scaled(rows, half), input.scales(pair), lane, total);
-        if constexpr (kKind.has_offset) total = S::fma_by_lane(rows.offset(), input.sums(pair), lane, total);
+        if constexpr (kKind.has_offset) total = S::fma_by_lane(rows.offset(half), input.sums(pair), lane + half, total);
       }
     }
   }

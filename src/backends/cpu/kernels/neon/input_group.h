@@ -8,7 +8,8 @@
 //   scales[token][2], sums[token][2], values[octet][token][8]
 //
 // An octet is eight columns. So one load brings an octet of two tokens, which is smmla's operand and four lanes for
-// sdot. Scales and sums stand twice, since a vector of smmla's results has two rows of each token.
+// sdot. Scales and sums stand twice, since a vector of smmla's results has two rows of each token. For a format
+// with an offset for each half, the two sums are the halves'.
 namespace qwick::cpu::arm {
 
 inline constexpr int kOctetColumns = 8;
@@ -43,7 +44,7 @@ class InputGroup {
   const std::byte* block_;
 };
 
-template <class S>
+template <class S, bool kSumPerHalf>
 void prepare_integer_input(const InputRow& row) {
   constexpr int kVectors = kBlockColumns / S::kLanes;
   const int tokens = row.group_tokens;
@@ -59,15 +60,16 @@ void prepare_integer_input(const InputRow& row) {
     const float largest = vmaxvq_f32(vmaxq_f32(magnitudes[0], magnitudes[1]));
     const float scale = largest * (1.0F / 127), inverse = 127 / larger<S>(largest, kTinyInput);
 
-    int16x8_t sums{};
+    int16x8_t sums[2] = {};
     QWICK_UNROLL for (int octet = 0; octet < kBlockOctets; ++octet) {
       const auto rounded = [&](int v) { return int16x8_t(vcvtnq_s32_f32(values[2 * octet + v] * inverse)); };
       const int16x8_t levels = vuzp1q_s16(rounded(0), rounded(1));
       store<S>(cell(kFirstOctetCells + octet), vmovn_s16(levels));
-      sums += levels;
+      sums[kSumPerHalf ? octet / 2 : 0] += levels;
     }
     store<S>(cell(kScaleCells), vdup_n_f32(scale));
-    store<S>(cell(kSumCells), vdup_n_f32(scale * static_cast<float>(vaddvq_s16(sums))));
+    const auto sum = [&](int half) { return scale * static_cast<float>(vaddvq_s16(sums[half])); };
+    store<S>(cell(kSumCells), float32x2_t{sum(0), sum(kSumPerHalf ? 1 : 0)});
   }
 }
 

@@ -12,8 +12,10 @@ class LanePanelBlock {
   template <class Packed>
   QWICK_INLINE void expand(int vector, const Packed& packed) {
     QWICK_UNROLL for (int quad = 0; quad < kBlockQuads; ++quad) levels_[quad][vector] = packed.levels(quad);
-    QWICK_UNROLL for (int half = 0; half < kKind.scales; ++half) scales_[half][vector].set(packed.scale(half));
-    if constexpr (kKind.has_offset) offsets_[vector] = packed.offset();
+    QWICK_UNROLL for (int half = 0; half < kKind.scales; ++half) {
+      scales_[half][vector].set(packed.scale(half));
+      if constexpr (kKind.has_offset) offsets_[half][vector] = packed.offset(half);
+    }
   }
 
   template <int kTokens>
@@ -39,12 +41,12 @@ class LanePanelBlock {
     QWICK_INLINE int8x16_t levels(int quad) const { return block.levels_[quad][vector]; }
     QWICK_INLINE const PanelScale<S>& panel_scale(int half) const { return block.scales_[half][vector]; }
     QWICK_INLINE float32x4_t scale(int half) const { return panel_scale(half).scale; }
-    QWICK_INLINE float32x4_t offset() const { return block.offsets_[vector]; }
+    QWICK_INLINE float32x4_t offset(int half) const { return block.offsets_[half][vector]; }
   };
 
   int8x16_t levels_[kBlockQuads][2];
   PanelScale<S> scales_[kKind.scales][2];
-  float32x4_t offsets_[2];
+  float32x4_t offsets_[kKind.has_offset ? kKind.scales : 1][2];
 };
 
 }  // namespace qwick::cpu::arm

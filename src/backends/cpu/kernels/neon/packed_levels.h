@@ -20,17 +20,22 @@ class PackedLevels {
   QWICK_INLINE int8x16_t levels(int quad) const {
     if constexpr (kBits == 8) {
       return int8x16_t(line(quad) ^ 0x80);
+    } else if constexpr (kBits < 4) {
+      return int8x16_t(factors_.codes(quad)) - std::int8_t{kZero};
     } else if constexpr (kBits == 4) {
       const uint8x16_t codes = nibbles(line(quad / 2), quad % 2);
-      if constexpr (kFormat == Format::kTable4) return look_up(kTable4Levels, codes);
-      return int8x16_t(codes) - std::int8_t{kZero};
+      if constexpr (has_table(kFormat)) {
+        return look_up(kFormat == Format::kTable4 ? kTable4Levels : kWide4Levels, codes);
+      } else {
+        return int8x16_t(codes) - std::int8_t{kZero};
+      }
     } else {
       const uint8x16_t low = line(quad / 2), high = high_nibbles(quad);
       return int8x16_t(quad % 2 == 0 ? vbslq_u8(vdupq_n_u8(0x0F), low, high) : vsriq_n_u8(high, low, 4));
     }
   }
   QWICK_INLINE float32x4_t scale(int half) const { return factors_.scale(half); }
-  QWICK_INLINE float32x4_t offset() const { return factors_.offset(); }
+  QWICK_INLINE float32x4_t offset(int half) const { return factors_.offset(half); }
 
  private:
   static constexpr int kBits = traits(kFormat).bits;

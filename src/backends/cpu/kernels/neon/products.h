@@ -13,7 +13,10 @@ namespace qwick::cpu::arm {
 //   peak_step(sums), kPeakProducts  its widest multiply-add of bytes, and how many that is
 template <class S>
 struct Products {
-  QWICK_INLINE static void prepare_integer_input(const InputRow& row) { arm::prepare_integer_input<S>(row); }
+  template <bool kSumPerHalf>
+  QWICK_INLINE static void prepare_integer_input(const InputRow& row) {
+    arm::prepare_integer_input<S, kSumPerHalf>(row);
+  }
 
   template <Format kFormat>
   QWICK_INLINE static void multiply(const StripProduct& product) {

@@ -1,0 +1,133 @@
+#include "qwick/store.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "api/locate.h"
+#include "base/strings.h"
+#include "formats/convert.h"
+#include "hub/hub.h"
+#include "hub/inventory.h"
+#include "hub/store.h"
+
+namespace qwick {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Entry {
+  StoredModel model;
+  std::optional<Download> download;
+  std::string mark;  // of its source
+  std::vector<fs::path> conversions;
+};
+
+// As find_source() has it: a file's own link is not followed.
+std::string mark_of(const fs::path& model) {
+  return source_mark(fs::is_directory(model)
+                         ? fs::canonical(model)
+                         : fs::weakly_canonical(fs::absolute(model).parent_path()) / model.filename());
+}
+
+std::vector<Entry> read_entries(const StoreOptions& options) {
+  std::vector<Entry> entries;
+  for (const Download& download : list_downloads(options)) {
+    entries.push_back({.model = {.name = download.name.text(),
+                                 .hub = std::string(download.site->id),
+                                 .revision = download.revision,
+                                 .path = download.model.value_or(""),
+                                 .downloaded_bytes = total_bytes(download.files)},
+                       .download = download,
+                       .mark = download.model ? mark_of(*download.model) : ""});
+  }
+  const fs::path folder = converted_models_folder(options);
+  const bool lists_own_files = !options.hub && options.revision.empty();
+  for (const fs::directory_entry& file :
+       fs::is_directory(folder) ? fs::directory_iterator(folder) : fs::directory_iterator()) {
+    const std::optional<ConvertedName> name = parse_converted_name(file.path());
+    if (!name) continue;
+    const auto owns = [&](const Entry& entry) {
+      return entry.mark == name->source_mark && (entry.download || entry.model.name == name->model);
+    };
+    if (lists_own_files && std::ranges::none_of(entries, owns))
+      entries.push_back({.model = {.name = name->model}, .mark = name->source_mark});
+    for (Entry& entry : entries) {
+      if (owns(entry)) entry.conversions.push_back(file.path());
+    }
+  }
+  for (Entry& entry : entries) entry.model.converted_bytes = total_bytes(entry.conversions);
+  std::ranges::sort(entries, {}, [](const Entry& entry) {
+    return std::tie(entry.model.name, entry.model.hub, entry.model.revision);
+  });
+  return entries;
+}
+
+std::vector<Entry> find_entries(std::string_view name, const StoreOptions& options) {
+  const std::vector<Entry> all = read_entries(options);
+  std::vector<Entry> found;
+  std::vector<std::string> similar;
+  const std::string wanted = to_lower_case(name);
+  for (const Entry& entry : all) {
+    const std::string listed = to_lower_case(entry.model.name);
+    if (listed == wanted) found.push_back(entry);
+    if (listed.starts_with(wanted.substr(0, wanted.find(':')))) similar.push_back(entry.model.name);
+  }
+  if (found.empty() && fs::exists(name)) {
+    const std::string mark = source_mark(find_source(name).path);
+    std::ranges::copy_if(all, std::back_inserter(found),
+                         [&](const Entry& entry) { return !entry.download && entry.mark == mark; });
+  }
+  if (!found.empty()) return found;
+  fail(ErrorKind::kNotFound, "the store {} has no {}; {}", store_root(options).string(), name,
+       similar.empty() ? "see qwick list" : fmt::format("it has {}", fmt::join(similar, ", ")));
+}
+
+}  // namespace
+
+std::string pull_model([[maybe_unused]] const PullOptions& options) {
+#ifdef QWICK_HUB
+  return fetch_model({.name = options.model,
+                      .store = options.store,
+                      .refresh = true,
+                      .local_folder = options.local_folder,
+                      .on_progress = options.on_progress,
+                      .check = check_hf_description});
+#else
+  fail(ErrorKind::kUnsupported, "this build cannot download; build it with QWICK_HUB on");
+#endif
+}
+
+std::string convert_model(const ConvertOptions& options) {
+  if (options.folder.empty()) fail(ErrorKind::kInvalidArgument, "there is no folder to convert into");
+  const fs::path destination = fs::path(options.folder) / kConvertedFileName;
+  ThreadPool pool(choose_threads(options.threads).value);
+  const ModelSource source = find_source(local_path(options.model, options.store, options.on_progress));
+  note_if_fixed(source, options.quantization);
+  convert(source, options.quantization.value_or(Quantization::kQ4), destination, pool, options.on_progress);
+  return destination;
+}
+
+std::vector<StoredModel> list_models(const StoreOptions& options) {
+  std::vector<StoredModel> models;
+  for (Entry& entry : with_file_errors([&] { return read_entries(options); })) models.push_back(std::move(entry.model));
+  return models;
+}
+
+std::vector<StoredModel> remove_model(std::string_view name, const StoreOptions& options) {
+  return with_file_errors([&] {
+    std::vector<StoredModel> removed;
+    for (const Entry& entry : find_entries(name, options)) {
+      if (entry.download) remove_download(*entry.download);
+      // Another name may still lead to the same file.
+      const bool is_gone =
+          entry.model.path.empty() || fs::is_directory(entry.model.path) || !fs::exists(entry.model.path);
+      for (const fs::path& file : is_gone ? entry.conversions : std::vector<fs::path>()) fs::remove(file);
+      removed.push_back(entry.model);
+    }
+    return removed;
+  });
+}
+
+}  // namespace qwick

@@ -1,0 +1,65 @@
+#include "base/gguf_names.h"
+
+#include <algorithm>
+
+#include "base/fmt.h"
+#include "base/strings.h"
+
+namespace qwick {
+namespace {
+
+constexpr std::string_view kExtension = ".gguf";
+constexpr std::string_view kPartEnding = "-#####-of-#####.gguf";
+constexpr int kPartDigits = 5;
+
+bool is_part(std::string_view path) {
+  const auto fits = [](char c, char wanted) { return wanted == '#' ? c >= '0' && c <= '9' : c == wanted; };
+  return std::ranges::equal(path.substr(path.size() - std::min(path.size(), kPartEnding.size())), kPartEnding, fits);
+}
+
+std::string_view folder_of(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
+
+std::string_view model_of(std::string_view path) {
+  const std::string_view stem = gguf_stem(path);
+  const size_t type = gguf_type(path).size();
+  return type < stem.size() ? stem.substr(0, stem.size() - type - 1) : stem;
+}
+
+}  // namespace
+
+std::string_view gguf_stem(std::string_view path) {
+  path.remove_prefix(folder_of(path).size());
+  return path.substr(0, is_part(path) ? path.size() - kPartEnding.size() : path.rfind('.'));
+}
+
+std::string_view gguf_type(std::string_view path) {
+  const std::string_view stem = gguf_stem(path);
+  const size_t start = stem.find_last_of("-.") + 1;
+  return stem.substr(stem.substr(0, start).ends_with("-UD-") ? start - 3 : start);
+}
+
+std::vector<std::string> gguf_parts(std::string_view path) {
+  if (!is_part(path)) return {std::string(path)};
+  const int count =
+      parse_integer<int>(path.substr(path.size() - kExtension.size() - kPartDigits, kPartDigits)).value_or(0);
+  if (count == 0) return {std::string(path)};
+  std::vector<std::string> parts;
+  for (int part = 1; part <= count; ++part) {
+    parts.push_back(
+        fmt::format("{}-{:05}-of-{:05}.gguf", path.substr(0, path.size() - kPartEnding.size()), part, count));
+  }
+  return parts;
+}
+
+std::optional<std::string> find_mtp_name(std::string_view path, std::span<const std::string> others) {
+  const std::string stem = fmt::format("mtp-{}", gguf_stem(path)), model = fmt::format("mtp-{}", model_of(path));
+  std::optional<std::string> first;
+  for (const std::string& other : others) {
+    if (!other.ends_with(kExtension) || folder_of(other) != folder_of(path)) continue;
+    if (gguf_stem(other) == stem) return other;
+    if (model_of(other) == model && (!first || other < *first)) first = other;
+  }
+  return first;
+}
+
+}  // namespace qwick

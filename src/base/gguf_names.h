@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What the names of GGUF files say, on a hub and on a disk alike. All take paths that end in ".gguf".
+namespace qwick {
+
+// "Model-Q4_0", for that file and for any part of it.
+std::string_view gguf_stem(std::string_view path);
+
+// "Q4_K_M" from "Model-Q4_K_M.gguf", and "UD-Q4_K_M" from Unsloth's own mix, which may lie beside it.
+std::string_view gguf_type(std::string_view path);
+
+// All parts in order, given any such as "Model-Q4_0-00002-of-00003.gguf". A whole file is its only part.
+std::vector<std::string> gguf_parts(std::string_view path);
+
+// The MTP head that lies beside a model: for Model-Q4_0.gguf, mtp-Model-Q4_0.gguf or else the same in another type.
+std::optional<std::string> find_mtp_name(std::string_view path, std::span<const std::string> others);
+
+}  // namespace qwick

@@ -1,0 +1,145 @@
+#include "hub/fetch.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "hub/download.h"
+#include "hub/receipt.h"
+#include "hub/selection.h"
+
+namespace qwick {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Fetch {
+ public:
+  Fetch(const fs::path& folder, HubClient& hub, const Listing& listing, const HubName& name,
+        const HuggingFaceCache& cache, const FetchRequest& request)
+      : folder_(folder), hub_(hub), listing_(listing), name_(name), cache_(cache), request_(request) {}
+
+  void run() {
+    FileNames available;
+    for (const RemoteFile& file : listing_.files) available.push_back(file.path);
+    const bool is_checkpoint = wants_checkpoint(name_, available);
+    const Selection selection = is_checkpoint ? Selection() : choose_files(name_, available);
+
+    // The receipt's lock keeps other processes from fetching the same model, and one of them may just have done so.
+    PartialFile receipt(receipt_path(folder_, name_), PartialFile::IfAbandoned::kRemove);
+    if (!request_.refresh && find_received_model(folder_, name_)) return;
+    const std::optional<Receipt> earlier = read_receipt(folder_, name_);
+    log_notice(fmt::format("fetching {} from {} into {}", selection.model.empty() ? name_.repository : selection.model,
+                           hub_.site().title, folder_.string()));
+    if (is_checkpoint) {
+      obtain_checkpoint(available);
+    } else {
+      obtain(selection.files);
+    }
+    const std::string text = format_receipt(listing_.commit, selection.model, obtained_);
+    receipt.file().write(0, std::as_bytes(std::span(text)));
+    receipt.commit();
+    if (earlier && request_.local_folder.empty()) remove_unclaimed(earlier->files);
+  }
+
+ private:
+  void remove_unclaimed(std::vector<fs::path> files) const {
+    for (const auto& [variant, receipt] : read_receipts(folder_)) {
+      for (const fs::path& file : receipt.files) std::erase(files, file);
+    }
+    for (const fs::path& file : files) fs::remove(file);
+  }
+
+  void obtain_checkpoint(const FileNames& available) {
+    if (std::ranges::count(available, "tokenizer.json") == 0) {
+      fail(ErrorKind::kUnsupported, "{} has no tokenizer.json, which qwick needs", name_.repository);
+    }
+    FileNames descriptions;
+    for (const std::string_view file : kDescriptionFiles) {
+      if (std::ranges::count(available, file) > 0) {
+        descriptions.emplace_back(file);
+      } else {
+        clear_away(file);  // an older commit may have had it
+      }
+    }
+    obtain(descriptions);
+    if (request_.check) request_.check(folder_);
+    obtain(shard_names(folder_));
+  }
+
+  void obtain(const FileNames& names) {
+    std::vector<RemoteFile> missing;
+    for (const std::string& name : names) {
+      require_safe_name(name);
+      const auto file = std::ranges::find(listing_.files, name, &RemoteFile::path);
+      if (file == listing_.files.end()) {
+        fail(ErrorKind::kBadModel, "the index of {} names {}, which is not on the hub", name_.repository, name);
+      }
+      obtained_.push_back(*file);
+      if (is_copy_of(*file, folder_ / name, request_.on_progress)) continue;
+      clear_away(name);
+      if (!link_from_cache(*file)) missing.push_back(*file);
+    }
+    require_space(missing);
+    for (const RemoteFile& file : missing) download(hub_, file, folder_ / file.path, request_.on_progress);
+  }
+
+  // The receipt goes first, since it would vouch for a mix of two versions.
+  void clear_away(std::string_view file) const {
+    const fs::path path = folder_ / file;
+    if (!fs::exists(fs::symlink_status(path))) return;
+    if (!request_.local_folder.empty()) {
+      fail(ErrorKind::kInvalidArgument, "{} is not the file that {} has; move it away, or choose another folder",
+           path.string(), name_.repository);
+    }
+    fs::remove(receipt_path(folder_, name_));
+    fs::remove(path);
+  }
+
+  // A hard link outlives a cleaning of the cache, but cannot cross file systems.
+  bool link_from_cache(const RemoteFile& file) const {
+    if (!request_.local_folder.empty()) return false;  // an edit there would reach the cache
+    const fs::path link = folder_ / file.path;
+    for (const fs::path& candidate : cache_.candidates(file)) {
+      if (!is_copy_of(file, candidate, request_.on_progress)) continue;
+      std::error_code error;
+      fs::create_directories(link.parent_path(), error);
+      fs::create_hard_link(fs::canonical(candidate), link, error);
+      if (error) fs::create_symlink(candidate, link, error);
+      return !error;
+    }
+    return false;
+  }
+
+  // For all the files at once, so that the last shard is not where the user finds out.
+  void require_space(const std::vector<RemoteFile>& files) const {
+    std::error_code error;
+    std::uint64_t needed = 0;
+    for (const RemoteFile& file : files) {
+      const std::uint64_t held = fs::file_size(folder_ / (file.path + ".partial"), error);
+      needed += file.size - (error ? 0 : std::min(held, file.size));
+    }
+    const fs::space_info space = fs::space(folder_, error);
+    // Some network file systems report no capacity at all.
+    if (error || space.capacity == 0 || space.available >= needed) return;
+    fail(ErrorKind::kIo, "the disk is too full for {}: it needs {} and {} is free in {}; make room, or set QWICK_HOME",
+         name_.repository, format_bytes(needed), format_bytes(space.available), folder_.string());
+  }
+
+  const fs::path& folder_;
+  HubClient& hub_;
+  const Listing& listing_;
+  const HubName& name_;
+  const HuggingFaceCache& cache_;
+  const FetchRequest& request_;
+  std::vector<RemoteFile> obtained_;
+};
+
+}  // namespace
+
+void fetch_into(const fs::path& folder, HubClient& hub, const Listing& listing, const HubName& name,
+                const HuggingFaceCache& cache, const FetchRequest& request) {
+  Fetch(folder, hub, listing, name, cache, request).run();
+}
+
+}  // namespace qwick

@@ -1,0 +1,113 @@
+// libFuzzer's way into each parser. $QWICK_FUZZ names one. Anything but success or an Error is a finding.
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "base/machine.h"
+#include "formats/convert.h"
+#include "formats/mnn_tokenizer.h"
+#include "formats/reseal.h"
+#include "formats/tokenizer_json.h"
+#include "support/files.h"
+#include "text/jinja/from_json.h"
+#include "text/jinja/template.h"
+#include "text/tokenizer.h"
+
+namespace qwick::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t kWeightBytes = 1 << 20;
+
+// Puts the input in place of one file of a copy of the test data, which is made once.
+fs::path plant(std::string_view input, const char* folder, const char* file, std::uint64_t least_size = 0) {
+  static const TemporaryFolder copy;
+  if (fs::is_empty(copy.path())) fs::copy(data_path(folder), copy.path());
+  write_file(copy / file, input);
+  if (least_size > input.size()) fs::resize_file(copy / file, least_size);
+  return copy / file;
+}
+
+void read_ends(const Checkpoint& checkpoint) {
+  for (const CheckpointTensor& tensor : checkpoint.tensors) {
+    if (!tensor.rows) {
+      tensor.check_values();
+      continue;
+    }
+    std::vector<std::byte> tile(tile_bytes(tensor.format(), tensor.spec.columns));
+    const RowPacker pack = tensor.rows->open();
+    for (const int row : {0, tensor.spec.rows - 1}) pack(row, 0, tile.data());
+  }
+}
+
+void use_vocabulary(Vocabulary vocabulary) {
+  const Tokenizer tokenizer(std::move(vocabulary));
+  tokenizer.decode(tokenizer.encode("<|im_start|>He'll say 12  words,\n\n e\u0301 \u4F60\u597D<think>"));
+}
+
+void fuzz_safetensors(std::string_view input) {
+  read_ends(read_hf_checkpoint(plant(input, "checkpoints/llama", "model.safetensors", kWeightBytes).parent_path()));
+}
+
+void fuzz_gguf(std::string_view input) {
+  read_ends(read_gguf_checkpoint(plant(input, "templates", "model.gguf", kWeightBytes)));
+}
+
+void fuzz_mnn(std::string_view input) {
+  read_ends(read_mnn_checkpoint(plant(input, "exports/mnn-qwen3_5", "llm.mnn").parent_path()));
+}
+
+void fuzz_onnx(std::string_view input) {
+  read_ends(read_onnx_checkpoint(plant(input, "exports/onnx-qwen3_5", "model.onnx").parent_path()));
+}
+
+void fuzz_our_file(std::string_view input) {
+  static const size_t size = fs::file_size(data_path("model_files/v1-q4.qwick"));
+  std::string bytes(input);
+  bytes.resize(size);
+  reseal(bytes);
+  const ModelFile file(plant(bytes, "templates", "model.qwick"));
+  for_each_tensor(file.config(), [&](const TensorSpec& spec) {
+    std::vector<float> row(spec.columns);
+    if (spec.is_matrix()) decode_row(file.matrix(spec.name()), spec.rows - 1, row);
+  });
+  use_vocabulary(file.read_vocabulary());
+}
+
+void fuzz_tokenizer(std::string_view input) {
+  const fs::path path = plant(input, "templates", "tokenizer");
+  if (input.starts_with('{')) return use_vocabulary(read_tokenizer_json(path));
+  Checkpoint checkpoint = {.config = {.architecture = "qwen3", .vocabulary_size = 300}};
+  mnn::read_tokenizer(path, checkpoint);
+  use_vocabulary(std::move(checkpoint.vocabulary));
+}
+
+void fuzz_jinja(std::string_view input) {
+  static const auto json = nlohmann::ordered_json::parse(R"({"add_generation_prompt": true, "messages": [
+    {"role": "system", "content": "Be brief."}, {"role": "user", "content": [{"type": "text", "text": "Hi"}]},
+    {"role": "assistant", "content": "<think>a</think>b", "tool_calls": [{"name": "f", "arguments": {"x": 1.5}}]},
+    {"role": "tool", "content": "\u00e9"}], "tools": [{"name": "f", "parameters": null}]})");
+  jinja::Variables variables;
+  for (const auto& item : json.items()) variables[item.key()] = jinja::from_json(item.value(), Origin::kMessage);
+  jinja::Template(input).render(variables);
+}
+
+}  // namespace
+}  // namespace qwick::test
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  using namespace qwick::test;
+  static const auto target =
+      std::map<std::string, void (*)(std::string_view)>{
+          {"safetensors", fuzz_safetensors}, {"gguf", fuzz_gguf},           {"mnn", fuzz_mnn},    {"onnx", fuzz_onnx},
+          {"qwick", fuzz_our_file},          {"tokenizer", fuzz_tokenizer}, {"jinja", fuzz_jinja}}
+          .at(qwick::environment("QWICK_FUZZ").value_or(""));
+  try {
+    target({data, size});
+  } catch (const qwick::Error&) {  // NOLINT(bugprone-empty-catch): the right answer to a bad file
+  }
+  return 0;
+}

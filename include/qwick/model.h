@@ -60,6 +60,18 @@ struct ModelOptions {
 
   StoreOptions store;
   KvType kv_type = KvType::kF16;
+
+  // Larger pictures are scaled down to this area, of which a token takes 1,024. If unset, what suits the back end. With
+  // 0, pictures are refused and the memory plan keeps no room for them.
+  std::optional<int> max_pixels;
+};
+
+inline constexpr int kMaxPixels = 1 << 24;
+
+struct PictureOptions {
+  int height = 0, width = 0;          // both or neither: a size to take in place of the picture's own
+  int max_pixels = kMaxPixels;        // for this picture, if it is below the model's
+  std::function<void()> on_progress;  // called often while it is decoded; it may throw, to give up
 };
 
 // What is left unset takes the value that the model's authors recommend for the mode in use.
@@ -106,10 +118,12 @@ struct GenerateOptions {
 enum class FinishReason { kStop, kLength, kCancelled };
 
 struct Timings {
-  int cached_tokens = 0;       // prompt tokens that were not computed again
-  double prefill_seconds = 0;  // up to the first token
-  double decode_seconds = 0;   // from the first token to the last
-  double queue_seconds = 0;    // the part of prefill_seconds that was spent waiting to start
+  int cached_tokens = 0;             // prompt tokens that were not computed again
+  double prefill_seconds = 0;        // up to the first token
+  double decode_seconds = 0;         // from the first token to the last
+  double queue_seconds = 0;          // the part of prefill_seconds that was spent waiting to start
+  double vision_seconds = 0;         // the part of it that the vision tower took
+  std::uint64_t encoded_pixels = 0;  // of the pictures that did not come from the cache
 };
 
 struct Reply {
@@ -182,6 +196,7 @@ struct ModelInfo {
   bool takes_content_parts = false;   // its template reads a message's content as a list of parts too
   bool two_stage_head = false;
   bool drafts_with_mtp = false;
+  int max_pixels = 0;  // of a picture, once it is resized; 0 if it takes none
 };
 
 // A loaded model. Any number of threads may call it, and their requests share its steps.
@@ -194,6 +209,11 @@ class Model {
   ~Model();
 
   const ModelInfo& info() const;
+
+  // Throws, saying why, if the model takes none. It spares a caller the trouble of getting the file.
+  void require_pictures() const;
+  // Decodes the bytes of a JPEG, PNG or WebP file, for a message.
+  Picture read_picture(std::string_view file, const PictureOptions& options = {}) const;
 
   // The assistant's next turn, through the model's chat template.
   Reply chat(std::span<const Message> messages, const GenerateOptions& options = {});
@@ -209,6 +229,8 @@ class Model {
   // The logits that follow each of the last `count` tokens. To go through a long text in little memory, ask about ever
   // longer starts of it: the cache holds what has been computed.
   Logits logits(std::span<const Token> tokens, int count = 1, bool use_cache = true);
+  // The same for the prompt that chat() would compute.
+  Logits chat_logits(std::span<const Message> messages, int count = 1, const GenerateOptions& options = {});
 
   std::vector<Token> tokenize(std::string_view text) const;
   std::string detokenize(std::span<const Token> tokens) const;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,10 +13,20 @@ namespace qwick {
 
 using Token = std::int32_t;
 
+struct Pixels;
+
+// What Model::read_picture() makes of a file. Copies share the pixels.
+struct Picture {
+  std::shared_ptr<const Pixels> pixels;
+  int width = 0, height = 0;  // as the model sees it
+  size_t offset = 0;          // in a message, it stands before this byte of the content
+};
+
 struct Message {
   std::string role;  // "system" (or "developer"), "user", "assistant" or "tool"
   std::string content;
   std::string reasoning;  // an assistant's thoughts; the model's template decides whether they are shown to it again
+  std::vector<Picture> pictures;  // of a user or a tool, in order
 };
 
 // Where a chat's prompt ends.
@@ -88,6 +100,7 @@ struct Statistics {
   std::uint64_t cache_active_bytes = 0;  // by running requests
 
   DraftCounts drafts;
+  std::uint64_t encoded_pictures = 0;
 };
 
 // An amount of work, or what a machine can do of each kind in a second.
@@ -118,6 +131,16 @@ struct StoreOptions {
   std::optional<Hub> hub;
   std::string revision;  // a branch, tag or commit; empty for the default branch
   std::string folder;    // the store; empty for $QWICK_HOME, else qwick in the user's cache folder
+};
+
+// For a file from the web.
+struct DownloadOptions {
+  // If set, only these are asked, at first and after each redirect: "host" on the usual ports, "host:port", or "*" for
+  // any host whose address is public.
+  std::optional<std::vector<std::string>> allowed_hosts;
+  std::uint64_t max_bytes = std::uint64_t{256} << 20;
+  std::chrono::milliseconds timeout = std::chrono::minutes(5);  // for all of it
+  std::function<void(std::uint64_t bytes)> on_progress;         // at least once a second; it may throw, to give up
 };
 
 // A download or a conversion, in bytes. The last report of an activity has done == total.

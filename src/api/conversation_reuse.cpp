@@ -21,6 +21,7 @@ void plan_reuse(Request& request, const ChatTemplate& chat, std::span<const Mess
     const int length = common_length(prompt, chat.start_of_next_turn(messages.first(turn), options));
     if (length >= kFewestTokensWorthSharing) points.push_back(length);
   }
+  if (!request.pictures.empty()) points.push_back(request.pictures.back().end());
   const int stable = chat.count_stable_tokens(messages, options, prompt);
   points.push_back(stable);
   request.branch_points = std::move(points);
@@ -31,13 +32,22 @@ void plan_reuse(Request& request, const ChatTemplate& chat, std::span<const Mess
 
 std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemplate& chat,
                                                   std::span<const Message> messages, TemplateOptions options,
-                                                  int context) {
+                                                  std::vector<PlacedPicture> pictures, int context) {
+  // It may wait for long, and only needs to know which pictures they were.
+  for (PlacedPicture& picture : pictures) {
+    const Pixels& pixels = *picture.pixels;
+    picture.pixels = std::make_shared<const Pixels>(Pixels{pixels.width, pixels.height, pixels.digest});
+  }
   return [&engine, &chat, history = std::vector(messages.begin(), messages.end()), options = std::move(options),
-          context](const Reply& reply) mutable {
+          pictures = std::move(pictures), context](const Reply& reply) mutable {
     if (reply.finish_reason == FinishReason::kCancelled && reply.text.empty()) return;
     history.push_back({.role = "assistant", .content = reply.text, .reasoning = reply.reasoning});
-    ReadAhead read_ahead = {.tokens = chat.start_of_next_turn(history, options), .superseded = reply.prompt_token_ids};
+    ReadAhead read_ahead = {.tokens = chat.start_of_next_turn(history, options),
+                            .superseded = reply.prompt_token_ids,
+                            .pictures = pictures};
     if (read_ahead.tokens.empty() || std::ssize(read_ahead.tokens) >= context) return;
+    // Thoughts that the next turn drops may have stood before a picture.
+    if (!pictures.empty() && common_length(read_ahead.tokens, reply.prompt_token_ids) < pictures.back().end()) return;
     read_ahead.superseded.insert(read_ahead.superseded.end(), reply.token_ids.begin(), reply.token_ids.end());
     engine.submit(std::move(read_ahead));
   };

@@ -11,13 +11,14 @@
 namespace qwick {
 
 // Tells the request where later prompts are likely to depart from its own: after the system prompt (a new chat), before
-// the last question (an edit), and before the reply (the next turn, or another try).
+// the last question (an edit), after the last picture (another question about it), and before the reply (the next turn,
+// or another try).
 void plan_reuse(Request& request, const ChatTemplate& chat, std::span<const Message> messages,
                 const TemplateOptions& options);
 
 // To call with the reply to these messages. It has the engine read the history as the next turn will send it.
 std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemplate& chat,
                                                   std::span<const Message> messages, TemplateOptions options,
-                                                  int context);
+                                                  std::vector<PlacedPicture> pictures, int context);
 
 }  // namespace qwick

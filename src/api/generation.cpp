@@ -52,6 +52,8 @@ Chunk Generation::Reader::take(const Event& event) {
   if (reply_.token_ids.empty()) {
     reply_.timings.prefill_seconds = seconds_until(event.time);
     reply_.prompt_logprobs = std::move(stream_->prompt_logprobs());
+    reply_.timings.vision_seconds = stream_->encoding().seconds;
+    reply_.timings.encoded_pixels = stream_->encoding().pixels;
   }
   reply_.timings.decode_seconds = seconds_until(event.time) - reply_.timings.prefill_seconds;
   reply_.token_ids.push_back(event.token);

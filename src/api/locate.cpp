@@ -84,14 +84,15 @@ LocatedModel prepare(const std::string& name, const fs::path& path, const ModelO
   const bool is_new = !is_present(converted);
   if (is_new) convert_source();
   ModelFile file(converted);
-  if (!is_new && options.draft_depth != 0) {
+  if (!is_new) {
     try {
-      if (might_gain_mtp_head(source, file)) {
+      if ((options.draft_depth != 0 && might_gain_mtp_head(source, file)) ||
+          (options.max_pixels != 0 && might_gain_tower(source, file, converted))) {
         convert_source();
         file = ModelFile(converted);
       }
     } catch (const Error& error) {  // as on a full or read-only disk; the old file is as it was
-      log_detail(fmt::format("the model was not converted again for its MTP head: {}", error.what()));
+      log_detail(fmt::format("the model was not converted again for its MTP head or vision tower: {}", error.what()));
     }
   }
   return {name, readable_name(source), is_fixed ? std::nullopt : std::optional(quantization), converted,

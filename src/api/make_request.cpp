@@ -100,10 +100,16 @@ Request make_request(std::vector<Token> prompt, const GenerateOptions& options, 
           .scoring = model.two_stage_head && is_truncated && !options.logprobs ? Scoring::kTwoStage : Scoring::kFull};
 }
 
-int truncate_prompt(std::vector<Token>& prompt, const GenerateOptions& options, const ModelInfo& model) {
+int truncate_prompt(std::vector<Token>& prompt, std::span<PlacedPicture> pictures, const GenerateOptions& options,
+                    const ModelInfo& model) {
   if (!options.truncate_prompt_tokens) return 0;
   const int kept = within("truncate_prompt_tokens", *options.truncate_prompt_tokens, 1, model.context);
   const int dropped = std::max(0, static_cast<int>(prompt.size()) - std::min(kept, model.context - 1));
+  if (!pictures.empty() && pictures[0].first <= dropped) {
+    fail(ErrorKind::kInvalidArgument,
+         "truncate_prompt_tokens would cut off a picture; leave it out of the messages instead");
+  }
+  for (PlacedPicture& picture : pictures) picture.first -= dropped;
   prompt.erase(prompt.begin(), prompt.begin() + dropped);
   return dropped;
 }

@@ -17,7 +17,8 @@ Request make_request(std::vector<Token> prompt, const GenerateOptions& options, 
                      const ModelInfo& model, std::span<const Token> end_tokens);
 
 // Drops the prompt's start if the options allow and call for that. Returns how many tokens went.
-int truncate_prompt(std::vector<Token>& prompt, const GenerateOptions& options, const ModelInfo& model);
+int truncate_prompt(std::vector<Token>& prompt, std::span<PlacedPicture> pictures, const GenerateOptions& options,
+                    const ModelInfo& model);
 
 // A request that fills `logits` with a row for each of the last `count` tokens.
 Request make_logits_request(std::span<const Token> tokens, int count, const ModelInfo& model,

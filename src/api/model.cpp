@@ -9,6 +9,8 @@
 #include "api/generation.h"
 #include "api/locate.h"
 #include "api/make_request.h"
+#include "api/vision.h"
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "cache/memory_plan.h"
@@ -54,26 +56,29 @@ CoarseHead::Options coarse_head_options(const ModelOptions& options, const Model
           .threads = info.threads};
 }
 
-MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const Decoder& decoder, const Backend& backend,
-                    const CoarseHead& coarse_head, Extras extras) {
-  constexpr int kContextBeforeExtras = 8192;
+MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const Decoder& decoder, Backend& backend,
+                    const CoarseHead& coarse_head, Vision& vision, Extras extras) {
   const Allowance<std::uint64_t> budget = memory_budget(options, backend);
   const std::optional<Accelerator> card = backend.accelerator();
-  const MemoryPlan plan = plan_memory({.weight_bytes = file.weight_bytes() + (decoder.has_mtp() ? file.mtp_bytes() : 0),
-                                       .working_bytes = decoder.working_bytes() + coarse_head.bytes() +
-                                                        (card ? card->scratch_bytes : options.reserved_bytes),
-                                       .page_bytes = backend.page_bytes(),
-                                       .slot_bytes = backend.slot_bytes(),
-                                       .model_context = file.config().context,
-                                       .wanted_context = options.context,
-                                       .wanted_cache_bytes = options.cache_bytes,
-                                       .leave_room = options.memory_bytes == 0,
-                                       .is_committed = card.has_value(),
-                                       .sequences = options.max_sequences,
-                                       .other_weights = {{"q8", converted_bytes(file.config(), Quantization::kQ8)},
-                                                         {"q6", converted_bytes(file.config(), Quantization::kQ6)},
-                                                         {"q4", converted_bytes(file.config(), Quantization::kQ4)}}},
-                                      budget);
+  const MemoryNeeds for_text = {.weight_bytes = file.weight_bytes() + (decoder.has_mtp() ? file.mtp_bytes() : 0),
+                                .working_bytes = decoder.working_bytes() + coarse_head.bytes() +
+                                                 (card ? card->scratch_bytes : options.reserved_bytes),
+                                .page_bytes = backend.page_bytes(),
+                                .slot_bytes = backend.slot_bytes(),
+                                .model_context = file.config().context,
+                                .wanted_context = options.context,
+                                .wanted_cache_bytes = options.cache_bytes,
+                                .leave_room = options.memory_bytes == 0,
+                                .is_committed = card.has_value(),
+                                .sequences = options.max_sequences,
+                                .other_weights = {{"q8", converted_bytes(file.config(), Quantization::kQ8)},
+                                                  {"q6", converted_bytes(file.config(), Quantization::kQ6)},
+                                                  {"q4", converted_bytes(file.config(), Quantization::kQ4)}}};
+  const MemoryPlan plan = vision.set_up(options, file, backend, [&](std::uint64_t extra_bytes) {
+    MemoryNeeds needs = for_text;
+    needs.working_bytes += extra_bytes;
+    return plan_memory(needs, budget);
+  });
   if (extras != Extras::kOnlyAskedFor && options.context == 0 &&
       plan.context < std::min(kContextBeforeExtras, file.config().context)) {
     fail(ErrorKind::kOutOfMemory, "it would leave a context of {} tokens", plan.context);
@@ -96,6 +101,11 @@ void check_options(const ModelOptions& options) {
   if (options.draft_depth && (*options.draft_depth < 0 || *options.draft_depth > kMaxDraftDepth)) {
     fail(ErrorKind::kInvalidArgument, "draft_depth is {}, and must be from 0 to {}", *options.draft_depth,
          kMaxDraftDepth);
+  }
+  if (const int pixels = options.max_pixels.value_or(0);
+      pixels != 0 && (pixels < kTokenPixels || pixels > kMaxPixels)) {
+    fail(ErrorKind::kInvalidArgument, "max_pixels is {}, and must be 0, or from {} to {}", pixels, kTokenPixels,
+         kMaxPixels);
   }
   try {
     const jinja::Template parsed(options.chat_template);
@@ -131,7 +141,7 @@ struct Model::Parts {
         decoder(file, *backend, step_rows(file.config(), *backend), drafts_for(options, file.config(), extras)),
         coarse_head(file, located->converted_file,
                     coarse_head_options(options, info, *located, decoder.has_mtp(), extras)),
-        plan(plan_for(options, file, decoder, *backend, coarse_head, extras)),
+        plan(plan_for(options, file, decoder, *backend, coarse_head, vision, extras)),
         cache(*backend, plan.cache),
         tokenizer(file.read_vocabulary()),
         chat_template(
@@ -155,6 +165,7 @@ struct Model::Parts {
     info.takes_content_parts = chat_template.takes_content_parts();
     info.weight_bytes = file.weight_bytes();
     info.bytes_per_token = bytes_per_token(file);
+    info.max_pixels = vision.max_pixels();
   }
 
   static std::unique_ptr<Parts> with_all_that_fits(const ModelOptions& options, const std::string& backend_name,
@@ -181,7 +192,8 @@ struct Model::Parts {
     return {.limits = {step_rows(file.config(), *backend), options.max_sequences},
             .cache_file = cache_file(options),
             .speculation = speculation(options, extras),
-            .chore = [this](const auto& interrupted) { return coarse_head.work(interrupted); }};
+            .chore = [this](const auto& interrupted) { return coarse_head.work(interrupted); },
+            .encoder = vision.encoder()};
   }
 
   // What a card cannot run then fails the loading, and not the first request.
@@ -201,46 +213,68 @@ struct Model::Parts {
 
   std::optional<CacheFile> cache_file(const ModelOptions& options) {
     if (options.cache_folder.empty()) return std::nullopt;
-    const std::string description =
+    std::string description =
         fmt::format("{} {} {}", version(), located->converted_file.filename().string(), info.kernels);
+    if (file.config().vision) {  // another mmproj file leaves the name as it is
+      const PackedMatrix last = file.matrix("visual.merger.linear_fc2.weight");
+      description += fmt::format(" {}", checksum(std::span(last.tiles, last.bytes())));
+    }
     return CacheFile(options.cache_folder, options.cache_folder_bytes,
                      cache_identity(description, decoder, cache, file.config().vocabulary_size));
   }
 
-  Generation::Reader::Plan plan_reply(std::vector<Token> prompt, ReplyParser::Mode mode, std::optional<bool> think,
+  Generation::Reader::Plan plan_reply(Prompt prompt, ReplyParser::Mode mode, std::optional<bool> think,
                                       const GenerateOptions& options) const {
     const ThinkingMode thinking = {.on = info.can_think && think.value_or(info.thinks_by_default),
                                    .on_by_default = info.thinks_by_default};
     const ChatSettings& settings = file.chat_settings();
     const SamplingSettings defaults = recommended_sampling(info.architecture, settings.sampling, thinking);
-    const int truncated = truncate_prompt(prompt, options, info);
-    Request request = make_request(std::move(prompt), options, defaults, info, settings.stop_tokens);
+    const int truncated = truncate_prompt(prompt.tokens, prompt.pictures, options, info);
+    Request request = make_request(std::move(prompt.tokens), options, defaults, info, settings.stop_tokens);
+    request.pictures = std::move(prompt.pictures);
     request.branch_points = {static_cast<int>(request.prompt.size())};
     return {.request = std::move(request),
             .parser = ReplyParser(tokenizer, mode, parser_options(options)),
             .truncated_tokens = truncated};
   }
 
+  Prompt make_prompt(std::span<const Message> messages, const TemplateOptions& rendering) const {
+    vision.check(messages);
+    return chat_template.make_prompt(messages, rendering);
+  }
+
+  Logits logits(Prompt prompt, int count, bool use_cache) {
+    Logits logits;
+    Request request = make_logits_request(prompt.tokens, count, info, logits.values);
+    request.use_cache = use_cache;
+    request.pictures = std::move(prompt.pictures);
+    const std::shared_ptr<TokenStream> stream = engine.submit(std::move(request));
+    while (stream->next(std::chrono::hours(1)) == nullptr) continue;
+    logits.cached_tokens = stream->start()->cached_tokens;
+    return logits;
+  }
+
   Generation::Reader::Plan plan_chat(std::span<const Message> messages, const GenerateOptions& options) {
     using Mode = ReplyParser::Mode;
     const TemplateOptions rendering = template_options(options);
-    Prompt prompt = chat_template.make_prompt(messages, rendering);
-    const Mode mode = prompt.starts_in_thoughts ? Mode::kChatInThoughts : Mode::kChat;
-    const bool is_in_answer = options.prompt_end == PromptEnd::kInLastMessage && !prompt.starts_in_thoughts;
-    Generation::Reader::Plan reply =
-        plan_reply(std::move(prompt.tokens), options.inline_thinking || is_in_answer ? Mode::kRaw : mode,
-                   rendering.think, options);
+    Prompt prompt = make_prompt(messages, rendering);
+    const bool starts_in_thoughts = prompt.starts_in_thoughts;
+    const Mode mode = starts_in_thoughts ? Mode::kChatInThoughts : Mode::kChat;
+    const bool is_in_answer = options.prompt_end == PromptEnd::kInLastMessage && !starts_in_thoughts;
+    Generation::Reader::Plan reply = plan_reply(
+        std::move(prompt), options.inline_thinking || is_in_answer ? Mode::kRaw : mode, rendering.think, options);
     if (const std::optional<ThinkTags> tags = find_think_tags(tokenizer)) {
       reply.guard =
           ThinkingGuard(tokenizer, *tags,
-                        {.starts_in_thoughts = prompt.starts_in_thoughts,
+                        {.starts_in_thoughts = starts_in_thoughts,
                          .budget = options.thinking_budget,
                          .end_tokens = options.ignore_eos ? std::vector<Token>() : file.chat_settings().stop_tokens});
     }
     if (!options.use_cache || reply.truncated_tokens > 0) return reply;
     if (cache.has_recurrent_state()) plan_reuse(reply.request, chat_template, messages, rendering);
     if (options.read_ahead && options.prompt_end == PromptEnd::kNewTurn) {
-      reply.on_finished = plan_read_ahead(engine, chat_template, messages, rendering, info.context);
+      reply.on_finished =
+          plan_read_ahead(engine, chat_template, messages, rendering, reply.request.pictures, info.context);
     }
     return reply;
   }
@@ -251,6 +285,7 @@ struct Model::Parts {
   std::unique_ptr<Backend> backend;
   Decoder decoder;
   CoarseHead coarse_head;
+  Vision vision;
   MemoryPlan plan;
   PrefixCache cache;
   Tokenizer tokenizer;
@@ -303,18 +338,23 @@ Generation Model::start_chat(std::span<const Message> messages, const GenerateOp
 }
 
 Generation Model::start_completion(std::span<const Token> prompt, const GenerateOptions& options) {
-  auto plan = parts_->plan_reply({prompt.begin(), prompt.end()}, ReplyParser::Mode::kRaw, options.think, options);
+  auto plan =
+      parts_->plan_reply({.tokens = {prompt.begin(), prompt.end()}}, ReplyParser::Mode::kRaw, options.think, options);
   return Generation(std::make_unique<Generation::Reader>(parts_->engine, std::move(plan), options));
 }
 
 Logits Model::logits(std::span<const Token> tokens, int count, bool use_cache) {
-  Logits logits;
-  Request request = make_logits_request(tokens, count, parts_->info, logits.values);
-  request.use_cache = use_cache;
-  const std::shared_ptr<TokenStream> stream = parts_->engine.submit(std::move(request));
-  while (stream->next(std::chrono::hours(1)) == nullptr) continue;
-  logits.cached_tokens = stream->start()->cached_tokens;
-  return logits;
+  return parts_->logits({.tokens = {tokens.begin(), tokens.end()}}, count, use_cache);
+}
+
+Logits Model::chat_logits(std::span<const Message> messages, int count, const GenerateOptions& options) {
+  return parts_->logits(parts_->make_prompt(messages, template_options(options)), count, options.use_cache);
+}
+
+void Model::require_pictures() const { parts_->vision.require_tower(); }
+
+Picture Model::read_picture(std::string_view file, const PictureOptions& options) const {
+  return parts_->vision.read(file, options);
 }
 
 std::vector<Token> Model::tokenize(std::string_view text) const { return parts_->tokenizer.encode(text); }
@@ -325,7 +365,7 @@ std::string Model::detokenize(std::span<const Token> tokens) const {
 }
 
 std::vector<Token> Model::tokenize_chat(std::span<const Message> messages, const GenerateOptions& options) const {
-  return parts_->chat_template.make_prompt(messages, template_options(options)).tokens;
+  return parts_->make_prompt(messages, template_options(options)).tokens;
 }
 
 std::string_view Model::token_bytes(Token token) const {

@@ -1,6 +1,7 @@
 #include "base/gguf_names.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/fmt.h"
 #include "base/strings.h"
@@ -10,6 +11,7 @@ namespace {
 
 constexpr std::string_view kExtension = ".gguf";
 constexpr std::string_view kPartEnding = "-#####-of-#####.gguf";
+constexpr std::string_view kMmproj = "mmproj";
 constexpr int kPartDigits = 5;
 
 bool is_part(std::string_view path) {
@@ -23,6 +25,18 @@ std::string_view model_of(std::string_view path) {
   const std::string_view stem = gguf_stem(path);
   const size_t type = gguf_type(path).size();
   return type < stem.size() ? stem.substr(0, stem.size() - type - 1) : stem;
+}
+
+bool is_mmproj(std::string_view path) {
+  return path.ends_with(kExtension) && to_lower_case(gguf_stem(path)).find(kMmproj) != std::string::npos;
+}
+
+// Uploaders differ in case and punctuation.
+std::string bare_model_of(std::string_view path) {
+  std::string name = to_lower_case(model_of(path));
+  if (const size_t mark = name.find(kMmproj); mark != std::string::npos) name.erase(mark, kMmproj.size());
+  std::erase_if(name, [](char c) { return c == '-' || c == '_' || c == '.'; });
+  return name;
 }
 
 }  // namespace
@@ -60,6 +74,30 @@ std::optional<std::string> find_mtp_name(std::string_view path, std::span<const 
     if (model_of(other) == model && (!first || other < *first)) first = other;
   }
   return first;
+}
+
+std::optional<std::string> find_mmproj_name(std::string_view path, std::span<const std::string> others) {
+  constexpr std::string_view kPreferred[] = {"f16", "bf16", "q8_0"};
+  const std::string model = bare_model_of(path);
+  const bool is_alone = std::ranges::none_of(
+      others, [&](const std::string& other) { return is_language_model_name(other) && bare_model_of(other) != model; });
+  std::optional<std::tuple<bool, std::ptrdiff_t, std::string>> best;
+  for (const std::string& other : others) {
+    const bool is_named = bare_model_of(other) == model;
+    if (!is_mmproj(other) || !path.starts_with(folder_of(other)) || !(is_named || is_alone)) continue;
+    const std::tuple rank(!is_named, std::ranges::find(kPreferred, to_lower_case(gguf_type(other))) - kPreferred,
+                          other);
+    if (!best || rank < *best) best = rank;
+  }
+  return best ? std::optional(std::get<std::string>(*best)) : std::nullopt;
+}
+
+bool is_language_model_name(std::string_view path) {
+  // Later in a name, such a word marks a whole model, as in "Qwen3.5-MTP-Q8_0.gguf".
+  constexpr std::string_view kCompanions[] = {"imatrix", "mtp-", "dflash-", "dspark-", "eagle3-"};
+  const std::string name = to_lower_case(gguf_stem(path));
+  return path.ends_with(kExtension) && !is_mmproj(path) &&
+         std::ranges::none_of(kCompanions, [&](std::string_view start) { return name.starts_with(start); });
 }
 
 }  // namespace qwick

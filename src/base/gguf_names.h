@@ -21,4 +21,11 @@ std::vector<std::string> gguf_parts(std::string_view path);
 // The MTP head that lies beside a model: for Model-Q4_0.gguf, mtp-Model-Q4_0.gguf or else the same in another type.
 std::optional<std::string> find_mtp_name(std::string_view path, std::span<const std::string> others);
 
+// The vision tower, of the best type on offer. It has the model's name, as mmproj-Model-F16.gguf and
+// Model.mmproj-Q8_0.gguf have, or any name if the files are all of one model. It may lie in a folder higher up.
+std::optional<std::string> find_mmproj_name(std::string_view path, std::span<const std::string> others);
+
+// Whether it holds a language model, and not a tower, a drafter or calibration data.
+bool is_language_model_name(std::string_view path);
+
 }  // namespace qwick

@@ -26,4 +26,9 @@ std::string to_lower_case(std::string_view text) {
   return lower;
 }
 
+bool is_web_url(std::string_view text) {
+  const std::string start = to_lower_case(text.substr(0, 8));
+  return start.starts_with("http://") || start == "https://";
+}
+
 }  // namespace qwick

@@ -19,6 +19,9 @@ std::optional<T> parse_integer(std::string_view text) {
 // Keeps empty parts, so there is always at least one.
 std::vector<std::string_view> split_at(std::string_view text, char separator);
 
+// Whether it begins with http:// or https://, in any case.
+bool is_web_url(std::string_view text);
+
 // Both know only ASCII, whatever the locale.
 std::string_view trim_space(std::string_view text);
 std::string to_lower_case(std::string_view text);

@@ -10,6 +10,9 @@
 
 namespace qwick {
 
+// What was not asked for gets memory only if this many tokens still fit.
+inline constexpr int kContextBeforeExtras = 8192;
+
 struct MemoryNeeds {
   std::uint64_t weight_bytes = 0;
   std::uint64_t working_bytes = 0;

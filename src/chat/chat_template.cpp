@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/prefix.h"
+#include "chat/picture_tokens.h"
 #include "chat/think_tags.h"
 #include "text/jinja/from_json.h"
 
@@ -44,8 +45,10 @@ Prompt ChatTemplate::make_prompt(std::span<const Message> messages, const Templa
   check_messages(messages);
   Prompt prompt;
   const bool is_unfinished = options.prompt_end == PromptEnd::kInLastMessage;
-  prompt.tokens = tokenizer_->encode(is_unfinished ? render_unfinished(messages, options)
-                                                   : render(messages, options, options.prompt_end));
+  const MarkedText text =
+      is_unfinished ? render_unfinished(messages, options) : render(messages, options, options.prompt_end);
+  prompt.tokens = expand_pictures(tokenizer_->encode(text), messages, *tokenizer_);
+  prompt.pictures = place_pictures(prompt.tokens, messages, *tokenizer_);
   prompt.starts_in_thoughts = ends_in_open_thoughts(*tokenizer_, prompt.tokens);
   return prompt;
 }
@@ -66,7 +69,7 @@ std::vector<Token> ChatTemplate::start_of_any(std::span<const Message> history, 
   further.insert(further.begin(), history.begin(), history.end());
   const auto prompt_with = [&](const char* content) {
     further[history.size()].content = content;
-    return tokenizer_->encode(render(further, options));
+    return expand_pictures(tokenizer_->encode(render(further, options)), further, *tokenizer_);
   };
   try {
     // A message's start can merge with the token before it: a letter with a space, a newline with a newline.
@@ -82,7 +85,7 @@ MarkedText ChatTemplate::render(std::span<const Message> messages, const Templat
                                 PromptEnd end) const {
   // The variables that transformers passes, and leaves undefined.
   jinja::Variables variables = options.variables;
-  variables.insert({{"messages", to_template_messages(messages, late_system_)},
+  variables.insert({{"messages", to_template_messages(messages, late_system_, takes_content_parts_)},
                     {"tools", Value::none()},
                     {"documents", Value::none()},
                     {"add_generation_prompt", Value::boolean(end == PromptEnd::kNewTurn)}});

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/pixels.h"
 #include "chat/messages.h"
 #include "chat/template_options.h"
 #include "qwick/error.h"
@@ -18,6 +19,7 @@ namespace qwick {
 struct Prompt {
   std::vector<Token> tokens;
   bool starts_in_thoughts = false;  // the prompt opens a think block, so the model writes only the closing tag
+  std::vector<PlacedPicture> pictures;
 };
 
 // Turns a conversation into a prompt, through a model's own template. Any number of threads may share one.

@@ -7,7 +7,7 @@
 
 namespace qwick {
 
-// Throws, naming the message, if one has an unknown role or is not UTF-8.
+// Throws, naming the message, if one has an unknown role, is not UTF-8 or has a picture out of place.
 void check_messages(std::span<const Message> messages);
 
 bool is_system(const Message& message);
@@ -17,6 +17,6 @@ enum class LateSystem { kShown, kRefusedOrDropped };
 
 // The messages as a template takes them. A developer's are system messages. If it would not show them all, the leading
 // system messages are joined and a later one becomes a user turn: in its place, so the turns before it stay cached.
-jinja::Value to_template_messages(std::span<const Message> messages, LateSystem late_system);
+jinja::Value to_template_messages(std::span<const Message> messages, LateSystem late_system, bool takes_parts);
 
 }  // namespace qwick

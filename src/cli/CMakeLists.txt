@@ -2,12 +2,12 @@ find_package(CLI11 2.1 REQUIRED)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 
 # What needs no model is a library, so that its tests link without the engine.
-qwick_library(cli SOURCES console.cpp text_input.cpp values.cpp LINKS qwick_base)
+qwick_library(cli SOURCES console.cpp picture_tags.cpp text_input.cpp values.cpp LINKS qwick_base)
 
 add_executable(qwick
   arguments.cpp bench.cpp chat.cpp convert.cpp doctor.cpp eval.cpp failure.cpp interrupt.cpp line_editor.cpp loading.cpp
   main.cpp profile_report.cpp progress_display.cpp reply_printer.cpp run.cpp serve_options.cpp shared_options.cpp
-  store.cpp verify.cpp)
+  store.cpp user_message.cpp verify.cpp)
 target_link_libraries(qwick PRIVATE qwick_cli qwick_api CLI11::CLI11 PkgConfig::EDIT)
 if(QWICK_SERVER)
   target_sources(qwick PRIVATE serve.cpp stop_signals.cpp)

@@ -11,6 +11,7 @@
 #include "cli/loading.h"
 #include "cli/reply_printer.h"
 #include "cli/text_input.h"
+#include "cli/user_message.h"
 
 namespace qwick::cli {
 namespace {
@@ -20,6 +21,7 @@ constexpr std::string_view kHelp =
     "/think [on|off]  Switch thinking\n"
     "/stats           Show the last reply's speed and the context in use\n"
     "/exit            Leave, as Ctrl-D does\n"
+    "<img>FILE</img>  Show a picture, in a message; a URL works too\n"
     "Ctrl-C stops a reply. Pasted lines make one message.\n";
 
 // A lone word is taken for a mistyped command. "/tmp is full" and Qwen3's own "/no_think" are messages.
@@ -93,8 +95,8 @@ class Conversation {
 
   void answer(const std::string& text) {
     std::vector<Message> messages = messages_;
-    messages.push_back({.role = "user", .content = text});
     InterruptCatcher::flag() = false;
+    messages.push_back(user_message(model_, text, options_.cancel));
     Reply reply = print_reply(options_, [&](const GenerateOptions& options) { return model_.chat(messages, options); });
     if (reply.finish_reason == FinishReason::kCancelled) {
       remarks_.write_dimmed("Stopped.\n");

@@ -42,7 +42,8 @@ Reply print_reply(GenerateOptions options, const std::function<Reply(const Gener
 }
 
 double prefill_speed(const Reply& reply) {
-  return per_second(std::ssize(reply.prompt_token_ids) - reply.timings.cached_tokens, reply.timings.prefill_seconds);
+  return per_second(std::ssize(reply.prompt_token_ids) - reply.timings.cached_tokens,
+                    reply.timings.prefill_seconds - reply.timings.vision_seconds);
 }
 
 // The first token comes out of the prefill.
@@ -50,11 +51,18 @@ double decode_speed(const Reply& reply) {
   return per_second(std::ssize(reply.token_ids) - 1, reply.timings.decode_seconds);
 }
 
+double vision_speed(const Reply& reply) {
+  return per_second(static_cast<std::ptrdiff_t>(reply.timings.encoded_pixels), reply.timings.vision_seconds) / 1e6;
+}
+
 std::string describe_speed(const Reply& reply) {
   const DraftCounts& drafts = reply.drafts;
-  return fmt::format("prefill: {} tokens ({} cached), {:.1f} tokens/s; decode: {} tokens, {:.1f} tokens/s{}",
-                     reply.prompt_token_ids.size(), reply.timings.cached_tokens, prefill_speed(reply),
-                     reply.token_ids.size(), decode_speed(reply),
+  const Timings& timings = reply.timings;
+  const std::string vision = fmt::format("vision: {:.2f} MP in {:.2f} s, {:.2f} MP/s; ", timings.encoded_pixels / 1e6,
+                                         timings.vision_seconds, vision_speed(reply));
+  return fmt::format("{}prefill: {} tokens ({} cached), {:.1f} tokens/s; decode: {} tokens, {:.1f} tokens/s{}",
+                     timings.encoded_pixels > 0 ? vision : "", reply.prompt_token_ids.size(),
+                     reply.timings.cached_tokens, prefill_speed(reply), reply.token_ids.size(), decode_speed(reply),
                      drafts.made > 0 ? fmt::format("; drafts: {} of {} accepted", drafts.accepted, drafts.made) : "");
 }
 

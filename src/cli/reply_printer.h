@@ -14,6 +14,8 @@ Reply print_reply(GenerateOptions options, const std::function<Reply(const Gener
 // In tokens that were computed, per second; 0 if there were none.
 double prefill_speed(const Reply& reply);
 double decode_speed(const Reply& reply);
+// The same in megapixels.
+double vision_speed(const Reply& reply);
 
 // Token counts and speeds, in one line.
 std::string describe_speed(const Reply& reply);

@@ -8,8 +8,10 @@
 #include "cli/console.h"
 #include "cli/failure.h"
 #include "cli/loading.h"
+#include "cli/picture_tags.h"
 #include "cli/reply_printer.h"
 #include "cli/text_input.h"
+#include "cli/user_message.h"
 
 namespace qwick::cli {
 namespace {
@@ -70,18 +72,22 @@ std::string to_json_line(const Reply& reply) {
         {"prefill_seconds", reply.timings.prefill_seconds},
         {"decode_seconds", reply.timings.decode_seconds},
         {"prefill_tokens_per_second", prefill_speed(reply)},
-        {"decode_tokens_per_second", decode_speed(reply)}}},
+        {"decode_tokens_per_second", decode_speed(reply)},
+        {"vision_seconds", reply.timings.vision_seconds},
+        {"vision_megapixels_per_second", vision_speed(reply)}}},
       {"drafts", to_json(reply.drafts)}};
   // Plain JSON would let the C1 control characters through to a terminal.
   return object.dump(-1, ' ', /*ensure_ascii=*/standard_output().is_terminal()) + "\n";
 }
 
 void answer(Model& model, const RunArguments& arguments, const std::string& prompt) {
+  if (arguments.raw && has_picture_tag(prompt))
+    log_notice("a raw prompt takes no pictures, so its <img> tags stay text");
   const auto generate = [&](const GenerateOptions& options) {
     if (arguments.raw) return model.complete(prompt, options);
     std::vector<Message> messages;
     if (arguments.system) messages.push_back({.role = "system", .content = decode_text(*arguments.system, "--system")});
-    messages.push_back({.role = "user", .content = prompt});
+    messages.push_back(user_message(model, prompt, options.cancel));
     return model.chat(messages, options);
   };
   const Reply reply = arguments.json ? generate(arguments.generation) : print_reply(arguments.generation, generate);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 
 #include "base/error.h"
@@ -13,9 +14,11 @@ namespace qwick::cli {
 namespace {
 
 server::ServerOptions complete_options(server::ServerOptions options) {
-  if (options.model.model.empty() && (options.model_names.size() > 1 || options.access.api_keys.size() > 1)) {
+  const size_t most_words =
+      std::max({options.model_names.size(), options.access.api_keys.size(), options.access.media_hosts.size()});
+  if (options.model.model.empty() && most_words > 1) {
     fail(ErrorKind::kInvalidArgument,
-         "--served-model-name and --api-key take every word after them, so name MODEL first");
+         "--allowed-media-domains, --served-model-name and --api-key take every word after them, so name MODEL first");
   }
   if (const auto key = environment("QWICK_API_KEY"); key && options.access.api_keys.empty()) {
     options.access.api_keys = {*key};

@@ -73,6 +73,8 @@ void add_access_options(const Section& section, server::AccessOptions& access) {
                  [&](Text text) { read_names(text, access.hosts); });
   section.option("--allowed-origins", "URL,...", "Web pages that may call the server, or *",
                  [&](Text text) { read_names(text, access.origins); });
+  section.words("--allowed-media-domains", "HOST", "Fetch pictures from HOST or HOST:PORT, or * for any public one",
+                [&](Text text) { read_names(text, access.media_hosts); });
 }
 
 void add_cache_options(const Section& section, ModelOptions& model) {
@@ -106,7 +108,7 @@ void add_vllm_options(const Section& section) {
   const auto ignore = [](const char* name) { log_notice(fmt::format("{} is vLLM's, and does nothing here", name)); };
   for (const char* name : {"--trust-remote-code", "--enforce-eager", "--enable-prefix-caching",
                            "--enable-chunked-prefill", "--enable-prompt-tokens-details", "--enable-reasoning",
-                           "--enable-auto-tool-choice", "--language-model-only", "--disable-log-requests"}) {
+                           "--enable-auto-tool-choice", "--disable-log-requests"}) {
     section.flag(name, "", [=] { ignore(name); });
   }
   for (const char* name : {"--reasoning-parser", "--tool-call-parser", "--dtype", "--tensor-parallel-size",

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/pixels.h"
 #include "cli/values.h"
 
 namespace qwick::cli {
@@ -54,6 +55,15 @@ KvType read_kv_type(Text text) {
   if (text == "f16" || text == "auto") return KvType::kF16;
   if (text == "q8" || text == "q8_0" || text.starts_with("fp8")) return KvType::kQ8;
   fail(ErrorKind::kInvalidArgument, "expected f16 or q8, not \"{}\"", text);
+}
+
+void add_picture_options(const Section& section, ModelOptions& model) {
+  CLI::Option* most = section.option("--max-pixels", "N|WxH",
+                                     "Scale larger pictures down to this area (default 1024x1024; 2048x2048 on a GPU)",
+                                     [&](Text text) { model.max_pixels = read_area(text, kTokenPixels, kMaxPixels); });
+  Section::exclude_each_other(most,
+                              section.flag("--language-model-only", "Refuse pictures, and plan no memory for them",
+                                           [&] { model.max_pixels = 0; }));
 }
 
 void add_reply_options(const Section& section, GenerateOptions& options) {
@@ -131,6 +141,7 @@ void add_conversation_options(CLI::App& command, ModelOptions& model, GenerateOp
                               std::optional<std::string>& system) {
   add_model_options(command, model);
   add_decoding_options({command, "Model"}, model);
+  add_picture_options({command, "Model"}, model);
   const Section reply(command, "Reply");
   reply.option("--system", "TEXT", "The system message", [&](Text text) { system = text; });
   add_reply_options(reply, generation);

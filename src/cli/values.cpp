@@ -54,6 +54,15 @@ int read_context(std::string_view text) {
   return static_cast<int>(tokens);
 }
 
+int read_area(std::string_view text, int lowest, int highest) {
+  const std::vector<std::string_view> sides = split_at(text, 'x');
+  const auto side = [&](size_t index) { return std::max(0, parse_integer<int>(sides[index]).value_or(0)); };
+  const std::int64_t area = std::int64_t{side(0)} * (sides.size() > 1 ? side(1) : 1);
+  if (sides.size() <= 2 && area >= lowest && area <= highest) return static_cast<int>(area);
+  fail(ErrorKind::kInvalidArgument, "expected from {} to {} pixels, or a size such as 1280x720, not \"{}\"", lowest,
+       highest, text);
+}
+
 float read_real(std::string_view text, float lowest, float highest) {
   float value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);

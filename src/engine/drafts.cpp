@@ -56,9 +56,9 @@ void Drafts::begin_round(DraftSource source, int count, std::span<const Token> k
   count_ = count;
   round_[0] = known.back();
   if (source != DraftSource::kContext) return;
-  // A copy may run into itself, as in a list that repeats.
+  // A copy may run into itself, as in a list that repeats. A picture's keys are no tokens.
   for (int i = 0, from = copy_start_; i < count; ++i, ++from) {
-    round_[1 + i] = from < known_ ? known[from] : round_[1 + from - known_];
+    round_[1 + i] = from < known_ ? std::max(known[from], 0) : round_[1 + from - known_];
   }
 }
 

@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include <algorithm>
 #include <system_error>
 
 #include "base/error.h"
@@ -11,7 +12,7 @@ Engine::Engine(Forward forward, PrefixCache& cache, Options options)
     : forward_(std::move(forward)),
       cache_(cache),
       options_(std::move(options)),
-      scheduler_(cache, options_.limits, with_unlocked_drafting(options_.speculation), forward_),
+      scheduler_(cache, options_.limits, with_unlocked_drafting(options_.speculation), forward_, options_.encoder),
       has_chore_(options_.chore) {
   if (options_.cache_file) options_.cache_file->load(cache);
   try {
@@ -156,8 +157,30 @@ void Engine::step() {
     if (!step_lock_) step_lock_.lock();
     scheduler_.abandon(std::current_exception());
   }
+  encode_for_a_while();
   step_start_.reset();
   step_lock_.unlock();
+}
+
+// For as long as the step took, so that a picture and the other requests each get half of the time.
+void Engine::encode_for_a_while() {
+  using std::chrono::milliseconds;
+  const Pixels* picture = scheduler_.picture_to_encode();
+  if (picture == nullptr) return;
+  const Clock::time_point start = Clock::now();
+  const Clock::time_point end =
+      start + std::clamp<Clock::duration>(start - *step_start_, milliseconds(20), milliseconds(250));
+  step_lock_.unlock();
+  try {
+    do {
+      options_.encoder->advance(*picture);
+    } while (!options_.encoder->has_finished(*picture) && Clock::now() < end);
+  } catch (...) {
+    step_lock_.lock();
+    return scheduler_.abandon(*picture, std::current_exception());
+  }
+  step_lock_.lock();
+  scheduler_.count_encoding(*picture, std::chrono::duration<double>(Clock::now() - start).count());
 }
 
 }  // namespace qwick

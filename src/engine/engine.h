@@ -27,6 +27,7 @@ class Engine {
     Speculation speculation;
     Chore chore;                                        // for pauses, once a reply has been given
     std::chrono::milliseconds pause_before_chore{500};  // a program's next request comes sooner than this
+    PictureEncoder* encoder = nullptr;                  // if any request is to have pictures
   };
 
   Engine(Forward forward, PrefixCache& cache, Options options);
@@ -50,6 +51,7 @@ class Engine {
   bool is_interrupted() const;
   bool admit();
   void step();
+  void encode_for_a_while();
   bool is_wanted() const { return stopping_ || !arrivals_.empty() || !read_aheads_.empty(); }
 
   Forward forward_;

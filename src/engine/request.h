@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/pixels.h"
 #include "base/token_constraint.h"
 #include "engine/penalties.h"
 #include "ops/batch.h"
@@ -29,13 +30,15 @@ struct Request {
   std::optional<int> logprobs, prompt_logprobs;
   // Where to put the logits that follow each of the prompt's last few tokens. They must outlive the request.
   std::vector<std::span<float>> logits;
-  Scoring scoring = Scoring::kFull;  // of the reply's tokens
+  Scoring scoring = Scoring::kFull;     // of the reply's tokens
+  std::vector<PlacedPicture> pictures;  // in order
 };
 
 // Tokens that a request is expected to begin with, to compute when there is nothing else to do.
 struct ReadAhead {
   std::vector<Token> tokens;
-  std::vector<Token> superseded;  // the same conversation as it was generated
+  std::vector<Token> superseded;        // the same conversation as it was generated
+  std::vector<PlacedPicture> pictures;  // of both; they need no values, since none is encoded for this
 };
 
 }  // namespace qwick

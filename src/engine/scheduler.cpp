@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/prefix.h"
+#include "engine/pictures.h"
 
 namespace qwick {
 namespace {
@@ -18,26 +19,34 @@ constexpr size_t kMaxReadAheads = 32;
 
 int share_of(int rows, int parts) { return (rows + parts - 1) / parts; }
 
+bool is_at(const Sequence& sequence, const Pixels::Digest& digest) {
+  return sequence.picture_at_hand() != nullptr && sequence.picture_at_hand()->digest == digest;
+}
+
 }  // namespace
 
-Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward fold)
+Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward fold,
+                     const PictureEncoder* encoder)
     : cache_(cache),
       limits_{limits.rows, std::min(limits.sequences, limits.rows)},
       speculator_(std::move(speculation)),
-      fold_(std::move(fold)) {
+      fold_(std::move(fold)),
+      encoder_(encoder) {
   batch_.tokens.reserve(limits_.rows);
   batch_.positions.reserve(limits_.rows);
   batch_.outputs.reserve(limits_.rows);
 }
 
 void Scheduler::add(Request request, std::shared_ptr<TokenStream> stream) {
-  if (request.use_cache) drop_read_aheads_within(request.prompt);
-  sequences_.emplace_back(std::move(request), std::move(stream), cache_, statistics_, fold_);
+  if (request.use_cache) drop_read_aheads_within(cache_keys(request.prompt, request.pictures));
+  sequences_.emplace_back(std::move(request), std::move(stream), cache_, statistics_, fold_, encoder_);
 }
 
 // A busy engine may not read it for long, so what it supersedes is given up now.
 void Scheduler::add(ReadAhead read_ahead) {
   drop_cancelled();  // a reply that met a stop string is not in the cache until then
+  read_ahead.tokens = cache_keys(std::move(read_ahead.tokens), read_ahead.pictures);
+  read_ahead.superseded = cache_keys(std::move(read_ahead.superseded), read_ahead.pictures);
   cache_.demote(read_ahead.superseded, common_length(read_ahead.superseded, read_ahead.tokens));
   drop_read_aheads_within(read_ahead.tokens);
   if (read_aheads_.size() == kMaxReadAheads) read_aheads_.pop_front();
@@ -79,7 +88,7 @@ const Batch& Scheduler::schedule() {
   speculator_.add_drafts(sequences_, spare_rows);
   for (Sequence& sequence : sequences_) sequence.add_to(batch_);
   // The memory plan leaves room for any one request.
-  QWICK_ASSERT(batch_.rows() > 0);
+  QWICK_ASSERT(batch_.rows() > 0 || picture_to_encode() != nullptr);
   return batch_;
 }
 
@@ -138,12 +147,15 @@ void Scheduler::share_rows() {
 
 void Scheduler::schedule_read_ahead() {
   while (!reading_ && !read_aheads_.empty()) {
-    const auto& [tokens, superseded] = read_aheads_.front();
-    reading_.emplace(Request{.prompt = tokens, .max_tokens = 0}, nullptr, cache_, statistics_, fold_);
+    const auto& [tokens, superseded, pictures] = read_aheads_.front();
+    Request request = {.prompt = tokens, .max_tokens = 0};
+    request.pictures = pictures;
+    reading_.emplace(std::move(request), nullptr, cache_, statistics_, fold_, encoder_);
     const PrefixCache::Match match = reading_->find_in_cache();
     // If the conversation was evicted while this waited, reading it again would only push out a more recent one.
     const bool is_lost = read_aheads_.size() > 1 && match.reusable < common_length(superseded, tokens) / 2;
-    if (!is_lost && reading_->start(match) && reading_->pending_tokens() > 0) break;
+    const bool lacks_picture = !pictures.empty() && match.reusable < pictures.back().end();
+    if (!is_lost && !lacks_picture && reading_->start(match) && reading_->pending_tokens() > 0) break;
     reading_.reset();
     read_aheads_.pop_front();
   }
@@ -175,6 +187,34 @@ void Scheduler::abandon(const std::exception_ptr& failure) {
   const bool all = batch_.rows() == 0;
   sequences_.remove_if([&](Sequence& sequence) {
     if (sequence.scheduled_rows() == 0 && !all) return false;
+    sequence.stream().fail(failure);
+    return true;
+  });
+}
+
+const Pixels* Scheduler::picture_to_encode() const {
+  const Pixels* oldest = nullptr;
+  for (const Sequence& sequence : sequences_) {
+    const Pixels* picture = sequence.picture_at_hand();
+    if (picture != nullptr && encoder_->has_begun(*picture))
+      return encoder_->has_finished(*picture) ? nullptr : picture;
+    if (oldest == nullptr) oldest = picture;
+  }
+  return oldest;
+}
+
+void Scheduler::count_encoding(const Pixels& picture, double seconds) {
+  const bool is_finished = encoder_->has_finished(picture);
+  statistics_.encoded_pictures += is_finished ? 1 : 0;
+  const std::uint64_t pixels = is_finished ? picture.tokens() * kTokenPixels : 0;
+  for (Sequence& sequence : sequences_) {
+    if (is_at(sequence, picture.digest)) sequence.count_encoding({seconds, pixels});
+  }
+}
+
+void Scheduler::abandon(const Pixels& picture, const std::exception_ptr& failure) {
+  sequences_.remove_if([&, digest = picture.digest](Sequence& sequence) {
+    if (!is_at(sequence, digest)) return false;
     sequence.stream().fail(failure);
     return true;
   });

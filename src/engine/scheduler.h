@@ -20,19 +20,27 @@ struct StepLimits {
 class Scheduler {
  public:
   // It runs only two things itself: the MTP head while it schedules, and `fold` when a sequence with drafts stops.
-  Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward fold);
+  Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward fold,
+            const PictureEncoder* encoder = nullptr);
 
   void add(Request request, std::shared_ptr<TokenStream> stream);
   void add(ReadAhead read_ahead);
   bool idle() const { return sequences_.empty() && read_aheads_.empty(); }
   Statistics statistics() const;
 
-  // The next step. It is empty only when idle.
+  // The next step. It is empty only when idle, or when all wait for a picture.
   const Batch& schedule();
   // Call once that step has run.
   void commit();
   // Call instead if it failed. Its requests fail with it.
   void abandon(const std::exception_ptr& failure);
+
+  // Between steps: what the encoder should work on. Null if nothing, or if its last result is still being read.
+  const Pixels* picture_to_encode() const;
+  // One of these after that work.
+  void count_encoding(const Pixels& picture, double seconds);
+  void abandon(const Pixels& picture, const std::exception_ptr& failure);
+
   // Ends all work between steps, leaving what has been computed in the cache.
   void shut_down(const std::exception_ptr& failure);
 
@@ -49,6 +57,7 @@ class Scheduler {
   StepLimits limits_;
   Speculator speculator_;
   Forward fold_;
+  const PictureEncoder* encoder_;
   Statistics statistics_;
   std::list<Sequence> sequences_;      // in order of arrival
   std::deque<ReadAhead> read_aheads_;  // likewise

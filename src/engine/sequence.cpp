@@ -4,20 +4,22 @@
 #include <utility>
 
 #include "base/prefix.h"
+#include "engine/pictures.h"
 #include "engine/snapshot_plan.h"
 
 namespace qwick {
 
 Sequence::Sequence(Request request, std::shared_ptr<TokenStream> stream, PrefixCache& cache, Statistics& statistics,
-                   const Forward& fold)
+                   const Forward& fold, const PictureEncoder* encoder)
     : request_(std::move(request)),
       stream_(std::move(stream)),
       cache_(cache),
       statistics_(statistics),
       fold_(fold),
-      penalties_(request_.penalties, request_.prompt, request_.max_tokens) {
+      encoder_(encoder),
+      penalties_(request_.penalties, request_.prompt, request_.max_tokens),
+      tokens_(cache_keys(request_.prompt, request_.pictures)) {
   tokens_.reserve(request_.prompt.size() + request_.max_tokens);
-  tokens_ = request_.prompt;
   for (TokenLogprobs& sampled : sampled_) sampled.top.resize(request_.logprobs.value_or(0));
 }
 
@@ -96,11 +98,31 @@ void Sequence::finish() {
   if (request_.lasting_tokens && generated() > 0) cache_.demote(tokens_, *request_.lasting_tokens);
 }
 
+const Pixels* Sequence::picture_at_hand() const {
+  const auto next = std::ranges::upper_bound(request_.pictures, lease_.length, {}, &PlacedPicture::end);
+  return is_running_ && next != request_.pictures.end() && next->first <= lease_.length ? next->pixels.get() : nullptr;
+}
+
+void Sequence::count_encoding(const TokenStream::Encoding& encoding) {
+  if (generated() > 0) return;
+  stream_->encoding().seconds += encoding.seconds;
+  stream_->encoding().pixels += encoding.pixels;
+}
+
+int Sequence::first_token_to_encode() const {
+  for (const PlacedPicture& picture : request_.pictures) {
+    if (picture.end() > lease_.length && !encoder_->has_finished(*picture.pixels))
+      return std::max(picture.first, lease_.length);
+  }
+  return static_cast<int>(tokens_.size());
+}
+
 // State can be saved only between steps, so a step ends at the next snapshot.
 int Sequence::rows_wanted() const {
   if (!is_running_) return 0;
   const auto snapshot = std::ranges::upper_bound(snapshots_, lease_.length);
-  return (snapshot != snapshots_.end() ? *snapshot - lease_.length : pending_tokens()) - scheduled_rows_;
+  const int end = first_token_to_encode();
+  return (snapshot != snapshots_.end() ? std::min(*snapshot, end) : end) - lease_.length - scheduled_rows_;
 }
 
 int Sequence::take_rows(int most) {
@@ -138,6 +160,20 @@ void Sequence::ask_for_draft(Batch& batch, int level) {
 void Sequence::add_rows(Batch& batch, std::span<const Token> tokens, int past) const {
   batch.add_text(tokens, past, lease_.pages, lease_.slot);
   batch.sequences.back().accepted_drafts = unfolded_drafts_;
+  if (!request_.pictures.empty()) add_pictures(batch, past);
+}
+
+void Sequence::add_pictures(Batch& batch, int past) const {
+  const int first_row = batch.sequences.back().first_row, end = past + batch.sequences.back().rows;
+  for (int place = past, row = first_row; place < end; ++place, ++row) {
+    batch.positions[row] = position_of(place, request_.pictures);
+    if (place < prompt_length()) batch.tokens[row] = request_.prompt[place];
+  }
+  for (const PlacedPicture& picture : request_.pictures) {
+    for (int place = std::max(past, picture.first); place < std::min(end, picture.end()); ++place) {
+      batch.injections.emplace_back(encoder_->injection(place - picture.first)).row = first_row + place - past;
+    }
+  }
 }
 
 void Sequence::add_to(Batch& batch) {

@@ -9,6 +9,7 @@
 #include "engine/drafts.h"
 #include "engine/request.h"
 #include "engine/token_stream.h"
+#include "models/picture_encoder.h"
 #include "ops/batch.h"
 
 namespace qwick {
@@ -22,7 +23,7 @@ class Sequence {
  public:
   // `fold` is given only steps with no rows.
   Sequence(Request request, std::shared_ptr<TokenStream> stream, PrefixCache& cache, Statistics& statistics,
-           const Forward& fold);
+           const Forward& fold, const PictureEncoder* encoder);
   Sequence(const Sequence&) = delete;
   Sequence& operator=(const Sequence&) = delete;
   ~Sequence() { cache_.release(lease_); }
@@ -44,6 +45,10 @@ class Sequence {
   void set_aside();
   // The same, for good.
   void finish();
+
+  // The picture that its next token belongs to, if it is running.
+  const Pixels* picture_at_hand() const;
+  void count_encoding(const TokenStream::Encoding& encoding);
 
   // Until it gives a token, or reaches what another is waiting for.
   int tokens_to_go() const { return awaited_ > lease_.length ? awaited_ - lease_.length : pending_tokens(); }
@@ -68,6 +73,8 @@ class Sequence {
   int generated() const { return static_cast<int>(tokens_.size()) - prompt_length(); }
   int first_row_with_output() const;
   int reuse_limit() const;
+  int first_token_to_encode() const;
+  void add_pictures(Batch& batch, int past) const;
   int promise_snapshot_near(int length);
   void add_prompt_outputs(Batch& batch, int end);
   void add_rows(Batch& batch, std::span<const Token> tokens, int past) const;
@@ -83,8 +90,9 @@ class Sequence {
   PrefixCache& cache_;
   Statistics& statistics_;
   const Forward& fold_;
+  const PictureEncoder* encoder_;
   PenaltyTracker penalties_;
-  std::vector<Token> tokens_;
+  std::vector<Token> tokens_;  // as cache_keys() gives them
   Lease lease_;
   std::vector<int> snapshots_;  // lengths at which to save the recurrent state, in order
   // The constraint's for this step, with its bans at the start of banned_. The drafts are sampled under it too.

@@ -34,6 +34,12 @@ class TokenStream {
     DraftCounts drafts;                 // so far
   };
 
+  // The vision tower's work.
+  struct Encoding {
+    double seconds = 0;
+    std::uint64_t pixels = 0;
+  };
+
   explicit TokenStream(int max_tokens, std::function<void()> on_ready = {});
 
   // For the engine.
@@ -51,6 +57,7 @@ class TokenStream {
 
   // The engine's until the first token, and then the reader's.
   std::vector<TokenLogprobs>& prompt_logprobs() { return prompt_logprobs_; }
+  Encoding& encoding() { return encoding_; }
 
  private:
   void wake_reader();
@@ -64,6 +71,7 @@ class TokenStream {
   std::exception_ptr failure_;
   std::atomic<bool> cancelled_ = false;
   std::vector<TokenLogprobs> prompt_logprobs_;
+  Encoding encoding_;
 
   std::mutex on_ready_mutex_;  // apart, so that on_ready may take a lock which the reader holds while it reads
   std::function<void()> on_ready_;

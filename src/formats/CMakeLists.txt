@@ -10,6 +10,8 @@ qwick_library(formats
     # Other engines' exports.
     exports.cpp mnn_checkpoint.cpp mnn_graph.cpp mnn_tokenizer.cpp mnn_weights.cpp onnx_checkpoint.cpp onnx_graph.cpp
     transposed_rows.cpp
+    # Vision towers.
+    gguf_tower.cpp hf_tower.cpp mnn_tower.cpp tower.cpp
     # Our own file.
     convert.cpp head_file.cpp model_file.cpp model_plan.cpp model_sections.cpp random_model.cpp
   LINKS qwick_base qwick_quant)

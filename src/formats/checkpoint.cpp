@@ -38,6 +38,10 @@ void note_lost_head(const Error& error) {
 }  // namespace
 
 void CheckpointTensor::read_floats(int first_row, std::span<float> out) const {
+  if (floats) {
+    for (auto next = out.begin(); next != out.end();) next = std::ranges::copy(floats->read(first_row++), next).out;
+    return;
+  }
   encoding().to_floats(read_rows(*this, first_row, out.size()).get(), out);
   check_magnitudes(*stored, out);
 }
@@ -74,13 +78,13 @@ void CheckpointTensor::check_values() const {
     for (int row = 0; row < spec.rows; ++row) pack(row, 0, tile.data());
     return;
   }
-  std::vector<float> floats;
+  std::vector<float> row_values;
   std::vector<Block> blocks;
   for (int row = 0; row < spec.rows; row += kTileRows) {
     const size_t weights = static_cast<size_t>(std::min(kTileRows, spec.rows - row)) * spec.columns;
     if (is_float(format())) {
-      floats.resize(weights);
-      read_floats(row, floats);
+      row_values.resize(weights);
+      read_floats(row, row_values);
     } else {
       blocks.resize(weights / kBlockColumns);
       read_blocks(row, blocks);

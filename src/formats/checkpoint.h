@@ -29,13 +29,16 @@ struct CheckpointTensor {
   int interleaved_head_dim = 0;  // if set, rows i and i + dim / 2 of each head are stored as 2i and 2i + 1
   // In place of all that: a matrix that is not one run of a stored tensor, or a vector that has been read already.
   std::optional<RowSource> rows;
+  std::optional<FloatRows> floats;
   std::vector<float> values;
 
   const Encoding& encoding() const { return *stored->encoding; }
-  Format format() const { return rows ? rows->format : stored ? encoding().format : Format::kF32; }
+  Format format() const {
+    return rows ? rows->format : floats ? floats->format : stored ? encoding().format : Format::kF32;
+  }
 
-  // These fill `out` with whole rows of a stored matrix: the first if the encoding is a float type, the second if it is
-  // not.
+  // These fill `out` with whole rows of a matrix that has no `rows`: the first if its format is a float one, the
+  // second if it is not.
   void read_floats(int first_row, std::span<float> out) const;
   void read_blocks(int first_row, std::span<Block> out) const;
 

@@ -1,8 +1,11 @@
 #include "formats/config.h"
 
 #include <algorithm>
+#include <limits>
+#include <utility>
 
 #include "base/error.h"
+#include "base/pixels.h"
 #include "quant/format.h"
 
 namespace qwick {
@@ -23,6 +26,7 @@ class Validator {
     if (uses(config, LayerConfig::Mixer::kDeltaNet)) delta_net(config.delta_net);
     if (uses(config, LayerConfig::FeedForward::kMlp)) width("intermediate_size", config.mlp_width, kMaxWidth);
     if (uses(config, LayerConfig::FeedForward::kMixture)) mixture(config.mixture);
+    if (config.vision) vision(*config.vision, static_cast<int>(config.layers.size()));
 
     ModelConfig trimmed = config;
     clear_unused_parts(trimmed);
@@ -74,6 +78,25 @@ class Validator {
     }
   }
 
+  void vision(const VisionConfig& config, int text_layers) const {
+    constexpr int kMaxPositionSide = 128, kMaxVisionWidth = 1 << 13;
+    range("the vision tower's depth", config.layers, 1, kMaxLayers);
+    width("the vision tower's hidden_size", config.hidden_size, kMaxVisionWidth);
+    range("the vision tower's num_heads", config.heads, 1, kMaxHeads);
+    // Rotary pairs go half to rows and half to columns.
+    divides("four times the vision tower's num_heads", 4 * config.heads, "its hidden_size", config.hidden_size);
+    range("the vision tower's head size", config.head_dim(), 4, kMaxHeadDim);
+    range("the vision tower's intermediate_size", config.mlp_width, 1, kMaxWidth);
+    range("the side of the vision tower's position table", config.position_side, 1, kMaxPositionSide);
+    range("the number of deepstack_visual_indexes", config.deep_stack_layers.size(), 0, text_layers);
+    for (int next = 0; const int layer : config.deep_stack_layers) {
+      range("one of deepstack_visual_indexes", layer, std::exchange(next, layer), config.layers - 1);
+      ++next;
+    }
+    range("the preprocessor's longest_edge", config.max_pixels, kTokenPixels, std::numeric_limits<int>::max());
+    range("the preprocessor's shortest_edge", config.min_pixels, 0, config.max_pixels);
+  }
+
   void range(std::string_view name, double value, double least, double most) const {
     if (value >= least && value <= most) return;
     fail(ErrorKind::kBadModel, "{}: {} is {}, and must be from {} to {}", origin_, name, value, least, most);
@@ -109,7 +132,10 @@ bool can_have_mtp(const ModelConfig& config) {
   return uses(config, LayerConfig::Mixer::kAttention) && uses(config, LayerConfig::Mixer::kDeltaNet);
 }
 
+bool can_have_tower(const ModelConfig& config) { return config.attention.rope.sections[1] > 0; }
+
 void clear_unused_parts(ModelConfig& config) {
+  if (!can_have_tower(config)) config.vision.reset();
   if (!can_have_mtp(config)) config.mtp = false;
   if (!uses(config, LayerConfig::Mixer::kAttention)) config.attention = {};
   if (!uses(config, LayerConfig::Mixer::kDeltaNet)) config.delta_net = {};

@@ -70,6 +70,30 @@ struct LayerConfig {
   bool operator==(const LayerConfig&) const = default;
 };
 
+inline constexpr double kVisionRopeTheta = 10000;
+inline constexpr float kVisionNormEpsilon = 1e-6F;
+
+// The tower of Qwen3-VL and Qwen3.5. The sizes are the source's; our file pads heads and the MLP with zeros.
+struct VisionConfig {
+  int layers = 0;
+  int hidden_size = 0;
+  int heads = 0;
+  int mlp_width = 0;
+  int position_side = 0;               // of the square table of learned positions
+  std::vector<int> deep_stack_layers;  // ascending; each has a merger of its own
+  int min_pixels = 1 << 16;            // the preprocessor's bounds on a picture's area
+  int max_pixels = 1 << 24;
+
+  int head_dim() const { return hidden_size / heads; }
+  int padded_head_dim() const { return padded(head_dim()); }
+  int padded_mlp_width() const { return padded(mlp_width); }
+
+  bool operator==(const VisionConfig&) const = default;
+
+ private:
+  static int padded(int width) { return (width + 31) / 32 * 32; }
+};
+
 // Every supported architecture is a setting of this one decoder. Parts that no layer uses stay zero.
 struct ModelConfig {
   std::string architecture;  // Hugging Face's model_type, on which no mathematics depends
@@ -84,6 +108,7 @@ struct ModelConfig {
   DeltaNetConfig delta_net;
   MixtureConfig mixture;
   bool mtp = false;  // a head that drafts tokens: one attention layer, with the last layer's kind of feed-forward
+  std::optional<VisionConfig> vision;
 
   bool operator==(const ModelConfig&) const = default;
 };
@@ -104,6 +129,8 @@ bool uses(const ModelConfig& config, LayerConfig::Mixer mixer);
 bool uses(const ModelConfig& config, LayerConfig::FeedForward feed_forward);
 // An MTP head keeps its own keys and values beside the model's, and its hidden state beside the recurrent state.
 bool can_have_mtp(const ModelConfig& config);
+// A picture's tokens need three axes of positions.
+bool can_have_tower(const ModelConfig& config);
 void clear_unused_parts(ModelConfig& config);
 
 // Throws unless the decoder can run the config. Messages begin with `origin` and use config.json's field names.

@@ -9,6 +9,7 @@
 #include "formats/exports.h"
 #include "formats/model_plan.h"
 #include "formats/source_files.h"
+#include "formats/tower.h"
 #include "quant/quantize.h"
 
 namespace qwick {
@@ -24,7 +25,7 @@ void pack_rows(const CheckpointTensor& tensor, Format format, std::span<const fl
                int rows, std::byte* tiles) {
   const size_t columns = tensor.spec.columns;
   const auto tile_of = [&](int row) { return tiles + row / kTileRows * tile_bytes(format, tensor.spec.columns); };
-  if (is_float(tensor.encoding().format)) {
+  if (is_float(tensor.format())) {
     std::vector<float> values(rows * columns);
     tensor.read_floats(first_row, values);
     for (int row = 0; row < rows; ++row) {
@@ -106,6 +107,14 @@ class WeightWriter {
   std::vector<float> input_norm_;  // of the layer that is being written
 };
 
+// A time in the future would say so for ever.
+bool has_changed_since(const std::filesystem::path& file, const std::filesystem::path& other) {
+  std::error_code ignored;  // a missing file is the oldest of all
+  const auto time = std::filesystem::last_write_time(file, ignored);
+  return time > std::filesystem::last_write_time(other, ignored) &&
+         time <= std::filesystem::file_time_type::clock::now();
+}
+
 }  // namespace
 
 Checkpoint read_checkpoint(const ModelSource& source) {
@@ -131,6 +140,22 @@ bool might_gain_mtp_head(const ModelSource& source, const ModelFile& converted) 
   return checkpoint.config.mtp;
 }
 
+bool might_gain_tower(const ModelSource& source, const ModelFile& converted, const std::filesystem::path& path) {
+  using enum ModelSource::Kind;
+  if (!can_have_tower(converted.config())) return false;
+  if (source.kind == kSafetensors)
+    return converted.predates_towers() || has_changed_since(source.path / kPreprocessorFileName, path);
+  if (source.kind == kMnn) return converted.predates_towers() && is_present(source.path / kMnnTowerFileName);
+  const std::optional<std::filesystem::path> mmproj =
+      source.kind == kGguf ? find_mmproj_file(source.path) : std::nullopt;
+  if (!mmproj) return false;
+  if (converted.config().vision) return has_changed_since(*mmproj, path);
+  Checkpoint checkpoint = {.config = converted.config()};
+  add_tower(checkpoint, [&] { return find_gguf_tower(*mmproj, checkpoint.config); });
+  check_tower(checkpoint);
+  return checkpoint.config.vision.has_value();
+}
+
 bool has_f32_weights(const ModelSource& source) {
   return std::ranges::any_of(read_checkpoint(source).tensors, [](const CheckpointTensor& tensor) {
     const TensorSpec& spec = tensor.spec;
@@ -144,12 +169,18 @@ void convert(const ModelSource& source, Quantization quantization, const std::fi
   const bool is_fixed = !source.fixed_weights.empty();
   Checkpoint checkpoint = read_checkpoint(source);
   checkpoint.check_mtp_head();
+  check_tower(checkpoint);
   const ModelSettings settings{checkpoint.config, checkpoint.chat, weights_label(source, quantization)};
 
   std::vector<PlannedTensor> planned;
   planned.reserve(checkpoint.tensors.size());
+  bool is_quantized = false;
   for (const CheckpointTensor& tensor : checkpoint.tensors) {
-    planned.push_back(plan_tensor(tensor.spec, tensor.format(), is_fixed ? Quantization::kAsStored : quantization));
+    // A tower is bound by arithmetic, which is fastest in eight bits, and has too few weights for fewer to matter.
+    const Quantization wanted = tensor.spec.in_tower && is_quantized ? Quantization::kQ8
+                                : is_fixed                           ? Quantization::kAsStored
+                                                                     : quantization;
+    is_quantized |= !is_float(planned.emplace_back(plan_tensor(tensor.spec, tensor.format(), wanted)).format);
   }
   const ModelPlan plan = plan_model_file(settings, std::exchange(checkpoint.vocabulary, {}), planned);
 

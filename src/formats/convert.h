@@ -22,6 +22,8 @@ Checkpoint read_checkpoint(const ModelSource& source);
 
 // Whether it was converted by a release that left heads out, or before a head's file was put beside the source.
 bool might_gain_mtp_head(const ModelSource& source, const ModelFile& converted);
+// The same for a vision tower, or for one whose own file has changed. `path` is the converted file's.
+bool might_gain_tower(const ModelSource& source, const ModelFile& converted, const std::filesystem::path& path);
 
 // Whether Quantization::kBf16 would round any weights.
 bool has_f32_weights(const ModelSource& source);

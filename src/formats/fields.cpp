@@ -152,6 +152,7 @@ template bool Fields::try_get(const std::string&, double&) const;
 template bool Fields::try_get(const std::string&, std::string&) const;
 template bool Fields::try_get(const std::string&, std::vector<int>&) const;
 template bool Fields::try_get(const std::string&, std::vector<std::uint64_t>&) const;
+template bool Fields::try_get(const std::string&, std::vector<float>&) const;
 template bool Fields::try_get(const std::string&, std::vector<std::string>&) const;
 
 template void Fields::set(const std::string&, const bool&);

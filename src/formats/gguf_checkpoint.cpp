@@ -11,6 +11,7 @@
 #include "formats/gguf_tokenizer.h"
 #include "formats/source.h"
 #include "formats/source_files.h"
+#include "formats/tower.h"
 
 namespace qwick {
 namespace {
@@ -187,6 +188,9 @@ Checkpoint read_gguf_checkpoint(const std::filesystem::path& path) {
     checkpoint.add_mtp_head([&](const TensorSpec& spec) { return finder.take(spec); });
   } else if (const std::optional<std::filesystem::path> separate = find_mtp_file(path)) {
     add_separate_mtp_head(*separate, architecture, checkpoint);
+  }
+  if (const std::optional<std::filesystem::path> mmproj = find_mmproj_file(path)) {
+    add_tower(checkpoint, [&] { return find_gguf_tower(*mmproj, config); });
   }
   const int blocks = metadata.get<int>(fmt::format("{}.block_count", architecture.gguf_name));
   directory.require_rest_skippable([&](const std::string& name) {

@@ -228,6 +228,15 @@ std::vector<std::string> GgufFile::read_strings(const std::string& key) const {
   return items;
 }
 
+std::vector<float> GgufFile::read_floats(const std::string& key) const {
+  const auto found = arrays_.find(key);
+  if (found == arrays_.end() || found->second.type != ValueType::kF32) metadata_.reject(key, "an array of floats");
+  Cursor cursor(*file_, found->second.offset, key);
+  std::vector<float> items(found->second.count);
+  for (float& item : items) item = cursor.read<float>();
+  return items;
+}
+
 std::vector<int> GgufFile::read_integers(const std::string& key) const {
   constexpr std::string_view kExpected = "an array of 32-bit integers";
   const auto found = arrays_.find(key);

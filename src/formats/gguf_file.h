@@ -24,6 +24,7 @@ class GgufFile {
   const Fields& metadata() const { return metadata_; }
   std::vector<std::string> read_strings(const std::string& key) const;
   std::vector<int> read_integers(const std::string& key) const;
+  std::vector<float> read_floats(const std::string& key) const;
 
   const std::vector<StoredTensor>& tensors() const { return tensors_; }
 

@@ -9,6 +9,7 @@
 #include "formats/source_files.h"
 #include "formats/tensor_directory.h"
 #include "formats/tokenizer_json.h"
+#include "formats/tower.h"
 
 namespace qwick {
 namespace {
@@ -56,6 +57,8 @@ void find_tensors(const fs::path& folder, const Fields& top, Checkpoint& checkpo
   };
   for_each_tensor(config, [&](const TensorSpec& spec) { checkpoint.tensors.push_back(take(spec)); });
   if (directory.contains("mtp.fc.weight")) checkpoint.add_mtp_head(take);
+  if (directory.contains("model.visual.pos_embed.weight"))
+    add_tower(checkpoint, [&] { return find_hf_tower(folder, top, directory); });
   // The vision tower and the MTP head do not change the text. Some tied models store their head a second time, and
   // some old ones their RoPE frequencies.
   directory.require_rest_skippable([&](const std::string& name) {

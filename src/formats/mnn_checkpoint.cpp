@@ -6,7 +6,9 @@
 #include "formats/exports.h"
 #include "formats/mnn_tokenizer.h"
 #include "formats/mnn_weights.h"
+#include "formats/source.h"
 #include "formats/source_files.h"
+#include "formats/tower.h"
 
 namespace qwick {
 namespace {
@@ -307,6 +309,9 @@ Checkpoint read_mnn_checkpoint(const fs::path& folder) {
   const Fields runtime = Fields::read_if_present(folder / "config.json");
   const Fields settings = Fields::read(folder / "llm_config.json");
   Checkpoint checkpoint = Importer(folder, runtime, settings).read();
+  if (const fs::path graph = folder / kMnnTowerFileName; is_present(graph)) {
+    add_tower(checkpoint, [&] { return find_mnn_tower(graph, settings); });
+  }
 
   // Older exports have only a pattern for a turn.
   const bool is_chat_ml =

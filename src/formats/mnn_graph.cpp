@@ -1,5 +1,7 @@
 #include "formats/mnn_graph.h"
 
+#include <algorithm>
+
 #include "formats/byte_reader.h"
 #include "formats/source_files.h"
 
@@ -85,8 +87,9 @@ Values read_values(const Table& table, int held, int external) {
 
 Linear read_convolution(const Table& table) {
   const Table common = table.table(0), quantization = table.table(3);
+  const auto side = [&](int field) { return std::max(common.scalar<unsigned>(field), 1U); };
   return {.outputs = common.scalar<int>(10),
-          .inputs = common.scalar<int>(11),
+          .inputs = static_cast<int>(common.scalar<unsigned>(11) * side(2) * side(3)),
           .external = table.list<std::vector<std::int64_t>>(6),
           .type = quantization.scalar<int>(2),
           .lowest_level = quantization.scalar<int>(8),
@@ -96,7 +99,14 @@ Linear read_convolution(const Table& table) {
 }
 
 Norm read_layer_norm(const Table& table) {
-  return {.epsilon = table.scalar<float>(1), .weights = read_values(table, 2, 5), .is_rms = table.flag(6)};
+  Norm norm = {.epsilon = table.scalar<float>(1),
+               .weights = read_values(table, 2, 5),
+               .biases = {table.list<std::vector<float>>(3)},
+               .is_rms = table.flag(6)};
+  if (const std::vector<std::int64_t>& place = norm.weights.external; place.size() > 2) {
+    norm.biases.external = {static_cast<std::int64_t>(static_cast<std::uint64_t>(place[0]) + place[1]), place[2]};
+  }
+  return norm;
 }
 
 Rope read_rope(const Table& table) {

@@ -22,7 +22,7 @@ struct Constant {
 
 struct Linear {
   int outputs = 0;
-  int inputs = 0;
+  int inputs = 0;                      // times the area of the kernel
   std::vector<std::int64_t> external;  // an offset, and the bytes of the weights, the scales and the biases
   int type = 0;                        // 1: codes; 3: f16
   int lowest_level = 0;                // where it is below 1, an offset belongs to that level and not to 0
@@ -33,7 +33,7 @@ struct Linear {
 
 struct Norm {
   float epsilon = 0;
-  Values weights;  // if external, the biases follow
+  Values weights, biases;
   bool is_rms = false;
 };
 

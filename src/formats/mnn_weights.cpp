@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "formats/byte_reader.h"
-#include "formats/config.h"
 #include "formats/source_files.h"
 
 namespace qwick::mnn {
@@ -50,10 +49,11 @@ int WeightFile::read_header(const StoredTensor& weights, const Linear& linear) c
   constexpr std::uint64_t kLongest = 266;
   const std::vector<std::uint8_t> bytes = weights.read_bytes(0, std::min(kLongest, weights.bytes()));
   ByteReader header({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, file_->path().native());
-  const auto size = [&]() -> int {
+  const auto size = [&]() -> std::int64_t {
     return linear.has_wide_shape ? header.read<std::int32_t>() : header.read<std::uint16_t>();
   };
-  if (header.read<std::uint8_t>() != 2 || size() != linear.outputs || size() != linear.inputs) {
+  // The converter, which writes the towers, counts groups and their length in place of rows and columns.
+  if (header.read<std::uint8_t>() != 2 || size() * size() != std::int64_t{linear.outputs} * linear.inputs) {
     weights.fail_because(ErrorKind::kBadModel, "is not where the graph says, so the two files are not of one export");
   }
   const int levels = (header.read<std::uint8_t>() + 255) % 256 + 1,
@@ -67,29 +67,54 @@ int WeightFile::read_header(const StoredTensor& weights, const Linear& linear) c
   return bits;
 }
 
-RowSource WeightFile::matrix(const std::string& name, const Linear& linear) const {
+// Empty if the matrix is stored as f16.
+std::optional<CodeLayout> WeightFile::layout_of(const std::string& name, const Linear& linear) const {
   if (linear.external.size() < 4 || (linear.type != kCodes && linear.type != kHalves)) {
     fail(ErrorKind::kUnsupported, "{}: {} is not stored there as codes or as f16", file_->path().string(), name);
   }
   const StoredTensor weights = extent(name, kBytes, linear.external[0], linear.external[1]);
-  if (linear.type == kHalves) return floats(name, "F16", weights.offset, linear.outputs, linear.inputs);
+  if (linear.type == kHalves) return std::nullopt;
   const int bits = read_header(weights, linear);
   const std::uint64_t end = weights.offset + weights.bytes();
   constexpr int kOldestLowestLevel = -128;  // meant by exports that predate the field
   const int lowest = linear.lowest_level == 0 ? kOldestLowestLevel : linear.lowest_level;
-  return codes(name, {.rows = linear.outputs,
-                      .columns = linear.inputs,
-                      .bits = bits,
-                      .codes_offset = end - static_cast<std::uint64_t>(linear.outputs) * linear.inputs * bits / 8,
-                      .scales_offset = end,
-                      .scale_bytes = static_cast<std::uint64_t>(linear.external[2]),
-                      .has_offsets = linear.has_offsets,
-                      .has_half_scales = linear.has_half_scales,
-                      .offset_level = std::min(0, lowest)});
+  return CodeLayout{.rows = linear.outputs,
+                    .columns = linear.inputs,
+                    .bits = bits,
+                    .codes_offset = end - static_cast<std::uint64_t>(linear.outputs) * linear.inputs * bits / 8,
+                    .scales_offset = end,
+                    .scale_bytes = static_cast<std::uint64_t>(linear.external[2]),
+                    .has_offsets = linear.has_offsets,
+                    .has_half_scales = linear.has_half_scales,
+                    .offset_level = std::min(0, lowest)};
+}
+
+RowSource WeightFile::matrix(const std::string& name, const Linear& linear) const {
+  const std::optional<CodeLayout> layout = layout_of(name, linear);
+  return layout ? codes(name, *layout) : floats(name, "F16", linear.external[0], linear.outputs, linear.inputs);
+}
+
+FloatRows WeightFile::float_rows(const std::string& name, const Linear& linear) const {
+  const std::optional<CodeLayout> layout = layout_of(name, linear);
+  const std::optional<GroupedRows> coded = layout ? std::optional(grouped_rows(name, *layout)) : std::nullopt;
+  const std::uint64_t columns = linear.inputs;
+  const StoredTensor tensor =
+      coded ? *coded->shape.parts[0] : extent(name, "F16", linear.external[0], 2 * columns * linear.outputs);
+  return {Format::kF16, [=](int row) {
+            std::vector<float> values = coded ? weights_of(coded->read(row), coded->grouping, static_cast<int>(columns))
+                                              : tensor.read_floats(row * columns, columns);
+            check_magnitudes(tensor, values);
+            return values;
+          }};
+}
+
+RowSource WeightFile::codes(const std::string& name, const CodeLayout& layout) const {
+  const GroupedRows rows = grouped_rows(name, layout);
+  return with_grouped_rows(rows.shape, rows.grouping, [read = rows.read] { return read; });
 }
 
 // The exporter halves a group until it divides the row, yet records the size that was asked for. So it is worked out.
-RowSource WeightFile::codes(const std::string& name, const CodeLayout& layout) const {
+WeightFile::GroupedRows WeightFile::grouped_rows(const std::string& name, const CodeLayout& layout) const {
   const std::uint64_t rows = layout.rows, row_bytes = static_cast<std::uint64_t>(layout.columns) * layout.bits / 8;
   const auto packed = std::make_shared<const StoredTensor>(extent(name, kBytes, layout.codes_offset, rows * row_bytes));
   const auto factors = std::make_shared<const StoredTensor>(
@@ -109,8 +134,7 @@ RowSource WeightFile::codes(const std::string& name, const CodeLayout& layout) c
     }
     return result;
   };
-  return with_grouped_rows({.rows = layout.rows, .columns = layout.columns, .parts = {packed, factors}}, grouping,
-                           [read] { return GroupedRowReader(read); });
+  return {{.rows = layout.rows, .columns = layout.columns, .parts = {packed, factors}}, grouping, read};
 }
 
 RowSource WeightFile::floats(const std::string& name, const char* type, std::uint64_t offset, int rows,
@@ -128,9 +152,9 @@ std::vector<float> WeightFile::biases(const std::string& name, const Linear& lin
 
 std::vector<float> WeightFile::vector(const std::string& name, const Values& values) const {
   if (values.external.size() < 2) return values.held;
+  constexpr std::uint64_t kMostValues = 1 << 24;  // a vision tower's table of positions has under three million
   const StoredTensor tensor = extent(name, "F32", values.external[0], values.external[1]);
-  if (tensor.shape[0] > std::uint64_t{kMaxWidth} * kMaxConvKernel)
-    tensor.fail_because(ErrorKind::kBadModel, "is too long for a vector");
+  if (tensor.shape[0] > kMostValues) tensor.fail_because(ErrorKind::kBadModel, "is too long for a vector");
   return tensor.read_floats();
 }
 

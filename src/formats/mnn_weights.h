@@ -25,6 +25,7 @@ class WeightFile {
   explicit WeightFile(const std::filesystem::path& path);
 
   RowSource matrix(const std::string& name, const Linear& linear) const;
+  FloatRows float_rows(const std::string& name, const Linear& linear) const;
   RowSource codes(const std::string& name, const CodeLayout& layout) const;
   RowSource floats(const std::string& name, const char* type, std::uint64_t offset, int rows, int columns) const;
 
@@ -32,6 +33,14 @@ class WeightFile {
   std::vector<float> vector(const std::string& name, const Values& values) const;
 
  private:
+  struct GroupedRows {
+    RowSource shape;
+    Grouping grouping;
+    GroupedRowReader read;
+  };
+
+  std::optional<CodeLayout> layout_of(const std::string& name, const Linear& linear) const;
+  GroupedRows grouped_rows(const std::string& name, const CodeLayout& layout) const;
   StoredTensor extent(const std::string& name, const char* type, std::uint64_t offset, std::uint64_t bytes) const;
   int read_header(const StoredTensor& weights, const Linear& linear) const;
 

@@ -97,7 +97,10 @@ struct ModelFile::Contents {
 
   void claim(std::uint64_t offset, std::uint64_t size, std::string_view name) {
     if (offset % layout::kAlignment != 0) damaged(fmt::format("tensor {} is not aligned", name));
-    (name.starts_with("mtp.") ? mtp_bytes : weight_bytes) += layout::slice(bytes, offset, size, origin, name).size();
+    std::uint64_t& total = name.starts_with("mtp.")      ? mtp_bytes
+                           : name.starts_with("visual.") ? tower_bytes
+                                                         : weight_bytes;
+    total += layout::slice(bytes, offset, size, origin, name).size();
   }
 
   [[noreturn]] void damaged(std::string_view finding) const { layout::fail_damaged(origin, finding); }
@@ -124,6 +127,7 @@ struct ModelFile::Contents {
   std::unordered_map<std::string_view, Entry> tensors;
   std::uint64_t weight_bytes = 0;
   std::uint64_t mtp_bytes = 0;
+  std::uint64_t tower_bytes = 0;
 };
 
 ModelFile::ModelFile(const std::filesystem::path& path)
@@ -147,6 +151,8 @@ const ChatSettings& ModelFile::chat_settings() const { return contents_->setting
 const std::string& ModelFile::weights_label() const { return contents_->settings.weights_label; }
 std::uint64_t ModelFile::weight_bytes() const { return contents_->weight_bytes; }
 std::uint64_t ModelFile::mtp_bytes() const { return contents_->mtp_bytes; }
+std::uint64_t ModelFile::tower_bytes() const { return contents_->tower_bytes; }
+bool ModelFile::predates_towers() const { return contents_->settings.predates_towers; }
 bool ModelFile::predates_mtp() const { return contents_->settings.predates_mtp; }
 
 Vocabulary ModelFile::read_vocabulary() const {

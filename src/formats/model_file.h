@@ -36,9 +36,12 @@ class ModelFile {
   const ModelConfig& config() const;
   const ChatSettings& chat_settings() const;
   const std::string& weights_label() const;  // as weights_label() of source.h gives it
-  std::uint64_t weight_bytes() const;        // without the MTP head
+  std::uint64_t weight_bytes() const;        // without the MTP head and the vision tower
   std::uint64_t mtp_bytes() const;
-  bool predates_mtp() const;  // its source may have a head that it lacks
+  std::uint64_t tower_bytes() const;
+  // Its source may have such a part, which it lacks.
+  bool predates_mtp() const;
+  bool predates_towers() const;
   // Fast enough for every start. Ids in it are in range, and it has at most config().vocabulary_size tokens.
   Vocabulary read_vocabulary() const;
 

@@ -53,7 +53,7 @@ std::uint64_t converted_bytes(const ModelConfig& config, Quantization quantizati
   Allocator allocator;
   for_each_tensor(config, [&](const TensorSpec& spec) {
     PlannedTensor tensor = plan_tensor(spec, Format::kBf16, quantization);
-    place(tensor, allocator);
+    if (!spec.in_tower) place(tensor, allocator);
   });
   return allocator.end();
 }

@@ -21,7 +21,7 @@ struct PlannedTensor {
 };
 
 PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization quantization);
-// The weights of a BF16 checkpoint after conversion.
+// The weights of a BF16 checkpoint after conversion, without its vision tower.
 std::uint64_t converted_bytes(const ModelConfig& config, Quantization quantization);
 
 struct ModelPlan {

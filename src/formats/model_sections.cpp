@@ -58,6 +58,16 @@ void for_each_key(Settings& settings, const Visit& visit) {
   visit("mixture.expert_width", config.mixture.expert_width);
   visit("mixture.shared_expert_width", config.mixture.shared_expert_width);
   visit("mixture.renormalize", config.mixture.renormalize);
+  if (auto& vision = config.vision) {
+    visit("vision.layers", vision->layers);
+    visit("vision.hidden_size", vision->hidden_size);
+    visit("vision.heads", vision->heads);
+    visit("vision.mlp_width", vision->mlp_width);
+    visit("vision.position_side", vision->position_side);
+    visit("vision.deep_stack_layers", vision->deep_stack_layers);
+    visit("vision.min_pixels", vision->min_pixels);
+    visit("vision.max_pixels", vision->max_pixels);
+  }
   visit("chat_template", settings.chat.chat_template);
   visit("bos_token", settings.chat.bos_token);
   visit("eos_token", settings.chat.eos_token);
@@ -107,6 +117,7 @@ std::string encode_settings(const ModelSettings& settings) {
     feed_forwards.emplace_back(kFeedForwardNames.at(static_cast<size_t>(layer.feed_forward)));
   }
   if (can_have_mtp(settings.config)) fields.set("mtp", settings.config.mtp);
+  if (can_have_tower(settings.config)) fields.set("vision", settings.config.vision.has_value());
   fields.set("mixers", mixers);
   fields.set("feed_forwards", feed_forwards);
   fields.set("stop_tokens", settings.chat.stop_tokens);
@@ -118,10 +129,12 @@ ModelSettings decode_settings(std::string_view bytes, const std::string& origin)
   const Fields fields = Fields::parse(bytes, origin);
   ModelSettings settings;
   if (fields.has("yarn.factor")) settings.config.attention.rope.yarn.emplace();
+  if (fields.get_or("vision", false)) settings.config.vision.emplace();
   for_each_key(settings, [&]<class T>(const char* key, T& value) { value = fields.get<T>(key); });
   settings.config.layers = decode_layers(fields);
   settings.config.mtp = fields.get_or("mtp", false);
   settings.predates_mtp = can_have_mtp(settings.config) && !fields.has("mtp");
+  settings.predates_towers = can_have_tower(settings.config) && !fields.has("vision");
   validate(settings.config, origin);
   settings.chat.stop_tokens = read_token_ids(fields, "stop_tokens", settings.config.vocabulary_size);
   settings.chat.sampling = read_sampling_hints(fields, {});

@@ -10,15 +10,6 @@
 namespace qwick {
 namespace {
 
-std::vector<float> weights_of(const GroupedRow& row, const Grouping& grouping, int columns) {
-  std::vector<float> weights(columns);
-  for (int column = 0; column < columns; ++column) {
-    const int group = column / grouping.columns, level = row.codes[column] - (1 << (grouping.bits - 1));
-    weights[column] = row.scales[group] * level + (grouping.has_offsets ? row.offsets[group] : 0);
-  }
-  return weights;
-}
-
 std::vector<Block> blocks_of(const GroupedRow& row, const Grouping& grouping, Format format, int columns) {
   const int middle = 1 << (grouping.bits - 1);
   const int raise = grouping.has_offsets ? 0 : traits(format).zero - middle;
@@ -35,6 +26,15 @@ std::vector<Block> blocks_of(const GroupedRow& row, const Grouping& grouping, Fo
 }
 
 }  // namespace
+
+std::vector<float> weights_of(const GroupedRow& row, const Grouping& grouping, int columns) {
+  std::vector<float> weights(columns);
+  for (int column = 0; column < columns; ++column) {
+    const int group = column / grouping.columns, level = row.codes[column] - (1 << (grouping.bits - 1));
+    weights[column] = row.scales[group] * level + (grouping.has_offsets ? row.offsets[group] : 0);
+  }
+  return weights;
+}
 
 void check_magnitudes(const StoredTensor& tensor, std::span<const float> values, float limit) {
   int sound = 0;  // counted first, because a loop that cannot throw vectorises

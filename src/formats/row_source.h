@@ -23,6 +23,12 @@ struct RowSource {
 };
 
 using FloatRowReader = std::function<std::vector<float>(int row)>;
+// A matrix of any width, with values that have been checked.
+struct FloatRows {
+  Format format = Format::kF32;  // the float format that suits them
+  FloatRowReader read;
+};
+
 // These complete a source that has its sizes and its parts.
 RowSource with_float_rows(RowSource source, Format format, std::function<FloatRowReader()> open);
 
@@ -36,6 +42,7 @@ struct GroupedRow {
   std::vector<std::uint8_t> codes;
   std::vector<float> scales, offsets;
 };
+std::vector<float> weights_of(const GroupedRow& row, const Grouping& grouping, int columns);
 using GroupedRowReader = std::function<GroupedRow(int row)>;
 // The codes are kept if one of our formats can hold them. Otherwise the weights are rounded to eight bits.
 RowSource with_grouped_rows(RowSource source, const Grouping& grouping, std::function<GroupedRowReader()> open);

@@ -155,6 +155,22 @@ std::string folder_name(const fs::path& folder) {
   return name.starts_with("models--") ? name.substr(name.rfind("--") + 2) : name;
 }
 
+// Hubs keep a split GGUF in a folder named for its type, so files one higher count as beside it too.
+std::optional<fs::path> find_beside(const fs::path& gguf, const std::string& prefix, decltype(find_mtp_name) choose) {
+  const fs::path folder = gguf.parent_path(), twin = folder / (prefix + gguf.filename().string());
+  std::vector<std::string> paths;
+  const auto add_files_of = [&](const fs::path& place) {
+    std::error_code error;
+    for (fs::directory_iterator entry(place, error), end; !error && entry != end; entry.increment(error)) {
+      paths.push_back(entry->path());
+    }
+  };
+  if (is_present(twin)) paths.push_back(twin);  // a folder may let a file be read and not itself
+  add_files_of(folder);
+  if (folder.filename() == gguf_type(gguf.native())) add_files_of(folder.parent_path());
+  return choose(gguf.native(), paths);
+}
+
 }  // namespace
 
 std::optional<fs::path> find_bare_config(const fs::path& path) {
@@ -168,15 +184,10 @@ std::optional<fs::path> find_bare_config(const fs::path& path) {
   return std::ranges::any_of(list_folder(config.parent_path()), is_weights) ? std::nullopt : std::optional(config);
 }
 
-std::optional<fs::path> find_mtp_file(const fs::path& gguf) {
-  std::vector<std::string> names = {"mtp-" + gguf.filename().string()};
-  if (!is_present(gguf.parent_path() / names[0])) names.clear();
-  std::error_code error;  // a folder may let a file be read and not itself
-  for (fs::directory_iterator entry(gguf.parent_path(), error), end; !error && entry != end; entry.increment(error)) {
-    names.push_back(entry->path().filename());
-  }
-  const std::optional<std::string> name = find_mtp_name(gguf.filename().string(), names);
-  return name ? std::optional(gguf.parent_path() / *name) : std::nullopt;
+std::optional<fs::path> find_mtp_file(const fs::path& gguf) { return find_beside(gguf, "mtp-", find_mtp_name); }
+
+std::optional<fs::path> find_mmproj_file(const fs::path& gguf) {
+  return find_beside(gguf, "mmproj-", find_mmproj_name);
 }
 
 ModelSource find_source(const fs::path& path) {

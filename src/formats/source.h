@@ -17,6 +17,8 @@ struct ModelSource {
 };
 
 inline constexpr const char* kConvertedFileName = "model.qwick";  // in a folder that `convert` wrote
+inline constexpr const char* kPreprocessorFileName = "preprocessor_config.json";
+inline constexpr const char* kMnnTowerFileName = "visual.mnn";
 
 // Takes a folder, the config in a folder, any part of a GGUF, or our own file.
 ModelSource find_source(const std::filesystem::path& path);
@@ -24,8 +26,9 @@ ModelSource find_source(const std::filesystem::path& path);
 // For a .json file, or a folder with a config.json, if there are no weights beside it.
 std::optional<std::filesystem::path> find_bare_config(const std::filesystem::path& path);
 
-// The MTP head that lies beside a GGUF file.
+// The MTP head and the vision tower that lie beside a GGUF file.
 std::optional<std::filesystem::path> find_mtp_file(const std::filesystem::path& gguf);
+std::optional<std::filesystem::path> find_mmproj_file(const std::filesystem::path& gguf);
 
 // The name of its folder or file, in characters that are safe anywhere.
 std::string readable_name(const ModelSource& source);

@@ -1,6 +1,7 @@
 #include "formats/tensor_spec.h"
 
 #include "base/fmt.h"
+#include "base/pixels.h"
 
 namespace qwick {
 namespace {
@@ -13,6 +14,7 @@ struct Scope {
   std::optional<int> layer;
   std::optional<int> expert;
   bool in_mtp = false;
+  bool in_tower = false;
 
   void add(std::string_view part, TensorRole role, int rows, int columns) const {
     visit({.part = part,
@@ -21,7 +23,8 @@ struct Scope {
            .columns = columns,
            .layer = layer,
            .expert = expert,
-           .in_mtp = in_mtp});
+           .in_mtp = in_mtp,
+           .in_tower = in_tower});
   }
 };
 
@@ -95,9 +98,36 @@ void list_layer(const ModelConfig& config, const LayerConfig& kinds, const Scope
   }
 }
 
+void list_tower_block(const VisionConfig& config, const Scope& block) {
+  const int hidden = config.hidden_size, heads = config.heads * config.padded_head_dim();
+  block.add("blocks.#.norm1.weight", kPlain, 1, hidden);
+  block.add("blocks.#.norm1.bias", kPlain, 1, hidden);
+  block.add("blocks.#.attn.k.weight", kProjection, heads, hidden);
+  block.add("blocks.#.attn.k.bias", kPlain, 1, heads);
+  block.add("blocks.#.attn.v.weight", kProjection, heads, hidden);
+  block.add("blocks.#.attn.v.bias", kPlain, 1, heads);
+  block.add("blocks.#.attn.q.weight", kProjection, heads, hidden);
+  block.add("blocks.#.attn.q.bias", kPlain, 1, heads);
+  block.add("blocks.#.attn.proj.weight", kProjection, hidden, heads);
+  block.add("blocks.#.attn.proj.bias", kPlain, 1, hidden);
+  block.add("blocks.#.norm2.weight", kPlain, 1, hidden);
+  block.add("blocks.#.norm2.bias", kPlain, 1, hidden);
+  block.add("blocks.#.mlp.linear_fc1.weight", kProjection, config.padded_mlp_width(), hidden);
+  block.add("blocks.#.mlp.linear_fc1.bias", kPlain, 1, config.padded_mlp_width());
+  block.add("blocks.#.mlp.linear_fc2.weight", kProjection, hidden, config.padded_mlp_width());
+  block.add("blocks.#.mlp.linear_fc2.bias", kPlain, 1, hidden);
+}
+
 }  // namespace
 
+std::string numbered(std::string_view pattern, int number) {
+  std::string name(pattern);
+  const size_t place = name.find('#');
+  return place == std::string::npos ? name : name.replace(place, 1, std::to_string(number));
+}
+
 std::string TensorSpec::name() const {
+  if (in_tower) return "visual." + numbered(part, layer.value_or(0));
   const char* root = in_mtp ? "mtp." : "";
   if (expert) return fmt::format("{}layers.{}.mlp.experts.{}.{}", root, *layer, *expert, part);
   return layer ? fmt::format("{}layers.{}.{}", root, *layer, part) : fmt::format("{}{}", root, part);
@@ -112,6 +142,7 @@ void for_each_tensor(const ModelConfig& config, const std::function<void(const T
   model.add("norm.weight", kNorm, 1, hidden);
   if (!config.tied_embeddings) model.add("lm_head.weight", kTokenTable, config.vocabulary_size, hidden);
   if (config.mtp) for_each_mtp_tensor(config, visit);
+  if (config.vision) for_each_tower_tensor(config, visit);
 }
 
 void for_each_mtp_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit) {
@@ -123,6 +154,32 @@ void for_each_mtp_tensor(const ModelConfig& config, const std::function<void(con
   list_layer(config, {LayerConfig::Mixer::kAttention, config.layers.back().feed_forward},
              {.visit = visit, .layer = 0, .in_mtp = true});
   head.add("norm.weight", kNorm, 1, hidden);
+}
+
+void for_each_tower_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit) {
+  const VisionConfig& vision = *config.vision;
+  const int hidden = vision.hidden_size, joined = 4 * hidden;
+  const Scope tower{.visit = visit, .in_tower = true};
+  tower.add("patch_embed.proj.weight", kGate, hidden, 3 * kPatchSide * kPatchSide);
+  tower.add("patch_embed.proj.bias", kPlain, 1, hidden);
+  tower.add("pos_embed.weight", kPlain, 1, vision.position_side * vision.position_side * hidden);
+  for (int layer = 0; layer < vision.layers; ++layer)
+    list_tower_block(vision, {.visit = visit, .layer = layer, .in_tower = true});
+  for (int index = 0; index < std::ssize(vision.deep_stack_layers); ++index) {
+    const Scope merger{.visit = visit, .layer = index, .in_tower = true};
+    merger.add("deepstack_merger_list.#.norm.weight", kPlain, 1, joined);
+    merger.add("deepstack_merger_list.#.norm.bias", kPlain, 1, joined);
+    merger.add("deepstack_merger_list.#.linear_fc1.weight", kProjection, joined, joined);
+    merger.add("deepstack_merger_list.#.linear_fc1.bias", kPlain, 1, joined);
+    merger.add("deepstack_merger_list.#.linear_fc2.weight", kProjection, config.hidden_size, joined);
+    merger.add("deepstack_merger_list.#.linear_fc2.bias", kPlain, 1, config.hidden_size);
+  }
+  tower.add("merger.norm.weight", kPlain, 1, hidden);
+  tower.add("merger.norm.bias", kPlain, 1, hidden);
+  tower.add("merger.linear_fc1.weight", kProjection, joined, joined);
+  tower.add("merger.linear_fc1.bias", kPlain, 1, joined);
+  tower.add("merger.linear_fc2.weight", kProjection, config.hidden_size, joined);
+  tower.add("merger.linear_fc2.bias", kPlain, 1, config.hidden_size);
 }
 
 }  // namespace qwick

@@ -16,7 +16,7 @@ enum class TensorRole {
   kProjection,
   kJoin,           // the MTP head's input, through which all that it knows must pass
   kQueryKeyValue,  // a projection of attention, which reads its layer's input norm
-  kGate,           // a few rows that steer many values: routers, and DeltaNet's decay and write strength
+  kGate,  // a few rows that steer many values: routers, DeltaNet's decay and write strength, the patches' input
   // Vectors.
   kNorm,         // an RMS norm that some checkpoints store zero-centred
   kDecay,        // -exp(A_log)
@@ -33,6 +33,7 @@ struct TensorSpec {
   std::optional<int> layer;
   std::optional<int> expert;
   bool in_mtp = false;
+  bool in_tower = false;  // its part is then the whole name, with # for the layer
 
   std::string name() const;
   bool is_matrix() const { return role <= TensorRole::kGate; }
@@ -43,7 +44,11 @@ struct TensorSpec {
 
 // The one list of a model's tensors, in the order in which a forward pass reads them. The config must be valid.
 void for_each_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
-// The end of that list, if the config has an MTP head.
+// The end of that list, if the config has an MTP head or a vision tower.
 void for_each_mtp_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
+void for_each_tower_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
+
+// The pattern with the number in place of its #, if it has one.
+std::string numbered(std::string_view pattern, int number);
 
 }  // namespace qwick

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/strings.h"
+#include "hub/public_address.h"
 
 namespace qwick {
 namespace {
@@ -19,21 +20,12 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int kMaxRedirects = 10;
 constexpr size_t kMaxErrorBody = 4096;
+constexpr size_t kMaxHeaderBytes = 256 << 10;
 
-// Empty unless the URL is a sound http or https one.
 std::optional<std::string> origin_of(const std::string& url) {
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
-  if (!parsed || curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return std::nullopt;
-  const auto part = [&](CURLUPart which) {
-    char* raw = nullptr;
-    curl_url_get(parsed.get(), which, &raw, CURLU_NO_DEFAULT_PORT);
-    const std::unique_ptr<char, decltype(&curl_free)> text(raw, curl_free);
-    return to_lower_case(text ? text.get() : "");
-  };
-  const std::string scheme = part(CURLUPART_SCHEME);
-  if (scheme != "http" && scheme != "https") return std::nullopt;
-  const std::string port = part(CURLUPART_PORT);
-  return fmt::format("{}://{}{}{}", scheme, part(CURLUPART_HOST), port.empty() ? "" : ":", port);
+  const std::optional<WebAddress> address = parse_web_address(url);
+  if (!address) return std::nullopt;
+  return fmt::format("{}://{}{}", address->scheme, address->host, address->has_usual_port() ? "" : ":" + address->port);
 }
 
 // libcurl reads the proxy variables itself, but leaves these to the program.
@@ -51,12 +43,16 @@ void trust_configured_authorities(CURL* curl) {
 // One request in flight: what libcurl's callbacks share.
 struct Transfer {
   const HttpClient::Receiver& receive;
-  std::chrono::seconds patience;
+  const HttpClient::Options& options;
   HttpResponse response;
   std::exception_ptr exception;
   Clock::time_point last_heard = Clock::now();
+  size_t header_bytes = 0;
+  bool met_private_address = false;
 
   bool take_header(std::string_view line) {
+    header_bytes += line.size();
+    if (header_bytes > kMaxHeaderBytes) fail(ErrorKind::kNetwork, "the server's headers do not end");
     if (line.starts_with("HTTP/")) {
       // An interim answer may have come first.
       response = {.status = parse_integer<int>(line.substr(line.find(' ') + 1, 3)).value_or(0)};
@@ -88,8 +84,20 @@ struct Transfer {
   }
 
   static int on_tick(void* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-    const Transfer& transfer = *static_cast<Transfer*>(self);
-    return Clock::now() - transfer.last_heard > transfer.patience ? 1 : 0;
+    Transfer& transfer = *static_cast<Transfer*>(self);
+    try {
+      if (transfer.options.on_tick && !transfer.exception) transfer.options.on_tick();
+    } catch (...) {
+      transfer.exception = std::current_exception();
+    }
+    return transfer.exception || Clock::now() - transfer.last_heard > transfer.options.patience ? 1 : 0;
+  }
+
+  // It sees the very address that is about to be used, so a name cannot resolve to another in between.
+  static curl_socket_t open_if_public(void* self, curlsocktype /*purpose*/, curl_sockaddr* to) {
+    if (is_public_address(to->addr)) return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    static_cast<Transfer*>(self)->met_private_address = true;
+    return CURL_SOCKET_BAD;
   }
 };
 
@@ -121,16 +129,18 @@ HttpClient::HttpClient(Options options) : options_(std::move(options)), curl_(nu
   // With HTTP/2, a retry would go back to the very connection that stalled.
   curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   trust_configured_authorities(curl);
+  if (options_.reach == Reach::kPublicAddresses) {
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, &Transfer::open_if_public);
+  }
 }
 
 // libcurl could follow redirects itself, but before 7.83 it passed the token on to other ports and schemes.
 HttpResponse HttpClient::get(std::string url, std::uint64_t offset, const Receiver& receive) {
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
     HttpResponse response = get_once(url, offset, receive);
-    const char* target = nullptr;
-    curl_easy_getinfo(curl_.get(), CURLINFO_REDIRECT_URL, &target);
-    if (response.status / 100 != 3 || target == nullptr) return response;
-    url = target;
+    if (response.redirect.empty()) return response;
+    url = response.redirect;
     const std::optional<std::string> origin = origin_of(url);
     if (!origin || (origin_.starts_with("https:") && !origin->starts_with("https:"))) {
       return {.failure = "it redirects to an address that is not secure", .is_hopeless = true};
@@ -145,7 +155,7 @@ HttpResponse HttpClient::get_once(const std::string& url, std::uint64_t offset, 
     for (const std::string& line : options_.credentials)
       headers.reset(curl_slist_append(headers.release(), line.c_str()));
   }
-  Transfer transfer{.receive = receive, .patience = options_.patience};
+  Transfer transfer{.receive = receive, .options = options_};
   std::array<char, CURL_ERROR_SIZE> detail{};
   CURL* curl = curl_.get();
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
@@ -154,13 +164,19 @@ HttpResponse HttpClient::get_once(const std::string& url, std::uint64_t offset, 
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
+  curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
   const CURLcode code = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
   if (transfer.exception) std::rethrow_exception(transfer.exception);
 
   HttpResponse& response = transfer.response;
-  if (code == CURLE_ABORTED_BY_CALLBACK) {
+  const char* target = nullptr;
+  curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &target);
+  if (response.status / 100 == 3 && target != nullptr) response.redirect = target;
+  if (transfer.met_private_address && response.status == 0) {
+    response.failure = "its address is not a public one";
+  } else if (code == CURLE_ABORTED_BY_CALLBACK) {
     response.failure = fmt::format("nothing arrived for {} s", options_.patience.count());
     response.timed_out = true;
   } else if (code != CURLE_OK && code != CURLE_WRITE_ERROR) {  // the latter is our own doing
@@ -171,6 +187,18 @@ HttpResponse HttpClient::get_once(const std::string& url, std::uint64_t offset, 
   return std::move(response);
 }
 
-bool is_web_address(const std::string& url) { return origin_of(url).has_value(); }
+std::optional<WebAddress> parse_web_address(const std::string& url) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  if (!parsed || curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return std::nullopt;
+  const auto part = [&](CURLUPart which) {
+    char* raw = nullptr;
+    curl_url_get(parsed.get(), which, &raw, CURLU_DEFAULT_PORT);
+    const std::unique_ptr<char, decltype(&curl_free)> text(raw, curl_free);
+    return to_lower_case(text ? text.get() : "");
+  };
+  WebAddress address = {part(CURLUPART_SCHEME), part(CURLUPART_HOST), part(CURLUPART_PORT)};
+  if (address.scheme != "http" && address.scheme != "https") return std::nullopt;
+  return address;
+}
 
 }  // namespace qwick

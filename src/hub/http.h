@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,7 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;  // by lower-case name
   std::string error_body;                      // the start of the body, unless the status is 2xx
   std::string failure;                         // why the transfer broke off, if it did
+  std::string redirect;                        // the URL that it sends the client on to, if any
   bool timed_out = false;
   bool is_hopeless = false;  // the failure is of a kind that another try will not mend
 
@@ -26,10 +28,14 @@ struct HttpResponse {
 // GET requests through libcurl, with the environment's proxy and CA settings. Connections are reused.
 class HttpClient {
  public:
+  enum class Reach { kAnywhere, kPublicAddresses };  // the latter uses no proxy, which would hide the address
+
   struct Options {
     std::string server;
     std::vector<std::string> credentials;  // header lines, which go only to the server's scheme, host and port
     std::chrono::seconds patience;         // with a server that sends nothing
+    Reach reach = Reach::kAnywhere;
+    std::function<void()> on_tick;  // at least once a second; it may throw
   };
   // Takes each piece of a 2xx body. Returns false, or throws, to end the transfer.
   using Receiver = std::function<bool(const HttpResponse& response, std::string_view bytes)>;
@@ -43,15 +49,24 @@ class HttpClient {
 
   // Follows redirects, and asks for the body from `offset` on.
   HttpResponse get(std::string url, std::uint64_t offset, const Receiver& receive);
-
- private:
+  // Follows none.
   HttpResponse get_once(const std::string& url, std::uint64_t offset, const Receiver& receive);
 
+ private:
   Options options_;
   std::string origin_;
   std::unique_ptr<void, void (*)(void*)> curl_;
 };
 
-bool is_web_address(const std::string& url);
+// In lower case.
+struct WebAddress {
+  std::string scheme, host, port;
+
+  bool has_usual_port() const { return port == (scheme == "https" ? "443" : "80"); }
+};
+
+// Empty unless the URL is a sound http or https one.
+std::optional<WebAddress> parse_web_address(const std::string& url);
+inline bool is_web_address(const std::string& url) { return parse_web_address(url).has_value(); }
 
 }  // namespace qwick

@@ -17,7 +17,6 @@ namespace qwick {
 namespace {
 
 constexpr std::string_view kOnlyShard = "model.safetensors";
-constexpr std::string_view kGguf = ".gguf";
 constexpr std::uint64_t kMaxIndexBytes = 64 << 20;
 // For a name without a variant: the types that we run, from the usual choice to the largest, and then the coarse ones.
 constexpr std::array<std::string_view, 19> kPreferred = {
@@ -33,13 +32,7 @@ FileNames those_of(const FileNames& files, const Predicate& predicate) {
   return found;
 }
 
-bool is_language_model(std::string_view path) {
-  // Calibration data and drafters. Later in a name, such a word marks a whole model, as in "Qwen3.5-MTP-Q8_0.gguf".
-  constexpr std::string_view kCompanions[] = {"imatrix", "mtp-", "dflash-", "dspark-", "eagle3-"};
-  const std::string name = to_lower_case(base_name(path));
-  return path.ends_with(kGguf) && gguf_parts(path)[0] == path && name.find("mmproj") == std::string::npos &&
-         std::ranges::none_of(kCompanions, [&](std::string_view start) { return name.starts_with(start); });
-}
+bool is_language_model(std::string_view path) { return is_language_model_name(path) && gguf_parts(path)[0] == path; }
 
 bool matches(std::string_view path, std::string_view variant) {
   const std::string wanted = to_lower_case(variant);
@@ -83,7 +76,9 @@ Selection choose_gguf(const HubName& name, const FileNames& models, const FileNa
   for (const std::string& part : selection.files) {
     if (!has(files, part)) fail(ErrorKind::kBadModel, "{} lacks {}, a part of its split GGUF", name.repository, part);
   }
-  if (const std::optional<std::string> head = find_mtp_name(found[0], files)) selection.files.push_back(*head);
+  for (const std::optional<std::string>& beside : {find_mtp_name(found[0], files), find_mmproj_name(found[0], files)}) {
+    if (beside) selection.files.push_back(*beside);
+  }
   return selection;
 }
 
@@ -97,6 +92,7 @@ bool is_export_settings(std::string_view path) {
 }
 
 bool is_needed_by_export(std::string_view file) {
+  if (file == "visual.mnn" || file == "visual.mnn.weight") return true;
   for (const std::string_view other_part : {"visual", "vision", "audio"}) {
     if (file.find(other_part) != std::string_view::npos) return false;
   }

@@ -14,9 +14,9 @@ namespace qwick {
 using FileNames = std::vector<std::string>;
 
 inline constexpr std::string_view kShardIndex = "model.safetensors.index.json";
-inline constexpr std::array<std::string_view, 7> kDescriptionFiles = {
-    "config.json",         "generation_config.json", "tokenizer.json", "tokenizer_config.json",
-    "chat_template.jinja", "chat_template.json",     kShardIndex};
+inline constexpr std::array<std::string_view, 8> kDescriptionFiles = {
+    "config.json",         "generation_config.json", "tokenizer.json",           "tokenizer_config.json",
+    "chat_template.jinja", "chat_template.json",     "preprocessor_config.json", kShardIndex};
 
 // A checkpoint is preferred, unless the name has a variant. Its index says which weights it needs.
 bool wants_checkpoint(const HubName& name, const FileNames& files);
@@ -26,7 +26,7 @@ struct Selection {
   FileNames files;
 };
 
-// A GGUF with all its parts and its MTP head, else the language model of an MNN or ONNX export.
+// A GGUF with all its parts, its MTP head and its vision tower, else what we read of an MNN or ONNX export.
 Selection choose_files(const HubName& name, const FileNames& files);
 
 // Whether `file` is the one that `name` means whatever else the repository holds.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -25,6 +26,8 @@ struct Accelerator {
 class Backend : public CacheMemory {
  public:
   virtual std::optional<Accelerator> accelerator() const { return std::nullopt; }
+  // A new one on the same device or threads, for a model of other shapes. The two take turns.
+  virtual std::unique_ptr<Backend> make_sibling() = 0;
 
   // Set-up. Weights must outlive the back end, which may run them where they lie.
   virtual void configure(const MixerShapes& shapes, int max_rows) = 0;
@@ -56,6 +59,14 @@ class Backend : public CacheMemory {
   virtual void join(const JoinOp& op) = 0;
   // Fills the batch's outputs.
   virtual void head(Rows x, const Norm& norm, const OutputHead& head) = 0;
+  // The vision tower's.
+  virtual void layer_norm_linear(Rows x, const LayerNorm& norm, std::span<const Projection> projections) = 0;
+  // x += affine(in)
+  virtual void affine_residual(Rows in, const Affine& affine, Rows x) = 0;
+  // x += mlp(x), with GELU in its tanh form
+  virtual void gelu_mlp(Rows x, const GeluMlp& mlp) = 0;
+  // A row of `out` is mlp() of kMergedRows rows of x, end to end, with the exact GELU.
+  virtual void merge(Rows x, const GeluMlp& mlp, Rows out) = 0;
   virtual void finish() = 0;
 
   // Whole rows from the first on, outside a step: for checking one back end against another.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -77,8 +78,12 @@ struct Batch {
   std::vector<Injection> injections;
   std::vector<Output> outputs;
   Deferral* deferral = nullptr;
+  // If set, attention is not causal and appends nothing: every row sees so many tokens, which are in its pages already.
+  int visible_tokens = 0;
 
   int rows() const { return static_cast<int>(tokens.size()); }
+  // How many of its pages' tokens the step uses.
+  int keys_of(const Sequence& sequence) const { return std::max(visible_tokens, sequence.past + sequence.rows); }
 
   // Appends text whose positions are its places in the cache.
   void add_text(std::span<const Token> text, int past, std::span<const PageId> pages, SlotId slot) {
@@ -97,6 +102,7 @@ struct Batch {
     sequences.clear();
     injections.clear();
     outputs.clear();
+    visible_tokens = 0;
   }
 };
 

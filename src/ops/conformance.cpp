@@ -222,6 +222,78 @@ Floats two_stage_head(Backend& backend, Scoring scoring) {
   return results;
 }
 
+Affine random_affine(Trial& trial, Format format, int rows, int columns) {
+  return {trial.matrix({format, rows, columns}), trial.vector(rows, -0.5F, 0.5F)};
+}
+
+LayerNorm random_layer_norm(Trial& trial, int width) {
+  return {trial.vector(width, 0.5F, 1.5F), trial.vector(width, -0.5F, 0.5F), width, 1e-5F};
+}
+
+Floats tower_projections(Backend& backend) {
+  constexpr int kWidth = 96;
+  Trial trial(backend);
+  const Rows x = trial.input(kWidth, [&](int) { return trial.uniform(1, 4); }), sum = trial.residual(40, 0.5F);
+  const LayerNorm norm = random_layer_norm(trial, kWidth);
+  const Affine first = random_affine(trial, Format::kF16, 64, kWidth),
+               second = random_affine(trial, Format::kF16, 40, 64);
+  const Projection projection = {first.weight, first.bias, trial.output(64)};
+  return trial.run({{4, 0}, {20, 0}, {68, 0}}, [&] {
+    backend.layer_norm_linear(x, norm, {&projection, 1});
+    backend.affine_residual(projection.out, second, sum);
+  });
+}
+
+Floats gelu_mlp(Backend& backend, Format format) {
+  Trial trial(backend);
+  const Rows x = trial.residual(64, 0.02F);
+  const GeluMlp mlp = {random_layer_norm(trial, 64), random_affine(trial, format, 96, 64),
+                       random_affine(trial, format, 64, 96)};
+  return trial.run({{4, 0}, {68, 0}}, [&] { backend.gelu_mlp(x, mlp); });
+}
+
+Floats merge(Backend& backend, int normed_rows) {
+  constexpr int kWidth = 32, kJoined = kMergedRows * kWidth;
+  Trial trial(backend);
+  const Rows x = trial.input(kWidth), out = backend.add_rows(64);
+  const GeluMlp mlp = {random_layer_norm(trial, normed_rows * kWidth),
+                       random_affine(trial, Format::kF16, kJoined, kJoined),
+                       random_affine(trial, Format::kF16, 64, kJoined)};
+  Floats results;
+  for (const size_t tokens : {1, 7, 66}) {
+    trial.run({{kMergedRows * static_cast<int>(tokens), 0}}, [&] { backend.merge(x, mlp, out); });
+    results.resize(results.size() + 64 * tokens);
+    backend.download(out, std::span(results).last(64 * tokens));
+    trial.restart();
+  }
+  return results;
+}
+
+// The heads of the large towers, of which 72 dimensions turn. All keys come first, and then the queries in two parts.
+Floats attention_to_all(Backend& backend) {
+  constexpr int kWidth = 2 * 96, kTokens = 270;
+  MixerShapes::Attention shape = {
+      .layers = 1, .heads = 2, .kv_heads = 2, .head_dim = 96, .rotary = {.magnitude = 1.07F}};
+  for (int pair = 0; pair < 36; ++pair) {
+    shape.rotary.frequencies.push_back(std::pow(0.6F, static_cast<float>(pair % 18)));
+    shape.rotary.axes.push_back(1 + pair / 18);
+  }
+  Trial trial(backend, {.attention = shape});
+  const AttentionOp op = {.q = trial.input(kWidth),
+                          .k = trial.input(kWidth),
+                          .v = trial.input(kWidth, [&](int) { return trial.uniform(-1, 2); }),
+                          .out = trial.output(kWidth)};
+  trial.run({{kTokens, 0}}, [&] { backend.append_to_cache(op); });
+  trial.results().clear();
+  trial.restart();
+  for (const int rows : {20, 4}) {
+    trial.prepare_step({rows, 0});
+    trial.batch().visible_tokens = kTokens;
+    trial.run_step([&] { backend.attention(op); });
+  }
+  return trial.results();
+}
+
 std::vector<ConformanceCase> list_cases(bool for_accelerator) {
   std::vector<ConformanceCase> cases;
   // An accelerator's tolerance depends only on how many products a result has been through, whatever their formats.
@@ -275,6 +347,12 @@ std::vector<ConformanceCase> list_cases(bool for_accelerator) {
   add("embed", kFloatTolerance, 1, embed);
   add("head", kFloatTolerance, 1, head);
   add("mtp_input", kFloatTolerance, 1, mtp_input);
+  add("tower_projections", 2 * kFloatTolerance, 2, tower_projections);
+  add("tower_mlp_floats", 2 * kFloatTolerance, 3, gelu_mlp, kF16);
+  add("tower_mlp_quantized", int8_tolerance(2), 3, gelu_mlp, kLinear8);
+  add("tower_merger", 2 * kFloatTolerance, 3, merge, 1);
+  add("tower_deep_stack_merger", 2 * kFloatTolerance, 3, merge, kMergedRows);
+  add("tower_attention", kHalfTolerance, 2, attention_to_all);
   if (for_accelerator) return cases;
   add("head_two_stage", int8_tolerance(1), 1, two_stage_head, Scoring::kTwoStage);
   add("head_for_drafts", int8_tolerance(1), 1, two_stage_head, Scoring::kDraft);

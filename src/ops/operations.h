@@ -117,6 +117,27 @@ struct JoinOp {
   Rows out{};
 };
 
+// (x - mean(x)) / sqrt(variance(x) + epsilon) * weight + bias, over each run of `width` values
+struct LayerNorm {
+  Vector weight{}, bias{};
+  int width = 0;
+  float epsilon = 0;
+};
+
+// weight x + bias
+struct Affine {
+  Matrix weight{};
+  Vector bias{};
+};
+
+// fc2(gelu(fc1(norm(x))))
+struct GeluMlp {
+  LayerNorm norm;
+  Affine fc1, fc2;
+};
+
+inline constexpr int kMergedRows = 4;
+
 struct OutputHead {
   Matrix weight{};
   std::optional<Coarse> coarse;

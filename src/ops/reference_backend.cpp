@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "ops/host_backend.h"
@@ -21,6 +23,10 @@ double dot(const float* a, const float* b, size_t size) {
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double silu(double x) { return x * sigmoid(x); }
+double exact_gelu(double x) { return x / 2 * (1 + std::erf(x / std::numbers::sqrt2)); }
+double tanh_gelu(double x) {
+  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
 double softplus(double x) { return x > 30 ? x : std::log1p(std::exp(x)); }
 
 void add_scaled(const float* values, double factor, size_t size, float* sum) {
@@ -44,14 +50,10 @@ class ReferenceBackend final : public HostBackend {
  public:
   ReferenceBackend() : HostBackend(sizeof(float) * kPageTokens) {}
 
+  std::unique_ptr<Backend> make_sibling() override { return make_reference_backend(); }
+
   void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) override {
-    const Floats input = normed_rows(x, norm);
-    for (const Projection& projection : projections) {
-      upload(linear(projection.weight, input), projection.out);
-      for (int index = 0; projection.bias && index < batch().rows(); ++index) {
-        add_scaled(vector(*projection.bias), 1, width(projection.out), row(projection.out, index));
-      }
-    }
+    project(normed_rows(x, norm), projections);
   }
 
   void linear_residual(Rows in, Matrix weight, Rows x) override {
@@ -101,7 +103,7 @@ class ReferenceBackend final : public HostBackend {
   }
 
   void attention(const AttentionOp& op) override {
-    append_to_cache(op);
+    if (batch().visible_tokens == 0) append_to_cache(op);
     for (const Batch::Sequence& sequence : batch().sequences) {
       for (int i = 0; i < sequence.rows; ++i) {
         for (int head = 0; head < shapes().attention.heads; ++head) attend(op, sequence, i, head);
@@ -148,6 +150,22 @@ class ReferenceBackend final : public HostBackend {
     }
   }
 
+  void layer_norm_linear(Rows x, const LayerNorm& norm, std::span<const Projection> projections) override {
+    project(normed_rows(x, norm), projections);
+  }
+
+  void affine_residual(Rows in, const Affine& affine, Rows x) override {
+    const Floats result = linear(affine, {row(in, 0), row(in, batch().rows())});
+    add_scaled(result.data(), 1, result.size(), row(x, 0));
+  }
+
+  void gelu_mlp(Rows x, const GeluMlp& mlp) override {
+    const Floats result = feed_forward(mlp, tanh_gelu, x);
+    add_scaled(result.data(), 1, result.size(), row(x, 0));
+  }
+
+  void merge(Rows x, const GeluMlp& mlp, Rows out) override { upload(feed_forward(mlp, exact_gelu, x), out); }
+
  private:
   static Floats in_two_stages(const CoarseMatrix& copy, const Floats& hidden, const Floats& precise,
                               const Batch::Output& output) {
@@ -181,6 +199,24 @@ class ReferenceBackend final : public HostBackend {
     return result;
   }
 
+  Floats normed_rows(Rows x, const LayerNorm& norm) const {
+    Floats result(row(x, 0), row(x, batch().rows()));
+    for (size_t first = 0; first < result.size(); first += norm.width) {
+      float* run = &result[first];
+      const double mean = std::accumulate(run, run + norm.width, 0.0) / norm.width;
+      for (int i = 0; i < norm.width; ++i) run[i] -= mean;
+      const double factor = 1 / std::sqrt(dot(run, run, norm.width) / norm.width + norm.epsilon);
+      for (int i = 0; i < norm.width; ++i) run[i] = run[i] * factor * vector(norm.weight)[i] + vector(norm.bias)[i];
+    }
+    return result;
+  }
+
+  void project(const Floats& input, std::span<const Projection> projections) {
+    for (const auto& [weight, bias, out] : projections) {
+      upload(bias ? linear(Affine{weight, *bias}, input) : linear(weight, input), out);
+    }
+  }
+
   // The input is any number of rows, end to end.
   Floats linear(Matrix handle, const Floats& input) const {
     const PackedMatrix& weight = matrix(handle);
@@ -193,6 +229,18 @@ class ReferenceBackend final : public HostBackend {
       }
     }
     return result;
+  }
+
+  Floats linear(const Affine& affine, const Floats& input) const {
+    Floats result = linear(affine.weight, input);
+    for (size_t i = 0; i < result.size(); ++i) result[i] += vector(affine.bias)[i % matrix(affine.weight).rows];
+    return result;
+  }
+
+  Floats feed_forward(const GeluMlp& mlp, double (*gelu)(double), Rows x) const {
+    Floats hidden = linear(mlp.fc1, normed_rows(x, mlp.norm));
+    for (float& value : hidden) value = gelu(value);
+    return linear(mlp.fc2, hidden);
   }
 
   Floats feed_forward(const Mlp& mlp, const Floats& input) const {
@@ -230,7 +278,7 @@ class ReferenceBackend final : public HostBackend {
     const float* raw_query = row(op.q, index) + head * shape.query_stride();
     const Floats query = rotated(raw_query, op.q_norm, index);
 
-    const int visible = sequence.past + i + 1;
+    const int visible = std::max(batch().visible_tokens, sequence.past + i + 1);
     Floats weights(visible);
     for (int place = 0; place < visible; ++place)
       weights[place] = dot(query.data(), key(place), size) / std::sqrt(size);

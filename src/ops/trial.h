@@ -37,6 +37,8 @@ class Trial : public RandomTensors {
   Batch& batch() { return batch_; }
   Floats& results() { return results_; }
 
+  void restart() { past_ = {}; }
+
   void prepare_step(std::array<int, 2> lengths) {
     batch_.clear();
     for (int sequence = 0; sequence < 2; ++sequence) {

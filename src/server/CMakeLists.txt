@@ -1,9 +1,9 @@
 find_package(Boost 1.74 CONFIG REQUIRED)
 
-set(hot_sources json/json_text.cpp json/tree.cpp)
+set(hot_sources data_url.cpp json/json_text.cpp json/tree.cpp)
 set(cold_sources
-  access.cpp call.cpp choices.cpp defaults.cpp dispatcher.cpp refusal.cpp resources.cpp routes.cpp server.cpp workers.cpp
-  http/listener.cpp http/request_reader.cpp http/responder.cpp json/field.cpp
+  access.cpp call.cpp choices.cpp defaults.cpp dispatcher.cpp pictures.cpp refusal.cpp resources.cpp routes.cpp
+  server.cpp workers.cpp http/listener.cpp http/request_reader.cpp http/responder.cpp json/field.cpp
   monitor/activity.cpp monitor/exposition.cpp monitor/metrics.cpp monitor/request_record.cpp monitor/routes.cpp
   openai/chat.cpp openai/completions.cpp openai/conversation.cpp openai/envelope.cpp openai/error_body.cpp
   openai/logprobs.cpp openai/models.cpp openai/other_fields.cpp openai/settings.cpp openai/thinking.cpp

@@ -69,7 +69,7 @@ void Call::check_room(std::uint64_t bytes) const {
   if (request_.memory.size() + bytes <= service_.memory.capacity()) return;
   throw Refusal(413, "reply_too_large",
                 fmt::format("this request needs more than the {} that the server has for requests; ask for fewer "
-                            "tokens, choices or logprobs, or raise the server's --max-body-size",
+                            "tokens, choices, logprobs or pictures, or raise the server's --max-body-size",
                             format_bytes(service_.memory.capacity())));
 }
 

@@ -13,8 +13,9 @@ namespace qwick::server {
 struct AccessOptions {
   std::vector<std::string> api_keys;
   bool allow_no_key = false;
-  std::vector<std::string> hosts;    // further names in the Host header; "*" for any
-  std::vector<std::string> origins;  // web pages that may call; "*" for any
+  std::vector<std::string> hosts;        // further names in the Host header; "*" for any
+  std::vector<std::string> origins;      // web pages that may call; "*" for any
+  std::vector<std::string> media_hosts;  // from which pictures may be fetched, as DownloadOptions has them
 };
 
 struct Limits {

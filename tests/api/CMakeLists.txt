@@ -1,4 +1,9 @@
 qwick_test(api
   SOURCES allocation_test.cpp evaluation_test.cpp generation_test.cpp isolation_test.cpp mix_test.cpp
-    model_test.cpp sampling_defaults_test.cpp verification_test.cpp
+    model_test.cpp picture_test.cpp sampling_defaults_test.cpp verification_test.cpp
   LINKS qwick_api)
+
+add_executable(picture_probe picture_probe.cpp)
+target_include_directories(picture_probe PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(picture_probe PRIVATE qwick_api)
+set_target_properties(picture_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/probes)

@@ -14,9 +14,9 @@ namespace qwick::test {
 // close.
 inline void expect_as_if_cold(Model& cold, const std::vector<Message>& messages, GenerateOptions options,
                               const Reply& reply) {
-  const auto count = static_cast<int>(reply.token_ids.size());
+  options.use_cache = false;
+  int count = static_cast<int>(reply.token_ids.size());
   if (cold.info().backend != "cuda") {
-    options.use_cache = false;
     options.max_tokens = count;
     EXPECT_EQ(reply.logprobs, cold.chat(messages, options).logprobs);
     return;
@@ -24,7 +24,11 @@ inline void expect_as_if_cold(Model& cold, const std::vector<Message>& messages,
   constexpr float kHalvesError = 16 * 0x1p-11F;  // as in the tests of the logits
   std::vector<Token> tokens = reply.prompt_token_ids;
   tokens.insert(tokens.end(), reply.token_ids.begin(), reply.token_ids.end() - 1);
-  const std::vector<float> logits = cold.logits(tokens, count, /*use_cache=*/false).values;
+  // Tokens alone cannot stand for a picture, so only the first that follows one is scored.
+  const bool has_pictures = std::ranges::any_of(messages, [](const Message& each) { return !each.pictures.empty(); });
+  if (has_pictures) count = 1;
+  const std::vector<float> logits =
+      (has_pictures ? cold.chat_logits(messages, 1, options) : cold.logits(tokens, count, /*use_cache=*/false)).values;
   const size_t vocabulary = cold.info().vocabulary_size;
   for (int i = 0; i < count; ++i) {
     TokenLogprobs expected = {.token = reply.token_ids[i]};

@@ -18,7 +18,7 @@ inline Model load_tiny(std::string_view checkpoint, ModelOptions options = {}) {
   static const TemporaryFolder store;
   setenv("QWICK_HOME", store.path().c_str(), 1);
   options.model = data_path("checkpoints") / checkpoint;
-  options.threads = 2;
+  if (options.threads == 0) options.threads = 2;
   if (options.backend == "auto") options.backend = tested_backend();
   return Model(options);
 }

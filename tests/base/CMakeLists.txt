@@ -1,1 +1,1 @@
-qwick_test(base SOURCES file_test.cpp machine_test.cpp placement_test.cpp text_test.cpp thread_pool_test.cpp)
+qwick_test(base SOURCES file_test.cpp gguf_names_test.cpp machine_test.cpp placement_test.cpp text_test.cpp thread_pool_test.cpp)

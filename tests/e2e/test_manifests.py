@@ -22,9 +22,7 @@ ONLY_SHARD = "model.safetensors-00001-of-00001.safetensors"
 NEVER_NEEDED = {
     "merges.txt",
     "vocab.json",
-    "preprocessor_config.json",
     "video_preprocessor_config.json",
-    "mmproj-F16.gguf",
     "configuration.json",
 }
 # The real files whose size is known and does not depend on how the tensors are shared among shards.
@@ -86,7 +84,7 @@ def test_a_replica_has_the_published_files_counts_and_sizes(replicas: dict[str, 
 
 
 @pytest.mark.parametrize("name", manifest_names())
-def test_all_is_used_but_vision_and_a_tied_heads_copy(
+def test_all_is_used_but_a_tied_heads_copy(
     replicas: dict[str, Replica], build_dir: Path, tmp_path: Path, name: str
 ) -> None:
     manifest = replicas[name].manifest
@@ -98,6 +96,9 @@ def test_all_is_used_but_vision_and_a_tied_heads_copy(
     used = [t for t in manifest.tensors if not t.name.startswith(skipped) and not t.name.endswith(unread)]
     assert report["bytes_used"] == {t.name: t.nbytes for t in used}
     settings = report["settings"]
+    tower = {t.name.removeprefix("model.visual."): t for t in manifest.tensors if t.name.startswith("model.visual.")}
+    assert settings.get("vision.layers", 0) == sum(name.endswith("attn.qkv.weight") for name in tower)
+    assert settings.get("vision.deep_stack_layers", []) == ([5, 11, 17] if "VL" in name else [])
     is_hybrid = name.startswith(("Qwen3.5", "Qwen3.6"))
     assert settings["stop_tokens"] == ([248044, 248046] if is_hybrid else [151643, 151645])
     assert settings["chat_template"] == family_of(manifest).template
@@ -127,10 +128,10 @@ def test_what_cannot_run_is_refused_before_its_weights_are_fetched(qwick: Qwick,
     assert hub.weight_bytes_sent == 0
 
 
-def test_only_the_language_model_of_an_mnn_export_is_fetched(qwick: Qwick, hub: MockHub) -> None:
+def test_only_what_is_read_of_an_mnn_export_is_fetched(qwick: Qwick, hub: MockHub) -> None:
     name = "taobao-mnn/Qwen3.5-0.8B-MNN"
-    needed = "config.json llm.mnn llm.mnn.weight llm_config.json tokenizer.txt".split()
-    others = "export_args.json llm.mnn.json visual.mnn visual.mnn.weight".split()
+    needed = "config.json llm.mnn llm.mnn.weight llm_config.json tokenizer.txt visual.mnn visual.mnn.weight".split()
+    others = "export_args.json llm.mnn.json".split()
     hub.publish(name, dict.fromkeys(needed + others, b"{}"))
     assert "Qwen/Qwen3.5-0.8B" in qwick.error("run", name, "Hello", status=4)
     assert hub.downloads() == needed

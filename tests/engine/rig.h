@@ -12,13 +12,40 @@ inline Tokens cold_reply(Tokens tokens, int count) {
   return {tokens.end() - count, tokens.end()};
 }
 
+// Stands in for a vision tower. A token's embedding is one number.
+class TokenEncoder final : public PictureEncoder {
+ public:
+  static constexpr int kPieces = 5;
+  static Token value_of(const Pixels& picture, int token) { return static_cast<Token>(picture.digest[1] / 2 + token); }
+
+  bool has_begun(const Pixels& picture) const override { return pieces_ > 0 && digest_ == picture.digest; }
+  bool has_finished(const Pixels& picture) const override { return has_begun(picture) && pieces_ == kPieces; }
+  void advance(const Pixels& picture) override {
+    pieces_ = has_begun(picture) ? pieces_ + 1 : 1;
+    digest_ = picture.digest;
+    values_.assign(picture.tokens(), 0);
+    for (int token = 0; pieces_ == kPieces && token < picture.tokens(); ++token)
+      values_[token] = value_of(picture, token);
+    ++all_pieces;
+  }
+  Batch::Injection injection(int token) const override { return {.embedding = {&values_.at(token), 1}}; }
+
+  int all_pieces = 0;
+
+ private:
+  Pixels::Digest digest_{};
+  int pieces_ = 0;
+  std::vector<float> values_;
+};
+
 // A scheduler, stepped by hand over a stand-in for the model.
 struct Rig {
   Rig(const CacheLimits& room, const StepLimits& limits, std::optional<int> draft_depth = 0)
       : cache(memory, room),
-        scheduler(cache, limits,
-                  {draft_depth, [this](const Batch& batch, int /*level*/) { draft(batch); }, [this] { return now; }},
-                  [this](const Batch& batch) { memory.forward(batch); }) {}
+        scheduler(
+            cache, limits,
+            {draft_depth, [this](const Batch& batch, int /*level*/) { draft(batch); }, [this] { return now; }},
+            [this](const Batch& batch) { memory.forward(batch); }, &encoder) {}
 
   void draft(const Batch& batch) {
     memory.draft(batch);
@@ -37,6 +64,7 @@ struct Rig {
     memory.forward(batch);
     now += step_seconds(batch.rows());
     scheduler.commit();
+    if (const Pixels* picture = scheduler.picture_to_encode()) encoder.advance(*picture);
     return batch.rows();
   }
   int drain() {
@@ -67,6 +95,7 @@ struct Rig {
   double now = 0;
 
   TokenMemory memory;
+  TokenEncoder encoder;
   PrefixCache cache;
   Scheduler scheduler;
   TokenStream::Event::End last_end = TokenStream::Event::End::kNo;

@@ -81,7 +81,7 @@ TEST(Speculation, ASequenceThatIsSetAsideResumesAfterItsAcceptedDrafts) {
   Statistics statistics;
   const Forward forward = [&](const Batch& batch) { rig.memory.forward(batch); };
   Sequence sequence({.prompt = {1}, .max_tokens = 20}, std::make_shared<TokenStream>(20), rig.cache, statistics,
-                    forward);
+                    forward, nullptr);
   ASSERT_TRUE(sequence.start(sequence.find_in_cache()));
   for (const int drafts : {0, 3}) {
     sequence.take_rows(1);

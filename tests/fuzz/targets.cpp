@@ -59,6 +59,10 @@ void fuzz_mnn(std::string_view input) {
   read_ends(read_mnn_checkpoint(plant(input, "exports/mnn-qwen3_5", "llm.mnn").parent_path()));
 }
 
+void fuzz_mnn_tower(std::string_view input) {
+  read_ends(read_mnn_checkpoint(plant(input, "exports/mnn-qwen3_vl", "visual.mnn").parent_path()));
+}
+
 void fuzz_onnx(std::string_view input) {
   read_ends(read_onnx_checkpoint(plant(input, "exports/onnx-qwen3_5", "model.onnx").parent_path()));
 }
@@ -100,11 +104,15 @@ void fuzz_jinja(std::string_view input) {
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace qwick::test;
-  static const auto target =
-      std::map<std::string, void (*)(std::string_view)>{
-          {"safetensors", fuzz_safetensors}, {"gguf", fuzz_gguf},           {"mnn", fuzz_mnn},    {"onnx", fuzz_onnx},
-          {"qwick", fuzz_our_file},          {"tokenizer", fuzz_tokenizer}, {"jinja", fuzz_jinja}}
-          .at(qwick::environment("QWICK_FUZZ").value_or(""));
+  static const auto target = std::map<std::string, void (*)(std::string_view)>{{"safetensors", fuzz_safetensors},
+                                                                               {"gguf", fuzz_gguf},
+                                                                               {"mnn", fuzz_mnn},
+                                                                               {"onnx", fuzz_onnx},
+                                                                               {"qwick", fuzz_our_file},
+                                                                               {"tokenizer", fuzz_tokenizer},
+                                                                               {"jinja", fuzz_jinja},
+                                                                               {"mnn_tower", fuzz_mnn_tower}}
+                                 .at(qwick::environment("QWICK_FUZZ").value_or(""));
   try {
     target({data, size});
   } catch (const qwick::Error&) {  // NOLINT(bugprone-empty-catch): the right answer to a bad file

@@ -15,7 +15,7 @@ from exporters import export_mnn, export_onnx, runtime_logits
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 PROMPT_LENGTH = 24
-UNREAD = ["export_args.json", "llm.mnn.json", "visual.mnn", "visual.mnn.weight"]
+UNREAD = ["export_args.json", "llm.mnn.json"]
 
 # The checkpoint, the exporter's release and its options. MNN 3.6.1 misreads its own quantised embeddings unless the
 # block divides the model's width.
@@ -30,6 +30,12 @@ MNN = {
     "mnn-llama": ("checkpoints/llama", "3.6.1", "--sym --lm_quant_bit 16 --seperate_embed"),
     "mnn-qwen3_5": ("tiny-qwen3.5", "3.6.1", "--quant_block 32"),
     "mnn-qwen3_5-older": ("tiny-qwen3.5", "3.4.1", "--quant_block 32"),
+}
+# Eight bits leave these close enough to the checkpoint for its own logits to serve.
+TOWERS = {"mnn-qwen3_vl": "3.6.1", "mnn-qwen3_vl-older": "3.4.1"}
+MNN |= {
+    name: ("checkpoints/qwen3_vl", release, "--quant_bit 8 --quant_block 32 --visual_quant_bit 8")
+    for name, release in TOWERS.items()
 }
 INT4 = "-p int4 --extra_options accuracy_level=0"
 ONNX = {
@@ -54,11 +60,16 @@ def main() -> None:
             export_mnn(DATA / checkpoint, folder, options, exporters[release])
         else:
             export_onnx(DATA / ONNX[name][0], folder, ONNX[name][1])
+        for file in UNREAD:
+            (folder / file).unlink(missing_ok=True)
+        if name in TOWERS:
+            continue
         logits = runtime_logits(folder, tokens)
         assert np.array_equal(logits, runtime_logits(folder, tokens)), "the runtime does not repeat itself"
         (folder / "expected.bin").write_bytes(np.array([*logits.shape, *tokens], "<i4").tobytes() + logits.tobytes())
-        for file in UNREAD:
-            (folder / file).unlink(missing_ok=True)
+        if name.endswith("older"):  # one copy of that tower is enough
+            for path in folder.glob("visual.*"):
+                path.unlink()
 
 
 if __name__ == "__main__":

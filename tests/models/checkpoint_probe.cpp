@@ -17,10 +17,12 @@
 namespace qwick {
 namespace {
 
-// For each stored tensor, how many of its bytes are read, counting a byte that is read twice once.
+// For each stored tensor of the language model, how many of its bytes are read, counting a byte that is read twice
+// once.
 std::map<std::string, std::uint64_t> bytes_used(const Checkpoint& checkpoint) {
   std::map<std::string, std::set<std::pair<std::uint64_t, std::uint64_t>>> extents;
   for (const CheckpointTensor& tensor : checkpoint.tensors) {
+    if (tensor.spec.in_tower) continue;
     if (tensor.rows) {
       for (const auto& part : tensor.rows->parts) extents[part->name].emplace(0, part->bytes());
       continue;

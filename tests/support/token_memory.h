@@ -68,7 +68,7 @@ class TokenMemory final : public CacheMemory {
       for (int i = 0; i < sequence.accepted_drafts; ++i) state = fold(state, drafts_.at(sequence.slot).at(i));
       std::uint32_t with_drafts = state;
       for (int i = 0; i < sequence.rows; ++i) {
-        const std::uint32_t token = cached(sequence.past + i) = batch.tokens[sequence.first_row + i];
+        const std::uint32_t token = cached(sequence.past + i) = input_of(batch, sequence.first_row + i);
         hash = fold(hash, token);
         with_drafts = fold(with_drafts, token);
         if (i < sequence.rows - sequence.drafts) state = with_drafts;
@@ -105,6 +105,11 @@ class TokenMemory final : public CacheMemory {
   Unit& touch(CacheUnit unit, std::int32_t id) {
     units(unit).at(id).resize(bytes(unit) / sizeof(std::uint32_t));
     return units(unit)[id];
+  }
+
+  static Token input_of(const Batch& batch, int row) {
+    const auto injection = std::ranges::find(batch.injections, row, &Batch::Injection::row);
+    return injection == batch.injections.end() ? batch.tokens[row] : static_cast<Token>(injection->embedding[0]);
   }
 
   // As in a real back end, a step with drafts ends the wait of all earlier ones.

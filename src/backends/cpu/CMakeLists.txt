@@ -1,6 +1,6 @@
 qwick_library(cpu
   SOURCES attention.cpp ceilings.cpp cpu_backend.cpp delta_net.cpp head.cpp isa.cpp mixture.cpp multiplier.cpp
-    two_stage_head.cpp
+    two_stage_head.cpp vision.cpp
   LINKS qwick_ops)
 
 # Only the kernel files get instruction-set flags, so that one binary runs on every processor of its family.

@@ -17,7 +17,9 @@ class CpuBackend::Queries {
   Queries(const CpuBackend& backend, const AttentionOp& op, const QueryRun& run, float* scratch,
           float* span_results = nullptr)
       : backend_(backend), shape_(backend.shapes().attention), op_(op), run_(run), queries_(scratch) {
-    for (int q = 0; q < run.count; ++q) visible_[q] = run.sequence->past + token_of(q) + 1;
+    for (int q = 0; q < run.count; ++q) {
+      visible_[q] = std::max(backend.batch().visible_tokens, run.sequence->past + token_of(q) + 1);
+    }
     task_ = {.queries = run.count,
              .head_dim = shape_.head_dim,
              .query = queries_,
@@ -72,7 +74,7 @@ class CpuBackend::Queries {
 };
 
 void CpuBackend::attention(const AttentionOp& op) {
-  append_to_cache(op);
+  batch().visible_tokens == 0 ? append_to_cache(op) : profiler_.enter(Operation::kAttention);
   plan_query_runs();
   workers_.reserve_scratch(Queries::scratch_floats(shapes().attention.head_dim));
   const int runs = static_cast<int>(query_runs_.size());
@@ -124,9 +126,7 @@ void CpuBackend::plan_query_runs() {
 size_t CpuBackend::plan_span_ranges() {
   constexpr int kTasksEach = 4;
   constexpr size_t kMostResultFloats = 6 << 20;  // what the head's logits take in the same memory
-  const auto spans_of = [](const QueryRun& run) {
-    return (run.sequence->past + run.sequence->rows - 1) / kSpanTokens + 1;
-  };
+  const auto spans_of = [&](const QueryRun& run) { return (batch().keys_of(*run.sequence) - 1) / kSpanTokens + 1; };
   int all_spans = 0, longest = 0;
   size_t floats = 0;
   for (QueryRun& run : query_runs_) {

@@ -3,13 +3,20 @@
 namespace qwick::cpu {
 
 CpuBackend::CpuBackend(const Kernels& kernels, int threads, const Placement& placement, KvType kv_type)
+    : CpuBackend(std::make_shared<Workers>(kernels, threads, placement), placement, kv_type) {}
+
+CpuBackend::CpuBackend(std::shared_ptr<Workers> workers, Placement placement, KvType kv_type)
     : HostBackend(sizeof(std::uint16_t) * (kv_type == KvType::kQ8 ? kSquareElements<true> : kSquareElements<false>) /
                   kLineFloats),
       caches_bytes_(kv_type == KvType::kQ8),
-      placement_(placement),
-      workers_(kernels, threads, placement),
+      placement_(std::move(placement)),
+      shared_workers_(std::move(workers)),
       multiplier_(workers_, profiler_),
       two_stage_head_(workers_, profiler_) {}
+
+std::unique_ptr<Backend> CpuBackend::make_sibling() {
+  return std::make_unique<CpuBackend>(shared_workers_, placement_, KvType::kF16);
+}
 
 void CpuBackend::begin(const Batch& batch) {
   constexpr int kMostDecodingRows = 8;  // up to here a step waits for memory more than for arithmetic
@@ -34,7 +41,10 @@ const float* CpuBackend::norm_rows(Rows x, const Norm& norm) {
 
 void CpuBackend::norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) {
   profiler_.enter(Operation::kMixerInput);
-  const float* input = norm_rows(x, norm);
+  project(norm_rows(x, norm), projections);
+}
+
+void CpuBackend::project(const float* input, std::span<const Projection> projections) {
   products_.clear();
   for (const Projection& projection : projections) {
     products_.push_back({.weight = &matrix(projection.weight),

@@ -14,6 +14,10 @@ namespace qwick::cpu {
 class CpuBackend final : public HostBackend {
  public:
   CpuBackend(const Kernels& kernels, int threads, const Placement& placement = {}, KvType kv_type = KvType::kF16);
+  // For a sibling.
+  CpuBackend(std::shared_ptr<Workers> workers, Placement placement, KvType kv_type);
+
+  std::unique_ptr<Backend> make_sibling() override;
 
   void begin(const Batch& batch) override;
   void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) override;
@@ -25,6 +29,10 @@ class CpuBackend final : public HostBackend {
   void mixture(Rows x, const Norm& norm, const Mixture& mixture) override;
   void join(const JoinOp& op) override;
   void head(Rows x, const Norm& norm, const OutputHead& head) override;
+  void layer_norm_linear(Rows x, const LayerNorm& norm, std::span<const Projection> projections) override;
+  void affine_residual(Rows in, const Affine& affine, Rows x) override;
+  void gelu_mlp(Rows x, const GeluMlp& mlp) override;
+  void merge(Rows x, const GeluMlp& mlp, Rows out) override;
   void finish() override;
 
   std::vector<OperationProfile> profile() const override { return profiler_.totals(); }
@@ -61,6 +69,7 @@ class CpuBackend final : public HostBackend {
   const Kernels& kernels() const { return workers_.kernels(); }
   RmsNorm resolve(const Norm& norm) const { return {vector(norm.weight), norm.epsilon}; }
   const float* norm_rows(Rows x, const Norm& norm);
+  void project(const float* input, std::span<const Projection> projections);
 
   // attention.cpp
   class Queries;
@@ -76,13 +85,18 @@ class CpuBackend final : public HostBackend {
   void group_visits(const Mixture& mixture);
   const float* run_experts(const Mixture& mixture, const float* input);
 
+  // vision.cpp
+  const float* norm_rows(Rows x, const LayerNorm& norm);
+  Product product_of(const Affine& affine, const float* input, int tokens, float* output) const;
+
   // head.cpp
   void score_outputs(Rows x, const Norm& norm, const OutputHead& head, std::span<const Batch::Output* const> outputs);
 
   bool caches_bytes_;
   Placement placement_;
   Profiler profiler_;
-  Workers workers_;
+  std::shared_ptr<Workers> shared_workers_;
+  Workers& workers_ = *shared_workers_;
   Multiplier multiplier_;
   TwoStageHead two_stage_head_;
   Scratch normed_, hidden_, results_;

@@ -132,10 +132,13 @@ void Multiplier::compute(const Task& task, float* scratch) const {
       multiply(*product.gate, task.gate_input, gates);
       kernels.gate_by_silu(results, gates, product.tokens * kStripRows, results);
     }
+    for (int token = 0; product.bias != nullptr && token < product.tokens; ++token) {
+      kernels.add_scaled(product.bias + row, 1, rows, results + token * kStripRows);
+    }
+    if (product.applies_gelu) kernels.gelu(results, product.tokens * kStripRows);
     for (int token = 0; token < product.tokens; ++token) {
-      float* result = results + token * kStripRows;
+      const float* result = results + token * kStripRows;
       float* out = product.output + static_cast<size_t>(token) * product.weight->rows + row;
-      if (product.bias != nullptr) kernels.add_scaled(product.bias + row, 1, rows, result);
       if (product.add_to_output) {
         kernels.add_scaled(result, 1, rows, out);
       } else if (rows == kStripRows) {

@@ -19,6 +19,7 @@ struct Product {
   int tokens = 0;
   float* output = nullptr;
   bool add_to_output = false;
+  bool applies_gelu = false;  // in its tanh form, after the bias
 };
 
 // Runs a list of products as one list of tasks, so that projections with a common input, or all the chosen experts,

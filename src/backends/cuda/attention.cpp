@@ -22,7 +22,7 @@ void CudaBackend::configure_attention() {
   const MixerShapes::Attention& shape = shapes_.attention;
   attention_kernels_ = attention_kernels(shape.head_dim);
   if (attention_kernels_.append.entry == nullptr) {
-    fail(ErrorKind::kUnsupported, "the model's head_dim is {}, and the CUDA back end runs 32, 64, 128 and 256",
+    fail(ErrorKind::kUnsupported, "the model's head_dim is {}, and the CUDA back end runs 32, 64, 96, 128 and 256",
          shape.head_dim);
   }
   const size_t pairs = shape.rotary.frequencies.size();
@@ -57,7 +57,9 @@ AttentionArguments CudaBackend::attention_arguments(const AttentionOp& op) {
           .kv_heads = shape.kv_heads,
           .query_stride = shape.query_stride(),
           .pairs = pairs,
-          .first_key = op.skips_first_token ? 1 : 0};
+          .first_key = op.skips_first_token ? 1 : 0,
+          .appends = batch_->visible_tokens == 0,
+          .fewest_keys = batch_->visible_tokens};
 }
 
 void CudaBackend::add_append(const AttentionArguments& arguments) {
@@ -92,7 +94,7 @@ void CudaBackend::attention(const AttentionOp& op) {
     const unsigned spans = divide_up(step_.short_keys, kSpanPages * kPageKeys);
     const int splits = std::min<int>(kMostSplits, std::bit_ceil(spans));
     const size_t tasks = static_cast<size_t>(std::min(kPartsInLaunch, step_.short_queries.size())) * shape.kv_heads;
-    arguments.appends = step_.long_queries.size() == 0;
+    if (step_.long_queries.size() > 0) arguments.appends = 0;
     arguments.part_queries = step_.short_part_queries;
     arguments.partials = floats_.get<float>(tasks * arguments.part_queries * splits * partial_floats(shape.head_dim));
     arguments.counters = counters_.get<int>(tasks);

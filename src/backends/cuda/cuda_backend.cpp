@@ -11,6 +11,8 @@ namespace qwick::cuda {
 
 std::unique_ptr<Backend> open_backend() { return std::make_unique<CudaBackend>(open_device()); }
 
+std::unique_ptr<Backend> CudaBackend::make_sibling() { return open_backend(); }
+
 std::optional<Accelerator> CudaBackend::accelerator() const {
   // The kernels' code, graphs, logits, and the buffers' room to grow.
   constexpr std::uint64_t kFixedBytes = 512 << 20;
@@ -130,14 +132,17 @@ ProductPart CudaBackend::part_for(Matrix weight, Rows out) const {
 
 void CudaBackend::norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) {
   queue_.enter(Operation::kMixerInput);
+  project(tensors_.normed(x, norm), projections);
+}
+
+void CudaBackend::project(const FloatInput& input, std::span<const Projection> projections) {
   std::array<ProductPart, kMostProductParts> parts{};
   QWICK_ASSERT(projections.size() <= parts.size());
   for (size_t i = 0; i < projections.size(); ++i) {
     parts[i] = part_for(projections[i].weight, projections[i].out);
     if (projections[i].bias) parts[i].bias = tensors_[*projections[i].bias];
   }
-  multiplier_.run(
-      {multiplier_.input_from(tensors_.normed(x, norm), rows()), std::span(parts).first(projections.size())});
+  multiplier_.run({multiplier_.input_from(input, rows()), std::span(parts).first(projections.size())});
 }
 
 void CudaBackend::linear_residual(Rows in, Matrix weight, Rows x) {

@@ -17,6 +17,7 @@ class CudaBackend final : public Backend {
   explicit CudaBackend(std::unique_ptr<Device> device) : queue_(std::move(device)) {}
 
   std::optional<Accelerator> accelerator() const override;
+  std::unique_ptr<Backend> make_sibling() override;
   void configure(const MixerShapes& shapes, int max_rows) override;
   Matrix add_matrix(const PackedMatrix& matrix) override { return tensors_.add(matrix); }
   Vector add_vector(std::span<const float> values) override { return tensors_.add(values); }
@@ -45,6 +46,10 @@ class CudaBackend final : public Backend {
   void recall(Rows previous) override;
   void join(const JoinOp& op) override;
   void head(Rows x, const Norm& norm, const OutputHead& head) override;
+  void layer_norm_linear(Rows x, const LayerNorm& norm, std::span<const Projection> projections) override;
+  void affine_residual(Rows in, const Affine& affine, Rows x) override;
+  void gelu_mlp(Rows x, const GeluMlp& mlp) override;
+  void merge(Rows x, const GeluMlp& mlp, Rows out) override;
   void finish() override;
 
   void upload(std::span<const float> values, Rows to) override;
@@ -67,6 +72,7 @@ class CudaBackend final : public Backend {
 
   int rows() const { return batch_->rows(); }
   ProductPart part_for(Matrix weight, Rows out) const;
+  void project(const FloatInput& input, std::span<const Projection> projections);
   std::byte* address(CacheUnit unit, std::int32_t id) const;
   // A slot, and a row of the draft log, hold each DeltaNet layer's part and then the carried row.
   CacheView slots_from(int layer) const;
@@ -83,6 +89,9 @@ class CudaBackend final : public Backend {
   void add_sampling(int first, int count, const float* logits, int vocabulary);
   void deliver_stand_ins();
   void deliver_results();
+  FloatInput add_layer_norm(Rows x, const LayerNorm& norm);
+  void add_affine(const FloatInput& input, int tokens, const Affine& affine, float* out, Epilogue epilogue);
+  FloatInput add_up_to_gelu(Rows x, const GeluMlp& mlp, int tokens, bool is_exact);
 
   Queue queue_;
   Tensors tensors_{queue_};

@@ -35,7 +35,7 @@ void StepTables::add_sequence(const Batch& batch, const Batch::Sequence& sequenc
   StepSequence step = {.first_row = sequence.first_row,
                        .rows = sequence.rows,
                        .past = sequence.past,
-                       .pages = add_to_pool(sequence.pages.first(pages_for(end))).offset,
+                       .pages = add_to_pool(sequence.pages.first(pages_for(batch.keys_of(sequence)))).offset,
                        .slot = sequence.slot,
                        .drafts = sequence.drafts,
                        .drafts_in_log = has_logged ? draft_places_.of_drafts(sequence) : 0,
@@ -64,7 +64,7 @@ void StepTables::add_sequence(const Batch& batch, const Batch::Sequence& sequenc
   } else {
     for (int first = 0; first < queries; first += kWarpQueries) short_queries.items.push_back({step, first});
     short_part_queries = std::max(short_part_queries, std::min(queries, kWarpQueries));
-    short_keys = std::max(short_keys, end);
+    short_keys = std::max(short_keys, batch.keys_of(sequence));
   }
   if (step.rows > 0 || has_accepted) short_sequences.items.push_back(step);
   // Rounded up, so that steps share a graph however many drafts were right.

@@ -91,6 +91,7 @@ void write_statistics(Exposition& out, const Statistics& statistics) {
 
   out.counter("qwick:prefilled_tokens_total", "Tokens of prompts that were computed.", statistics.prefilled_tokens);
   out.counter("qwick:read_ahead_tokens_total", "Tokens computed ahead of a next turn.", statistics.read_ahead_tokens);
+  out.counter("qwick:encoded_pictures_total", "Pictures that the vision tower has seen.", statistics.encoded_pictures);
   out.gauge("qwick:reading_ahead", "Conversations that are still to be read ahead.", statistics.reading_ahead);
   out.gauge("qwick:cache_capacity_bytes", "The memory for the cache.", statistics.cache_capacity_bytes);
   out.gauge("qwick:cache_used_bytes", "The part that is in use or kept for later.", statistics.cache_used_bytes);

@@ -180,6 +180,8 @@ struct Kernels {
   void (*add_scaled)(const float* x, float factor, int size, float* sum);
   void (*gate_by_silu)(const float* x, const float* gate, int size, float* out);
   void (*gate_by_sigmoid)(const float* x, const float* gate, int size, float* out);
+  void (*gelu)(float* x, int size);  // in its tanh form
+  void (*layer_norm)(const float* x, const float* weight, const float* bias, float epsilon, int size, float* out);
   // `rotation` is the cosines and then the sines, for any number of pairs.
   void (*rotate)(float* head, const float* rotation, int pairs);
 

@@ -19,7 +19,7 @@ QWICK_DEVICE void append(const AttentionArguments& a, const Link& link) {
   take_turn(link);
   const int row = block_x(), item = block_y() * block_warps() + warp(), head = item - 2 * a.kv_heads;
   if (head < 0) {
-    append_head<kSize>(a, row, item / 2, item % 2 == 1);
+    if (a.appends) append_head<kSize>(a, row, item / 2, item % 2 == 1);
   } else if (head < a.heads && a.queries != nullptr) {
     prepare_query<kSize>(a, row, head, row_of(a.queries, row * a.heads + head, kSize));
   }
@@ -261,6 +261,8 @@ AttentionKernels attention_kernels(int head_dim) {
       return kernels_for<32>();
     case 64:
       return kernels_for<64>();
+    case 96:
+      return kernels_for<96>();
     case 128:
       return kernels_for<128>();
     case 256:

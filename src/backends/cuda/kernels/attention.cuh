@@ -96,7 +96,8 @@ QWICK_DEVICE int queries_of(const AttentionArguments& a, const StepSequence& seq
 QWICK_DEVICE Query find_query(const AttentionArguments& a, const StepSequence& sequence, int kv_head, int index) {
   const int group = a.heads / a.kv_heads;
   index = smaller(index, queries_of(a, sequence) - 1);
-  return {sequence.first_row + index / group, kv_head * group + index % group, sequence.past + index / group};
+  return {sequence.first_row + index / group, kv_head * group + index % group,
+          larger(sequence.past + index / group, a.fewest_keys - 1)};
 }
 
 // The packets are eight columns apart. All gates are read first, so that no load waits for a store.

@@ -38,9 +38,9 @@ struct AttentionArguments {
   int* counters;
   int heads, kv_heads, query_stride, pairs;
   int first_key;     // that a query sees
-  int appends;       // whether the short kernel must
+  int appends;       // whether the kernel has to
   int part_queries;  // at most, in the short kernel
-  int unused;
+  int fewest_keys;   // that a query sees, whatever its place
 };
 QWICK_END_ARGUMENTS
 

@@ -135,7 +135,8 @@ QWICK_DEVICE void write_results(const ProductArguments& a, const Job& job, const
     if (a.epilogue == Epilogue::kGate) {
       static_cast<Half*>(part.out)[at] = to_half(total(2 * tile, job.weight) * silu(total(2 * tile + 1, job.gate)));
     } else if (a.epilogue == Epilogue::kAdd) {
-      add_in_memory(static_cast<float*>(part.out) + at, total(tile, job.weight));
+      add_in_memory(static_cast<float*>(part.out) + at,
+                    total(tile, job.weight) + (part.bias != nullptr ? part.bias[row] : 0));
     } else {
       static_cast<float*>(part.out)[at] = total(tile, job.weight) + (part.bias != nullptr ? part.bias[row] : 0);
     }

@@ -42,6 +42,28 @@ void gate_by_sigmoid(const float* x, const float* gate, int size, float* out) {
   for (int i = 0; i < size; i += S::kLanes) store<S>(out + i, times_sigmoid<S>(load<S>(x + i), load<S>(gate + i)));
 }
 
+// (1 + tanh(y)) / 2 is sigmoid(2y).
+template <class S>
+void gelu(float* x, int size) {
+  for (int i = 0; i < size; i += S::kLanes) {
+    const auto values = load<S>(x + i);
+    const auto slopes = S::fma(values * values, splat<S>(0.0713548163F), splat<S>(1.59576912F));
+    store<S>(x + i, times_sigmoid<S>(values, values * slopes));
+  }
+}
+
+template <class S>
+void layer_norm(const float* x, const float* weight, const float* bias, float epsilon, int size, float* out) {
+  typename S::F32 sums{};
+  for (int i = 0; i < size; i += S::kLanes) sums += load<S>(x + i);
+  const float mean = sum_of_lanes<S>(sums) / size;
+  for (int i = 0; i < size; i += S::kLanes) store<S>(out + i, load<S>(x + i) - mean);
+  const float factor = 1 / __builtin_sqrtf(dot<S>(out, out, size) / size + epsilon);
+  for (int i = 0; i < size; i += S::kLanes) {
+    store<S>(out + i, S::fma(load<S>(out + i) * factor, load<S>(weight + i), load<S>(bias + i)));
+  }
+}
+
 template <class S, class T>
 QWICK_INLINE void rotate_at(float* head, const float* rotation, int pairs) {
   const T first = load<S, T>(head), second = load<S, T>(head + pairs);

@@ -55,6 +55,8 @@ constexpr Kernels kernel_table(const char* name) {
           .add_scaled = add_scaled<S>,
           .gate_by_silu = gate_by_silu<S>,
           .gate_by_sigmoid = gate_by_sigmoid<S>,
+          .gelu = gelu<S>,
+          .layer_norm = layer_norm<S>,
           .rotate = rotate<S>,
           .read_memory = read_memory<S>,
           .multiply_bytes = multiply_bytes_at_peak<S>,

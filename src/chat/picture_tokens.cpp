@@ -1,0 +1,50 @@
+#include "chat/picture_tokens.h"
+
+#include "base/error.h"
+
+namespace qwick {
+namespace {
+
+// The places of the tokens that follow an announcement.
+std::vector<int> find_starts(std::span<const Token> tokens, const Tokenizer& tokenizer) {
+  const std::optional<Token> announcement = tokenizer.find_added("<|vision_start|>");
+  const std::optional<Token> pad = tokenizer.find_added("<|image_pad|>");
+  std::vector<int> starts;
+  for (int place = 1; place < std::ssize(tokens); ++place) {
+    if (tokens[place - 1] == announcement && tokens[place] == pad) starts.push_back(place);
+  }
+  return starts;
+}
+
+}  // namespace
+
+std::vector<PlacedPicture> place_pictures(std::span<const Token> tokens, std::span<const Message> messages,
+                                          const Tokenizer& tokenizer) {
+  std::vector<PlacedPicture> pictures;
+  for (const Message& message : messages) {
+    for (const Picture& picture : message.pictures) pictures.push_back({.pixels = picture.pixels});
+  }
+  if (pictures.empty()) return {};
+  const std::vector<int> starts = find_starts(tokens, tokenizer);
+  if (starts.size() != pictures.size()) {
+    fail(ErrorKind::kInvalidArgument, "the messages have {} pictures, and the chat template shows {}", pictures.size(),
+         starts.size());
+  }
+  for (size_t i = 0; i < starts.size(); ++i) pictures[i].first = starts[i];
+  return pictures;
+}
+
+std::vector<Token> expand_pictures(std::vector<Token> tokens, std::span<const Message> messages,
+                                   const Tokenizer& tokenizer) {
+  const std::vector<PlacedPicture> pictures = place_pictures(tokens, messages, tokenizer);
+  if (pictures.empty()) return tokens;
+  std::vector<Token> expanded;
+  auto next = pictures.begin();
+  for (int place = 0; place < std::ssize(tokens); ++place) {
+    const bool is_picture = next != pictures.end() && next->first == place;
+    expanded.insert(expanded.end(), is_picture ? (next++)->pixels->tokens() : 1, tokens[place]);
+  }
+  return expanded;
+}
+
+}  // namespace qwick

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace qwick::cli {
+
+struct PictureTag {
+  size_t offset = 0;   // in the text that is left
+  std::string source;  // a path or a URL
+  int height = 0, width = 0;
+
+  bool operator==(const PictureTag&) const = default;
+};
+
+struct TaggedText {
+  std::string text;
+  std::vector<PictureTag> tags;
+};
+
+bool has_picture_tag(std::string_view text);
+
+// Takes out each <img>SOURCE</img> and <img><hw>HEIGHT, WIDTH</hw>SOURCE</img>. An <img> that is not closed is text.
+TaggedText find_picture_tags(std::string_view text);
+
+}  // namespace qwick::cli

@@ -1,0 +1,46 @@
+#include "cli/user_message.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/machine.h"
+#include "base/strings.h"
+#include "cli/picture_tags.h"
+#include "qwick/download.h"
+
+namespace qwick::cli {
+namespace {
+
+// No shell has seen the path.
+std::string local_path(const std::string& source) {
+  constexpr std::string_view kScheme = "file://";
+  if (source.starts_with(kScheme)) return source.substr(kScheme.size());
+  return source.starts_with("~/") ? environment("HOME").value_or("~") + source.substr(1) : source;
+}
+
+Picture read_picture(const Model& model, const PictureTag& tag, const std::atomic<bool>* cancel) {
+  const auto poll = [cancel](auto... /*progress*/) {
+    if (cancel != nullptr && *cancel) fail(ErrorKind::kInvalidArgument, "stopped");
+  };
+  const DownloadOptions limits = {.on_progress = poll};
+  try {
+    const std::string file =
+        is_web_url(tag.source) ? download(tag.source, limits) : read_file(local_path(tag.source), limits.max_bytes);
+    Picture picture = model.read_picture(file, {.height = tag.height, .width = tag.width, .on_progress = poll});
+    picture.offset = tag.offset;
+    return picture;
+  } catch (const Error& error) {
+    fail(error.kind(), "<img>{}</img>: {}", tag.source, error.what());
+  }
+}
+
+}  // namespace
+
+Message user_message(const Model& model, std::string_view text, const std::atomic<bool>* cancel) {
+  const TaggedText tagged = find_picture_tags(text);
+  if (!tagged.tags.empty()) model.require_pictures();
+  Message message = {.role = "user", .content = tagged.text};
+  for (const PictureTag& tag : tagged.tags) message.pictures.push_back(read_picture(model, tag, cancel));
+  return message;
+}
+
+}  // namespace qwick::cli

@@ -1,0 +1,41 @@
+#include <webp/decode.h>
+#include <webp/demux.h>
+
+#include <memory>
+
+#include "base/mapping.h"
+#include "image/decoders.h"
+
+namespace qwick::image {
+
+// Of an animation, the first frame.
+void decode_webp(std::string_view file, RowSink& sink) {
+  constexpr int kLossless = 2;
+  const WebPData data = {reinterpret_cast<const std::uint8_t*>(file.data()), file.size()};
+  const std::unique_ptr<WebPDemuxer, decltype(&WebPDemuxDelete)> parts(WebPDemux(&data), WebPDemuxDelete);
+  WebPIterator frame;
+  WebPBitstreamFeatures features;
+  if (!parts || WebPDemuxGetFrame(parts.get(), 1, &frame) == 0 ||
+      WebPGetFeatures(frame.fragment.bytes, frame.fragment.size, &features) != VP8_STATUS_OK) {
+    fail_to_decode("WebP", "it is cut short or damaged");
+  }
+  Orientation orientation;
+  if (WebPChunkIterator exif; WebPDemuxGetChunk(parts.get(), "EXIF", 1, &exif) != 0) {
+    orientation = Orientation::from_exif({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});
+  }
+  // libwebp keeps a plane of alpha, and four bytes a pixel of whatever is lossless, as alpha is.
+  const size_t width = features.width, height = features.height;
+  const bool has_alpha = frame.has_alpha != 0;
+  sink.begin({width, height, orientation, has_alpha ? 72 : features.format == kLossless ? 56 : 24});
+
+  const size_t row_bytes = width * (has_alpha ? 4 : 3);
+  const Mapping rows = Mapping::zeroed(row_bytes * height);
+  const auto decode = has_alpha ? WebPDecodeRGBAInto : WebPDecodeRGBInto;
+  if (decode(frame.fragment.bytes, frame.fragment.size, rows.as<std::uint8_t>(), rows.size(),
+             static_cast<int>(row_bytes)) == nullptr) {
+    fail_to_decode("WebP", "its pixels are damaged");
+  }
+  for (size_t y = 0; y < height; ++y) sink.take_row({rows.as<std::uint8_t>() + y * row_bytes, row_bytes});
+}
+
+}  // namespace qwick::image

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace qwick::server {
+
+bool is_data_url(std::string_view url);
+
+// The bytes of "data:image/png;base64,...". Either alphabet will do, with or without line breaks and padding.
+std::string read_data_url(std::string_view url);
+
+}  // namespace qwick::server

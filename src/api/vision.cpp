@@ -16,7 +16,8 @@ constexpr int kAcceleratorPixels = 1 << 22;
 std::string why_no_tower(const ModelFile& file) {
   if (!can_have_tower(file.config())) return "it reads only text; Qwen3.5, Qwen3.6 and Qwen3-VL take them";
   if (file.weights_label() == "gguf")
-    return "it has no vision tower; put its mmproj file beside the GGUF, or pull the model again";
+    return "it has no vision tower; put its mmproj file beside the GGUF (as mmproj-MODEL-F16.gguf if the folder holds "
+           "other models), or pull the model again";
   if (file.weights_label() == "mnn") return "it has no vision tower; put visual.mnn in its folder, or pull it again";
   return "these files have no vision tower that qwick can read; pull or convert the original model";
 }

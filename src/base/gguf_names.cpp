@@ -92,6 +92,16 @@ std::optional<std::string> find_mmproj_name(std::string_view path, std::span<con
   return best ? std::optional(std::get<std::string>(*best)) : std::nullopt;
 }
 
+bool names_another_model(std::string_view mmproj, std::string_view path) {
+  const std::string name = bare_model_of(mmproj);
+  return !name.empty() && name != "model" && name != bare_model_of(path);
+}
+
+std::string name_in_shared_folder(std::string_view file, std::string_view path) {
+  if (!is_mmproj(file) || bare_model_of(file) == bare_model_of(path)) return std::string(file);
+  return fmt::format("{}{}-{}-{}{}", folder_of(file), kMmproj, model_of(path), gguf_type(file), kExtension);
+}
+
 bool is_language_model_name(std::string_view path) {
   // Later in a name, such a word marks a whole model, as in "Qwen3.5-MTP-Q8_0.gguf".
   constexpr std::string_view kCompanions[] = {"imatrix", "mtp-", "dflash-", "dspark-", "eagle3-"};

@@ -24,6 +24,9 @@ std::optional<std::string> find_mtp_name(std::string_view path, std::span<const 
 // The vision tower, of the best type on offer. It has the model's name, as mmproj-Model-F16.gguf and
 // Model.mmproj-Q8_0.gguf have, or any name if the files are all of one model. It may lie in a folder higher up.
 std::optional<std::string> find_mmproj_name(std::string_view path, std::span<const std::string> others);
+bool names_another_model(std::string_view mmproj, std::string_view path);
+// Many uploaders call every tower mmproj-F16.gguf. Beside other models, it needs the name of its own.
+std::string name_in_shared_folder(std::string_view file, std::string_view path);
 
 // Whether it holds a language model, and not a tower, a drafter or calibration data.
 bool is_language_model_name(std::string_view path);

@@ -36,7 +36,7 @@ class Conversation {
   // What is not an answer goes to `remarks`.
   Conversation(Model& model, const ChatArguments& arguments, const Console& remarks)
       : model_(model), options_(arguments.generation), remarks_(remarks) {
-    if (arguments.system) opening_.push_back({.role = "system", .content = decode_text(*arguments.system, "--system")});
+    if (arguments.system) opening_.push_back(system_message(*arguments.system));
     messages_ = opening_;
     options_.cancel = &InterruptCatcher::flag();
     options_.read_ahead = true;

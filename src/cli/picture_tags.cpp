@@ -33,7 +33,7 @@ PictureTag read_tag(std::string_view inside) {
 
 }  // namespace
 
-bool has_picture_tag(std::string_view text) { return text.find(kClose, text.find(kOpen)) != std::string_view::npos; }
+bool has_picture_tag(std::string_view text) { return to_lower_case(text).find(kOpen) != std::string::npos; }
 
 TaggedText find_picture_tags(std::string_view text) {
   TaggedText result;

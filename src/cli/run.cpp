@@ -86,7 +86,7 @@ void answer(Model& model, const RunArguments& arguments, const std::string& prom
   const auto generate = [&](const GenerateOptions& options) {
     if (arguments.raw) return model.complete(prompt, options);
     std::vector<Message> messages;
-    if (arguments.system) messages.push_back({.role = "system", .content = decode_text(*arguments.system, "--system")});
+    if (arguments.system) messages.push_back(system_message(*arguments.system));
     messages.push_back(user_message(model, prompt, options.cancel));
     return model.chat(messages, options);
   };

@@ -2,9 +2,11 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/machine.h"
 #include "base/strings.h"
 #include "cli/picture_tags.h"
+#include "cli/text_input.h"
 #include "qwick/download.h"
 
 namespace qwick::cli {
@@ -35,9 +37,15 @@ Picture read_picture(const Model& model, const PictureTag& tag, const std::atomi
 
 }  // namespace
 
+Message system_message(std::string_view option) {
+  if (has_picture_tag(option)) log_notice("a system message takes no pictures, so its <img> tags stay text");
+  return {.role = "system", .content = decode_text(option, "--system")};
+}
+
 Message user_message(const Model& model, std::string_view text, const std::atomic<bool>* cancel) {
   const TaggedText tagged = find_picture_tags(text);
   if (!tagged.tags.empty()) model.require_pictures();
+  if (has_picture_tag(tagged.text)) log_notice("a tag that is not written as <img>FILE</img> stays text");
   Message message = {.role = "user", .content = tagged.text};
   for (const PictureTag& tag : tagged.tags) message.pictures.push_back(read_picture(model, tag, cancel));
   return message;

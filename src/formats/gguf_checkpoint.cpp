@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/gguf_names.h"
+#include "base/log.h"
 #include "formats/architecture.h"
 #include "formats/checkpoint.h"
 #include "formats/gguf_config.h"
@@ -191,6 +192,9 @@ Checkpoint read_gguf_checkpoint(const std::filesystem::path& path) {
   }
   if (const std::optional<std::filesystem::path> mmproj = find_mmproj_file(path)) {
     add_tower(checkpoint, [&] { return find_gguf_tower(*mmproj, config); });
+    if (checkpoint.config.vision && names_another_model(mmproj->filename().string(), path.filename().string())) {
+      log_notice(fmt::format("taking the vision tower from {}, whose name is not this model's", mmproj->string()));
+    }
   }
   const int blocks = metadata.get<int>(fmt::format("{}.block_count", architecture.gguf_name));
   directory.require_rest_skippable([&](const std::string& name) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/gguf_names.h"
 #include "base/log.h"
 #include "hub/download.h"
 #include "hub/receipt.h"
@@ -34,7 +35,7 @@ class Fetch {
     if (is_checkpoint) {
       obtain_checkpoint(available);
     } else {
-      obtain(selection.files);
+      obtain(selection.files, selection.model);
     }
     const std::string text = format_receipt(listing_.commit, selection.model, obtained_);
     receipt.file().write(0, std::as_bytes(std::span(text)));
@@ -67,21 +68,24 @@ class Fetch {
     obtain(shard_names(folder_));
   }
 
-  void obtain(const FileNames& names) {
+  void obtain(const FileNames& names, std::string_view model = {}) {
     std::vector<RemoteFile> missing;
+    const auto local_name = [&](const std::string& name) {
+      return request_.local_folder.empty() ? name : name_in_shared_folder(name, model);
+    };
     for (const std::string& name : names) {
       require_safe_name(name);
       const auto file = std::ranges::find(listing_.files, name, &RemoteFile::path);
       if (file == listing_.files.end()) {
         fail(ErrorKind::kBadModel, "the index of {} names {}, which is not on the hub", name_.repository, name);
       }
-      obtained_.push_back(*file);
-      if (is_copy_of(*file, folder_ / name, request_.on_progress)) continue;
-      clear_away(name);
+      obtained_.emplace_back(*file).path = local_name(name);
+      if (is_copy_of(*file, folder_ / local_name(name), request_.on_progress)) continue;
+      clear_away(local_name(name));
       if (!link_from_cache(*file)) missing.push_back(*file);
     }
     require_space(missing);
-    for (const RemoteFile& file : missing) download(hub_, file, folder_ / file.path, request_.on_progress);
+    for (const RemoteFile& file : missing) download(hub_, file, folder_ / local_name(file.path), request_.on_progress);
   }
 
   // The receipt goes first, since it would vouch for a mix of two versions.

@@ -45,6 +45,13 @@ FILES = {
     "lossless webp": lambda: saved(RGB, "WEBP", lossless=True),
     "lossy webp": lambda: saved(RGB, "WEBP"),
     "transparent webp": lambda: saved(RGBA, "WEBP"),
+    "animated webp with a cropped frame": lambda: saved(
+        noise(200, 100).convert("RGBA").rotate(5).crop((-40, -24, RGB.width - 40, RGB.height - 24)),
+        "WEBP",
+        save_all=True,
+        lossless=True,
+        append_images=[noise(*RGB.size, seed=1)],
+    ),
     "animated webp": lambda: saved(RGB, "WEBP", save_all=True, append_images=[noise(*RGB.size, seed=1)]),
 }
 

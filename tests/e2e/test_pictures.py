@@ -86,6 +86,29 @@ def test_an_mmproj_file_counts_from_when_it_is_put_beside_its_model(qwick):
     assert qwick.conversions() == converted
 
 
+def test_two_models_that_are_pulled_into_one_folder_keep_their_own_towers(qwick, hub):
+    for name in ("qwen3_5", "qwen3_vl"):
+        files = {f"{name}-BF16.gguf": f"{name}.gguf", "mmproj-F16.gguf": f"mmproj-{name}-BF16.gguf"}
+        hub.publish(f"maker/{name}", {there: (CHECKPOINTS / here).read_bytes() for there, here in files.items()})
+        qwick("pull", f"maker/{name}", "--local-dir", "models")
+    for name in ("qwen3_5", "qwen3_vl"):
+        [pulled] = qwick.answers(f"models/{name}-BF16.gguf", WIDE, "--max-tokens", 8)
+        assert (
+            pulled["token_ids"] == qwick.answers(CHECKPOINTS / f"{name}.gguf", WIDE, "--max-tokens", 8)[0]["token_ids"]
+        )
+
+
+def test_a_tower_with_another_models_name_is_taken_with_a_notice(qwick):
+    model = shutil.copy(CHECKPOINTS / "qwen3_5.gguf", qwick.folder / "Small-BF16.gguf")
+    shutil.copy(CHECKPOINTS / "mmproj-qwen3_5-BF16.gguf", qwick.folder / "mmproj-Big-F16.gguf")
+    assert "whose name is not this model's" in qwick("run", model, WIDE, "--max-tokens", 1).stderr
+
+
+@pytest.mark.parametrize("arguments", [["<img>a.png"], ["<IMG>a.png</IMG>"], ["Hi", "--system", "<img>a.png</img>"]])
+def test_a_tag_that_stays_text_is_pointed_out(qwick, arguments):
+    assert "text" in qwick("run", CHECKPOINTS / "qwen3_5", *arguments, "--max-tokens", 1).stderr.split("<img>")[1]
+
+
 def test_a_pulled_gguf_comes_with_its_tower(qwick, hub):
     files = {path.name: path.read_bytes() for path in CHECKPOINTS.glob("*qwen3_5*.gguf")}
     tower = files["mmproj-qwen3_5-BF16.gguf"]

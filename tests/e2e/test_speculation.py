@@ -88,6 +88,7 @@ def test_it_is_on_by_default_but_not_in_bench(qwick: Qwick) -> None:
 
 def test_a_conversion_from_before_mtp_runs_as_it_is_and_is_renewed_for_drafts(qwick: Qwick) -> None:
     run = ["run", CHECKPOINTS / "qwen3_5_moe", "Hi", "--max-tokens", 9, "--temperature", 0, "--verbose"]
+    run += ["--language-model-only"]  # or it would be renewed for its tower
     expected = qwick(*run).stdout
     [converted] = qwick.store.glob("converted/*")
     old = REPOSITORY / "tests/data/model_files/v1-q4.qwick"

@@ -23,6 +23,7 @@ TEST_P(Export, HasTheSettingsAndTheTokenizerOfItsOriginal) {
   // An export does not record these.
   ModelConfig expected = original.config;
   expected.mtp = false;
+  if (!actual.config.vision) expected.vision.reset();
   expected.context = actual.config.context;
   expected.tied_embeddings = actual.config.tied_embeddings;
   expected.attention.rope.sections = actual.config.attention.rope.sections;

@@ -28,6 +28,27 @@ def test_a_2b_model_fills_a_context_of_4096_in_1600_mb_from_its_first_start(buil
     assert peak < 1.6e9
 
 
+def test_text_leaves_the_vision_tower_on_the_disk(build_dir, tmp_path):
+    """It has 100 MB, even in eight bits."""
+    replica = write_replica(read_manifest("Qwen3.5-0.8B"), tmp_path / "model", build_dir / "tokenizers", layers=4)
+    command = [
+        build_dir / "qwick",
+        "run",
+        replica,
+        "Hi",
+        "--max-tokens",
+        "4",
+        "--json",
+        "--head",
+        "full",
+        "--speculate",
+        "off",
+    ]
+    run_measured(tmp_path, *command)  # converts it
+    with_tower, without = (run_measured(tmp_path, *command, *flags)[1] for flags in ([], ["--language-model-only"]))
+    assert with_tower < without + 10e6
+
+
 def test_smollm2_converts_in_500_mb(build_dir, smollm2, tmp_path):
     assert run_measured(tmp_path, build_dir / "qwick", "convert", smollm2("360M"), "-o", tmp_path)[1] < 500e6
 

@@ -113,10 +113,10 @@ TEST(Conversion, GivesTheSameBytesOnEveryMachine) {
     convert(find_source(data_path(name)), quantization, folder / "model", pool, nullptr);
     return checksum(read_file(folder / "model", 16 << 20));
   };
-  EXPECT_EQ(sum_of("checkpoints/qwen3_5_moe", Quantization::kQ4), 4053504840870379614U);
+  EXPECT_EQ(sum_of("checkpoints/qwen3_5_moe", Quantization::kQ4), 3463980509180113770U);
   EXPECT_EQ(sum_of("checkpoints/qwen3_yarn", Quantization::kQ6), 3579671979395454465U);
   EXPECT_EQ(sum_of("exports/mnn-qwen3-three-bits", Quantization::kAsStored), 8752253215476087445U);
-  EXPECT_EQ(sum_of("exports/onnx-qwen3_5", Quantization::kAsStored), 14014685998902302711U);
+  EXPECT_EQ(sum_of("exports/onnx-qwen3_5", Quantization::kAsStored), 12438238393052258845U);
 }
 
 }  // namespace

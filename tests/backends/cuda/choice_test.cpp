@@ -62,8 +62,8 @@ TEST_F(Choice, WhatTheCardCannotRunIsRefusedWithTheReason) {
                          .allow_random_weights = true});
     });
   };
-  EXPECT_TRUE(refuses(R"("model_type": "qwen3", "vocab_size": 300, "head_dim": 96)", ErrorKind::kUnsupported,
-                      "head_dim is 96"));
+  EXPECT_TRUE(refuses(R"("model_type": "qwen3", "vocab_size": 300, "head_dim": 160)", ErrorKind::kUnsupported,
+                      "head_dim is 160"));
   EXPECT_TRUE(refuses(R"("model_type": "qwen3_moe", "vocab_size": 300, "head_dim": 32, "num_experts": 513,
                          "num_experts_per_tok": 2, "moe_intermediate_size": 32)",
                       ErrorKind::kUnsupported, "2 of 513 experts"));

@@ -34,7 +34,9 @@ def unquantised(smollm2, tmp_path_factory):
 def test_perplexity_is_within_a_percent_of_llama_cpps(repository, build_dir, tmp_path, unquantised, preset):
     model, text = tmp_path / "model.gguf", repository / "LICENSE"
     run(Path(BINARIES, "llama-quantize"), unquantised, model, preset)
-    output = run(Path(BINARIES, "llama-perplexity"), "-m", model, "-f", text, "-c", "512")
+    # On the file itself llama.cpp rounds its activations, which can move its own figure by over a percent.
+    run(Path(BINARIES, "llama-quantize"), "--allow-requantize", model, tmp_path / "exact.gguf", "F32")
+    output = run(Path(BINARIES, "llama-perplexity"), "-m", tmp_path / "exact.gguf", "-f", text, "-c", "512")
     log = output.stdout + output.stderr
     theirs = float(re.search(r"Final estimate: PPL = ([\d.]+)", log)[1])
 

@@ -20,7 +20,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Targets.cmake)
 
-set(QWICK_LAYERS base quant formats text image ops backends/cpu backends/cuda models cache engine chat hub api server cli)
+set(QWICK_LAYERS base quant formats text grammar image ops backends/cpu backends/cuda models cache engine chat hub api server cli)
 if(NOT QWICK_SERVER)
   list(REMOVE_ITEM QWICK_LAYERS server)
 endif()

@@ -3,14 +3,14 @@
 BUILD ?= build
 MODEL ?=
 FUZZ_SECONDS ?= 600
-PARSERS ?= safetensors gguf mnn mnn_tower onnx qwick tokenizer jinja
+PARSERS ?= safetensors gguf mnn mnn_tower onnx qwick tokenizer jinja schema regex tool_calls
 
 VENV := .venv
 FULL_VENV := .venv-full
 SANITIZED := $(BUILD)/sanitized
 # Those that read users' files and text or hand out memory, and the CUDA kernels on an emulated card.
 # `make test-full` sanitizes all.
-SANITIZED_LAYERS := base quant formats text image chat cache cuda
+SANITIZED_LAYERS := base quant formats text grammar image chat cache cuda
 THREADED := $(BUILD)/threaded
 # The ThreadSanitizer of GCC 12 cannot start under the wide address randomisation of newer kernels.
 FIXED_LAYOUT := setarch --addr-no-randomize

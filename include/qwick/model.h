@@ -113,9 +113,17 @@ struct GenerateOptions {
 
   // For a Generation: says that next() has something. It runs on the engine's thread, so it must only wake the reader.
   std::function<void()> on_ready;
+
+  // See docs/tools.md. Only `format` applies to a raw prompt.
+  AnswerFormat format;
+  std::vector<Tool> tools;
+  ToolChoice tool_choice = ToolChoice::kAuto;
+  std::vector<std::string>
+      callable_tools;  // by name; empty for all. The others stay in the prompt, and so in the cache.
+  bool parallel_tool_calls = true;
 };
 
-enum class FinishReason { kStop, kLength, kCancelled };
+enum class FinishReason { kStop, kLength, kCancelled, kToolCalls };
 
 struct Timings {
   int cached_tokens = 0;             // prompt tokens that were not computed again
@@ -141,6 +149,10 @@ struct Reply {
   int truncated_tokens = 0;  // dropped from the start of the prompt
   CacheMiss cache_miss;
   DraftCounts drafts;
+
+  std::vector<ToolCall> tool_calls;
+  std::string stop_string;          // the one that ended it, if one did
+  std::uint64_t grammar_bytes = 0;  // the memory that its format or forced tools take, known from the start
 };
 
 // What one token adds to a reply. The last chunk of a cancelled reply has no token.

@@ -22,11 +22,38 @@ struct Picture {
   size_t offset = 0;          // in a message, it stands before this byte of the content
 };
 
+// A function that the model may ask the caller to run.
+struct Tool {
+  std::string name;
+  std::string description;
+  std::string parameters;  // a JSON Schema of an object; empty if it takes none
+  bool is_strict = false;  // its arguments are made to fit the schema, even when the call is not required
+};
+
+enum class ToolChoice { kAuto, kNone, kRequired };
+
+struct ToolCall {
+  std::string id;
+  std::string name;
+  std::string arguments;    // a JSON object,
+  bool is_cut_off = false;  // or the start of one, if the reply was cut off in it
+};
+
+// What an answer is made to be. It does not bind the thoughts.
+struct AnswerFormat {
+  enum class Kind { kText, kJsonObject, kJsonSchema, kRegex, kChoice };
+  Kind kind = Kind::kText;
+  std::string source;  // the schema, or the pattern that all of the answer matches
+  std::vector<std::string> choices;
+};
+
 struct Message {
   std::string role;  // "system" (or "developer"), "user", "assistant" or "tool"
   std::string content;
   std::string reasoning;  // an assistant's thoughts; the model's template decides whether they are shown to it again
-  std::vector<Picture> pictures;  // of a user or a tool, in order
+  std::vector<Picture> pictures;     // of a user or a tool, in order
+  std::vector<ToolCall> tool_calls;  // of an assistant
+  std::string tool_call_id;          // the call that a tool answers; needed only if results may come in another order
 };
 
 // Where a chat's prompt ends.
@@ -36,10 +63,20 @@ enum class PromptEnd {
   kInLastMessage,     // before the last message is closed, so that the reply continues it
 };
 
-// A piece of a streamed reply. Each part is whole UTF-8 characters, and either may be empty.
+struct ToolCallDelta {
+  int index = 0;
+  std::string id, name;  // only in the call's first piece
+  std::string arguments;
+  bool is_last = false;  // the call is whole
+};
+
+// A piece of a streamed reply. Each part is whole UTF-8 characters, and any may be empty.
 struct Delta {
   std::string reasoning;
   std::string text;
+  std::vector<ToolCallDelta> tool_calls;
+
+  bool empty() const { return reasoning.empty() && text.empty() && tool_calls.empty(); }
 };
 
 // Natural logarithms of the model's own probabilities, before any penalty, bias or temperature.

@@ -24,10 +24,12 @@ void plan_reuse(Request& request, const ChatTemplate& chat, std::span<const Mess
   if (!request.pictures.empty()) points.push_back(request.pictures.back().end());
   const int stable = chat.count_stable_tokens(messages, options, prompt);
   points.push_back(stable);
+  if (options.tools) points.push_back(chat.count_stable_tokens_after_call(messages, options, prompt));
   request.branch_points = std::move(points);
   // The last token alone is in doubt under any template, since a reply could merge with it.
   const bool is_rewritten = stable > 0 && stable + 1 < std::ssize(prompt);
-  if (is_rewritten && messages.back().role == "user") request.lasting_tokens = stable;
+  // After a call, the reply stays as it is.
+  if (is_rewritten && messages.back().role == "user" && !options.tools) request.lasting_tokens = stable;
 }
 
 std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemplate& chat,
@@ -41,7 +43,8 @@ std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemp
   return [&engine, &chat, history = std::vector(messages.begin(), messages.end()), options = std::move(options),
           pictures = std::move(pictures), context](const Reply& reply) mutable {
     if (reply.finish_reason == FinishReason::kCancelled && reply.text.empty()) return;
-    history.push_back({.role = "assistant", .content = reply.text, .reasoning = reply.reasoning});
+    history.push_back(
+        {.role = "assistant", .content = reply.text, .reasoning = reply.reasoning, .tool_calls = reply.tool_calls});
     ReadAhead read_ahead = {.tokens = chat.start_of_next_turn(history, options),
                             .superseded = reply.prompt_token_ids,
                             .pictures = pictures};

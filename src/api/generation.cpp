@@ -1,17 +1,32 @@
 #include "api/generation.h"
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
+#include "base/fmt.h"
+#include "chat/delta.h"
+
 namespace qwick {
+namespace {
+
+// Agents key their records on it, so it differs even between equal replies. No template of Qwen's shows it to the
+// model.
+std::string fresh_call_id() {
+  std::random_device device;
+  return fmt::format("call_{:08x}{:08x}{:08x}", device(), device(), device());
+}
+
+}  // namespace
 
 using Event = TokenStream::Event;
 
-Generation::Reader::Reader(Engine& engine, Plan plan, const GenerateOptions& options)
+Generation::Reader::Reader(Engine& engine, ReplyPlan plan, const GenerateOptions& options)
     : plan_(std::move(plan)),
       cancel_(options.cancel),
-      reply_{.prompt_token_ids = plan_.request.prompt, .truncated_tokens = plan_.truncated_tokens} {
-  if (plan_.guard) plan_.request.constraint = std::make_shared<ThinkingGuard>(*plan_.guard);
+      reply_{.prompt_token_ids = plan_.request.prompt,
+             .truncated_tokens = plan_.truncated_tokens,
+             .grammar_bytes = plan_.grammar_bytes} {
   stream_ = engine.submit(std::move(plan_.request), options.on_ready);
 }
 
@@ -67,24 +82,35 @@ Chunk Generation::Reader::take(const Event& event) {
     plan_.guard->advance(event.token);
     reply_.reasoning_tokens = plan_.guard->reasoning_tokens();
   }
-  if (event.end != Event::End::kStopToken) append(chunk, plan_.parser.push(event.token));
+  if (event.end != Event::End::kStopToken) add(chunk, plan_.parser.push(event.token));
   if (event.end != Event::End::kNo || plan_.parser.stopped()) {
     finish(chunk, event.end == Event::End::kLength ? FinishReason::kLength : FinishReason::kStop);
   }
   return chunk;
 }
 
-void Generation::Reader::append(Chunk& chunk, const Delta& delta) {
-  chunk.delta.reasoning += delta.reasoning;
-  chunk.delta.text += delta.text;
+void Generation::Reader::add(Chunk& chunk, Delta delta) {
   reply_.reasoning += delta.reasoning;
   reply_.text += delta.text;
+  for (ToolCallDelta& piece : delta.tool_calls) {
+    if (!piece.name.empty()) {
+      piece.id = fresh_call_id();
+      reply_.tool_calls.push_back({piece.id, piece.name});
+    }
+    reply_.tool_calls.back().arguments += piece.arguments;
+    reply_.tool_calls.back().is_cut_off = !piece.is_last;
+  }
+  append(chunk.delta, std::move(delta));
 }
 
 void Generation::Reader::finish(Chunk& chunk, FinishReason reason) {
   stream_->cancel();
-  append(chunk, plan_.parser.finish(/*cut_off=*/reason != FinishReason::kStop));
+  add(chunk, plan_.parser.finish(/*cut_off=*/reason != FinishReason::kStop));
   reply_.finish_reason = plan_.parser.stopped() ? FinishReason::kStop : reason;
+  if (reply_.finish_reason == FinishReason::kStop && !reply_.tool_calls.empty()) {
+    reply_.finish_reason = FinishReason::kToolCalls;
+  }
+  reply_.stop_string = plan_.parser.stop_string();
   done_ = true;
   if (plan_.on_finished) plan_.on_finished(reply_);
 }
@@ -101,7 +127,7 @@ const Reply& Generation::reply() const { return reader_->reply(); }
 Reply read_to_end(Generation generation, const std::function<void(const Delta&)>& on_delta) {
   while (!generation.done()) {
     const std::optional<Chunk> chunk = generation.next(std::chrono::hours(1));
-    if (chunk && on_delta && !(chunk->delta.reasoning.empty() && chunk->delta.text.empty())) on_delta(chunk->delta);
+    if (chunk && on_delta && !chunk->delta.empty()) on_delta(chunk->delta);
   }
   return generation.reply();
 }

@@ -10,19 +10,20 @@
 
 namespace qwick {
 
+struct ReplyPlan {
+  Request request;
+  ReplyParser parser;
+  // The engine has a copy of its own, and runs ahead. This one says what had happened by the token in hand.
+  std::optional<ThinkingGuard> guard;
+  int truncated_tokens = 0;
+  std::uint64_t grammar_bytes = 0;
+  std::function<void(const Reply&)> on_finished;
+};
+
 // Submits a request, and turns its tokens into chunks and a reply on the thread that reads them.
 class Generation::Reader {
  public:
-  struct Plan {
-    Request request;
-    ReplyParser parser;
-    // The engine has a copy of its own, and runs ahead. This one says what had happened by the token in hand.
-    std::optional<ThinkingGuard> guard;
-    int truncated_tokens = 0;
-    std::function<void(const Reply&)> on_finished;
-  };
-
-  Reader(Engine& engine, Plan plan, const GenerateOptions& options);
+  Reader(Engine& engine, ReplyPlan plan, const GenerateOptions& options);
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader() { stream_->detach(); }
@@ -37,10 +38,10 @@ class Generation::Reader {
   double seconds_until(TokenStream::Clock::time_point time) const;
   void note_start();
   Chunk take(const TokenStream::Event& event);
-  void append(Chunk& chunk, const Delta& delta);
+  void add(Chunk& chunk, Delta delta);
   void finish(Chunk& chunk, FinishReason reason);
 
-  Plan plan_;
+  ReplyPlan plan_;
   const std::atomic<bool>* cancel_;
   Reply reply_;
   bool done_ = false;
@@ -48,7 +49,7 @@ class Generation::Reader {
   std::shared_ptr<TokenStream> stream_;
 };
 
-// Reads to the end, passing on each delta that holds text.
+// Reads to the end, passing on each delta that holds something.
 Reply read_to_end(Generation generation, const std::function<void(const Delta&)>& on_delta);
 
 }  // namespace qwick

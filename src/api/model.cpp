@@ -9,6 +9,7 @@
 #include "api/generation.h"
 #include "api/locate.h"
 #include "api/make_request.h"
+#include "api/reply_planner.h"
 #include "api/vision.h"
 #include "base/checksum.h"
 #include "base/file.h"
@@ -114,21 +115,6 @@ void check_options(const ModelOptions& options) {
   }
 }
 
-// No thoughts at all are best had from the template's own switch.
-TemplateOptions template_options(const GenerateOptions& options) {
-  TemplateOptions rendering =
-      read_template_options(options.thinking_budget == 0 ? false : options.think, options.template_arguments);
-  rendering.prompt_end = options.prompt_end;
-  return rendering;
-}
-
-ReplyParser::Options parser_options(const GenerateOptions& options) {
-  return {.stop_strings = options.stop,
-          .include_stop_string = options.include_stop_string,
-          .min_tokens = options.min_tokens,
-          .special_tokens = options.show_special_tokens ? SpecialTokens::kShow : SpecialTokens::kHide};
-}
-
 }  // namespace
 
 // In order of dependence, so that the engine stops before anything that it uses goes.
@@ -149,6 +135,7 @@ struct Model::Parts {
              .bos_token = file.chat_settings().bos_token,
              .eos_token = file.chat_settings().eos_token},
             tokenizer),
+        planner(info, file.chat_settings(), tokenizer),
         engine([this](const Batch& batch) { decoder.forward(batch); }, cache, prepare_engine(options, extras)) {
     if (options.kv_type != KvType::kF16 && info.backend != "cpu")
       log_notice("only the CPU back end has an 8-bit cache, so the chosen type does not apply");
@@ -223,21 +210,6 @@ struct Model::Parts {
                      cache_identity(description, decoder, cache, file.config().vocabulary_size));
   }
 
-  Generation::Reader::Plan plan_reply(Prompt prompt, ReplyParser::Mode mode, std::optional<bool> think,
-                                      const GenerateOptions& options) const {
-    const ThinkingMode thinking = {.on = info.can_think && think.value_or(info.thinks_by_default),
-                                   .on_by_default = info.thinks_by_default};
-    const ChatSettings& settings = file.chat_settings();
-    const SamplingSettings defaults = recommended_sampling(info.architecture, settings.sampling, thinking);
-    const int truncated = truncate_prompt(prompt.tokens, prompt.pictures, options, info);
-    Request request = make_request(std::move(prompt.tokens), options, defaults, info, settings.stop_tokens);
-    request.pictures = std::move(prompt.pictures);
-    request.branch_points = {static_cast<int>(request.prompt.size())};
-    return {.request = std::move(request),
-            .parser = ReplyParser(tokenizer, mode, parser_options(options)),
-            .truncated_tokens = truncated};
-  }
-
   Prompt make_prompt(std::span<const Message> messages, const TemplateOptions& rendering) const {
     vision.check(messages);
     return chat_template.make_prompt(messages, rendering);
@@ -254,22 +226,10 @@ struct Model::Parts {
     return logits;
   }
 
-  Generation::Reader::Plan plan_chat(std::span<const Message> messages, const GenerateOptions& options) {
-    using Mode = ReplyParser::Mode;
+  ReplyPlan plan_chat(std::span<const Message> messages, const GenerateOptions& options) {
     const TemplateOptions rendering = template_options(options);
-    Prompt prompt = make_prompt(messages, rendering);
-    const bool starts_in_thoughts = prompt.starts_in_thoughts;
-    const Mode mode = starts_in_thoughts ? Mode::kChatInThoughts : Mode::kChat;
-    const bool is_in_answer = options.prompt_end == PromptEnd::kInLastMessage && !starts_in_thoughts;
-    Generation::Reader::Plan reply = plan_reply(
-        std::move(prompt), options.inline_thinking || is_in_answer ? Mode::kRaw : mode, rendering.think, options);
-    if (const std::optional<ThinkTags> tags = find_think_tags(tokenizer)) {
-      reply.guard =
-          ThinkingGuard(tokenizer, *tags,
-                        {.starts_in_thoughts = starts_in_thoughts,
-                         .budget = options.thinking_budget,
-                         .end_tokens = options.ignore_eos ? std::vector<Token>() : file.chat_settings().stop_tokens});
-    }
+    ReplyPlan reply =
+        planner.plan_chat(make_prompt(messages, rendering), rendering, chat_template.call_format(), options);
     if (!options.use_cache || reply.truncated_tokens > 0) return reply;
     if (cache.has_recurrent_state()) plan_reuse(reply.request, chat_template, messages, rendering);
     if (options.read_ahead && options.prompt_end == PromptEnd::kNewTurn) {
@@ -290,6 +250,7 @@ struct Model::Parts {
   PrefixCache cache;
   Tokenizer tokenizer;
   ChatTemplate chat_template;
+  ReplyPlanner planner;
   Engine engine;
 };
 
@@ -338,9 +299,8 @@ Generation Model::start_chat(std::span<const Message> messages, const GenerateOp
 }
 
 Generation Model::start_completion(std::span<const Token> prompt, const GenerateOptions& options) {
-  auto plan =
-      parts_->plan_reply({.tokens = {prompt.begin(), prompt.end()}}, ReplyParser::Mode::kRaw, options.think, options);
-  return Generation(std::make_unique<Generation::Reader>(parts_->engine, std::move(plan), options));
+  return Generation(
+      std::make_unique<Generation::Reader>(parts_->engine, parts_->planner.plan_completion(prompt, options), options));
 }
 
 Logits Model::logits(std::span<const Token> tokens, int count, bool use_cache) {

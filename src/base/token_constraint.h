@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 
+#include "base/token_mask.h"
 #include "qwick/types.h"
 
 namespace qwick {
@@ -13,6 +15,7 @@ struct TokenRestriction {
   std::span<const Token> banned;
   // If set, a banned token may still be drawn, and this one takes its place. If not, the draw is among the others.
   std::optional<Token> substitute;
+  std::shared_ptr<const TokenMask> allowed;  // null for all; never empty
 };
 
 // A rule that a reply must follow. The chat layer writes them and the engine obeys them, and neither knows the other.
@@ -22,7 +25,14 @@ class TokenConstraint {
 
   // Valid until the next call of advance().
   virtual TokenRestriction restriction() const = 0;
+  // An Error ends this reply alone.
   virtual void advance(Token token) = 0;
+
+  // For speculation; neither can change a reply.
+  // The mask that would follow these tokens, if that is known.
+  virtual std::shared_ptr<const TokenMask> foresee(std::span<const Token> /*drafts*/) { return nullptr; }
+  // Writes the tokens that are all but sure to come next, and returns how many.
+  virtual int dictate(std::span<Token> /*drafts*/) { return 0; }
 };
 
 }  // namespace qwick

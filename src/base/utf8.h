@@ -6,6 +6,14 @@
 
 namespace qwick {
 
+inline constexpr char32_t kLastChar = 0x10FFFF;
+inline constexpr char32_t kFirstSurrogate = 0xD800, kFirstLowSurrogate = 0xDC00, kLastSurrogate = 0xDFFF;
+
+constexpr bool is_surrogate(char32_t c) { return c >= kFirstSurrogate && c <= kLastSurrogate; }
+constexpr char32_t from_surrogates(char32_t high, char32_t low) {
+  return 0x10000 + ((high - kFirstSurrogate) << 10) + (low - kFirstLowSurrogate);
+}
+
 struct Utf8Step {
   enum Status { kValid, kInvalid, kCutShort };
   Status status;

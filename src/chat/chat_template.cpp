@@ -9,6 +9,7 @@
 #include "base/prefix.h"
 #include "chat/picture_tokens.h"
 #include "chat/think_tags.h"
+#include "chat/tools/history.h"
 #include "text/jinja/from_json.h"
 
 namespace qwick {
@@ -38,11 +39,14 @@ ChatTemplate::ChatTemplate(const Source& source, const Tokenizer& tokenizer)
   probe_thinking();
   probe_late_system();
   probe_content_parts();
+  probe_question();
+  probe_tools();
 }
 
-Prompt ChatTemplate::make_prompt(std::span<const Message> messages, const TemplateOptions& options) const {
+Prompt ChatTemplate::make_prompt(std::span<const Message> given, const TemplateOptions& options) const {
   if (why_no_template_) throw Error(*why_no_template_);
-  check_messages(messages);
+  check_messages(given);
+  const std::vector<Message> messages = with_results_in_order(given);
   Prompt prompt;
   const bool is_unfinished = options.prompt_end == PromptEnd::kInLastMessage;
   const MarkedText text =
@@ -58,15 +62,23 @@ int ChatTemplate::count_stable_tokens(std::span<const Message> messages, const T
   return common_length(prompt, start_of_any(messages, {{.role = "assistant"}, {"user", "C"}}, options));
 }
 
+int ChatTemplate::count_stable_tokens_after_call(std::span<const Message> messages, const TemplateOptions& options,
+                                                 std::span<const Token> prompt) const {
+  const Message call = {.role = "assistant", .tool_calls = {{.name = "C"}}};
+  return common_length(prompt, start_of_any(messages, {call, {"tool", "D"}}, options));
+}
+
 std::vector<Token> ChatTemplate::start_of_next_turn(std::span<const Message> history,
                                                     const TemplateOptions& options) const {
-  return start_of_any(history, {{.role = "user"}}, options);
+  const bool awaits_result = !history.empty() && !history.back().tool_calls.empty();
+  return start_of_any(history, {{.role = awaits_result ? "tool" : "user"}}, options);
 }
 
 // The tokens that begin the prompt whatever the first of the further messages says.
 std::vector<Token> ChatTemplate::start_of_any(std::span<const Message> history, std::vector<Message> further,
                                               const TemplateOptions& options) const {
   further.insert(further.begin(), history.begin(), history.end());
+  further = with_results_in_order(further);
   const auto prompt_with = [&](const char* content) {
     further[history.size()].content = content;
     return expand_pictures(tokenizer_->encode(render(further, options)), further, *tokenizer_);
@@ -85,10 +97,13 @@ MarkedText ChatTemplate::render(std::span<const Message> messages, const Templat
                                 PromptEnd end) const {
   // The variables that transformers passes, and leaves undefined.
   jinja::Variables variables = options.variables;
-  variables.insert({{"messages", to_template_messages(messages, late_system_, takes_content_parts_)},
+  variables.insert({{"messages", to_template_messages(messages, traits_, options.tools.get())},
                     {"tools", Value::none()},
                     {"documents", Value::none()},
                     {"add_generation_prompt", Value::boolean(end == PromptEnd::kNewTurn)}});
+  if (options.tools && traits_.takes_tools) {
+    variables["tools"] = jinja::from_json(options.tools->definitions(), Origin::kMessage);
+  }
   if (!bos_token_.empty()) variables["bos_token"] = Value::string(bos_token_);
   if (!eos_token_.empty()) variables["eos_token"] = Value::string(eos_token_);
   if (options.think) variables["enable_thinking"] = Value::boolean(*options.think);
@@ -132,9 +147,9 @@ void ChatTemplate::probe_late_system() {
   const std::vector<Message> chat = {
       {"system", "A"}, {"user", "B"}, {"assistant", "C"}, {"system", kMark}, {"user", "D"}};
   try {
-    if (render(chat, {}).view().find(kMark) == std::string_view::npos) late_system_ = LateSystem::kRefusedOrDropped;
+    traits_.shows_late_system = render(chat, {}).view().find(kMark) != std::string_view::npos;
   } catch (const Error&) {
-    late_system_ = LateSystem::kRefusedOrDropped;
+    traits_.shows_late_system = false;
   }
 }
 
@@ -143,9 +158,38 @@ void ChatTemplate::probe_content_parts() {
       R"([{"role": "user", "content": [{"type": "text", "text": "one "}, {"type": "text", "text": "phrase"}]}])");
   try {
     const MarkedText text = template_->render({{"messages", jinja::from_json(messages, Origin::kMessage)}});
-    takes_content_parts_ = text.view().find("one phrase") != std::string_view::npos;
+    traits_.takes_content_parts = text.view().find("one phrase") != std::string_view::npos;
   } catch (const Error&) {
-    takes_content_parts_ = false;
+    traits_.takes_content_parts = false;
+  }
+}
+
+void ChatTemplate::probe_question() {
+  const std::vector<Message> chat = {{"system", "A"}, {"user", "B"}};
+  const auto takes = [this](std::span<const Message> messages) {
+    try {
+      return !render(messages, {}).empty();
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  traits_.needs_question = !takes(std::span(chat).first(1)) && takes(chat);
+}
+
+// A template that would show calls in some third way is taken not to know tools, since we could not read the model's.
+void ChatTemplate::probe_tools() {
+  const std::array<Tool, 1> tools = {
+      {{.name = "offered", .description = "a description", .parameters = R"({"properties": {}})"}}};
+  const std::vector<Message> chat = {
+      {"user", "A"}, {.role = "assistant", .tool_calls = {{.name = "called"}}}, {"tool", "B"}};
+  traits_.takes_tools = true;
+  try {
+    const MarkedText text = render(chat, {.tools = std::make_shared<Toolbox>(tools)});
+    const auto has = [&](std::string_view part) { return text.view().find(part) != std::string_view::npos; };
+    traits_.takes_tools = has("offered") && has("called") && has(kOpenCall);
+    if (traits_.takes_tools && has("<function=called>")) call_format_ = CallFormat::kTags;
+  } catch (const Error&) {
+    traits_.takes_tools = false;
   }
 }
 

@@ -9,6 +9,7 @@
 #include "base/pixels.h"
 #include "chat/messages.h"
 #include "chat/template_options.h"
+#include "chat/tools/marks.h"
 #include "qwick/error.h"
 #include "qwick/types.h"
 #include "text/jinja/template.h"
@@ -37,17 +38,21 @@ class ChatTemplate {
   bool can_think() const { return can_think_; }
   bool thinks_by_default() const { return thinks_by_default_; }
   bool always_thinks() const { return always_thinks_; }
-  bool takes_content_parts() const { return takes_content_parts_; }
+  bool takes_content_parts() const { return traits_.takes_content_parts; }
+  CallFormat call_format() const { return call_format_; }
 
   // The prompt for the assistant's next turn.
-  Prompt make_prompt(std::span<const Message> messages, const TemplateOptions& options) const;
+  Prompt make_prompt(std::span<const Message> given, const TemplateOptions& options) const;
 
-  // These two are for messages that make_prompt has taken.
+  // These are for messages that make_prompt has taken.
   // How many leading tokens the next turn's prompt will share with this one, whatever the reply. Templates rewrite
   // past turns, so it is often less than all.
   int count_stable_tokens(std::span<const Message> messages, const TemplateOptions& options,
                           std::span<const Token> prompt) const;
-  // The tokens that begin the prompt whatever the user says next.
+  // The same if the reply is a call, and the next turn brings its result.
+  int count_stable_tokens_after_call(std::span<const Message> messages, const TemplateOptions& options,
+                                     std::span<const Token> prompt) const;
+  // The tokens that begin the prompt whatever the user says next, or the tool if the history ends in a call.
   std::vector<Token> start_of_next_turn(std::span<const Message> history, const TemplateOptions& options) const;
 
  private:
@@ -59,16 +64,18 @@ class ChatTemplate {
   void probe_thinking();
   void probe_late_system();
   void probe_content_parts();
+  void probe_question();
+  void probe_tools();
 
   const Tokenizer* tokenizer_;
   std::optional<jinja::Template> template_;
   std::optional<Error> why_no_template_;
   std::string bos_token_, eos_token_;
-  LateSystem late_system_ = LateSystem::kShown;
+  TemplateTraits traits_;
+  CallFormat call_format_ = CallFormat::kJson;
   bool can_think_ = false;
   bool thinks_by_default_ = false;
   bool always_thinks_ = false;
-  bool takes_content_parts_ = false;
 };
 
 }  // namespace qwick

@@ -5,7 +5,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "base/utf8.h"
+#include "chat/tools/history.h"
+#include "text/jinja/from_json.h"
 
 namespace qwick {
 namespace {
@@ -62,8 +65,37 @@ void check_pictures(const Message& message, size_t index) {
   }
 }
 
+void check_calls(const Message& message, size_t index) {
+  if (!message.tool_calls.empty() && message.role != "assistant") {
+    fail(ErrorKind::kInvalidArgument, "messages[{}] has tool calls, which only an assistant may make", index);
+  }
+  for (size_t i = 0; const ToolCall& call : message.tool_calls) {
+    const std::string origin = fmt::format("messages[{}].tool_calls[{}]", index, i++);
+    if (call.name.empty() || find_invalid_utf8(call.name + " " + call.id) != std::string_view::npos) {
+      fail(ErrorKind::kInvalidArgument, "{} needs a name, and must be valid UTF-8", origin);
+    }
+    read_arguments(call, origin + ".arguments");
+  }
+}
+
+Value calls_to_value(const Message& message) {
+  OrderedJson calls = OrderedJson::array();
+  for (const ToolCall& call : message.tool_calls) {
+    calls.push_back({{"id", call.id},
+                     {"type", "function"},
+                     {"function", {{"name", call.name}, {"arguments", read_arguments(call, "arguments")}}}});
+  }
+  return jinja::from_json(calls, Origin::kMessage);
+}
+
+// As Qwen's templates tell it from a result that was sent as a user's message.
+bool is_question(const Message& message) {
+  const std::string_view text = trim_space(message.content);
+  return message.role == "user" && !(text.starts_with("<tool_response>") && text.ends_with("</tool_response>"));
+}
+
 Value to_value(const Message& message, std::string_view role, bool takes_parts) {
-  const Origin origin = role == "tool" ? Origin::kToolResult : Origin::kMessage;
+  const Origin origin = message.role == "tool" ? Origin::kToolResult : Origin::kMessage;
   jinja::Entries fields = {
       {Value::string("role"), Value::string(role)},
       {Value::string("content"),
@@ -71,6 +103,10 @@ Value to_value(const Message& message, std::string_view role, bool takes_parts) 
   // Left out when empty, since templates then look for a think block in the content.
   if (!message.reasoning.empty()) {
     fields.emplace_back(Value::string("reasoning_content"), Value::string(message.reasoning, origin));
+  }
+  if (!message.tool_calls.empty()) fields.emplace_back(Value::string("tool_calls"), calls_to_value(message));
+  if (!message.tool_call_id.empty()) {
+    fields.emplace_back(Value::string("tool_call_id"), Value::string(message.tool_call_id, origin));
   }
   return Value::dict(std::move(fields));
 }
@@ -94,24 +130,46 @@ void check_messages(std::span<const Message> messages) {
       }
     }
     check_pictures(message, i);
+    check_calls(message, i);
   }
 }
 
 bool is_system(const Message& message) { return message.role == "system" || message.role == "developer"; }
 
-Value to_template_messages(std::span<const Message> messages, LateSystem late_system, bool takes_parts) {
-  const bool only_first = late_system == LateSystem::kRefusedOrDropped;
-  jinja::Items list;
-  list.reserve(messages.size());
-  auto next = messages.begin();
-  if (only_first && next != messages.end() && is_system(*next)) {
-    Message joined = *next++;
-    while (next != messages.end() && is_system(*next)) joined.content += "\n\n" + (next++)->content;
-    list.push_back(to_value(joined, "system", takes_parts));
+Value to_template_messages(std::span<const Message> messages, const TemplateTraits& traits, const Toolbox* tools) {
+  const auto has_calls = [](const Message& message) { return !message.tool_calls.empty(); };
+  const bool spells_out_tools = !traits.takes_tools && (tools != nullptr || std::ranges::any_of(messages, has_calls));
+  std::vector<Message> spelled_out;
+  if (spells_out_tools) {
+    spelled_out.assign(messages.begin(), messages.end());
+    spell_out_tools(spelled_out, tools);
+    messages = spelled_out;
   }
-  const std::string_view system_role = only_first ? "user" : "system";
-  for (; next != messages.end(); ++next)
-    list.push_back(to_value(*next, is_system(*next) ? system_role : next->role, takes_parts));
+
+  jinja::Items list;
+  list.reserve(messages.size() + 1);
+  const auto add = [&](const Message& message, std::string_view role) {
+    list.push_back(to_value(message, role, traits.takes_content_parts));
+  };
+  auto next = messages.begin();
+  if (next != messages.end() && is_system(*next)) {
+    Message joined = *next++;
+    while (!traits.shows_late_system && next != messages.end() && is_system(*next))
+      joined.content += "\n\n" + (next++)->content;
+    add(joined, "system");
+  }
+  // An agent that shortens its history may cut off the question.
+  if (traits.needs_question && !messages.empty() &&
+      (std::ranges::none_of(messages, is_question) || messages[0].role == "tool")) {
+    add({}, "user");
+  }
+  for (; next != messages.end(); ++next) {
+    if (is_system(*next)) {
+      add(*next, traits.shows_late_system ? "system" : "user");
+    } else {
+      add(*next, spells_out_tools && next->role == "tool" ? "user" : next->role);
+    }
+  }
   return Value::list(std::move(list));
 }
 

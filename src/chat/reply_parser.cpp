@@ -1,6 +1,9 @@
 #include "chat/reply_parser.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "chat/delta.h"
 
 namespace qwick {
 
@@ -11,11 +14,18 @@ ReplyParser::ReplyParser(const Tokenizer& tokenizer, Mode mode, Options options)
       state_(!tags_                ? State::kAnswer
              : mode == Mode::kChat ? State::kUndecided
                                    : State::kBeforeThoughts),
-      min_tokens_(options.min_tokens) {}
+      calls_(options.calls),
+      inlines_thoughts_(options.inlines_thoughts),
+      opening_tag_(mode == Mode::kChat ? "<think>\n" : ""),
+      padding_to_drop_(options.most_padding),
+      min_tokens_(options.min_tokens) {
+  if (options.takes_calls_from_thoughts) drafts_.emplace(options.calls->tools);
+}
 
 Delta ReplyParser::push(Token token) {
   ++tokens_;
-  if (!tags_ || (token != tags_->open && token != tags_->close)) return take_text(detokenizer_.push(token));
+  if (!tags_ || (token != tags_->open && token != tags_->close))
+    return present(take_text(detokenizer_.push(token)), false);
 
   // A tag ends any character that was left unfinished.
   Delta delta = take_text(detokenizer_.finish());
@@ -25,27 +35,34 @@ Delta ReplyParser::push(Token token) {
     state_ = opens ? State::kBeforeThoughts : State::kBeforeAnswer;
     padding_.clear();
   } else {
-    const Delta as_text = take_text(detokenizer_.push(token));
-    delta.reasoning += as_text.reasoning;
-    delta.text += as_text.text;
+    append(delta, take_text(detokenizer_.push(token)));
   }
-  return delta;
+  return present(std::move(delta), false);
 }
 
 Delta ReplyParser::finish(bool cut_off) {
   Delta delta = cut_off ? Delta{} : take_text(detokenizer_.finish());
-  if (state_ == State::kThoughts) {
-    delta.reasoning += padding_;
-  } else {
-    delta.text += pass_answer(padding_);
-  }
+  if (drafts_) append(delta, settle_drafts(cut_off));
+  const bool is_in_thoughts = state_ == State::kThoughts;
+  append(delta, is_in_thoughts ? Delta{.reasoning = padding_} : pass_answer(padding_));
   padding_.clear();
+  if (calls_ && !stops_.stopped()) append(delta, apply_stops(calls_->finish(cut_off)));
   delta.text += stops_.finish();
-  return delta;
+  return present(std::move(delta), !is_in_thoughts);
+}
+
+Delta ReplyParser::settle_drafts(bool cut_off) {
+  if (cut_off || !drafts_->has_calls()) return {.reasoning = drafts_->release()};
+  state_ = State::kAnswer;
+  return pass_answer(drafts_->release());
 }
 
 Delta ReplyParser::take_text(std::string_view text) {
-  const size_t first = text.find_first_not_of(kTagPadding);
+  size_t first = text.find_first_not_of(kTagPadding);
+  if (state_ == State::kBeforeAnswer) {
+    if (text.size() > padding_to_drop_) first = std::min(first, padding_to_drop_);
+    padding_to_drop_ -= std::min(text.size(), padding_to_drop_);
+  }
   if (first == std::string_view::npos && state_ != State::kAnswer) {
     if (state_ == State::kUndecided || state_ == State::kThoughts) padding_ += text;
     return {};
@@ -58,14 +75,35 @@ Delta ReplyParser::take_text(std::string_view text) {
     state_ = State::kThoughts;
     padding_ = run.substr(run.find_last_not_of(kTagPadding) + 1);
     run.resize(run.size() - padding_.size());
-    return {.reasoning = std::move(run)};
+    return {.reasoning = drafts_ ? drafts_->push(run) : std::move(run)};
   }
   state_ = State::kAnswer;
-  return {.text = pass_answer(run)};
+  Delta delta = pass_answer(run);
+  if (drafts_) delta.reasoning = drafts_->release();
+  return delta;
 }
 
-std::string ReplyParser::pass_answer(std::string_view text) {
-  return tokens_ <= min_tokens_ ? std::string(text) : stops_.push(text);
+Delta ReplyParser::pass_answer(std::string_view text) {
+  return stopped() ? Delta() : apply_stops(calls_ ? calls_->push(text) : Delta{.text = std::string(text)});
+}
+
+// They do not look into calls, nor across one.
+Delta ReplyParser::apply_stops(Delta delta) {
+  if (tokens_ > min_tokens_) delta.text = stops_.push(delta.text);
+  if (!delta.tool_calls.empty()) delta.text += stops_.finish();
+  return delta;
+}
+
+Delta ReplyParser::present(Delta delta, bool is_last) {
+  if (!inlines_thoughts_) return delta;
+  std::string text;
+  if (!delta.reasoning.empty()) {
+    text.append(std::exchange(opening_tag_, {})).append(std::exchange(delta.reasoning, {}));
+    closing_tag_ = "\n</think>\n\n";
+  }
+  if (is_last || !delta.empty()) text += std::exchange(closing_tag_, {});
+  delta.text.insert(0, text);
+  return delta;
 }
 
 }  // namespace qwick

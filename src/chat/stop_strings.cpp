@@ -20,7 +20,7 @@ StopStrings::StopStrings(std::vector<std::string> stops, bool include_stop)
 }
 
 std::string StopStrings::push(std::string_view text) {
-  if (stopped_) return {};
+  if (stopped()) return {};
   held_ += text;
 
   // Choosing by where a match ends gives the same answer however the text is cut.
@@ -30,7 +30,7 @@ std::string StopStrings::push(std::string_view text) {
     if (start != std::string::npos) end_and_start = std::min(end_and_start, {start + stop.size(), start});
   }
   if (end_and_start.first != std::string::npos) {
-    stopped_ = true;
+    met_ = held_.substr(end_and_start.second, end_and_start.first - end_and_start.second);
     held_.resize(include_stop_ ? end_and_start.first : end_and_start.second);
     return finish();
   }

@@ -16,13 +16,14 @@ class StopStrings {
   std::string push(std::string_view text);
   // What was held back, once no more will come.
   std::string finish();
-  bool stopped() const { return stopped_; }
+  bool stopped() const { return !met_.empty(); }
+  const std::string& met() const { return met_; }
 
  private:
   std::vector<std::string> stops_;
   bool include_stop_;
   std::string held_;
-  bool stopped_ = false;
+  std::string met_;
 };
 
 }  // namespace qwick

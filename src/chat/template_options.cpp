@@ -1,7 +1,7 @@
 #include "chat/template_options.h"
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/ordered_json.h"
 #include "text/jinja/from_json.h"
 
 namespace qwick {
@@ -19,10 +19,8 @@ TemplateOptions read_template_options(std::optional<bool> think, std::string_vie
     fail(ErrorKind::kInvalidArgument, "{} has {} bytes, and the limit is {}", kName, arguments.size(),
          kMaxArgumentBytes);
   }
-  if (!parse_json(arguments, kName, ErrorKind::kInvalidArgument).is_object()) {
-    fail(ErrorKind::kInvalidArgument, "{} must be a JSON object", kName);
-  }
-  const auto in_order = nlohmann::ordered_json::parse(arguments);
+  const OrderedJson in_order = parse_ordered_json(arguments, kName, {.allows_repeated_names = true});
+  if (!in_order.is_object()) fail(ErrorKind::kInvalidArgument, "{} must be a JSON object", kName);
   for (const auto& member : in_order.items()) {
     if (member.key() == "messages") fail(ErrorKind::kInvalidArgument, "{} may not replace the messages", kName);
     if (member.key() != "enable_thinking") {

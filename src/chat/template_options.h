@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -8,11 +9,14 @@
 
 namespace qwick {
 
+class Toolbox;
+
 // What a request gives the template beside its messages.
 struct TemplateOptions {
   std::optional<bool> think;  // does nothing where the template has no such switch
   jinja::Variables variables;
   PromptEnd prompt_end = PromptEnd::kNewTurn;
+  std::shared_ptr<const Toolbox> tools;  // null if there are none
 };
 
 // `arguments` is a JSON object, or empty. Its enable_thinking counts if `think` is unset.

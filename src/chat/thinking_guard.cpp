@@ -35,6 +35,9 @@ ThinkingGuard::ThinkingGuard(const Tokenizer& tokenizer, const ThinkTags& tags, 
 }
 
 TokenRestriction ThinkingGuard::restriction() const {
+  const bool has_called = options_.drafted_calls && options_.drafted_calls->has_calls();
+  if (has_called && state_ == State::kBeforeAnswer) return {.banned = std::span(no_answers_).last(2)};
+  if (has_called && state_ == State::kThoughts) return {};
   if (state_ == State::kThoughts) return {.banned = options_.end_tokens, .substitute = tags_.close};
   if (state_ == State::kClosing) return {.forced = closing_[closed_]};
   if (state_ == State::kBeforeAnswer) return {.banned = no_answers_};
@@ -43,6 +46,9 @@ TokenRestriction ThinkingGuard::restriction() const {
 
 void ThinkingGuard::advance(Token token) {
   if (state_ == State::kAnswer) return;
+  if (options_.drafted_calls && (state_ == State::kThoughts || state_ == State::kClosing) && token != tags_.close) {
+    options_.drafted_calls->push(tokenizer_->bytes(token));
+  }
   if (state_ == State::kUndecided && token == tags_.open) {
     state_ = State::kThoughts;
   } else if (state_ == State::kUndecided || state_ == State::kBeforeAnswer) {

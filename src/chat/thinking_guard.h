@@ -7,6 +7,7 @@
 
 #include "base/token_constraint.h"
 #include "chat/think_tags.h"
+#include "chat/tools/drafted_calls.h"
 #include "qwick/types.h"
 #include "text/tokenizer.h"
 
@@ -36,6 +37,7 @@ class ThinkingGuard final : public TokenConstraint {
     bool starts_in_thoughts = false;
     std::optional<int> budget;
     std::vector<Token> end_tokens;
+    std::optional<DraftedCalls> drafted_calls;  // if set, thoughts that end in a call need no answer
   };
 
   // The tokenizer must outlive this object.
@@ -46,6 +48,7 @@ class ThinkingGuard final : public TokenConstraint {
 
   // Whether the next token is the first of the closing phrase.
   bool is_about_to_cut() const { return state_ == State::kClosing && closed_ == 0; }
+  const ThinkTags& tags() const { return tags_; }
   ThinkingCut cut() const { return cut_; }
   int reasoning_tokens() const { return reasoning_tokens_; }
 

@@ -14,6 +14,8 @@ constexpr double kPriorWeight = 1.5;
 // A deeper MTP draft is believed to be like the one before it, and firmly: after an early miss it might not be tried
 // again for long.
 constexpr double kDeeperPriorWeight = 12;
+// Only the last token of a forced text is ever in doubt.
+constexpr double kLastDictatedChance = 0.7;
 // Records fade, so a source that has been given up is tried again now and then.
 constexpr float kFading = 1 - 1.0F / 128;
 
@@ -22,7 +24,7 @@ constexpr float kFading = 1 - 1.0F / 128;
 // A scan needs no index to keep, and costs far less than attention does on the same tokens.
 void Drafts::find_copy(std::span<const Token> known) {
   known_ = static_cast<int>(known.size());
-  copy_length_ = 0;
+  copy_length_ = dictated_count_ = 0;
   for (int end = known_ - 1; end > copy_length_ && copy_length_ < kMatchLengths.back(); --end) {
     if (known[end - 1] != known.back()) continue;
     const int most = std::min(end, kMatchLengths.back());
@@ -34,6 +36,10 @@ void Drafts::find_copy(std::span<const Token> known) {
   }
 }
 
+void Drafts::take_dictation(TokenConstraint& constraint, int most) {
+  dictated_count_ = constraint.dictate(std::span(dictation_).first(most));
+}
+
 int Drafts::kind_of(DraftSource source, int index) const {
   static_assert(kMatchLengths.size() == kCopyKinds && kPriorChances.size() == kCopyKinds + 1);
   if (source == DraftSource::kMtp) return std::min(kCopyKinds + index, kKinds - 1);
@@ -41,6 +47,9 @@ int Drafts::kind_of(DraftSource source, int index) const {
 }
 
 double Drafts::chance(DraftSource source, int index) const {
+  if (source == DraftSource::kConstraint) {
+    return index + 1 < dictated_count_ ? 1 : index < dictated_count_ ? kLastDictatedChance : 0;
+  }
   if (source == DraftSource::kContext && !has_copy()) return 0;
   const auto estimate = [&](int kind, double prior, double weight) {
     return (records_[kind].right + weight * prior) / (records_[kind].judged + weight);
@@ -55,6 +64,7 @@ void Drafts::begin_round(DraftSource source, int count, std::span<const Token> k
   source_ = source;
   count_ = count;
   round_[0] = known.back();
+  if (source == DraftSource::kConstraint) std::copy_n(dictation_.begin(), count, round_.begin() + 1);
   if (source != DraftSource::kContext) return;
   // A copy may run into itself, as in a list that repeats. A picture's keys are no tokens.
   for (int i = 0, from = copy_start_; i < count; ++i, ++from) {
@@ -67,7 +77,7 @@ void Drafts::end_round(std::span<const Token> tokens) {
   for (Record& record : records_) record = {record.right * kFading, record.judged * kFading};
   if (has_copy()) judge(DraftSource::kContext, tokens.subspan(copy_start_), tokens.subspan(known_));
   if (source_ == DraftSource::kMtp) judge(source_, round().subspan(1), tokens.subspan(known_));
-  known_ = count_ = 0;
+  known_ = count_ = dictated_count_ = 0;
 }
 
 void Drafts::judge(DraftSource source, std::span<const Token> guesses, std::span<const Token> truth) {

@@ -3,11 +3,12 @@
 #include <array>
 #include <span>
 
+#include "base/token_constraint.h"
 #include "qwick/types.h"
 
 namespace qwick {
 
-enum class DraftSource { kContext, kMtp };
+enum class DraftSource { kContext, kMtp, kConstraint };
 
 // One sequence's guesses at its next tokens, and how often each kind has been right of late.
 class Drafts {
@@ -15,14 +16,18 @@ class Drafts {
   // Looks for the longest earlier passage that ends as `known` does. What followed it can be copied.
   void find_copy(std::span<const Token> known);
   bool has_copy() const { return copy_length_ > 0; }
+  // Asks what the constraint dictates, up to so many tokens.
+  void take_dictation(TokenConstraint& constraint, int most);
+  int dictated() const { return dictated_count_; }
   // That a draft is right, if those before it are.
   double chance(DraftSource source, int index) const;
 
-  // A copy is made at once. The MTP head's tokens are for the caller to fill in.
+  // A copy or a dictation is made at once. The MTP head's tokens are for the caller to fill in.
   void begin_round(DraftSource source, int count, std::span<const Token> known);
   int count() const { return count_; }
   // The last known token, and then the drafts.
   std::span<Token> round() { return std::span(round_).first(1 + count_); }
+  std::span<const Token> round() const { return std::span(round_).first(1 + count_); }
   // `tokens` has grown by what the step gave. A copy is judged even if it was not used.
   void end_round(std::span<const Token> tokens);
 
@@ -41,6 +46,8 @@ class Drafts {
   int known_ = 0;
   int copy_start_ = 0;
   int copy_length_ = 0;  // of the match before it
+  std::array<Token, kMaxDraftDepth> dictation_{};
+  int dictated_count_ = 0;
   DraftSource source_ = DraftSource::kContext;
   int count_ = 0;
   std::array<Token, 1 + kMaxDraftDepth> round_{};

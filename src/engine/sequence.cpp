@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
 #include "base/prefix.h"
 #include "engine/pictures.h"
 #include "engine/snapshot_plan.h"
@@ -137,7 +138,9 @@ int Sequence::prepare_drafts() {
   if (constraints_restriction().forced) return 0;
   const int end =
       generated() < request_.min_tokens ? std::min(request_.min_tokens, request_.max_tokens) : request_.max_tokens;
-  return std::min(kMaxDraftDepth, end - generated() - 1);
+  const int most = std::min(kMaxDraftDepth, end - generated() - 1);
+  if (request_.constraint) drafts_.take_dictation(*request_.constraint, most);
+  return most;
 }
 
 int Sequence::take_draft_rows(DraftSource source, int count) {
@@ -202,7 +205,15 @@ SamplingRule Sequence::rule_after(int drafts) {
   penalties_.add_to(rule, drafts_.round().subspan(1, drafts));
   rule.restriction = restriction_;
   if (generated() < request_.min_tokens) rule.restriction = {.forced = restriction_.forced, .banned = banned_};
+  rule.restriction.allowed = masks_[drafts] = mask_after(drafts);
   return rule;
+}
+
+// Where it is not known, as after a stand-in, the guess is that it stays the same. Inside a string it does.
+std::shared_ptr<const TokenMask> Sequence::mask_after(int drafts) const {
+  if (drafts == 0 || !restriction_.allowed) return restriction_.allowed;
+  std::shared_ptr<const TokenMask> foreseen = request_.constraint->foresee(drafts_.round().subspan(1, drafts));
+  return foreseen ? foreseen : masks_[drafts - 1];
 }
 
 TokenRestriction Sequence::constraints_restriction() const {
@@ -216,9 +227,12 @@ void Sequence::fix_restriction() {
   restriction_.banned = std::span(banned_).first(restriction_.banned.size());
 }
 
-bool Sequence::restriction_still_holds() const {
+// Whether the token after so many drafts was sampled under the restriction that has come true.
+bool Sequence::was_foreseen(size_t drafts) const {
   const TokenRestriction now = constraints_restriction();
-  return now.forced == restriction_.forced && now.substitute == restriction_.substitute &&
+  const TokenMask* used = masks_[drafts].get();
+  const bool is_same_mask = now.allowed.get() == used || (now.allowed && used != nullptr && *now.allowed == *used);
+  return is_same_mask && now.forced == restriction_.forced && now.substitute == restriction_.substitute &&
          std::ranges::equal(now.banned, restriction_.banned);
 }
 
@@ -266,7 +280,7 @@ bool Sequence::accept_round() {
     if (is_right) drafts[i] = sampled_[i].token;  // it may have been a stand-in
     for (DraftCounts* counts : {&draft_counts_, &statistics_.drafts}) counts->accepted += is_right ? 1 : 0;
     has_ended = accept_token(sampled_[i]);
-    if (has_ended || !is_right || !restriction_still_holds()) break;
+    if (has_ended || !is_right || !was_foreseen(i + 1)) break;
     most_computed_ = std::max(most_computed_, ++lease_.length);
     if (cache_.has_recurrent_state()) ++unfolded_drafts_;
   }
@@ -280,7 +294,12 @@ bool Sequence::accept_token(const TokenLogprobs& sampled) {
   const Token token = sampled.token;
   tokens_.push_back(token);
   penalties_.add_generated(token);
-  if (request_.constraint) request_.constraint->advance(token);
+  try {
+    if (request_.constraint) request_.constraint->advance(token);
+  } catch (const Error&) {
+    stream_->fail(std::current_exception());
+    return true;
+  }
   ++statistics_.generated_tokens;
 
   End end = End::kNo;

@@ -80,7 +80,8 @@ class Sequence {
   void add_rows(Batch& batch, std::span<const Token> tokens, int past) const;
   TokenRestriction constraints_restriction() const;
   void fix_restriction();
-  bool restriction_still_holds() const;
+  std::shared_ptr<const TokenMask> mask_after(int drafts) const;
+  bool was_foreseen(size_t drafts) const;
   SamplingRule rule_after(int drafts);
   bool accept_round();
   bool accept_token(const TokenLogprobs& sampled);
@@ -98,6 +99,7 @@ class Sequence {
   // The constraint's for this step, with its bans at the start of banned_. The drafts are sampled under it too.
   TokenRestriction restriction_;
   std::vector<Token> banned_;
+  std::array<std::shared_ptr<const TokenMask>, 1 + kMaxDraftDepth> masks_;  // which alone differ from row to row
   Drafts drafts_;
   DraftCounts draft_counts_;
   int unfolded_drafts_ = 0;  // accepted, and part of the lease's length, but not yet of its slot

@@ -38,7 +38,10 @@ void Speculator::add_drafts(std::list<Sequence>& sequences, int spare_rows) {
   step_.sequences = static_cast<int>(plans_.size());
   if (options_.depth) {
     for (Plan& plan : plans_) {
-      if (options_.draft || plan.sequence->drafts().has_copy())
+      const Drafts& drafts = plan.sequence->drafts();
+      if (drafts.dictated() > (options_.draft ? 1 : 0))
+        plan = {plan.sequence, drafts.dictated(), DraftSource::kConstraint};
+      if (plan.source != DraftSource::kContext || drafts.has_copy())
         plan.depth = std::min({*options_.depth, plan.most, rows});
       rows -= plan.depth;
     }
@@ -61,12 +64,13 @@ void Speculator::add_drafts(std::list<Sequence>& sequences, int spare_rows) {
 
 // As if the sequence had the step to itself.
 DraftSource Speculator::better_source(const Plan& plan) const {
-  if (!options_.draft) return DraftSource::kContext;
+  const bool has_dictation = plan.sequence->drafts().dictated() > 0;
+  if (!options_.draft && !has_dictation) return DraftSource::kContext;
   const auto gain_from = [&](DraftSource source) {
     Plan alone = {plan.sequence, plan.most, source};
-    return choose_depths({&alone, 1}, kMaxStepDrafts);
+    return source == DraftSource::kMtp && !options_.draft ? 0 : choose_depths({&alone, 1}, kMaxStepDrafts);
   };
-  return gain_from(DraftSource::kMtp) > gain_from(DraftSource::kContext) ? DraftSource::kMtp : DraftSource::kContext;
+  return std::ranges::max({DraftSource::kContext, DraftSource::kConstraint, DraftSource::kMtp}, {}, gain_from);
 }
 
 // Adds the likeliest draft again and again, and keeps as many as give the most tokens a second. Returns the gain.

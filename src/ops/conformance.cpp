@@ -176,6 +176,12 @@ Floats embed(Backend& backend) {
   return trial.results();
 }
 
+std::shared_ptr<const TokenMask> every_third_token(int tokens) {
+  auto mask = std::make_shared<TokenMask>(tokens);
+  for (Token token = 2; token < tokens; token += 3) mask->allow(token);
+  return mask;
+}
+
 Floats head(Backend& backend) {
   constexpr size_t kWidth = 64, kVocabulary = 75, kOutputs = 27, kStride = kWidth + kVocabulary;
   Trial trial(backend);
@@ -193,6 +199,7 @@ Floats head(Backend& backend) {
          .rule = {.temperature = i % 2 * 0.8F, .top_k = 20, .top_p = 0.9F, .position = i, .adjustments = adjustments},
          .logits = std::span(results).subspan(i * kStride, kVocabulary),
          .hidden = std::span(results).subspan(i * kStride + kVocabulary, kWidth)});
+    if (i % 3 == 0) trial.batch().outputs.back().rule.restriction.allowed = every_third_token(i % 2 == 0 ? 40 : 75);
   }
   trial.run_step([&] { backend.head(x, norm, {weight}); });
   for (const Token token : tokens) results.push_back(static_cast<float>(token) / kVocabulary);
@@ -216,6 +223,7 @@ Floats two_stage_head(Backend& backend, Scoring scoring) {
       const std::span logits = std::span(results).last((i + 1) * kVocabulary).first(kVocabulary);
       trial.batch().outputs.push_back(
           {.row = i, .rule = {.adjustments = adjustments}, .logits = logits, .scoring = scoring});
+      if (i == 1) trial.batch().outputs.back().rule.restriction.allowed = every_third_token(800);
     }
     trial.run_step([&] { backend.head(x, norm, head); });
   }

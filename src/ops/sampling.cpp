@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -32,12 +33,12 @@ void for_each_reaching(std::span<const float> logits, const float& floor, const 
 }
 
 Token likeliest(std::span<const float> logits) {
-  Token best = 0;
-  float best_logit = -std::numeric_limits<float>::infinity();
+  Token best = -1;
+  float best_logit = std::numeric_limits<float>::lowest();
   for_each_reaching(logits, best_logit, [&](Token token) {
-    if (logits[token] > std::exchange(best_logit, logits[token])) best = token;
+    if (logits[token] > std::exchange(best_logit, logits[token]) || best < 0) best = token;
   });
-  if (!std::isfinite(best_logit)) fail_for_logits_that_are_not_numbers();
+  if (best < 0 || !std::isfinite(best_logit)) fail_for_logits_that_are_not_numbers();
   return best;
 }
 
@@ -124,11 +125,33 @@ void Sampler::keep_nucleus(float best_logit, const SamplingRule& rule) {
   candidates_.erase(end, candidates_.end());
 }
 
+// Below any ban, so that the mask holds even if all of its tokens are banned.
+std::span<const float> Sampler::masked(std::span<const float> logits, const TokenMask& mask) {
+  constexpr size_t kBits = TokenMask::kWordBits;
+  constexpr float kNever = -std::numeric_limits<float>::infinity();
+  masked_.resize(logits.size());
+  for (size_t first = 0; first < logits.size(); first += kBits) {
+    const size_t count = std::min(kBits, logits.size() - first);
+    const std::uint32_t word = mask.word(first / kBits);
+    const bool is_mostly_allowed = std::popcount(word) > 16;
+    if (is_mostly_allowed) {
+      std::copy_n(&logits[first], count, &masked_[first]);
+    } else {
+      std::fill_n(&masked_[first], count, kNever);
+    }
+    for (std::uint32_t others = is_mostly_allowed ? ~word : word; others != 0; others &= others - 1) {
+      const size_t token = first + std::countr_zero(others);
+      if (token < logits.size()) masked_[token] = is_mostly_allowed ? kNever : logits[token];
+    }
+  }
+  return masked_;
+}
+
 Token Sampler::sample(std::span<float> logits, const SamplingRule& rule) {
   const TokenRestriction& restriction = rule.restriction;
   if (restriction.forced) return *restriction.forced;
   editor_.apply(logits, rule);
-  const Token drawn = draw(logits, rule);
+  const Token drawn = draw(restriction.allowed ? masked(logits, *restriction.allowed) : logits, rule);
   editor_.undo(logits);
   return std::ranges::count(restriction.banned, drawn) > 0 ? restriction.substitute.value_or(drawn) : drawn;
 }

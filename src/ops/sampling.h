@@ -59,11 +59,13 @@ class Sampler {
   };
 
   static bool ranks_above(const Candidate& a, const Candidate& b);
+  std::span<const float> masked(std::span<const float> logits, const TokenMask& mask);
   Token draw(std::span<const float> logits, const SamplingRule& rule);
   void gather(std::span<const float> logits, float floor, size_t top_k);
   void keep_nucleus(float best_logit, const SamplingRule& rule);
 
   std::vector<Candidate> candidates_;
+  std::vector<float> masked_;
   LogitEditor editor_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <limits>
 
 #include "quant/format.h"
 
@@ -14,6 +15,18 @@ int tiles_to_choose(int tiles, Scoring scoring) {
   return std::min(tiles, scoring == Scoring::kDraft ? for_two_stages / 4 : for_two_stages);
 }
 
+constexpr std::uint32_t kWholeTile = (1U << kTileRows) - 1;
+
+// `rows` has a bit for each that counts.
+float peak_of(std::span<const float> scores, size_t tile, std::uint32_t rows) {
+  float peak = -std::numeric_limits<float>::infinity();
+  for (; rows != 0; rows &= rows - 1) {
+    const size_t token = tile * kTileRows + std::countr_zero(rows);
+    if (token < scores.size()) peak = std::max(peak, scores[token]);
+  }
+  return peak;
+}
+
 // Keys are in the order of their floats, and give a NaN a place too.
 std::uint32_t key_of(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
@@ -23,11 +36,15 @@ std::uint32_t key_of(float value) {
 }  // namespace
 
 std::span<const int> Shortlist::choose(std::span<float> scores, std::span<float> peaks, const Batch::Output& output) {
+  const TokenMask* mask = output.rule.restriction.allowed.get();
   editor_.apply(scores, output.rule);
   for (const LogitEditor::Original& changed : editor_.originals()) {
-    const size_t first = changed.token / kTileRows * kTileRows;
-    peaks[first / kTileRows] =
-        std::ranges::max(scores.subspan(first, std::min<size_t>(kTileRows, scores.size() - first)));
+    peaks[changed.token / kTileRows] = peak_of(scores, changed.token / kTileRows, kWholeTile);
+  }
+  for (size_t tile = 0; mask != nullptr && tile < peaks.size(); ++tile) {
+    const size_t first = tile * kTileRows;
+    const std::uint32_t rows = mask->word(first / TokenMask::kWordBits) >> first % TokenMask::kWordBits & kWholeTile;
+    if (rows != kWholeTile) peaks[tile] = peak_of(scores, tile, rows);
   }
   editor_.undo(scores);
 

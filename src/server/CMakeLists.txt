@@ -1,13 +1,16 @@
 find_package(Boost 1.74 CONFIG REQUIRED)
 
-set(hot_sources data_url.cpp json/json_text.cpp json/tree.cpp)
+set(hot_sources data_url.cpp json/json_text.cpp)
 set(cold_sources
-  access.cpp call.cpp choices.cpp defaults.cpp dispatcher.cpp pictures.cpp refusal.cpp resources.cpp routes.cpp
-  server.cpp workers.cpp http/listener.cpp http/request_reader.cpp http/responder.cpp json/field.cpp
+  access.cpp blocks.cpp call.cpp choices.cpp conversation.cpp defaults.cpp dispatcher.cpp pictures.cpp refusal.cpp
+  resources.cpp routes.cpp sampling.cpp server.cpp thinking.cpp workers.cpp
+  anthropic/request.cpp anthropic/routes.cpp
+  http/listener.cpp http/request_reader.cpp http/responder.cpp json/field.cpp
   monitor/activity.cpp monitor/exposition.cpp monitor/metrics.cpp monitor/request_record.cpp monitor/routes.cpp
+  ollama/models.cpp ollama/replies.cpp ollama/request.cpp
   openai/chat.cpp openai/completions.cpp openai/conversation.cpp openai/envelope.cpp openai/error_body.cpp
-  openai/logprobs.cpp openai/models.cpp openai/other_fields.cpp openai/settings.cpp openai/thinking.cpp
-  openai/tokenize.cpp simple/routes.cpp simple/sessions.cpp)
+  openai/logprobs.cpp openai/models.cpp openai/other_fields.cpp openai/settings.cpp openai/tokenize.cpp openai/tools.cpp
+  responses/request.cpp responses/routes.cpp simple/routes.cpp simple/sessions.cpp)
 
 qwick_library(server SOURCES ${hot_sources} ${cold_sources} LINKS qwick_api)
 target_link_libraries(qwick_server PRIVATE Boost::headers)

@@ -15,8 +15,7 @@ namespace {
 constexpr size_t kLargeBodyBytes = 64 << 10;
 constexpr size_t kLargeCallBytes = 2 << 20;
 constexpr int kClientLeft = 499;  // as in nginx's logs
-
-std::string as_event(std::string_view data) { return fmt::format("data: {}\n\n", data); }
+constexpr size_t kParsedValueBytes = 96;
 
 }  // namespace
 
@@ -34,7 +33,16 @@ Field Call::parse_body() {
   begin_preparation(request_.body.size());
   // The body's charge stays, for what the route copies out of it.
   const std::string body = std::move(request_.body);
-  return Field::parse(body, service_.shares.json_values);
+  Field root = Field::parse(body, service_.shares.json_values);
+  uncharged_bytes_ = kParsedValueBytes * root.count_values();
+  return root;
+}
+
+bool Call::give_up_turn() {
+  if (!large_request_) return false;
+  hold(std::exchange(uncharged_bytes_, 0));
+  large_request_.unlock();
+  return true;
 }
 
 void Call::warn_of_unread(const Field& body) {
@@ -87,25 +95,37 @@ void Call::wait() {
 
 void Call::keep_alive() {
   if (!last_write_ || Clock::now() < *last_write_ + service_.options.keep_alive_interval) return;
-  write(responder_->is_backed_up() ? "" : ": keep-alive\n\n");
+  // Readers of lines take a blank one for bad JSON, and pass over a space before the next.
+  write(responder_->is_backed_up() ? "" : stream_ == Stream::kLines ? " " : ": keep-alive\n\n");
 }
 
 void Call::reply(JsonText body, int status) {
   reply({status, {{"Content-Type", "application/json"}}, std::move(body).release()});
 }
 
-void Call::open_event_stream() {
+void Call::open_stream(Stream stream) {
+  stream_ = stream;
+  const char* type = stream == Stream::kLines ? "application/x-ndjson" : "text/event-stream; charset=utf-8";
   // The last header keeps nginx from holding events back.
-  response_.headers = {
-      {"Content-Type", "text/event-stream; charset=utf-8"}, {"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}};
+  response_.headers = {{"Content-Type", type}, {"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}};
   add_common_headers(response_);
   responder_->open_stream(response_);
   last_write_ = Clock::now();
 }
 
-void Call::send_event(std::string_view data) {
+std::string Call::framed(std::string_view name, std::string_view data) const {
+  if (stream_ == Stream::kLines) return fmt::format("{}\n", data);
+  return stream_ == Stream::kEvents ? fmt::format("data: {}\n\n", data)
+                                    : fmt::format("event: {}\ndata: {}\n\n", name, data);
+}
+
+void Call::send_event(std::string_view name, const JsonText& fields) {
+  send(framed(name, JsonText::object({{"type", name}}).merge(fields).str()));
+}
+
+void Call::send(std::string_view bytes) {
   while (responder_->is_backed_up()) wait();
-  write(as_event(data));
+  write(bytes);
 }
 
 void Call::write(std::string_view bytes) {
@@ -126,7 +146,7 @@ void Call::run() {
   } catch (const Refusal& refusal) {
     refuse(refusal);
   } catch (const Error& error) {
-    const Refusal refusal = to_refusal(error, route_->prompt_field);
+    const Refusal refusal = to_refusal(error, route_->prompt_field, format_field_);
     if (refusal.status() >= 500) record_.warnings.emplace_back(error.what());  // these kinds quote no request
     refuse(refusal);
   } catch (const std::bad_alloc&) {
@@ -142,7 +162,7 @@ void Call::refuse(const Refusal& refusal) {
   record_.refusal = refusal.code() + (refusal.param().empty() ? "" : " in " + refusal.param());
   const JsonText body = (route_ != nullptr ? route_->error_body : openai::error_body)(refusal);
   reply(body, refusal.status());
-  if (last_write_) return write(as_event(body.str()));
+  if (last_write_) return write(framed("error", body.str()));
   if (refusal.is_temporary()) response_.headers.push_back({"Retry-After", "2"});
   if (refusal.status() == 401) response_.headers.push_back({"WWW-Authenticate", "Bearer"});
   if (refusal.status() == 405) response_.headers.push_back({"Allow", std::string(route_->method)});

@@ -21,6 +21,8 @@ namespace qwick::server {
 // One request, as its route sees it. Whatever waits here throws a Refusal once the client has left or the server stops.
 class Call {
  public:
+  enum class Stream { kEvents, kNamedEvents, kLines };
+
   // `route` is null if there is none. `headers` go into any response.
   Call(Service& service, const Route* route, http::Request request, std::shared_ptr<http::Responder> responder,
        http::Headers headers);
@@ -42,6 +44,17 @@ class Call {
   // Says that the prompts are tokenised, so that the next large request may have its turn.
   void end_preparation();
 
+  // Gives up its turn among the large requests for something slow. The parsed body is charged to it instead.
+  template <class Work>
+  auto out_of_turn(const Work& work) {
+    const bool had_turn = give_up_turn();
+    auto result = work();
+    if (had_turn) large_request_.lock();
+    return result;
+  }
+  // For errors about the answer's format.
+  void note_format_field(const Field& field) { format_field_ = field.path(); }
+
   // Goes into the log and into a header, so it must hold no text of the client's.
   void warn(std::string warning) { record_.warnings.push_back(std::move(warning)); }
   // Charges memory to this call until it ends, or throws a Refusal.
@@ -60,10 +73,12 @@ class Call {
   // A route either replies,
   void reply(JsonText body, int status = 200);
   void reply(http::Response response) { response_ = std::move(response); }
-  // or streams server-sent events.
-  void open_event_stream();
-  void send_event(std::string_view data);
-  // Sends a comment if the stream has been silent for too long.
+  // or streams.
+  void open_stream(Stream stream = Stream::kEvents);
+  void send_event(std::string_view data) { send(framed("", data)); }
+  // For kNamedEvents. The event is `fields` with its name as its type.
+  void send_event(std::string_view name, const JsonText& fields);
+  // Sends something that means nothing, if the stream has been silent for too long.
   void keep_alive();
 
   // The server's side. A call that finds no place is refused.
@@ -75,6 +90,9 @@ class Call {
  private:
   Field parse_body();
   void warn_of_unread(const Field& body);
+  bool give_up_turn();
+  std::string framed(std::string_view name, std::string_view data) const;
+  void send(std::string_view bytes);
   void write(std::string_view bytes);
   void add_common_headers(http::Response& response) const;
 
@@ -87,7 +105,10 @@ class Call {
 
   Lease place_;
   std::unique_lock<std::mutex> large_request_;
+  std::uint64_t uncharged_bytes_ = 0;  // of the parsed body
+  std::string format_field_;
   http::Response response_;
+  Stream stream_ = Stream::kEvents;
   std::optional<Clock::time_point> last_write_;  // of a stream
 };
 

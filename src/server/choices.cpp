@@ -11,12 +11,16 @@ constexpr size_t kPromptTokenBytes = 16;
 constexpr size_t kReplyTokenBytes = 96;
 constexpr size_t kBiasBytes = 96;
 constexpr size_t kStopCharacterBytes = 16;
+constexpr size_t kToolBytes = 256;
+constexpr size_t kSchemaCharacterBytes = 6;
 constexpr size_t kLogprobBytes = 16;
 constexpr size_t kLogprobInJsonBytes = 192;
 
 size_t bytes_for_options(const GenerateOptions& options) {
   size_t bytes = kBiasBytes * options.logit_bias.size() + kPromptTokenBytes * options.stop_token_ids.size();
   for (const std::string& stop : options.stop) bytes += kStopCharacterBytes * stop.size();
+  for (const Tool& tool : options.tools)
+    bytes += kToolBytes + tool.description.size() + kSchemaCharacterBytes * tool.parameters.size();
   return bytes;
 }
 
@@ -38,7 +42,10 @@ void Choices::start_chat(std::span<const Message> messages, GenerateOptions opti
   // Of several replies, nobody knows which the conversation will go on with.
   options.read_ahead = count == 1 && options.use_cache;
   size_t text_bytes = 0;
-  for (const Message& message : messages) text_bytes += sizeof(Message) + message.content.size();
+  for (const Message& message : messages) {
+    text_bytes += sizeof(Message) + message.content.size();
+    for (const ToolCall& call : message.tool_calls) text_bytes += sizeof(ToolCall) + call.arguments.size();
+  }
   start(options, count, options.read_ahead ? text_bytes : 0,
         [&] { return call_.model().start_chat(messages, options); });
 }
@@ -56,6 +63,7 @@ void Choices::start(GenerateOptions& options, int count, size_t kept_bytes,
     choices_.push_back({.generation = start_one(), .counts_prompt = i == 0});
     const size_t prompt_tokens = choices_.back().generation.reply().prompt_token_ids.size();
     call_.hold(bytes_for_prompt(prompt_tokens, options));
+    if (i == 0) call_.hold(choices_.back().generation.reply().grammar_bytes);
     if (i == 0) call_.record().usage.prompt_tokens += prompt_tokens;
     if (options.seed) ++*options.seed;
   }

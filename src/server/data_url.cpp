@@ -31,12 +31,16 @@ std::string read_data_url(std::string_view url) {
   if (comma == std::string_view::npos || !to_lower_case(url.substr(0, comma)).ends_with(";base64")) {
     fail(ErrorKind::kInvalidArgument, "a data URL must begin as \"data:image/png;base64,\" does");
   }
+  return read_base64(url, comma + 1);
+}
+
+std::string read_base64(std::string_view text, size_t start) {
   std::string bytes;
-  bytes.reserve(url.size() / 4 * 3);
+  bytes.reserve(text.size() / 4 * 3);
   unsigned window = 0, bits = 0;
-  for (size_t at = comma + 1; at < url.size(); ++at) {
-    const std::int8_t digit = kDigits[static_cast<unsigned char>(url[at])];
-    if (digit == kInvalid) fail(ErrorKind::kInvalidArgument, "the data URL is not base64 at byte {}", at);
+  for (size_t at = start; at < text.size(); ++at) {
+    const std::int8_t digit = kDigits[static_cast<unsigned char>(text[at])];
+    if (digit == kInvalid) fail(ErrorKind::kInvalidArgument, "it is not base64 at byte {}", at);
     if (digit == kSkipped) continue;
     window = window << 6 | digit;
     bits += 6;

@@ -1,5 +1,7 @@
 #include "server/pictures.h"
 
+#include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "base/error.h"
@@ -10,20 +12,44 @@
 
 namespace qwick::server {
 
-Picture PictureReader::read(const Field& part, const std::string& url, int max_pixels) const {
+void PictureReader::add_from_url(Message& message, const Field& part, const std::string& url, std::string_view detail) {
+  constexpr int kLowDetailPixels = 512 * 512;  // as at OpenAI
+  add(message, part, detail == "low" ? std::min(kLowDetailPixels, max_pixels_) : max_pixels_,
+      [&] { return is_data_url(url) ? read_data_url(url) : fetch(url); });
+}
+
+void PictureReader::add_from_base64(Message& message, const Field& part, const std::string& text) {
+  add(message, part, max_pixels_, [&] { return is_data_url(text) ? read_data_url(text) : read_base64(text); });
+}
+
+void PictureReader::add(Message& message, const Field& part, int max_pixels,
+                        const std::function<std::string()>& get_file) {
+  if (message.role != "user" && message.role != "tool")
+    part.refuse("is a picture, which only a user or a tool may send");
   try {
     call_.model().require_pictures();
-    const std::string file = is_data_url(url) ? read_data_url(url) : fetch(url);
-    Picture picture =
-        call_.model().read_picture(file, {.max_pixels = max_pixels, .on_progress = [this] { check_time(); }});
+    Picture picture = call_.out_of_turn([&] { return decode(get_file(), max_pixels); });
     call_.hold(std::uint64_t{3} * picture.width * picture.height);
-    return picture;
+    picture.offset = message.content.size();
+    message.pictures.push_back(std::move(picture));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kOutOfMemory) throw;
     const std::string problem = fmt::format("cannot be used: {}", error.what());
     if (error.kind() == ErrorKind::kUnsupported) part.refuse_as_unsupported(problem);
     part.refuse(problem);
   }
+}
+
+// The model decodes one at a time. Queueing here lets a request leave the queue.
+Picture PictureReader::decode(const std::string& file, int max_pixels) {
+  const Clock::time_point start = Clock::now();
+  std::unique_lock turn(call_.service().picture_decoder, std::defer_lock);
+  while (!turn.try_lock()) {
+    call_.throw_if_ended();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  deadline_ += Clock::now() - start;
+  return call_.model().read_picture(file, {.max_pixels = max_pixels, .on_progress = [this] { check_time(); }});
 }
 
 std::string PictureReader::fetch(const std::string& url) const {

@@ -12,7 +12,7 @@ std::string field_at_fault(std::string_view message, std::string_view otherwise)
   constexpr auto kOptions = std::to_array<std::string_view>(
       {"temperature", "top_k", "top_p", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty",
        "max_tokens", "min_tokens", "stop", "stop_token_ids", "logit_bias", "logprobs", "prompt_logprobs",
-       "truncate_prompt_tokens", "thinking_budget"});
+       "truncate_prompt_tokens", "thinking_budget", "ignore_eos", "tools", "tool_choice"});
   const std::string_view word = message.substr(0, message.find_first_of(" :"));
   if (word == "template_arguments") return "chat_template_kwargs";
   return std::string(std::ranges::find(kOptions, word) != kOptions.end() ? word : otherwise);
@@ -27,7 +27,12 @@ Refusal memory_is_busy() {
   return {429, "server_busy", "other requests hold the memory that this one needs; try again shortly"};
 }
 
-Refusal to_refusal(const Error& error, std::string_view prompt_field) {
+Refusal to_refusal(const Error& error, std::string_view prompt_field, std::string_view format_field) {
+  constexpr std::string_view kFormat = "format";
+  if (const std::string_view message = error.what(); !format_field.empty() && message.starts_with(kFormat)) {
+    return to_refusal(Error(error.kind(), std::string(format_field).append(message.substr(kFormat.size()))),
+                      format_field);
+  }
   switch (error.kind()) {
     case ErrorKind::kInvalidArgument:
       return {400, "invalid_value", error.what(), field_at_fault(error.what(), prompt_field)};

@@ -28,8 +28,9 @@ class Refusal : public std::runtime_error {
 
 Refusal memory_is_busy();
 
-// `prompt_field` takes the blame for bad input unless the error names an option.
-Refusal to_refusal(const Error& error, std::string_view prompt_field = {});
+// `prompt_field` takes the blame for bad input unless the error names an option. The request gave its format, if it
+// has one, in `format_field`.
+Refusal to_refusal(const Error& error, std::string_view prompt_field = {}, std::string_view format_field = {});
 
 // A name that a client chose, cut down to what is safe in a log line and in a header.
 std::string safe_name(std::string_view name);

@@ -1,7 +1,10 @@
 #include "server/routes.h"
 
+#include "server/anthropic/routes.h"
 #include "server/monitor/routes.h"
+#include "server/ollama/routes.h"
 #include "server/openai/routes.h"
+#include "server/responses/routes.h"
 #include "server/simple/routes.h"
 
 namespace qwick::server {
@@ -25,6 +28,15 @@ constexpr Route kRoutes[] = {
     {"POST", "/v1/completions", openai::complete_text, openai::error_body, "prompt"},
     {"POST", "/tokenize", openai::tokenize, openai::error_body, "messages"},
     {"POST", "/detokenize", openai::detokenize, openai::error_body, "tokens"},
+    {"POST", "/v1/responses", responses::respond, openai::error_body, "input"},
+    {"POST", "/v1/messages", anthropic::create_message, anthropic::error_body, "messages"},
+    {"POST", "/v1/messages/count_tokens", anthropic::count_tokens, anthropic::error_body, "messages"},
+    {"POST", "/api/chat", ollama::chat, ollama::error_body, "messages"},
+    {"POST", "/api/generate", ollama::generate, ollama::error_body, "prompt"},
+    {"POST", "/api/show", ollama::show_model, ollama::error_body},
+    {"GET", "/api/tags", ollama::list_models, ollama::error_body},
+    {"GET", "/api/ps", ollama::list_models, ollama::error_body},
+    {"GET", "/api/version", ollama::report_version, ollama::error_body},
     {"POST", "/chat", simple::chat, simple::error_body, "msg"},
     {"POST", "/generate", simple::generate, simple::error_body, "text"},
 };

@@ -32,6 +32,7 @@ struct Service {
   Budget places{static_cast<std::uint64_t>(count_places(options))};
   // Parsing and tokenising take many times the size of a body, so large ones take turns.
   std::mutex large_request;
+  std::mutex picture_decoder;
 
   Metrics metrics;
   simple::Sessions sessions{shares.session_bytes};

@@ -1,5 +1,6 @@
 qwick_test(chat
-  SOURCES chat_template_test.cpp reply_parser_test.cpp thinking_guard_test.cpp
+  SOURCES answer_grammar_test.cpp chat_template_test.cpp reply_parser_test.cpp thinking_guard_test.cpp
+    tool_calls_test.cpp tool_history_test.cpp
   LINKS qwick_chat)
 
 add_executable(prompt_probe ../tools/prompt_probe.cpp)

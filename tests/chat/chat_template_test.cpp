@@ -127,7 +127,7 @@ TEST_F(ChatTemplateTest, RefusesBadMessages) {
   EXPECT_TRUE(refuses({}, "at least one message"));
   EXPECT_TRUE(refuses({{"user", "a"}, {"robot", "b"}}, "messages[1] has the role \"robot\""));
   EXPECT_TRUE(refuses({{"user", "a\xFF"}}, "messages[0] is not valid UTF-8 at byte 1"));
-  EXPECT_TRUE(refuses({{"system", "a"}}, "No user query found in messages."));
+  EXPECT_TRUE(refuses({{.role = "user", .tool_calls = {{.name = "f"}}}}, "only an assistant"));
 }
 
 TEST_F(ChatTemplateTest, ShowsEverySystemMessageInItsPlace) {

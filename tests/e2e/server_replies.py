@@ -34,6 +34,8 @@ class Answer:
     finish_reason: str | None = None
     thinking_cut: str | None = None
     truncated_prompt_tokens: int | None = None
+    calls: list[dict[str, str]] = field(default_factory=list)  # of a name and arguments
+    call_ids: list[str] = field(default_factory=list, compare=False)
 
     @property
     def cached(self) -> int:
@@ -47,11 +49,25 @@ class Answer:
     def reasoning_tokens(self) -> int:
         return self.usage.completion_tokens_details.reasoning_tokens
 
+    @property
+    def message(self) -> dict[str, Any]:
+        """As a client sends it back, without the thoughts."""
+        calls = [
+            {"id": id, "type": "function", "function": call} for id, call in zip(self.call_ids, self.calls, strict=True)
+        ]
+        return {"role": "assistant", "content": self.text, "tool_calls": calls}
+
     def add(self, choice: dict[str, Any], message: dict[str, Any]) -> None:
         assert self.finish_reason is None
         assert message.get("reasoning") == message.get("reasoning_content")
-        self.text += message.get("content", "")
+        self.text += message.get("content") or ""
         self.reasoning += message.get("reasoning") or ""
+        for call in message.get("tool_calls", []):
+            if "id" in call:
+                self.call_ids.append(call["id"])
+                self.calls.append({"name": call["function"]["name"], "arguments": ""})
+            assert call.get("index", len(self.calls) - 1) == len(self.calls) - 1
+            self.calls[-1]["arguments"] += call["function"]["arguments"]
         self.token_ids += choice.get("token_ids", [])
         self.logprobs += choice["logprobs"]["content"] if choice["logprobs"] else []
         self.finish_reason = choice["finish_reason"]

@@ -36,12 +36,14 @@ REFUSED = {
     "stream_options": [True],
     "model": [5],
     "chat_template_kwargs": [[], {"messages": []}],
-    "tools": [[TOOL]],
+    "tools": [TOOL, [TOOL, TOOL]],
     "tool_choice": ["required", TOOL],
     "functions": [[TOOL["function"]]],
-    "response_format": [{"type": "json_object"}],
-    "guided_regex": ["a+"],
-    "structured_outputs": [{"choice": ["a"]}],
+    "response_format": ["json"],
+    "guided_regex": ["a)", 5],
+    "guided_choice": ["a"],
+    "guided_grammar": ["root ::= 'a'"],
+    "structured_outputs": ["a"],
     "modalities": [["text", "audio"]],
     "web_search_options": [{}],
     "best_of": [2],
@@ -74,7 +76,7 @@ def test_a_bad_or_unsupported_value_is_named(server: Server, name: str) -> None:
         (user(5), "messages[1].content"),
         (user([{"type": "text"}]), "messages[1].content[0].text"),
         (user([{"type": "text", "text": "See"}, PICTURE]), "messages[1].content[1]"),
-        (assistant(None) | {"tool_calls": [TOOL]}, "messages[1].tool_calls"),
+        (assistant(None) | {"tool_calls": TOOL}, "messages[1].tool_calls"),
     ],
 )
 def test_a_bad_message_is_named(server: Server, message: object, param: str) -> None:
@@ -86,12 +88,10 @@ def test_the_number_of_messages_is_limited(server: Server) -> None:
     assert "16384" in server.request(CHAT, {"messages": [user("")] * 16385}).error(400).message
 
 
-def test_tools_that_may_not_be_called_are_left_out_with_a_warning(server: Server) -> None:
-    response = server.request(CHAT, HELLO | {"tools": [TOOL], "tool_choice": "none"})
-    assert response.json()["choices"][0]["message"]["content"] == "Noted."
-    assert response.headers.get_all("X-Qwick-Warning") == [
-        "tools are left out of the prompt, since tool_choice is none"
-    ]
+def test_a_raw_prompt_takes_tools_only_if_they_may_not_be_called(server: Server) -> None:
+    body = {"prompt": "Hi", "tools": [TOOL]}
+    assert server.request("/v1/completions", body).error(400).param == "tools"
+    assert "left out" in server.request("/v1/completions", body | {"tool_choice": "none"}).headers["X-Qwick-Warning"]
 
 
 def test_neutral_and_harmless_fields_change_nothing(server: Server) -> None:

@@ -177,3 +177,20 @@ def test_encoding_leaves_others_streaming_and_stops_when_its_client_leaves(serve
     server.await_idle()
     assert server.metric(ENCODED) == 0
     assert server.chat([question(part(RED))]).text == "It is red."
+
+
+def test_a_slow_url_holds_up_nobody_and_is_dropped_when_its_client_leaves(serve):
+    large = saved(noise(256, 256))
+    assert len(large) > 64 << 10
+    with site() as web:
+        server = serve(HYBRID, "--allowed-media-domains", web.host, "--client-timeout", 3600)
+        with server.connect(encode_request(CHAT, {"messages": [question(part(large), part(web.url("slow")))]})):
+            eventually(lambda: web.connections)
+            assert server.chat([question(part(large))], max_tokens=1).token_ids
+        server.await_idle()
+
+
+def test_a_request_may_lower_the_pixel_budget(server):
+    message = [question(part(saved(plain("red", 640, 640))))]
+    capped = server.chat(message, mm_processor_kwargs={"max_pixels": 65536})
+    assert server.chat(message).usage.prompt_tokens - capped.usage.prompt_tokens == 400 - 64

@@ -23,6 +23,19 @@ TEST(Scheduler, EndsAtTheLimitOrAtAStopToken) {
   EXPECT_EQ(rig.last_end, End::kStopToken);
 }
 
+TEST(Scheduler, AConstraintThatGivesUpFailsItsOwnRequestAlone) {
+  struct GivingUp final : TokenConstraint {
+    TokenRestriction restriction() const override { return {}; }
+    void advance(Token /*token*/) override { throw Error(ErrorKind::kUnsupported, "too complex"); }
+  };
+  Rig rig({.pages = 8}, {16, 2});
+  const auto other = rig.add({.prompt = {1}, .max_tokens = 9});
+  const auto failing = rig.add({.prompt = {2}, .max_tokens = 9, .constraint = std::make_shared<GivingUp>()});
+  rig.drain();
+  EXPECT_TRUE(fails_with(ErrorKind::kUnsupported, "too complex", [&] { rig.read(*failing); }));
+  EXPECT_EQ(rig.read(*other), cold_reply({1}, 9));
+}
+
 TEST(Scheduler, ALongPromptStallsNeitherAStreamNorAShortPrompt) {
   Rig rig({.pages = 100, .slots = 8}, {64, 4});
   const auto stream = rig.add({.prompt = {1}, .max_tokens = 100});

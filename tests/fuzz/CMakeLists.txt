@@ -1,6 +1,6 @@
 # Without QWICK_FUZZ it is only compiled, so that it keeps up with the parsers.
 add_library(fuzz_targets OBJECT targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC qwick_formats qwick_text)
+target_link_libraries(fuzz_targets PUBLIC qwick_chat qwick_formats)
 target_include_directories(fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(fuzz_targets PRIVATE QWICK_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 

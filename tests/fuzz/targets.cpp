@@ -3,12 +3,18 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <random>
 
 #include "base/machine.h"
+#include "chat/answer_grammar.h"
+#include "chat/delta.h"
+#include "chat/sample_tools.h"
+#include "chat/tools/call_parser.h"
 #include "formats/convert.h"
 #include "formats/mnn_tokenizer.h"
 #include "formats/reseal.h"
 #include "formats/tokenizer_json.h"
+#include "grammar/automaton.h"
 #include "support/files.h"
 #include "text/jinja/from_json.h"
 #include "text/jinja/template.h"
@@ -98,21 +104,77 @@ void fuzz_jinja(std::string_view input) {
   jinja::Template(input).render(variables);
 }
 
+// Writes a text as a random model would. It must never get stuck.
+std::optional<std::string> write_randomly(const grammar::Grammar& rules, size_t seed) {
+  std::minstd_rand random(seed);
+  grammar::Automaton automaton(rules);
+  automaton.allow(grammar::Effort(1'000'000));
+  std::string text;
+  for (auto state = automaton.start(); text.size() < 60; state = automaton.next(state, text.back())) {
+    if (automaton.accepts(state) && random() % 2 == 0) return text;
+    const size_t first = random();
+    size_t tried = 0;
+    while (tried < 256 && automaton.next(state, first + tried) == grammar::Automaton::kDead) ++tried;
+    QWICK_ASSERT(tried < 256 || automaton.accepts(state));
+    if (tried == 256) return text;
+    text += static_cast<char>(first + tried);
+  }
+  return std::nullopt;
+}
+
+void fuzz_schema(std::string_view input) {
+  const AnswerFormat format = {AnswerFormat::Kind::kJsonSchema, std::string(input)}, text;
+  const std::optional<std::string> written = write_randomly(*compile_answer({format}), input.size());
+  // The library refuses a number that overflows.
+  QWICK_ASSERT(!written || nlohmann::json::accept(*written) || written->find_first_of("eE") != std::string::npos);
+  const Toolbox tools(std::vector<Tool>{{.name = "f", .parameters = format.source}});
+  write_randomly(
+      *compile_answer(
+          {.format = text, .tools = &tools, .tool_choice = ToolChoice::kRequired, .call_format = CallFormat::kTags}),
+      1);
+}
+
+void fuzz_regex(std::string_view input) {
+  const AnswerFormat format = {AnswerFormat::Kind::kRegex, std::string(input)};
+  const std::optional<std::string> written = write_randomly(*compile_answer({format}), input.size());
+  QWICK_ASSERT(!written || find_invalid_utf8(*written) == std::string::npos);
+}
+
+void fuzz_tool_calls(std::string_view input) {
+  input = input.substr(0, find_invalid_utf8(input));
+  const auto parse = [&](size_t piece) {
+    CallParser parser({sample_tools()});
+    Delta all;
+    for (size_t at = 0; at < input.size(); at += piece) append(all, parser.push(input.substr(at, piece)));
+    append(all, parser.finish(/*cut_off=*/false));
+    for (const ToolCallDelta& call : all.tool_calls) {
+      QWICK_ASSERT(call.is_last && nlohmann::json::accept(call.arguments));
+      all.text += call.name + call.arguments;
+    }
+    return all.text;
+  };
+  QWICK_ASSERT(parse(1) == parse(input.size()));
+}
+
 }  // namespace
 }  // namespace qwick::test
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace qwick::test;
-  static const auto target = std::map<std::string, void (*)(std::string_view)>{{"safetensors", fuzz_safetensors},
-                                                                               {"gguf", fuzz_gguf},
-                                                                               {"mnn", fuzz_mnn},
-                                                                               {"onnx", fuzz_onnx},
-                                                                               {"qwick", fuzz_our_file},
-                                                                               {"tokenizer", fuzz_tokenizer},
-                                                                               {"jinja", fuzz_jinja},
-                                                                               {"mnn_tower", fuzz_mnn_tower}}
-                                 .at(qwick::environment("QWICK_FUZZ").value_or(""));
+  static const auto target = std::map<std::string, void (*)(std::string_view)>{
+      {"safetensors", fuzz_safetensors},
+      {"gguf", fuzz_gguf},
+      {"mnn", fuzz_mnn},
+      {"onnx", fuzz_onnx},
+      {"qwick", fuzz_our_file},
+      {"tokenizer", fuzz_tokenizer},
+      {"jinja", fuzz_jinja},
+      {"schema", fuzz_schema},
+      {"regex", fuzz_regex},
+      {"tool_calls", fuzz_tool_calls},
+      {"mnn_tower",
+       fuzz_mnn_tower}}.at(qwick::environment("QWICK_FUZZ").value_or(""));
   try {
     target({data, size});
   } catch (const qwick::Error&) {  // NOLINT(bugprone-empty-catch): the right answer to a bad file

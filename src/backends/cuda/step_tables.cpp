@@ -71,6 +71,12 @@ void StepTables::add_sequence(const Batch& batch, const Batch::Sequence& sequenc
   short_tokens = std::max(short_tokens, step.rows + (step.accepted + 7) / 8 * 8);
 }
 
+// A sequence's drafts often share one.
+PoolList StepTables::add_mask(const TokenMask* mask) {
+  if (mask == nullptr) return {};
+  return std::exchange(last_mask_, mask) == mask ? last_mask_words_ : last_mask_words_ = add_to_pool(mask->words());
+}
+
 void StepTables::add_output(const Batch& batch, const Batch::Output& output) {
   const SamplingRule& rule = output.rule;
   const TokenLogprobs* scores = output.logprobs;
@@ -88,6 +94,7 @@ void StepTables::add_output(const Batch& batch, const Batch::Output& output) {
        .adjustments = add_to_pool(rule.adjustments),
        .drafts = add_to_pool(rule.drafts),
        .banned = add_to_pool(rule.restriction.banned),
+       .mask = add_mask(rule.restriction.allowed.get()),
        .forced = rule.restriction.forced.value_or(kNone),
        .substitute = rule.restriction.substitute.value_or(kNone),
        .samples = output.token != nullptr,
@@ -100,6 +107,7 @@ void StepTables::add_output(const Batch& batch, const Batch::Output& output) {
 void StepTables::upload(const Batch& batch, const MixerShapes& shapes) {
   for_each_table([](auto& table) { table.items.clear(); });
   short_part_queries = short_keys = short_tokens = 0;
+  last_mask_ = nullptr;
   draft_places_.begin(batch);
   for (const Batch::Sequence& sequence : batch.sequences) add_sequence(batch, sequence, shapes);
   std::ranges::reverse(long_queries.items);

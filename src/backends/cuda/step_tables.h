@@ -48,6 +48,7 @@ class StepTables {
   template <class T>
   PoolList add_to_pool(std::span<const T> values);
   void add_sequence(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes& shapes);
+  PoolList add_mask(const TokenMask* mask);
   void add_output(const Batch& batch, const Batch::Output& output);
   template <class Visit>
   void for_each_table(const Visit& visit);
@@ -56,6 +57,8 @@ class StepTables {
   DraftPlaces draft_places_;
   std::deque<Room> rooms_;  // one for each step that runs with others
   int next_draft_place_ = 0;
+  const TokenMask* last_mask_ = nullptr;
+  PoolList last_mask_words_{};
 };
 
 }  // namespace qwick::cuda

@@ -7,38 +7,53 @@
 #include <utility>
 
 #include "base/fmt.h"
-#include "server/json/tree.h"
+#include "base/ordered_json.h"
 #include "server/refusal.h"
 
 namespace qwick::server {
 namespace {
 
 // Some languages write every number with a point.
-std::optional<double> whole_number(const JsonTree* value) {
+std::optional<double> whole_number(const OrderedJson* value) {
   if (value == nullptr || !value->is_number()) return std::nullopt;
   const auto number = value->get<double>();
   return number == std::floor(number) ? std::optional(number) : std::nullopt;
 }
 
-const JsonTree::object_t::value_type& member_of(const JsonTree& object, size_t index) {
-  return object.get_ref<const JsonTree::object_t&>().data()[index];
+const OrderedJson::object_t::value_type& member_of(const OrderedJson& object, size_t index) {
+  return members_of(object).data()[index];
+}
+
+size_t values_in(const OrderedJson& value) {
+  size_t count = 1;
+  if (!value.is_structured()) return count;
+  for (const OrderedJson& part : value) count += values_in(part);
+  return count;
+}
+
+OrderedJson parse_body(std::string_view text, size_t max_values) {
+  try {
+    return parse_ordered_json(text, "the body", {.max_values = max_values});
+  } catch (const Error& error) {
+    throw Refusal(400, "invalid_json", error.what());
+  }
 }
 
 }  // namespace
 
 struct Field::Document {
-  JsonTree root;
-  std::unordered_set<const JsonTree*> searched;  // objects
-  std::unordered_set<const JsonTree*> found;     // their members
+  OrderedJson root;
+  std::unordered_set<const OrderedJson*> searched;  // objects
+  std::unordered_set<const OrderedJson*> found;     // their members
 };
 
 Field Field::parse(std::string_view text, size_t max_values) {
-  const auto document = std::make_shared<Document>(Document{.root = parse_tree(text, max_values)});
+  const auto document = std::make_shared<Document>(Document{.root = parse_body(text, max_values)});
   if (!document->root.is_object()) throw Refusal(400, "invalid_json", "the body must be a JSON object");
   return {document, &document->root, ""};
 }
 
-Field::Field(std::shared_ptr<Document> document, const JsonTree* value, std::string path)
+Field::Field(std::shared_ptr<Document> document, const OrderedJson* value, std::string path)
     : document_(std::move(document)),
       value_(value != nullptr && !value->is_null() ? value : nullptr),
       path_(std::move(path)) {}
@@ -60,11 +75,18 @@ void Field::expect(bool holds, std::string_view what) const {
   if (!holds) required().refuse(fmt::format("must be {}", what));
 }
 
+bool Field::is_off() const { return !*this || equals("false") || equals("[]") || equals("{}") || equals("\"\""); }
+
+void Field::require_off() const {
+  if (!is_off()) refuse_as_unsupported("is not supported; leave it out");
+}
+
 bool Field::is_boolean() const { return *this && value_->is_boolean(); }
 bool Field::is_number() const { return *this && value_->is_number(); }
 bool Field::is_string() const { return *this && value_->is_string(); }
 bool Field::is_array() const { return *this && value_->is_array(); }
-bool Field::equals(std::string_view json) const { return *this && *value_ == parse_tree(json, json.size()); }
+bool Field::is_object() const { return *this && value_->is_object(); }
+bool Field::equals(std::string_view json) const { return *this && *value_ == parse_ordered_json(json, "a constant"); }
 
 bool Field::boolean() const {
   expect(is_boolean(), "true or false");
@@ -105,7 +127,7 @@ std::vector<Token> Field::tokens(int vocabulary_size) const {
   expect(is_array(), "a list of token ids");
   std::vector<Token> ids;
   ids.reserve(value_->size());
-  for (const JsonTree& item : *value_) {
+  for (const OrderedJson& item : *value_) {
     const std::optional<double> id = whole_number(&item);
     if (!id || *id < 0 || *id >= vocabulary_size) {
       refuse(fmt::format("must hold token ids from 0 to {}, and item {} is not one", vocabulary_size - 1, ids.size()));
@@ -124,6 +146,14 @@ size_t Field::size() const {
 
 Field Field::item(size_t index) const {
   return {document_, index < size() ? &(*value_)[index] : nullptr, fmt::format("{}[{}]", path_, index)};
+}
+
+std::vector<Field> Field::items() const {
+  constexpr size_t kMaxItems = 65536;  // each takes several times the memory of its JSON
+  if (*this && size() > kMaxItems) refuse(fmt::format("may have at most {} items", kMaxItems));
+  std::vector<Field> all;
+  for (size_t i = 0; *this && i < size(); ++i) all.push_back(item(i));
+  return all;
 }
 
 Field Field::operator[](std::string_view name) const {
@@ -152,6 +182,12 @@ Field Field::member(size_t index) const {
 
 std::string Field::path_of(std::string_view member) const {
   return path_ + (path_.empty() ? "" : ".") + safe_name(member);
+}
+
+size_t Field::count_values() const { return *this ? values_in(*value_) : 0; }
+
+void Field::allow(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) allow(name);
 }
 
 void Field::allow_all() const { document_->searched.erase(value_); }

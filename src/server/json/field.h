@@ -27,10 +27,15 @@ class Field {
   [[noreturn]] void refuse(std::string_view problem) const;
   [[noreturn]] void refuse_as_unsupported(std::string_view problem) const;
 
+  // Whether it asks for nothing, as false and whatever is empty do.
+  bool is_off() const;
+  void require_off() const;
+
   bool is_boolean() const;
   bool is_number() const;
   bool is_string() const;
   bool is_array() const;
+  bool is_object() const;
   bool equals(std::string_view json) const;
 
   bool boolean() const;
@@ -42,11 +47,14 @@ class Field {
   // Any whole number that fits in 64 bits, with or without a sign.
   std::uint64_t bits() const;
   const std::string& string() const;
+  std::string string_or(std::string_view fallback) const { return std::string(*this ? string() : fallback); }
   std::vector<Token> tokens(int vocabulary_size) const;
   std::string json() const;
 
   size_t size() const;
   Field item(size_t index) const;
+  // None if it is absent.
+  std::vector<Field> items() const;
 
   // Of an object. An absent one has absent members.
   Field operator[](std::string_view name) const;
@@ -56,7 +64,9 @@ class Field {
 
   // For members that need no action, and for an object that is passed on whole.
   void allow(std::string_view name) const { (*this)[name]; }
+  void allow(std::initializer_list<std::string_view> names) const;
   void allow_all() const;
+  size_t count_values() const;
   // The first few members that nobody asked for, in the objects that were looked into.
   std::vector<std::string> unread(size_t limit) const;
 

@@ -10,6 +10,7 @@ namespace {
 
 // Beyond what JSON demands, those that some readers of a stream take for the end of a line.
 bool needs_escape(char32_t c) { return c < 0x20 || c == 0x85 || c == 0x2028 || c == 0x2029; }
+std::string escape_of(char32_t c) { return fmt::format("\\u{:04x}", static_cast<unsigned>(c)); }
 
 }  // namespace
 
@@ -26,7 +27,7 @@ JsonText::JsonText(std::string_view value) : text_("\"") {
     } else if (step.code_point == '\n') {
       text_ += "\\n";
     } else if (needs_escape(step.code_point)) {
-      text_ += fmt::format("\\u{:04x}", static_cast<unsigned>(step.code_point));
+      text_ += escape_of(step.code_point);
     } else {
       if (step.code_point == '"' || step.code_point == '\\') text_ += '\\';
       text_ += value.substr(0, step.length);
@@ -34,6 +35,18 @@ JsonText::JsonText(std::string_view value) : text_("\"") {
     value.remove_prefix(step.length);
   }
   text_ += '"';
+}
+
+// Outside ASCII there is only the content of strings.
+JsonText JsonText::verbatim(std::string_view json) {
+  JsonText made;
+  made.text_.clear();
+  while (!json.empty()) {
+    const Utf8Step step = read_utf8(json);
+    made.text_ += needs_escape(step.code_point) ? escape_of(step.code_point) : std::string(json.substr(0, step.length));
+    json.remove_prefix(step.length);
+  }
+  return made;
 }
 
 JsonText JsonText::object(std::initializer_list<std::pair<std::string_view, JsonText>> members) {

@@ -22,6 +22,8 @@ class JsonText {
   JsonText(const std::string& value) : JsonText(std::string_view(value)) {}
   JsonText(const char* value) : JsonText(std::string_view(value)) {}
 
+  // For text that is JSON already, on one line.
+  static JsonText verbatim(std::string_view json);
   static JsonText object(std::initializer_list<std::pair<std::string_view, JsonText>> members = {});
   static JsonText array(std::initializer_list<JsonText> items = {});
   static JsonText array_of(const auto& items) {

@@ -28,6 +28,28 @@ ChatRequest read_request(Call& call, const Field& body) {
   return request;
 }
 
+JsonText call_json(const std::string& id, const std::string& name, const std::string& arguments) {
+  return JsonText::object(
+      {{"id", id}, {"type", "function"}, {"function", JsonText::object({{"name", name}, {"arguments", arguments}})}});
+}
+
+JsonText message_with_calls(const Reply& reply) {
+  JsonText calls = JsonText::array();
+  for (const ToolCall& call : reply.tool_calls) calls.push(call_json(call.id, call.name, call.arguments));
+  return JsonText::object(
+      {{"role", "assistant"}, {"content", reply.text.empty() ? JsonText() : reply.text}, {"tool_calls", calls}});
+}
+
+JsonText call_pieces(std::span<const ToolCallDelta> pieces) {
+  JsonText list = JsonText::array();
+  for (const ToolCallDelta& piece : pieces) {
+    const JsonText more = JsonText::object({{"function", JsonText::object({{"arguments", piece.arguments}})}});
+    list.push(JsonText::object({{"index", piece.index}})
+                  .merge(piece.name.empty() ? more : call_json(piece.id, piece.name, piece.arguments)));
+  }
+  return list;
+}
+
 class ChatWriter {
  public:
   ChatWriter(Call& call, const ChatRequest& request)
@@ -42,7 +64,8 @@ class ChatWriter {
     JsonText list = JsonText::array();
     for (size_t i = 0; i < choices.size(); ++i) {
       const Reply& reply = choices.reply(i);
-      JsonText message = opening_message(reply.text).add("refusal", nullptr);
+      JsonText message =
+          (reply.tool_calls.empty() ? opening_message(reply.text) : message_with_calls(reply)).add("refusal", nullptr);
       add_reasoning(message, shows(reply.reasoning) ? JsonText(reply.reasoning) : JsonText());
       JsonText choice = JsonText::object({{"index", i}, {"message", message}});
       add_tokens(choice, reply.token_ids, reply.logprobs);
@@ -53,7 +76,7 @@ class ChatWriter {
   }
 
   void stream(Choices& choices) {
-    call_.open_event_stream();
+    call_.open_stream();
     for (size_t i = 0; i < choices.size(); ++i) {
       envelope_.send_chunk(
           JsonText::object(
@@ -66,12 +89,14 @@ class ChatWriter {
 
  private:
   void send(const Choices::Piece& piece, const Reply& reply) {
-    const auto& [reasoning, text] = piece.chunk.delta;
+    const auto& [reasoning, text, calls] = piece.chunk.delta;
     const bool reports_tokens = settings_.options.logprobs || settings_.returns_token_ids;
-    if (text.empty() && !shows(reasoning) && !reports_tokens && !piece.is_last) return call_.keep_alive();
+    if (text.empty() && calls.empty() && !shows(reasoning) && !reports_tokens && !piece.is_last)
+      return call_.keep_alive();
     JsonText delta = JsonText::object();
     if (shows(reasoning)) add_reasoning(delta, reasoning);
     if (!text.empty()) delta.add("content", text);
+    if (!calls.empty()) delta.add("tool_calls", call_pieces(calls));
     JsonText choice = JsonText::object({{"index", piece.index}, {"delta", delta}});
     add_tokens(choice, piece.chunk.token_ids, piece.chunk.logprobs);
     if (piece.is_last) add_ending(choice, reply);

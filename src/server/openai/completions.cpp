@@ -5,6 +5,7 @@
 #include "server/openai/envelope.h"
 #include "server/openai/logprobs.h"
 #include "server/openai/routes.h"
+#include "server/openai/tools.h"
 
 namespace qwick::server::openai {
 namespace {
@@ -46,6 +47,8 @@ std::vector<Prompt> read_prompts(Call& call, const Field& field, int choices_per
 TextRequest read_request(Call& call, const Field& body) {
   TextRequest request = {.settings = read_settings(call, body)};
   GenerateOptions& options = request.settings.options;
+  refuse_tools(call, body);
+  body.allow("mm_processor_kwargs");
   if (const Field logprobs = body["logprobs"]; logprobs && !logprobs.equals("false")) {
     options.logprobs = logprobs.integer(0, kMaxLogprobs);
     if (request.settings.echo) options.prompt_logprobs = std::max(options.prompt_logprobs, options.logprobs);
@@ -80,7 +83,7 @@ class TextWriter {
   }
 
   void stream() {
-    call_.open_event_stream();
+    call_.open_stream();
     while (const std::optional<Choices::Piece> piece = next()) envelope_.send_chunk(to_choice(*piece));
     envelope_.end_stream();
   }

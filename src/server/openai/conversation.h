@@ -1,18 +1,15 @@
 #pragma once
 
-#include <vector>
-
-#include "qwick/model.h"
-#include "server/call.h"
+#include "server/conversation.h"
+#include "server/pictures.h"
 
 namespace qwick::server::openai {
 
-struct Conversation {
-  std::vector<Message> messages;
-  bool shows_reasoning = true;
-};
-
-// Reads all that shapes a chat's prompt: the messages, and into `options` the thinking and the template's variables.
+// Reads all that shapes a chat's prompt: the messages, and into `options` the tools, the thinking and the template's
+// variables.
 Conversation read_conversation(Call& call, const Field& body, GenerateOptions& options);
+
+// A string or a list of parts, of this API or of Responses. A tool's may be any JSON.
+void read_content(Call& call, const Field& content, PictureReader& pictures, Message& message);
 
 }  // namespace qwick::server::openai

@@ -43,7 +43,10 @@ JsonText Envelope::usage() const {
 }
 
 void add_ending(JsonText& choice, const Reply& reply) {
-  choice.add("finish_reason", reply.finish_reason == FinishReason::kLength ? "length" : "stop");
+  const FinishReason reason = reply.finish_reason;
+  choice.add("finish_reason", reason == FinishReason::kLength      ? "length"
+                              : reason == FinishReason::kToolCalls ? "tool_calls"
+                                                                   : "stop");
   if (reply.thinking_cut != ThinkingCut::kNone) choice.add("thinking_cut", name_of(reply.thinking_cut));
   if (reply.truncated_tokens > 0) choice.add("truncated_prompt_tokens", reply.truncated_tokens);
 }

@@ -10,16 +10,6 @@
 namespace qwick::server::openai {
 namespace {
 
-void require_served(const Service& service, std::string_view name) {
-  if (std::ranges::find(service.model_names, name) != service.model_names.end()) return;
-  std::string served;
-  for (const std::string& each : service.model_names)
-    served += fmt::format("{}\"{}\"", served.empty() ? "" : ", ", each);
-  throw Refusal(404, "model_not_found",
-                fmt::format("the model \"{}\" does not exist here; this server has {}", printable_line(name), served),
-                "model");
-}
-
 JsonText model_card(const Service& service, std::string_view name) {
   const ModelInfo& info = service.model->info();
   return JsonText::object({{"id", name},
@@ -32,6 +22,16 @@ JsonText model_card(const Service& service, std::string_view name) {
 }
 
 }  // namespace
+
+void require_served(const Service& service, std::string_view name) {
+  if (std::ranges::find(service.model_names, name) != service.model_names.end()) return;
+  std::string served;
+  for (const std::string& each : service.model_names)
+    served += fmt::format("{}\"{}\"", served.empty() ? "" : ", ", each);
+  throw Refusal(404, "model_not_found",
+                fmt::format("the model \"{}\" does not exist here; this server has {}", printable_line(name), served),
+                "model");
+}
 
 std::string read_model_name(const Service& service, const Field& body) {
   const Field name = body["model"];

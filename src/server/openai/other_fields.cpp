@@ -9,12 +9,11 @@ constexpr std::string_view kHarmless[] = {
     // Bookkeeping, and hints about speed.
     "user", "metadata", "store", "safety_identifier", "service_tier", "request_id", "session_id", "priority",
     "prediction", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "cache_prompt", "keep_alive",
-    "stream_interval",
+    "stream_interval", "guided_decoding_backend",
     // Qwen's tokenizers add no tokens and no spaces of their own.
     "add_special_tokens", "spaces_between_special_tokens",
     // Settings of features that are refused below.
-    "parallel_tool_calls", "early_stopping", "guided_decoding_backend", "guided_whitespace_pattern",
-    "mm_processor_kwargs", "media_io_kwargs", "mirostat_tau", "mirostat_eta", "dry_base", "dry_allowed_length",
+    "early_stopping", "media_io_kwargs", "mirostat_tau", "mirostat_eta", "dry_base", "dry_allowed_length",
     "dry_penalty_last_n", "dry_sequence_breakers", "xtc_threshold", "dynatemp_exponent"};
 
 // Features that are off unless they are given.
@@ -22,10 +21,9 @@ constexpr std::string_view kAbsent[] = {
     // OpenAI's.
     "functions", "audio", "moderation", "suffix",
     // vLLM's.
-    "structured_outputs", "structural_tag", "guided_json", "guided_regex", "guided_choice", "guided_grammar",
-    "use_beam_search", "bad_words", "allowed_token_ids", "logprob_token_ids", "logits_processors",
-    "repetition_detection", "chat_template", "documents", "prompt_embeds", "watermarking", "return_prompt_text",
-    "kv_transfer_params", "vllm_xargs",
+    "structural_tag", "guided_grammar", "use_beam_search", "bad_words", "allowed_token_ids", "logprob_token_ids",
+    "logits_processors", "repetition_detection", "chat_template", "documents", "prompt_embeds", "watermarking",
+    "return_prompt_text", "kv_transfer_params", "vllm_xargs",
     // Other engines'.
     "grammar", "json_schema", "regex", "ebnf", "samplers", "lora", "lora_path", "enable_search"};
 
@@ -35,7 +33,6 @@ struct Setting {
 };
 
 constexpr Setting kNeutral[] = {
-    {"response_format", R"({"type": "text"})"},
     {"modalities", R"(["text"])"},
     {"verbosity", R"("medium")"},
     {"truncation_side", R"("left")"},
@@ -63,19 +60,11 @@ constexpr std::pair<std::string_view, std::string_view> kMisnamed[] = {
     {"num_predict", "max_tokens"},    {"stop_sequences", "stop"},          {"system", "messages"},
 };
 
-bool is_off(const Field& field) {
-  return !field || field.equals("false") || field.equals("[]") || field.equals("{}") || field.equals("\"\"");
-}
-
 }  // namespace
 
-void require_absent(const Field& field) {
-  if (!is_off(field)) field.refuse_as_unsupported("is not supported; leave it out");
-}
-
-void check_other_fields(Call& call, const Field& body) {
+void check_other_fields(const Field& body) {
   for (const std::string_view name : kHarmless) body.allow(name);
-  for (const std::string_view name : kAbsent) require_absent(body[name]);
+  for (const std::string_view name : kAbsent) body[name].require_off();
   for (const auto& [name, neutral] : kNeutral) {
     const Field field = body[name];
     if (field && !field.equals(neutral)) field.refuse_as_unsupported(fmt::format("is supported only as {}", neutral));
@@ -86,13 +75,8 @@ void check_other_fields(Call& call, const Field& body) {
   if (const Field field = body["repeat_penalty"]; field && !field.equals("1")) {
     field.refuse_as_unsupported("is not supported; use repetition_penalty");
   }
-  if (const Field tools = body["tools"]; !is_off(tools)) {
-    if (!body["tool_choice"].equals(R"("none")")) require_absent(tools);
-    call.warn("tools are left out of the prompt, since tool_choice is none");
-  }
-  for (const std::string_view name : {"tool_choice", "function_call"}) {
-    const Field choice = body[name];
-    if (!choice.equals(R"("none")") && !choice.equals(R"("auto")")) require_absent(choice);
+  if (const Field choice = body["function_call"]; !choice.equals(R"("none")") && !choice.equals(R"("auto")")) {
+    choice.require_off();
   }
   // Even an empty object switches it on.
   if (const Field search = body["web_search_options"]) search.refuse_as_unsupported("is not supported; leave it out");

@@ -6,28 +6,11 @@
 #include "base/strings.h"
 #include "server/openai/models.h"
 #include "server/openai/other_fields.h"
+#include "server/openai/tools.h"
+#include "server/sampling.h"
 
 namespace qwick::server::openai {
 namespace {
-
-constexpr size_t kMaxStops = 256;
-constexpr size_t kMaxStopBytes = 1024;
-
-void read_sampling(const Field& body, GenerateOptions& options) {
-  if (const Field field = body["temperature"]) options.temperature = field.number();
-  if (!body["do_sample"].boolean_or(true)) options.temperature = 0;  // as in transformers
-  if (const Field field = body["top_k"]) options.top_k = field.count(-1);
-  if (const Field field = body["top_p"]) options.top_p = field.number();
-  if (const Field field = body["min_p"]) options.min_p = field.number();
-  if (const Field field = body["repetition_penalty"]) options.repetition_penalty = field.number();
-  if (const Field field = body["presence_penalty"]) options.presence_penalty = field.number();
-  if (const Field field = body["frequency_penalty"]) options.frequency_penalty = field.number();
-  if (const Field field = body["seed"]) {
-    // Front ends send -1 for a random one.
-    const bool is_random = field.number() == -1;
-    options.seed = is_random ? std::nullopt : std::optional(field.bits());
-  }
-}
 
 void read_logit_bias(const Field& biases, GenerateOptions& options) {
   for (size_t i = 0; i < biases.member_count(); ++i) {
@@ -36,22 +19,6 @@ void read_logit_bias(const Field& biases, GenerateOptions& options) {
     if (!token || !bias.is_number()) biases.refuse("must map token ids to numbers");
     options.logit_bias[*token] = bias.number();
   }
-}
-
-std::vector<std::string> read_stops(const Field& field) {
-  if (!field.is_string() && !field.is_array()) field.refuse("must be a string or a list of strings");
-  if (field.is_string() && field.string().empty()) return {};  // a form's box, left blank
-  const size_t count = field.is_string() ? 1 : field.size();
-  if (count > kMaxStops) field.refuse(fmt::format("may have at most {} strings", kMaxStops));
-  std::vector<std::string> stops;
-  for (size_t i = 0; i < count; ++i) {
-    const Field stop = field.is_string() ? field : field.item(i);
-    if (stop.string().empty() || stop.string().size() > kMaxStopBytes) {
-      field.refuse(fmt::format("must have from 1 to {} bytes in each string", kMaxStopBytes));
-    }
-    stops.push_back(stop.string());
-  }
-  return stops;
 }
 
 void read_ending(Call& call, const Field& body, bool echo, GenerateOptions& options) {
@@ -108,7 +75,7 @@ Settings read_settings(Call& call, const Field& body) {
   Settings settings = {.model_name = read_model_name(call.service(), body),
                        .options = call.service().options.generation,
                        .echo = body["echo"].boolean_or(false)};
-  check_other_fields(call, body);
+  check_other_fields(body);
   if (const Field n = body["n"]) settings.choices_per_prompt = n.integer(1, kMaxChoices);
   if (const Field best_of = body["best_of"]; best_of && best_of.count(1) != settings.choices_per_prompt) {
     best_of.refuse_as_unsupported("is supported only when it equals n");
@@ -118,6 +85,7 @@ Settings read_settings(Call& call, const Field& body) {
   read_ending(call, body, settings.echo, settings.options);
   read_prompt_handling(call, body, settings.options);
   read_presentation(body, settings);
+  read_format(call, body, settings.options);
   return settings;
 }
 

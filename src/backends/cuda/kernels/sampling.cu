@@ -77,10 +77,16 @@ QWICK_DEVICE void adjust(const SamplingArguments& a, const Link& link) {
   for (int run = warp() * kRunTokens; run < kSegmentTokens; run += block_warps() * kRunTokens) {
     const int at = run + 4 * lane();
     const auto four = load<Floats>(segment + at);
+    const int word = (first + at) / 32;
+    const Word beyond_mask = output.mask.size == 0 ? ~Word{0} : 0;
+    const Word allowed = word < output.mask.size ? static_cast<Word>(a.pool[output.mask.offset + word]) : beyond_mask;
     Words ranks;
     TokenKey peak = 0;
     QWICK_UNROLL
-    for (int i = 0; i < 4; ++i) peak = larger(peak, key_of(ranks.at[i] = to_rank(four.at[i]), first + at + i));
+    for (int i = 0; i < 4; ++i) {
+      ranks.at[i] = to_rank((allowed >> (at + i) % 32 & 1) != 0 ? four.at[i] : NAN);
+      peak = larger(peak, key_of(ranks.at[i], first + at + i));
+    }
     store(a.ranks + start + at, ranks);
     peak = best_of_lanes(peak);
     if (lane() == 0) a.peaks[(start + run) / kRunTokens] = peak;

@@ -20,6 +20,7 @@ struct StepOutput {
   int top_k;
   ReplyPenalties penalties;
   PoolList adjustments, drafts, banned;
+  PoolList mask;           // a bit for each token that is allowed; empty for all
   int forced, substitute;  // or kNone
   int samples;
   int kept_at;       // its place among the kept drafts, or kNone

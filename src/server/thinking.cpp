@@ -1,16 +1,22 @@
-#include "server/openai/thinking.h"
+#include "server/thinking.h"
 
 #include <algorithm>
 #include <limits>
 
 #include "base/fmt.h"
 
-namespace qwick::server::openai {
+namespace qwick::server {
 namespace {
 
 constexpr int kNoLimit = std::numeric_limits<int>::max();
 constexpr std::pair<std::string_view, int> kEffortBudgets[] = {
     {"minimal", 128}, {"low", 512}, {"medium", 2048}, {"high", 8192}, {"xhigh", 32768}, {"max", kNoLimit},
+};
+
+struct Thinking {
+  std::optional<bool> enabled;
+  std::string switch_field;  // the one that said so
+  std::optional<int> budget;
 };
 
 class ThinkingReader {
@@ -73,9 +79,7 @@ class ThinkingReader {
   std::optional<int> effort_budget_;
 };
 
-}  // namespace
-
-Thinking read_thinking(const Field& body) {
+Thinking read_fields(const Field& body) {
   ThinkingReader reader;
   reader.read_switch(body["enable_thinking"]);
   reader.read_effort(body["reasoning_effort"]);
@@ -96,17 +100,37 @@ Thinking read_thinking(const Field& body) {
   } else {
     reader.read_type(thinking["type"]);
     reader.read_allowance(thinking["budget_tokens"]);
+    thinking.allow("display");
   }
 
   const Field reasoning = body["reasoning"];
   reader.read_switch(reasoning["enabled"]);
   reader.read_effort(reasoning["effort"]);
   reader.read_allowance(reasoning["max_tokens"]);
-
-  Thinking result = reader.result();
-  const bool is_excluded = reasoning["exclude"].boolean_or(false);
-  result.is_shown = body["include_reasoning"].boolean_or(true) && !is_excluded;
-  return result;
+  reasoning.allow("summary");  // they come whole
+  return reader.result();
 }
 
-}  // namespace qwick::server::openai
+}  // namespace
+
+bool read_thinking(Call& call, const Field& body, GenerateOptions& options) {
+  const Thinking thinking = read_fields(body);
+  const ModelInfo& model = call.model().info();
+  if (thinking.enabled == false && model.always_thinks) {
+    throw Refusal(400, "unsupported_value",
+                  thinking.switch_field +
+                      " switches thinking off, and this model cannot comply: it always thinks. A "
+                      "thinking_token_budget of 0 cuts its thoughts short",
+                  thinking.switch_field);
+  }
+  if (thinking.enabled == true && !model.can_think) call.warn("thinking was asked for, and this model cannot think");
+  if (thinking.enabled) options.think = thinking.enabled;
+  if (thinking.budget) options.thinking_budget = thinking.budget;
+
+  const bool is_excluded = body["reasoning"]["exclude"].boolean_or(false);
+  const bool is_shown = body["include_reasoning"].boolean_or(true) && !is_excluded;
+  if (!is_shown) options.inline_thinking = false;
+  return is_shown;
+}
+
+}  // namespace qwick::server

@@ -1,25 +1,22 @@
-#include "server/json/tree.h"
+#include "base/ordered_json.h"
 
 #include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "base/fmt.h"
+#include "base/error.h"
 #include "base/json.h"
-#include "server/refusal.h"
 
-namespace qwick::server {
+namespace qwick {
 namespace {
-
-[[noreturn]] void refuse(const std::string& problem) { throw Refusal(400, "invalid_json", "the body " + problem); }
 
 // The library's own builder searches an ordered object at every insertion, which is quadratic.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(size_t max_values) : max_values_(max_values), open_(1) {}
+  TreeBuilder(std::string_view origin, const JsonRules& rules) : origin_(origin), rules_(rules), open_(1) {}
 
-  JsonTree result() { return std::move(open_.front().values.front()); }
+  OrderedJson result() { return std::move(open_.front().values.front()); }
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
@@ -27,7 +24,7 @@ class TreeBuilder {
   bool number_unsigned(std::uint64_t value) { return add(value); }
   bool number_float(double value, const std::string& /*text*/) { return add(value); }
   bool string(std::string& value) { return add(value); }
-  bool binary(JsonTree::binary_t& /*value*/) { return false; }
+  bool binary(OrderedJson::binary_t& /*value*/) { return false; }
   bool start_array(size_t /*size*/) { return open(); }
   bool start_object(size_t /*size*/) { return open(); }
 
@@ -40,8 +37,8 @@ class TreeBuilder {
 
   bool end_object() {
     Container parts = close();
-    refuse_repeats(parts.names);
-    JsonTree::object_t members;
+    if (!rules_.allows_repeated_names) refuse_repeats(parts.names);
+    OrderedJson::object_t members;
     members.reserve(parts.names.size());
     for (size_t i = 0; i < parts.names.size(); ++i) {
       members.emplace_back(std::move(parts.names[i]), std::move(parts.values[i]));
@@ -49,26 +46,30 @@ class TreeBuilder {
     return add(std::move(members));
   }
 
-  bool parse_error(size_t position, const std::string& /*token*/, const JsonTree::exception& /*error*/) {
+  bool parse_error(size_t position, const std::string& /*token*/, const OrderedJson::exception& /*error*/) {
     refuse(fmt::format("is not valid JSON in UTF-8: see byte {}", position));
   }
 
  private:
   struct Container {
     std::vector<std::string> names;
-    JsonTree::array_t values;
+    OrderedJson::array_t values;
   };
 
-  static void refuse_repeats(const std::vector<std::string>& names) {
+  [[noreturn]] void refuse(std::string_view problem) const {
+    fail(ErrorKind::kInvalidArgument, "{} {}", origin_, problem);
+  }
+
+  void refuse_repeats(const std::vector<std::string>& names) const {
     std::vector<std::string_view> sorted(names.begin(), names.end());
     std::ranges::sort(sorted);
     if (const auto repeat = std::ranges::adjacent_find(sorted); repeat != sorted.end()) {
-      refuse(fmt::format("has the field \"{}\" twice in one object", safe_name(*repeat)));
+      refuse(fmt::format("has the field \"{}\" twice in one object", repeat->substr(0, 64)));
     }
   }
 
-  bool add(JsonTree value) {
-    if (++values_ > max_values_) refuse(fmt::format("has more than {} JSON values", max_values_));
+  bool add(OrderedJson value) {
+    if (++values_ > rules_.max_values) refuse(fmt::format("has more than {} JSON values", rules_.max_values));
     open_.back().values.push_back(std::move(value));
     return true;
   }
@@ -85,17 +86,18 @@ class TreeBuilder {
     return closed;
   }
 
-  size_t max_values_;
+  std::string_view origin_;
+  JsonRules rules_;
   size_t values_ = 0;
   std::vector<Container> open_;  // the first holds the root
 };
 
 }  // namespace
 
-JsonTree parse_tree(std::string_view text, size_t max_values) {
-  TreeBuilder builder(max_values);
-  JsonTree::sax_parse(text, &builder);
+OrderedJson parse_ordered_json(std::string_view text, std::string_view origin, const JsonRules& rules) {
+  TreeBuilder builder(origin, rules);
+  OrderedJson::sax_parse(text, &builder);
   return builder.result();
 }
 
-}  // namespace qwick::server
+}  // namespace qwick

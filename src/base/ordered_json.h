@@ -1,0 +1,24 @@
+#pragma once
+
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+namespace qwick {
+
+// Templates print objects and schemas order them, so the order of their members matters.
+using OrderedJson = nlohmann::ordered_json;
+
+struct JsonRules {
+  size_t max_values = std::numeric_limits<size_t>::max();
+  bool allows_repeated_names = false;
+};
+
+// For users' JSON. An Error begins with `origin`, and quotes at most a name.
+OrderedJson parse_ordered_json(std::string_view text, std::string_view origin, const JsonRules& rules = {});
+
+inline const OrderedJson::object_t& members_of(const OrderedJson& object) {
+  return object.get_ref<const OrderedJson::object_t&>();
+}
+
+}  // namespace qwick

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "chat/thinking_guard.h"
+#include "grammar/matcher.h"
+
+namespace qwick {
+
+// What Qwen writes between its thoughts and its answer.
+inline constexpr std::string_view kAfterThoughts = "\n\n";
+
+// Holds the answer to a grammar, and leaves the thoughts before it to a guard.
+class AnswerConstraint final : public TokenConstraint {
+ public:
+  enum class Thoughts { kNone, kMayOpen, kOpen };
+
+  // There is a guard unless there are no thoughts. The tokenizer must outlive this object.
+  AnswerConstraint(const Tokenizer& tokenizer, grammar::Matcher matcher, std::optional<ThinkingGuard> guard,
+                   Thoughts thoughts);
+
+  TokenRestriction restriction() const override;
+  void advance(Token token) override;
+  std::shared_ptr<const TokenMask> foresee(std::span<const Token> drafts) override;
+  int dictate(std::span<Token> drafts) override;
+
+ private:
+  bool is_in_answer() const { return thoughts_ == Thoughts::kNone && padding_.empty(); }
+
+  const Tokenizer* tokenizer_;
+  grammar::Matcher matcher_;
+  std::optional<ThinkingGuard> guard_;
+  Thoughts thoughts_;
+  std::shared_ptr<const TokenMask> answer_or_thoughts_;
+  std::vector<Token> padding_;  // that is still to come
+};
+
+}  // namespace qwick

@@ -1,0 +1,150 @@
+#include "chat/answer_grammar.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "chat/tools/argument_writer.h"
+#include "grammar/regex.h"
+#include "grammar/schema.h"
+
+namespace qwick {
+namespace {
+
+using namespace grammar;
+using Kind = AnswerFormat::Kind;
+
+class AnswerCompiler {
+ public:
+  AnswerCompiler(const AnswerRules& rules, Grammar& grammar)
+      : rules_(rules), grammar_(grammar), effort_(grammar.effort()), schemas_(grammar) {}
+
+  Rule answer() {
+    const bool may_call = rules_.tools != nullptr && rules_.tool_choice != ToolChoice::kNone;
+    if (rules_.tool_choice == ToolChoice::kRequired) return calls(1);
+    if (rules_.format.kind != Kind::kText) return grammar_.add(Choice{{format(), may_call ? calls(1) : kNothing}});
+    const Rule text = grammar_.text({without(fmt::format("{}|{}", kOpenCall, kOpenFunction))});
+    return may_call ? grammar_.add(Sequence{{text, calls(0)}}) : text;
+  }
+
+ private:
+  Dfa without(std::string_view pattern) {
+    return compile_regex(pattern, Anchoring::kAnywhere, effort_).complement(effort_);
+  }
+
+  Rule format() {
+    const AnswerFormat& wanted = rules_.format;
+    if (wanted.kind == Kind::kJsonObject) return schemas_.compile(true, {.name = "format", .is_object = true});
+    if (wanted.kind == Kind::kJsonSchema) {
+      const std::string name = "format: the schema";
+      return schemas_.compile(parse_schema(wanted.source, name), {.name = name});
+    }
+    try {
+      return grammar_.text(
+          {wanted.kind == Kind::kRegex ? compile_regex(wanted.source, Anchoring::kWholeText, effort_) : choices()},
+          Spelling::kDelimitedUtf8);
+    } catch (const Error& error) {
+      fail(error.kind(), "format: the {} cannot be used: {}", wanted.kind == Kind::kRegex ? "regex" : "choice",
+           error.what());
+    }
+  }
+
+  Dfa choices() {
+    for (const std::string& choice : rules_.format.choices) {
+      if (find_invalid_utf8(choice) != std::string_view::npos)
+        fail(ErrorKind::kInvalidArgument, "it is not valid UTF-8");
+    }
+    return Dfa::of_texts(rules_.format.choices, effort_);
+  }
+
+  // Laid out as the templates show it.
+  Rule calls(int fewest) {
+    const bool is_json = rules_.call_format == CallFormat::kJson;
+    Choice any_tool;
+    for (const Toolbox::Entry& entry : rules_.tools->entries()) {
+      const std::string& name = entry.tool.name;
+      if (!rules_.callable_tools.empty() && std::ranges::count(rules_.callable_tools, name) == 0) continue;
+      const Rule head = grammar_.literal(name + (is_json ? R"(", "arguments": )" : ">\n"));
+      any_tool.options.push_back(grammar_.add(Sequence{{head, arguments(entry)}}));
+    }
+    const Rule call = grammar_.add(
+        Sequence{{grammar_.literal(fmt::format("{}\n{}", kOpenCall, is_json ? R"({"name": ")" : kOpenFunction)),
+                  grammar_.add(std::move(any_tool)),
+                  grammar_.literal(fmt::format("{}\n{}", is_json ? "}" : kCloseFunction, kCloseCall))}});
+    return grammar_.add(List{.further_item = call,
+                             .separator = grammar_.literal("\n"),
+                             .min = fewest,
+                             .max = rules_.allows_several_calls ? kUnlimited : 1});
+  }
+
+  // The prompt shows the model the schema, so it may choose the order. A parameter that it makes up would break most
+  // functions.
+  Rule arguments(const Toolbox::Entry& entry) {
+    static const OrderedJson anything = true, no_members = {{"maxProperties", 0}};
+    const bool is_checked = entry.tool.is_strict || rules_.tool_choice == ToolChoice::kRequired;
+    SchemaOptions options = {.name = "tools: the schema of " + entry.tool.name,
+                             .is_object = true,
+                             .is_closed_by_default = true,
+                             .keeps_order = false};
+    if (rules_.call_format == CallFormat::kTags) {
+      options.bare = {.before_name = std::string(kOpenParameter),
+                      .after_name = ">\n",
+                      .after_value = fmt::format("\n{}\n", kCloseParameter),
+                      .names = parameter_names(),
+                      .strings = [&](const std::string& name) -> const Dfa& {
+                        return bare_strings(is_checked ? entry.types_of(name) : kString);
+                      }};
+    }
+    return schemas_.compile(!is_checked ? anything : entry.schema.is_null() ? no_members : entry.schema, options);
+  }
+
+  const Texts& parameter_names() {
+    constexpr std::string_view kPattern = R"([^\0- <>"']([^\0-\x1F<>]*[^\0- <>"'])?)";
+    constexpr int kLongestChar = 4;
+    if (!names_) names_ = {compile_regex(kPattern, Anchoring::kWholeText, effort_), 0, kMaxNameBytes / kLongestChar};
+    return *names_;
+  }
+
+  const Dfa& bare_strings(JsonTypes types) {
+    const auto [entry, is_new] = strings_.try_emplace(types | kString);
+    Dfa& strings = entry->second;
+    if (!is_new) return strings;
+    strings = without(fmt::format("{}|{}|{}|{}", kOpenParameter, kCloseParameter, kCloseFunction, kCloseCall));
+    if (const std::string others = bare_values_of_other_types(types); !others.empty()) {
+      strings =
+          strings.intersection(compile_regex(others, Anchoring::kWholeText, effort_).complement(effort_), effort_);
+    }
+    return strings;
+  }
+
+  const AnswerRules& rules_;
+  Grammar& grammar_;
+  Effort& effort_;
+  SchemaCompiler schemas_;
+  std::optional<Texts> names_;
+  std::map<JsonTypes, Dfa> strings_;
+};
+
+}  // namespace
+
+bool needs_grammar(const AnswerRules& rules) {
+  for (const std::string& name : rules.callable_tools) {
+    if (rules.tools != nullptr && rules.tools->find(name) != nullptr) continue;
+    fail(ErrorKind::kInvalidArgument, "tool_choice names \"{}\", which is not among the tools", name);
+  }
+  if (rules.tools == nullptr && rules.tool_choice == ToolChoice::kRequired) {
+    fail(ErrorKind::kInvalidArgument, "tool_choice requires a call, and there are no tools");
+  }
+  if (rules.rules_out_text() || rules.tools == nullptr) return rules.rules_out_text();
+  return rules.tool_choice == ToolChoice::kNone || !rules.callable_tools.empty() ||
+         std::ranges::any_of(rules.tools->entries(), [](const Toolbox::Entry& entry) { return entry.tool.is_strict; });
+}
+
+std::shared_ptr<const Grammar> compile_answer(const AnswerRules& rules) {
+  auto grammar = std::make_shared<Grammar>();
+  if (grammar->finish(AnswerCompiler(rules, *grammar).answer())) return grammar;
+  fail(ErrorKind::kInvalidArgument, "{}",
+       rules.tool_choice == ToolChoice::kRequired ? "tools: no arguments fit the schema" : "format: no answer fits it");
+}
+
+}  // namespace qwick

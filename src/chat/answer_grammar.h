@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "chat/tools/marks.h"
+#include "chat/tools/toolbox.h"
+#include "grammar/grammar.h"
+
+namespace qwick {
+
+// What a request demands of its answer.
+struct AnswerRules {
+  const AnswerFormat& format;
+  const Toolbox* tools = nullptr;
+  ToolChoice tool_choice = ToolChoice::kAuto;
+  std::span<const std::string> callable_tools;
+  bool allows_several_calls = true;
+  CallFormat call_format = CallFormat::kJson;
+
+  // Whether the answer must have some form from its first token, and cannot be just any text.
+  bool rules_out_text() const {
+    return format.kind != AnswerFormat::Kind::kText || tool_choice == ToolChoice::kRequired;
+  }
+};
+
+// Throws if the rules name tools that are not there.
+bool needs_grammar(const AnswerRules& rules);
+// Throws if they cannot be enforced, or no answer could follow them.
+std::shared_ptr<const grammar::Grammar> compile_answer(const AnswerRules& rules);
+
+}  // namespace qwick

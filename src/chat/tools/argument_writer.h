@@ -1,0 +1,53 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "chat/tools/loose_json.h"
+#include "chat/tools/toolbox.h"
+
+namespace qwick {
+
+// Makes a call's arguments into one JSON object as they come, with the types that the tool's schema asks for.
+class ArgumentWriter {
+ public:
+  // The tool is null if the model has made it up. Otherwise it must outlive this object.
+  explicit ArgumentWriter(const Toolbox::Entry* tool);
+
+  // A value of the tags format, which does not say what type it is.
+  void begin_bare(const std::string& name);
+  void add_bare(char c);
+  void end_bare();
+  bool is_in_json_string() const { return mode_ == Mode::kJson && json_.is_in_string(); }
+  bool still_takes(const std::string& name) const;
+
+  // An event of a JSON object of arguments, whose own braces have the depth 0.
+  void take(const JsonEvent& event);
+
+  void finish();
+  std::string drain() { return writer_.drain(); }
+
+ private:
+  enum class Mode { kUndecided, kString, kJson, kJsonOrString };
+
+  bool allows(grammar::JsonTypes types) const { return (types_ & types) != 0; }
+  void decide(char c);
+  void begin_string();
+  void pass_on_events();
+  bool write_if_scalar(std::string_view text);
+
+  const Toolbox::Entry* tool_;
+  JsonWriter writer_;
+  std::set<std::string> names_;
+  grammar::JsonTypes types_ = grammar::kAnyType;  // of the member in hand
+  Mode mode_ = Mode::kUndecided;
+  std::string held_;
+  LooseJson json_;
+  JsonEvents events_;
+};
+
+// A pattern for the bare values that a writer would not read as strings, given these types. Empty if there are none.
+std::string bare_values_of_other_types(grammar::JsonTypes types);
+
+}  // namespace qwick

@@ -1,0 +1,41 @@
+#include "chat/tools/drafted_calls.h"
+
+#include <utility>
+
+#include "chat/delta.h"
+#include "chat/tools/call_parser.h"
+
+namespace qwick {
+
+std::string DraftedCalls::push(std::string_view thoughts) {
+  std::string passed;
+  for (const char c : thoughts) {
+    held_ += c;
+    const Sighting call = sight(std::string_view(held_).substr(closed_), /*has_ended=*/false,
+                                {" <tool_call> <function=", " <tool_call> {"});
+    if (call == Sighting::kNo) {
+      // Its last character may begin another.
+      held_.pop_back();
+      passed += release();
+      (c == '<' || is_padding(c) ? held_ : passed) += c;
+    } else if (call == Sighting::kYes && held_.ends_with(kCloseCall)) {
+      closed_ = held_.size();
+      if (!is_only_calls()) passed += release();
+    }
+  }
+  return passed;
+}
+
+bool DraftedCalls::is_only_calls() const {
+  CallParser parser({tools_});
+  Delta all = parser.push(held_);
+  append(all, parser.finish(/*cut_off=*/false));
+  return all.text.empty();
+}
+
+std::string DraftedCalls::release() {
+  closed_ = 0;
+  return std::exchange(held_, {});
+}
+
+}  // namespace qwick

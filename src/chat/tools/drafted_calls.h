@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "chat/tools/toolbox.h"
+
+namespace qwick {
+
+// A model may write a call in its thoughts and take it for made. It counts if the thoughts end in it and no answer
+// follows, so thoughts are held back from the start of a call until something shows that it was only a draft.
+class DraftedCalls {
+ public:
+  explicit DraftedCalls(std::shared_ptr<const Toolbox> tools) : tools_(std::move(tools)) {}
+
+  // Returns those that are sure to be thoughts.
+  std::string push(std::string_view thoughts);
+  // Whether what is held is whole calls, and nothing else.
+  bool has_calls() const { return closed_ > 0 && held_.find_first_not_of(" \t\r\n", closed_) == std::string::npos; }
+  std::string release();
+
+ private:
+  bool is_only_calls() const;
+
+  std::shared_ptr<const Toolbox> tools_;
+  std::string held_;
+  size_t closed_ = 0;  // the part of it that is whole calls
+};
+
+}  // namespace qwick

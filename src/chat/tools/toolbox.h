@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/ordered_json.h"
+#include "grammar/schema_types.h"
+#include "qwick/types.h"
+
+namespace qwick {
+
+inline constexpr size_t kMaxTools = 1024;
+inline constexpr size_t kMaxNameBytes = 256;  // of a tool or a parameter
+
+// Whether both of Qwen's formats can write it as it is.
+bool is_tool_name(std::string_view name);
+
+// The tools of one request, checked and parsed.
+class Toolbox {
+ public:
+  struct Entry {
+    Tool tool;
+    OrderedJson schema;  // null if it takes no parameters
+
+    grammar::JsonTypes types_of(std::string_view parameter) const {
+      return grammar::types_of_member(schema, parameter);
+    }
+    bool has_parameter(std::string_view name) const;
+  };
+
+  explicit Toolbox(std::span<const Tool> tools);
+
+  const std::vector<Entry>& entries() const { return entries_; }
+  // Null if there is none.
+  const Entry* find(std::string_view name) const;
+  // The list that a template gets. It is the same whichever protocol the tools came by.
+  OrderedJson definitions() const;
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+}  // namespace qwick

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "grammar/grammar.h"
+#include "grammar/interner.h"
+
+namespace qwick::grammar {
+
+// Reads a grammar's texts a byte at a time. A state stands for all the stacks of rules that the text so far could have
+// led to. States and their transitions are made when first needed, so that reading is mostly one look-up a byte.
+class Automaton {
+ public:
+  using State = int;
+  static constexpr State kDead = 0;
+
+  // The grammar must be finished, and outlive this object.
+  explicit Automaton(const Grammar& grammar);
+
+  // Making states is work, which is an Error beyond this.
+  void allow(Effort effort) { effort_ = effort; }
+
+  State start();
+  State next(State state, std::uint8_t byte) {
+    const State known = transitions_[state * 256 + byte];
+    return known != kUnknown ? known : find_next(state, byte);
+  }
+  bool accepts(State state) const;
+  PlainRun plain_run(State state) const;
+
+  bool is_cluttered() const;
+  // Forgets all other states, and returns this one's new number.
+  State keep_only(State state);
+
+ private:
+  static constexpr State kUnknown = -1;
+  static constexpr Rule kEndOfText = -1;
+
+  // A place in a rule.
+  struct Frame {
+    Rule rule;
+    int place = 0;             // a byte, a state, a part, or the id of the fields that have come
+    int count = 0;             // of characters or items
+    std::uint32_t detail = 0;  // part of a character, or whether a separator has just come
+    int below = 0;             // the id of the frames that go on when the rule ends
+
+    auto operator<=>(const Frame&) const = default;
+    TextRule::Position position() const { return {place, count, detail}; }
+  };
+  using Frames = std::vector<Frame>;
+
+  State find_next(State state, std::uint8_t byte);
+  State state_of(Frames frames);
+  State settle();
+  void follow(const Frame& frame, const Literal& rule);
+  void follow(const Frame& frame, const TextRule& rule);
+  void follow(const Frame& frame, const Sequence& rule);
+  void follow(const Frame& frame, const Choice& rule);
+  void follow(const Frame& frame, const List& rule);
+  void follow(const Frame& frame, const Members& rule);
+  void enter(Rule rule, const Frame& afterwards);
+  void leave(const Frame& frame);
+  Frames merged(Frames frames);
+
+  const Grammar* grammar_;
+  Effort effort_;
+  Interner<Frames> states_, stacks_;
+  Interner<std::vector<bool>> field_sets_;
+  std::vector<State> transitions_;
+  int stacks_kept_ = 0;
+  Frames moving_, waiting_;  // for settle()
+};
+
+}  // namespace qwick::grammar

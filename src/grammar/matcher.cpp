@@ -1,0 +1,99 @@
+#include "grammar/matcher.h"
+
+#include <utility>
+
+namespace qwick::grammar {
+namespace {
+
+// Every other reply waits while this one finds its mask.
+constexpr std::uint64_t kStepsForEachToken = 10'000'000;
+constexpr size_t kMostOutlooks = 40;
+constexpr size_t kMostForcedBytes = 48;
+
+}  // namespace
+
+Matcher::Matcher(std::shared_ptr<const Grammar> grammar, const TokenIndex& index)
+    : grammar_(std::move(grammar)), index_(&index), automaton_(*grammar_) {
+  automaton_.allow(Effort(kStepsForEachToken));
+  move_to(automaton_.start());
+}
+
+void Matcher::advance(Token token) {
+  automaton_.allow(Effort(kStepsForEachToken));
+  move_to(after(state_, token));
+}
+
+void Matcher::move_to(State state) {
+  if (automaton_.is_cluttered()) {
+    state = automaton_.keep_only(state);
+    automaton_.allow(Effort(kStepsForEachToken));
+    outlooks_.clear();
+  }
+  state_ = state;
+  mask_ = outlook_from(state).mask;
+  if (mask_->empty()) fail(ErrorKind::kUnsupported, "the model has no token for the text that must come next");
+}
+
+Matcher::State Matcher::after(State state, Token token) {
+  if (index_->is_end(token)) return state;
+  for (const char byte : index_->tokenizer().bytes(token)) state = automaton_.next(state, byte);
+  return state;
+}
+
+// Looking ahead only saves time, so it stops where it would be too much work. Both share what the last token has left.
+std::shared_ptr<const TokenMask> Matcher::foresee(std::span<const Token> drafts) try {
+  State state = state_;
+  for (const Token token : drafts) state = token >= 0 ? after(state, token) : Automaton::kDead;
+  const auto mask = state != Automaton::kDead ? outlook_from(state).mask : nullptr;
+  return mask && !mask->empty() ? mask : nullptr;
+} catch (const Error&) {
+  return nullptr;
+}
+
+int Matcher::dictate(std::span<Token> drafts) try {
+  int count = 0;
+  for (State state = state_; count < std::ssize(drafts); state = after(state, drafts[count++])) {
+    const std::optional<Token> token = outlook_from(state).dictated;
+    if (!token) break;
+    drafts[count] = *token;
+  }
+  return count;
+} catch (const Error&) {
+  return 0;
+}
+
+std::string Matcher::forced_text(State state) {
+  std::string text;
+  while (text.size() < kMostForcedBytes && !automaton_.accepts(state)) {
+    int ways = 0, only = 0;
+    for (int byte = 0; byte < 256 && ways < 2; ++byte) {
+      if (automaton_.next(state, byte) == Automaton::kDead) continue;
+      ++ways;
+      only = byte;
+    }
+    if (ways != 1) break;
+    text += static_cast<char>(only);
+    state = automaton_.next(state, only);
+  }
+  return text.substr(0, find_invalid_utf8(text));
+}
+
+Matcher::Outlook Matcher::outlook_from(State state) {
+  if (const auto known = outlooks_.find(state); known != outlooks_.end()) return known->second;
+  const Tokenizer& tokenizer = index_->tokenizer();
+  TokenMask mask = index_->allowed_from(state, automaton_, memo_);
+  Outlook outlook;
+  const std::string forced = forced_text(state);
+  if (const std::vector<Token> tokens = tokenizer.encode(MarkedText(forced, Origin::kMessage));
+      !tokens.empty() && mask.allows(tokens[0])) {
+    outlook.dictated = tokens[0];
+    bool goes_past = false;
+    mask.for_each([&](Token token) { goes_past |= tokenizer.bytes(token).size() > forced.size(); });
+    if (!goes_past) (mask = TokenMask(tokenizer.size())).allow(tokens[0]);
+  }
+  outlook.mask = std::make_shared<const TokenMask>(std::move(mask));
+  if (outlooks_.size() == kMostOutlooks) outlooks_.clear();
+  return outlooks_[state] = outlook;
+}
+
+}  // namespace qwick::grammar

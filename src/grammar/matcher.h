@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "grammar/token_index.h"
+
+namespace qwick::grammar {
+
+// Holds one reply to a grammar. Where the grammar leaves no choice of text, it leaves none of tokens either: the text
+// comes as the tokenizer would write it, which is how the model has always seen it.
+class Matcher final : public TokenConstraint {
+ public:
+  // The index must outlive this object. This and advance() throw if no token fits, or finding them is too much work.
+  Matcher(std::shared_ptr<const Grammar> grammar, const TokenIndex& index);
+
+  TokenRestriction restriction() const override { return {.allowed = mask_}; }
+  void advance(Token token) override;
+  std::shared_ptr<const TokenMask> foresee(std::span<const Token> drafts) override;
+  int dictate(std::span<Token> drafts) override;
+
+ private:
+  using State = Automaton::State;
+  struct Outlook {
+    std::shared_ptr<const TokenMask> mask;
+    std::optional<Token> dictated;  // the only token allowed, unless another goes on past the forced text
+  };
+
+  void move_to(State state);
+  State after(State state, Token token);
+  Outlook outlook_from(State state);
+  std::string forced_text(State state);
+
+  std::shared_ptr<const Grammar> grammar_;
+  const TokenIndex* index_;
+  Automaton automaton_;
+  State state_ = Automaton::kDead;
+  std::shared_ptr<const TokenMask> mask_;
+  std::map<State, Outlook> outlooks_;
+  TokenIndex::Memo memo_;
+};
+
+}  // namespace qwick::grammar

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "grammar/dfa.h"
+
+// Conditions on numbers, as sets of their spellings. A decimal is the like of -12.5, with no exponent. The conditions
+// take the spelling for granted, so they are to be intersected with the first.
+namespace qwick::grammar {
+
+enum class NumberSyntax { kWhole, kDecimal, kAny };
+Dfa numbers(NumberSyntax syntax, Effort& effort);
+
+// The shortest that reads back as the same number.
+std::string to_decimal(double number);
+
+enum class Relation { kLess, kAtMost, kAtLeast, kGreater };
+Dfa decimals_that_are(Relation relation, std::string_view bound, Effort& effort);
+
+// The divisor is a positive decimal.
+Dfa multiples_of(std::string_view divisor, Effort& effort);
+
+}  // namespace qwick::grammar

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+
+#include "grammar/schema_reader.h"
+#include "grammar/schema_scalars.h"
+
+// What the items and members of a value must fit, if the value fits an alternative.
+namespace qwick::grammar {
+
+Schemas schemas_of_item(const Schemas& way, size_t index);
+
+std::set<std::string> required_names(const SchemaReader& reader, const Schemas& way);
+Schemas schemas_of_member(const SchemaReader& reader, ScalarFinder& scalars, const Schemas& way,
+                          const std::string& name);
+// The name is null for a member that no schema names. The caller says which of patternProperties it matches.
+Schemas schemas_of_member(const SchemaReader& reader, const Schemas& way, const std::string* name,
+                          const std::function<bool(const std::string& pattern, const OrderedJson& schema)>& matches);
+
+}  // namespace qwick::grammar

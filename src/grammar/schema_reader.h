@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "grammar/effort.h"
+#include "grammar/schema_types.h"
+
+namespace qwick::grammar {
+
+// Schemas that a value must all fit.
+using Schemas = std::vector<const OrderedJson*>;
+
+// The name of the member that tells a union's options apart, which is then required. Null if the schema gives none.
+const OrderedJson* discriminator_of(const OrderedJson& schema);
+
+// Reads one schema document: checks its keywords, and multiplies out those that combine schemas.
+class SchemaReader {
+ public:
+  // Messages begin with the name. The root must outlive this object.
+  SchemaReader(const OrderedJson& root, std::string name, Effort& effort);
+
+  Effort& effort() const { return *effort_; }
+
+  // The ways to fit all of the schemas. In each, $ref, allOf, anyOf and oneOf have been followed, and an object or
+  // array of an enum or a const has been spelled out, so that only the other keywords remain to be heeded. The
+  // `settled` schemas are part of each, as they are.
+  std::vector<Schemas> alternatives(const Schemas& schemas, const Schemas& settled = {});
+
+  // The keyword's value in each schema that has it.
+  std::vector<const OrderedJson*> values_of(const Schemas& schemas, std::string_view keyword) const;
+  JsonTypes types_of(const Schemas& schemas) const;
+  // The tightest that a keyword such as minItems or maxItems sets.
+  int least(const Schemas& schemas, std::string_view keyword) const;
+  int most(const Schemas& schemas, std::string_view keyword) const;
+  // It lasts as long as this object.
+  const OrderedJson* make_schema(OrderedJson schema);
+
+  // Says where in the document the keyword's value is.
+  [[noreturn]] void refuse(ErrorKind kind, const OrderedJson& value, std::string_view problem) const;
+  // Calls `read`, and blames the value for any Error that has no place yet.
+  template <class Read>
+  auto blaming(const OrderedJson& value, const Read& read) const try {
+    return read();
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with(name_)) throw;
+    refuse(error.kind(), value, fmt::format("cannot be used: {}", error.what()));
+  }
+
+ private:
+  struct Way {
+    Schemas done, to_do;
+  };
+
+  void check_keywords(const OrderedJson& schema);
+  void expand(const OrderedJson& schema, Way way, std::vector<Way>& ways);
+  Schemas listed_containers(const OrderedJson& keyword, bool is_enum);
+  const OrderedJson* schema_of_value(const OrderedJson& value);
+
+  const OrderedJson* root_;
+  std::string name_;
+  Effort* effort_;
+  std::set<const OrderedJson*> checked_;
+  std::deque<OrderedJson> made_;
+  std::map<const OrderedJson*, Schemas> spelled_out_;
+};
+
+}  // namespace qwick::grammar

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/ordered_json.h"
+
+namespace qwick::grammar {
+
+// A set of the kinds of JSON value.
+using JsonTypes = unsigned;
+inline constexpr JsonTypes kNull = 1, kBoolean = 2, kInteger = 4, kFraction = 8, kString = 16, kArray = 32,
+                           kObject = 64;
+inline constexpr JsonTypes kNumber = kInteger | kFraction, kAnyType = 127;
+
+JsonTypes type_of(const OrderedJson& value);
+// Empty if JSON Schema has no such type.
+JsonTypes types_named(std::string_view name);
+
+// Null if the schema lacks the keyword, or is no object.
+const OrderedJson* find_keyword(const OrderedJson& schema, std::string_view keyword);
+// Null unless the reference is a JSON pointer to something in the root.
+const OrderedJson* resolve_reference(const OrderedJson& root, std::string_view reference);
+
+// What `type`, `enum` and `const` leave.
+JsonTypes own_types(const OrderedJson& schema);
+
+// What a member of the objects that fit the root could be. It takes any JSON, and errs on the side of more.
+JsonTypes types_of_member(const OrderedJson& root, std::string_view name);
+
+}  // namespace qwick::grammar

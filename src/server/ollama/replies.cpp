@@ -1,0 +1,95 @@
+#include <utility>
+
+#include "server/blocks.h"
+#include "server/ollama/request.h"
+#include "server/ollama/routes.h"
+
+namespace qwick::server::ollama {
+namespace {
+
+using Kind = Block::Kind;
+
+std::int64_t nanoseconds(double seconds) { return static_cast<std::int64_t>(seconds * 1e9); }
+
+// A whole response, and each line of a stream, is one such object. Calls come whole.
+class Writer final : public BlockListener {
+ public:
+  Writer(Call& call, const Request& request, bool is_chat) : call_(call), request_(request), is_chat_(is_chat) {}
+
+  JsonText object(std::span<const Block> blocks, bool is_done) {
+    std::string text, thoughts;
+    JsonText calls = JsonText::array();
+    const int calls_before = calls_;
+    for (const Block& block : blocks) {
+      if (block.kind != Kind::kCall) {
+        (block.kind == Kind::kText ? text : thoughts) += block.text;
+      } else if (!block.is_cut_off) {
+        const JsonText function = JsonText::object(
+            {{"index", calls_++}, {"name", block.name}, {"arguments", JsonText::verbatim(block.text)}});
+        calls.push(JsonText::object({{"id", block.id}, {"function", function}}));
+      }
+    }
+    JsonText said = is_chat_ ? JsonText::object({{"role", "assistant"}, {"content", text}})
+                             : JsonText::object({{"response", text}});
+    if (!thoughts.empty()) said.add("thinking", thoughts);
+    if (calls_ > calls_before) said.add("tool_calls", calls);
+    JsonText all = JsonText::object({{"model", request_.model_name}, {"created_at", timestamp(std::time(nullptr))}});
+    return (is_chat_ ? all.add("message", said) : all.merge(said)).add("done", is_done);
+  }
+
+  void extend(const Block& block, std::string_view piece) override {
+    if (block.kind != Kind::kCall) send({.kind = block.kind, .text = std::string(piece)});
+  }
+
+  void close(const Block& block) override {
+    if (block.kind == Kind::kCall) send(block);
+  }
+
+ private:
+  void send(const Block& block) { call_.send_event(object({&block, 1}, /*is_done=*/false).str()); }
+
+  Call& call_;
+  const Request& request_;
+  bool is_chat_;
+  int calls_ = 0;
+};
+
+JsonText ending(Call& call, const Reply& reply) {
+  return JsonText::object({{"done_reason", reply.finish_reason == FinishReason::kLength ? "length" : "stop"},
+                           {"total_duration", nanoseconds(seconds_since(call.record().start))},
+                           {"load_duration", 0},
+                           {"prompt_eval_count", reply.prompt_token_ids.size()},
+                           {"prompt_eval_cached_count", reply.timings.cached_tokens},
+                           {"prompt_eval_duration", nanoseconds(reply.timings.prefill_seconds)},
+                           {"eval_count", reply.token_ids.size()},
+                           {"eval_duration", nanoseconds(reply.timings.decode_seconds)}});
+}
+
+void answer(Call& call, const Request& request, bool is_chat) {
+  Writer writer(call, request, is_chat);
+  Choices choices(call, request.stream ? Choices::Delivery::kStreamed : Choices::Delivery::kWhole);
+  if (!request.conversation.messages.empty()) {
+    choices.start_chat(request.conversation.messages, request.options);
+  } else if (!request.raw_prompt.empty()) {
+    choices.start_completion(request.raw_prompt, request.options);
+  } else {
+    return call.reply(writer.object({}, /*is_done=*/true).add("done_reason", "load"));
+  }
+  call.end_preparation();
+  if (request.stream) call.open_stream(Call::Stream::kLines);
+  std::vector<Block> blocks =
+      read_blocks(call, choices, request.conversation.shows_reasoning, request.stream ? &writer : nullptr);
+  if (request.stream) blocks.clear();
+  JsonText last = writer.object(blocks, /*is_done=*/true).merge(ending(call, choices.reply(0)));
+  request.stream ? call.send_event(last.str()) : call.reply(std::move(last));
+}
+
+}  // namespace
+
+void chat(Call& call) { answer(call, call.read(read_chat), /*is_chat=*/true); }
+
+void generate(Call& call) { answer(call, call.read(read_generate), /*is_chat=*/false); }
+
+JsonText error_body(const Refusal& refusal) { return JsonText::object({{"error", refusal.what()}}); }
+
+}  // namespace qwick::server::ollama

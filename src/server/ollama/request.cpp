@@ -1,0 +1,120 @@
+#include "server/ollama/request.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "server/openai/models.h"
+#include "server/pictures.h"
+#include "server/sampling.h"
+
+namespace qwick::server::ollama {
+namespace {
+
+void read_options(const Field& given, GenerateOptions& options) {
+  read_sampling(given, options);
+  if (const Field penalty = given["repeat_penalty"]) options.repetition_penalty = penalty.number();
+  if (const Field limit = given["num_predict"]; limit && limit.count(-2) > 0) options.max_tokens = limit.count(1);
+  if (const Field stops = given["stop"]) options.stop = read_stops(stops);
+  // How to load the model, which the server has settled.
+  given.allow({"num_ctx", "num_keep", "num_batch", "num_gpu", "main_gpu", "num_thread", "numa", "low_vram", "use_mmap",
+               "use_mlock", "f16_kv"});
+}
+
+Request read_settings(Call& call, const Field& body) {
+  Request request = {.model_name = read_model_name(call, body),
+                     .options = call.service().options.generation,
+                     .stream = body["stream"].boolean_or(true)};
+  body.allow({"keep_alive", "top_logprobs"});
+  body["logprobs"].require_off();
+  read_options(body["options"], request.options);
+  if (const Field format = body["format"]; format.equals(R"("json")")) {
+    set_format(call, format, {AnswerFormat::Kind::kJsonObject}, request.options);
+  } else if (!format.is_off()) {
+    set_schema_format(call, format, request.options);
+  }
+  return request;
+}
+
+// Pictures stand before the text, as Qwen was trained.
+Message message_with(std::string role, const Field& images, const Field& text, PictureReader& pictures) {
+  Message message = {.role = std::move(role)};
+  for (const Field& image : images.items()) pictures.add_from_base64(message, image, image.string());
+  message.content = message.role == "tool" && text && !text.is_string() ? text.json() : text.string_or("");
+  return message;
+}
+
+// Calls have had ids only of late, so a result may name its tool instead.
+Message read_message(const Field& item, PictureReader& pictures) {
+  Message message = message_with(item.required()["role"].string(), item["images"], item["content"], pictures);
+  message.reasoning = item["thinking"].string_or("");
+  message.tool_call_id = item["tool_call_id"].string_or(item["tool_name"].string_or(""));
+  for (const Field& call : item["tool_calls"].items()) {
+    const Field function = call["function"].required();
+    call.allow("type");
+    function.allow("index");
+    message.tool_calls.push_back(
+        read_call(call["id"] ? call["id"] : function["name"], function["name"], function["arguments"]));
+  }
+  return message;
+}
+
+}  // namespace
+
+std::string read_model_name(Call& call, const Field& body) {
+  constexpr std::string_view kTag = ":latest";
+  const std::vector<std::string>& served = call.service().model_names;
+  std::string name = body["model"].string_or(body["name"].string_or(served.front()));
+  const bool has_tag = name.ends_with(kTag) && std::ranges::count(served, name) == 0;
+  openai::require_served(call.service(), std::string_view(name).substr(0, name.size() - (has_tag ? kTag.size() : 0)));
+  return name;
+}
+
+Request read_chat(Call& call, const Field& body) {
+  Request request = read_settings(call, body);
+  if (body["messages"].is_off()) {
+    body.allow_all();
+    return request;
+  }
+  std::set<std::string> skipped;
+  for (const Field& tool : body["tools"].items()) {
+    if (!is_skipped(tool, "function", skipped))
+      request.options.tools.push_back(read_tool(tool["function"], "parameters"));
+  }
+  warn_of_skipped_tools(call, skipped);
+  PictureReader pictures(call);
+  std::vector<Message>& messages = request.conversation.messages;
+  for (const Field& item : message_items(body["messages"])) messages.push_back(read_message(item, pictures));
+  if (messages.back().role == "assistant" && messages.back().tool_calls.empty())
+    request.options.prompt_end = PromptEnd::kInLastMessage;
+  complete_conversation(call, body, request.conversation, request.options);
+  return request;
+}
+
+Request read_generate(Call& call, const Field& body) {
+  Request request = read_settings(call, body);
+  for (const std::string_view name : {"suffix", "template", "context"}) body[name].require_off();
+  const Field prompt = body["prompt"], images = body["images"], system = body["system"];
+  if (prompt.is_off() && images.is_off()) {
+    body.allow_all();
+  } else if (body["raw"].boolean_or(false)) {
+    for (const Field& unusable : {images, system}) {
+      if (!unusable.is_off()) unusable.refuse("cannot be given with a raw prompt");
+    }
+    request.raw_prompt = call.model().tokenize(prompt.string());
+  } else {
+    PictureReader pictures(call);
+    if (!system.is_off()) request.conversation.messages.push_back({"system", system.string()});
+    request.conversation.messages.push_back(message_with("user", images, prompt, pictures));
+    complete_conversation(call, body, request.conversation, request.options);
+  }
+  return request;
+}
+
+std::string timestamp(std::time_t time) {
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&time, &parts))};
+}
+
+}  // namespace qwick::server::ollama

@@ -1,0 +1,127 @@
+#include "server/openai/tools.h"
+
+#include <array>
+#include <utility>
+
+#include "server/conversation.h"
+
+namespace qwick::server::openai {
+namespace {
+
+using Kind = AnswerFormat::Kind;
+
+// Chat Completions wraps an object's content in a member that is named after its type.
+Field unwrapped(const Field& object, std::string_view type) { return object[type] ? object[type] : object; }
+
+Field function_of(const Field& tool) {
+  if (const Field type = tool.required()["type"]; type.string_or("function") != "function") {
+    type.refuse_as_unsupported("is supported only as \"function\"");
+  }
+  return unwrapped(tool, "function");
+}
+
+std::string name_of_function(const Field& tool) {
+  const Field function = function_of(tool);
+  return qualified_name(function["namespace"], function["name"].string());
+}
+
+ToolChoice read_mode(const Field& field) {
+  const std::string mode = field.is_off() ? "auto" : field.string();
+  if (mode == "required" || mode == "any") return ToolChoice::kRequired;
+  if (mode != "auto" && mode != "none") field.refuse("must be auto, none or required, or name a function");
+  return mode == "auto" ? ToolChoice::kAuto : ToolChoice::kNone;
+}
+
+void read_functions(const Field& tools, GenerateOptions& options) {
+  for (const Field& tool : tools.items()) {
+    tool.allow("cache_control");
+    options.tools.push_back(read_tool(function_of(tool), "parameters"));
+  }
+}
+
+void read_guides(Call& call, const Field& json, const Field& regex, const Field& choice, GenerateOptions& options) {
+  if (!json.is_off()) set_schema_format(call, json, options);
+  if (!regex.is_off()) set_format(call, regex, {Kind::kRegex, regex.string()}, options);
+  if (choice.is_off()) return;
+  AnswerFormat format = {Kind::kChoice};
+  for (const Field& item : choice.items()) format.choices.push_back(item.string());
+  set_format(call, choice, std::move(format), options);
+}
+
+}  // namespace
+
+std::string qualified_name(const Field& space, const std::string& name) {
+  return space.is_off() ? name : space.string() + "." + name;
+}
+
+void read_tools(Call& call, const Field& body, GenerateOptions& options) {
+  read_tool_choice(body, options);
+  const Field tools = body["tools"];
+  if (tools.is_off()) return;
+  if (options.tool_choice != ToolChoice::kNone) return read_functions(tools, options);
+  // Tools that cannot be called are no reason to refuse a request.
+  try {
+    read_functions(tools, options);
+    call.model().tokenize_chat(std::array{Message{"user", "Hi"}}, options);
+  } catch (const std::runtime_error&) {
+    options.tools.clear();
+    call.warn("tools are left out of the prompt, since tool_choice is none and they cannot be used");
+  }
+}
+
+void refuse_tools(Call& call, const Field& body) {
+  const Field tools = body["tools"], choice = body["tool_choice"];
+  body.allow("parallel_tool_calls");
+  if (choice.equals(R"("none")")) {
+    if (!tools.is_off()) call.warn("tools are left out, since a raw prompt has no place for them");
+    return;
+  }
+  tools.require_off();
+  if (!choice.equals(R"("auto")")) choice.require_off();
+}
+
+void read_tool_choice(const Field& body, GenerateOptions& options) {
+  options.parallel_tool_calls = body["parallel_tool_calls"].boolean_or(true);
+  const Field choice = body["tool_choice"];
+  if (!choice.is_object() || choice.is_off()) {
+    options.tool_choice = read_mode(choice);
+  } else if (choice["type"].equals(R"("allowed_tools")")) {
+    const Field allowed = unwrapped(choice, "allowed_tools");
+    options.tool_choice = read_mode(allowed["mode"]);
+    for (const Field& tool : allowed["tools"].required().items()) {
+      if (std::set<std::string> hosted; !is_skipped(tool, "function", hosted))
+        options.callable_tools.push_back(name_of_function(tool));
+    }
+    if (options.callable_tools.empty()) options.tool_choice = ToolChoice::kNone;
+  } else {
+    options.tool_choice = ToolChoice::kRequired;
+    options.callable_tools = {name_of_function(choice)};
+    options.parallel_tool_calls = false;
+  }
+}
+
+void read_response_format(Call& call, const Field& format, GenerateOptions& options) {
+  if (format.is_off()) return;
+  const Field type = format["type"];
+  if (type.string() == "text") return;
+  if (type.string() != "json_object" && type.string() != "json_schema") {
+    type.refuse_as_unsupported("is supported only as text, json_object or json_schema");
+  }
+  const Field described = unwrapped(format, "json_schema");
+  described.allow({"name", "description", "strict"});  // every schema is enforced
+  if (described["schema"] || type.string() == "json_schema")
+    return set_schema_format(call, described["schema"], options);
+  set_format(call, format, {Kind::kJsonObject}, options);
+}
+
+void read_format(Call& call, const Field& body, GenerateOptions& options) {
+  read_response_format(call, body["response_format"], options);
+  read_guides(call, body["guided_json"], body["guided_regex"], body["guided_choice"], options);
+  const Field outputs = body["structured_outputs"];
+  if (outputs.is_off()) return;
+  read_guides(call, outputs["json"], outputs["regex"], outputs["choice"], options);
+  if (outputs["json_object"].boolean_or(false)) set_format(call, outputs["json_object"], {Kind::kJsonObject}, options);
+  for (const std::string_view name : {"grammar", "structural_tag"}) outputs[name].require_off();
+}
+
+}  // namespace qwick::server::openai

@@ -77,7 +77,7 @@ void Drafts::end_round(std::span<const Token> tokens) {
   for (Record& record : records_) record = {record.right * kFading, record.judged * kFading};
   if (has_copy()) judge(DraftSource::kContext, tokens.subspan(copy_start_), tokens.subspan(known_));
   if (source_ == DraftSource::kMtp) judge(source_, round().subspan(1), tokens.subspan(known_));
-  known_ = count_ = dictated_count_ = 0;
+  known_ = count_ = 0;
 }
 
 void Drafts::judge(DraftSource source, std::span<const Token> guesses, std::span<const Token> truth) {

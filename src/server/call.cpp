@@ -34,7 +34,7 @@ Field Call::parse_body() {
   // The body's charge stays, for what the route copies out of it.
   const std::string body = std::move(request_.body);
   Field root = Field::parse(body, service_.shares.json_values);
-  uncharged_bytes_ = kParsedValueBytes * root.count_values();
+  if (large_request_) uncharged_bytes_ = kParsedValueBytes * root.count_values();
   return root;
 }
 

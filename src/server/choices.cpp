@@ -61,10 +61,12 @@ void Choices::start(GenerateOptions& options, int count, size_t kept_bytes,
     call_.throw_if_ended();
     call_.hold(kChoiceBytes + kept_bytes + bytes_for_options(options));
     choices_.push_back({.generation = start_one(), .counts_prompt = i == 0});
-    const size_t prompt_tokens = choices_.back().generation.reply().prompt_token_ids.size();
-    call_.hold(bytes_for_prompt(prompt_tokens, options));
-    if (i == 0) call_.hold(choices_.back().generation.reply().grammar_bytes);
-    if (i == 0) call_.record().usage.prompt_tokens += prompt_tokens;
+    const Reply& started = choices_.back().generation.reply();
+    call_.hold(bytes_for_prompt(started.prompt_token_ids.size(), options));
+    if (i == 0) {
+      call_.hold(started.grammar_bytes);
+      call_.record().usage.prompt_tokens += started.prompt_token_ids.size();
+    }
     if (options.seed) ++*options.seed;
   }
 }

@@ -90,8 +90,11 @@ class MessageReader {
   void read_result(const Field& block) {
     Message result = {.role = "tool", .tool_call_id = block["tool_use_id"].string_or("")};
     if (block["is_error"].boolean_or(false)) result.content = "Error:";
-    const Field content = block["content"];
-    content&& is_raw_result(content) ? add_text(result, content.json()) : read_content(content, result);
+    if (const Field content = block["content"]; content && is_raw_result(content)) {
+      add_text(result, content.json());
+    } else {
+      read_content(content, result);
+    }
     messages_.push_back(std::move(result));
   }
 

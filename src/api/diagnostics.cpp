@@ -5,6 +5,7 @@
 #include "api/known_answers.h"
 #include "api/locate.h"
 #include "backends/cuda/open.h"
+#include "base/ascend.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/machine.h"
@@ -46,6 +47,13 @@ std::string describe_card() {
   }
 }
 
+std::string advise_on_ascend(int devices) {
+  return fmt::format(
+      "{} Huawei Ascend device{}, for which qwick has no back end. Serve the model with vllm-ascend, and give its "
+      "address to chat, run or bench with --url; see docs/ascend.md",
+      devices, devices == 1 ? "" : "s");
+}
+
 }  // namespace
 
 std::string_view version() { return QWICK_VERSION; }
@@ -68,6 +76,7 @@ std::vector<Finding> diagnose() {
       inquire("Kernels", describe_kernels),
       inquire("Store", describe_store),
   };
+  if (const int npus = count_ascend_devices(); npus > 0) findings.push_back({"NPU", advise_on_ascend(npus)});
   for (const cpu::Kernels* kernels : cpu::supported_kernels()) findings.push_back(test_cpu(*kernels));
   if (cuda::is_installed()) findings.push_back(test_cuda());
   return findings;

@@ -1,29 +1,15 @@
 #include "grammar/schema_types.h"
 
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <span>
 #include <string>
 
+#include "base/percent_coding.h"
 #include "base/strings.h"
 
 namespace qwick::grammar {
 namespace {
-
-// A pointer in a URL is escaped twice.
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char* hex = text.data() + i + 1;
-    unsigned byte = 0;
-    const bool is_code =
-        text[i] == '%' && i + 2 < text.size() && std::from_chars(hex, hex + 2, byte, 16).ptr == hex + 2;
-    decoded += is_code ? static_cast<char>(byte) : text[i];
-    i += is_code ? 2 : 0;
-  }
-  return decoded;
-}
 
 std::string unescaped(std::string_view step) {
   std::string name;
@@ -100,7 +86,7 @@ const OrderedJson* find_keyword(const OrderedJson& schema, std::string_view keyw
 
 const OrderedJson* resolve_reference(const OrderedJson& root, std::string_view reference) {
   if (reference != "#" && !reference.starts_with("#/")) return nullptr;
-  const std::string pointer = percent_decoded(reference);
+  const std::string pointer = percent_decode(reference);  // in a URL it is escaped twice
   const std::vector<std::string_view> steps = split_at(pointer, '/');
   const OrderedJson* place = &root;
   for (const std::string_view step : std::span(steps).subspan(1)) {

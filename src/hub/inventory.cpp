@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/gguf_names.h"
+#include "base/percent_coding.h"
 #include "base/strings.h"
 #include "hub/receipt.h"
 #include "hub/store.h"

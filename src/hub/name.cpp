@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/fmt.h"
 #include "base/strings.h"
 
 namespace qwick {
@@ -30,29 +29,6 @@ std::optional<HubName> parse_hub_name(std::string_view text) {
   // "models/small.gguf" is a mistyped path, and the hub's answer would only confuse.
   if (text.ends_with(".gguf") || text.ends_with(".json") || text.ends_with(".qwick")) return std::nullopt;
   return HubName{std::string(text), ""};
-}
-
-std::string percent_encode(std::string_view text, std::string_view kept) {
-  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~";
-  std::string encoded;
-  for (const char c : text) {
-    const bool is_plain = kPlain.find(c) != std::string_view::npos || kept.find(c) != std::string_view::npos;
-    encoded += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return encoded;
-}
-
-std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    unsigned char byte = text[i];
-    if (byte == '%' && i + 2 < text.size()) {
-      std::from_chars(&text[i + 1], &text[i + 1] + 2, byte, 16);
-      i += 2;
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
 }
 
 }  // namespace qwick

@@ -16,8 +16,4 @@ struct HubName {
 // Every part of the result is safe in a path and in a URL.
 std::optional<HubName> parse_hub_name(std::string_view text);
 
-// Percent-encodes all but letters, digits, "-._~" and the characters in `kept`.
-std::string percent_encode(std::string_view text, std::string_view kept = "");
-std::string percent_decode(std::string_view text);
-
 }  // namespace qwick

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/percent_coding.h"
 
 namespace qwick {
 

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "base/ascend.h"
 #include "base/mapping.h"
 #include "support/environment.h"
 #include "support/errors.h"
@@ -183,6 +184,13 @@ TEST(Machine, PeakMemoryCountsTouchedPagesAfterTheyAreFreed) {
   const std::uint64_t size = peak_resident_bytes() + 16 * kMiB;
   std::memset(Mapping::zeroed(size).data(), 1, size);
   EXPECT_GE(peak_resident_bytes(), size - 4 * kMiB);  // the kernel updates its counters in batches
+}
+
+TEST(Ascend, CountsTheDevicesAndNotTheirManager) {
+  const TemporaryFolder root;
+  EXPECT_EQ(count_ascend_devices(root.path()), 0);
+  for (const char* name : {"davinci0", "davinci12", "davinci_manager", "null"}) write_file(root / "dev" / name, "");
+  EXPECT_EQ(count_ascend_devices(root.path()), 2);
 }
 
 }  // namespace

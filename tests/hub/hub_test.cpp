@@ -1,4 +1,5 @@
 #include "hub/hub.h"
+#include "base/percent_coding.h"
 
 #include <gtest/gtest.h>
 

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <charconv>
 #include <limits>
 
 #include "base/file.h"
 #include "base/fmt.h"
+#include "base/percent_coding.h"
 #include "base/strings.h"
 #include "server/refusal.h"
 
@@ -33,16 +33,7 @@ std::string path_of(std::string_view target) {
   if (target.starts_with("http://") || target.starts_with("https://")) {
     target.remove_prefix(std::min(target.find('/', target.find("//") + 2), target.size()));
   }
-  std::string path;
-  while (!target.empty()) {
-    const char* const digits = target.data() + 1;
-    unsigned char byte = 0;
-    const bool is_escape =
-        target[0] == '%' && target.size() >= 3 && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    path += is_escape ? static_cast<char>(byte) : target[0];
-    target.remove_prefix(is_escape ? 3 : 1);
-  }
-  return path;
+  return percent_decode(target);
 }
 
 }  // namespace

@@ -22,19 +22,19 @@ ARM_OPTIONS := $(TEST_OPTIONS) -DQWICK_HUB=OFF -DQWICK_SERVER=OFF -DCMAKE_SYSROO
 # An ARM machine builds, tests and lints its kernels without any of this.
 CROSS := $(filter x86_64,$(shell uname -m))
 CTEST := ctest --output-on-failure --no-tests=error --test-dir
-CXX_FILES = $(shell find include src tests $(wildcard benchmarks) -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
-TYPED_PYTHON = $(shell find scripts $(wildcard benchmarks tests/generators) -name '*.py')
+CXX_FILES = $(shell find examples include python src tests $(wildcard benchmarks) -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
+TYPED_PYTHON = $(shell find examples python scripts $(wildcard benchmarks tests/generators) -name '*.py' -o -name '*.pyi')
 
 export QWICK_BUILD_DIR := $(abspath $(BUILD))
 # These tests expect the bits of the CPU. `make gpu-pack` has those for a card.
 test test-full: export CUDA_VISIBLE_DEVICES :=
 
-.PHONY: all chat test test-sanitized test-arm test-threads test-full test-real fuzz gpu-pack lint lint-arm check format \
+.PHONY: all chat test test-sanitized test-arm test-threads test-full test-real fuzz gpu-pack deb lint lint-arm check format \
   clean
 .NOTPARALLEL:
 
 all:
-	@scripts/install-packages build
+	@scripts/install-packages build grpc
 	@scripts/build $(BUILD) all -DQWICK_BUILD_TESTS=$$(pkg-config --exists gtest && echo ON || echo OFF)
 
 # Standard input and output belong to the conversation.
@@ -44,7 +44,7 @@ chat:
 	@exec $(BUILD)/qwick chat $(if $(MODEL),"$(MODEL)")
 
 test:
-	@scripts/install-packages build test
+	@scripts/install-packages build grpc python deb test
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	scripts/build $(BUILD) all $(TEST_OPTIONS)
 	$(CTEST) $(BUILD)
@@ -92,14 +92,20 @@ gpu-pack:
 	scripts/build $(BUILD) "qwick api_test card_test cpu_test models_test" -DQWICK_BUILD_TESTS=ON
 	scripts/pack-gpu-check $(BUILD)
 
+deb:
+	@scripts/install-packages build grpc deb
+	scripts/build $(BUILD) "qwick qwick_shared" --log-level=WARNING
+	cd $(BUILD) && cpack
+
 lint:
-	@scripts/install-packages build test lint
+	@scripts/install-packages build grpc python test lint
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	@clang-format-19 --dry-run --Werror $(CXX_FILES)
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy $(TYPED_PYTHON)
-	scripts/build $(BUILD) lint_cuda $(TEST_OPTIONS) -DQWICK_EMULATE_CUDA=ON
+	scripts/build $(BUILD) "lint_cuda qwick_grpc" $(TEST_OPTIONS) -DQWICK_EMULATE_CUDA=ON \
+	  -DQWICK_LINT_PYTHON=$(abspath $(VENV))/bin/python
 	$(VENV)/bin/python scripts/tidy.py $(BUILD) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
 
 lint-arm: test-arm lint

@@ -3,19 +3,19 @@
 FROM debian:bookworm-slim AS build
 WORKDIR /src
 COPY scripts scripts
-RUN scripts/install-packages build
+RUN scripts/install-packages build grpc
 COPY . .
-RUN scripts/build build qwick && strip build/qwick
+RUN scripts/build build qwick && strip build/qwick build/qwick-grpc-*.so
 
 FROM debian:bookworm-slim
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends \
       ca-certificates curl libcurl4 libedit2 libfmt9 libhwloc15 libpcre2-8-0 libspdlog1.10 libssl3 libutf8proc2 \
-      libexif12 libjpeg62-turbo libpng16-16 libsodium23 libwebp7 libwebpdemux2 \
+      libexif12 libjpeg62-turbo libpng16-16 libsodium23 libwebp7 libwebpdemux2 libgrpc++1.51 \
  && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin qwick \
  && install -d -o qwick -g qwick -m 700 /data
-COPY --from=build /src/build/qwick /usr/local/bin/qwick
+COPY --from=build /src/build/qwick /src/build/qwick-grpc-*.so /usr/local/bin/
 
 USER 10001:10001
 WORKDIR /data

@@ -9,7 +9,7 @@
 
 namespace qwick {
 
-std::string_view version();
+QWICK_API std::string_view version();
 
 struct Finding {
   std::string subject;  // such as "Threads"
@@ -18,11 +18,11 @@ struct Finding {
 };
 
 // Cores, instruction sets, limits and the store, then a self-test of each set of kernels that this machine can run.
-std::vector<Finding> diagnose();
+QWICK_API std::vector<Finding> diagnose();
 
 // Checks this build on a model and this machine: its kernels against the reference back end, a prompt in pieces against
 // the whole, cached against cold, and the model's known answers. Some checks are slow, so each is reported as it ends.
 // Returns whether all passed.
-bool verify(const ModelOptions& options, const std::function<void(const Finding&)>& report);
+QWICK_API bool verify(const ModelOptions& options, const std::function<void(const Finding&)>& report);
 
 }  // namespace qwick

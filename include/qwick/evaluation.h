@@ -26,6 +26,6 @@ struct EvaluationOptions {
 
 // Cuts the text into whole windows and scores the second half of each, as llama.cpp does, so that the figures compare.
 // A text shorter than a window is one window.
-Evaluation evaluate(Model& model, std::string_view text, const EvaluationOptions& options = {});
+QWICK_API Evaluation evaluate(Model& model, std::string_view text, const EvaluationOptions& options = {});
 
 }  // namespace qwick

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "qwick/error.h"
+#include "qwick/export.h"
 #include "qwick/types.h"
 
 namespace qwick {
@@ -162,15 +163,14 @@ struct Chunk {
   std::vector<TokenLogprobs> logprobs;
 };
 
-// A reply in the making. One thread at a time may use it, and it must not outlive its model. Destroying it stops the
-// work.
-class Generation {
+// A reply in the making. One thread at a time may use it. Destroying it stops the work.
+class QWICK_API Generation {
  public:
   Generation(Generation&&) noexcept;
   Generation& operator=(Generation&&) noexcept;
   ~Generation();
 
-  // Empty if nothing came in time, or the reply is done. Throws if the engine failed.
+  // Empty if nothing came in time, or the reply is done. Throws if the engine failed, or the model is gone.
   std::optional<Chunk> next(std::chrono::milliseconds patience = {});
   // Whether next() has given the last chunk.
   bool done() const;
@@ -212,12 +212,13 @@ struct ModelInfo {
 };
 
 // A loaded model. Any number of threads may call it, and their requests share its steps.
-class Model {
+class QWICK_API Model {
  public:
   // Downloads and converts the model if that has not been done before.
   explicit Model(const ModelOptions& given);
   Model(Model&&) noexcept;
   Model& operator=(Model&&) noexcept;
+  // Ends the replies that are under way with an Error. The memory is freed once their Generations have gone too.
   ~Model();
 
   const ModelInfo& info() const;
@@ -237,6 +238,9 @@ class Model {
   // at once if the request is bad, and do not use on_delta.
   Generation start_chat(std::span<const Message> messages, const GenerateOptions& options = {});
   Generation start_completion(std::span<const Token> prompt, const GenerateOptions& options = {});
+  // Each <|vision_start|><|image_pad|> in the prompt stands for the next of the pictures.
+  Generation start_completion(std::span<const Token> prompt, std::span<const Picture> pictures,
+                              const GenerateOptions& options);
 
   // The logits that follow each of the last `count` tokens. To go through a long text in little memory, ask about ever
   // longer starts of it: the cache holds what has been computed.
@@ -263,7 +267,7 @@ class Model {
 
  private:
   struct Parts;
-  std::unique_ptr<Parts> parts_;
+  std::shared_ptr<Parts> parts_;
 };
 
 }  // namespace qwick

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "qwick/error.h"
+#include "qwick/export.h"
 #include "qwick/types.h"
 
 namespace qwick {
@@ -19,7 +20,7 @@ struct PullOptions {
 };
 
 // Downloads a model, or checks the copy that is there and brings it up to date. Returns its folder or GGUF file.
-std::string pull_model(const PullOptions& options);
+QWICK_API std::string pull_model(const PullOptions& options);
 
 struct ConvertOptions {
   std::string model;                         // as in ModelOptions
@@ -31,7 +32,7 @@ struct ConvertOptions {
 };
 
 // Returns the file that it wrote.
-std::string convert_model(const ConvertOptions& options);
+QWICK_API std::string convert_model(const ConvertOptions& options);
 
 struct StoredModel {
   std::string name;      // as remove_model() takes it
@@ -43,10 +44,10 @@ struct StoredModel {
 };
 
 // Sorted by name. A hub or a revision in the options narrows it.
-std::vector<StoredModel> list_models(const StoreOptions& options = {});
+QWICK_API std::vector<StoredModel> list_models(const StoreOptions& options = {});
 
 // Removes the models that are listed under that name, and returns them. For the path of a user's own model, it removes
 // the conversions. It never touches a file outside the store.
-std::vector<StoredModel> remove_model(std::string_view name, const StoreOptions& options = {});
+QWICK_API std::vector<StoredModel> remove_model(std::string_view name, const StoreOptions& options = {});
 
 }  // namespace qwick

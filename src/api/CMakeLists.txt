@@ -5,3 +5,14 @@ qwick_library(api
     known_answers_table.cpp locate.cpp make_request.cpp model.cpp reply_planner.cpp sampling_defaults.cpp store.cpp vision.cpp
   LINKS qwick_chat qwick_cpu qwick_cuda qwick_engine qwick_hub qwick_image)
 target_compile_definitions(qwick_api PRIVATE QWICK_VERSION="${PROJECT_VERSION}")
+
+# What other programs link. The structs of the API grow, so each release has a soname of its own.
+add_library(qwick_shared SHARED $<TARGET_OBJECTS:qwick_api>)
+add_library(qwick::qwick ALIAS qwick_shared)
+target_link_libraries(qwick_shared PRIVATE qwick_api)
+target_link_options(qwick_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:--exclude-libs,ALL)
+target_include_directories(qwick_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(qwick_shared INTERFACE cxx_std_20)
+set_target_properties(qwick_shared PROPERTIES OUTPUT_NAME qwick EXPORT_NAME qwick VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -21,13 +21,14 @@ std::string fresh_call_id() {
 
 using Event = TokenStream::Event;
 
-Generation::Reader::Reader(Engine& engine, ReplyPlan plan, const GenerateOptions& options)
-    : plan_(std::move(plan)),
+Generation::Reader::Reader(std::shared_ptr<Engine> engine, ReplyPlan plan, const GenerateOptions& options)
+    : engine_(std::move(engine)),
+      plan_(std::move(plan)),
       cancel_(options.cancel),
       reply_{.prompt_token_ids = plan_.request.prompt,
              .truncated_tokens = plan_.truncated_tokens,
              .grammar_bytes = plan_.grammar_bytes} {
-  stream_ = engine.submit(std::move(plan_.request), options.on_ready);
+  stream_ = engine_->submit(std::move(plan_.request), options.on_ready);
 }
 
 std::optional<Chunk> Generation::Reader::next(std::chrono::milliseconds patience) {

@@ -23,7 +23,7 @@ struct ReplyPlan {
 // Submits a request, and turns its tokens into chunks and a reply on the thread that reads them.
 class Generation::Reader {
  public:
-  Reader(Engine& engine, ReplyPlan plan, const GenerateOptions& options);
+  Reader(std::shared_ptr<Engine> engine, ReplyPlan plan, const GenerateOptions& options);
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader() { stream_->detach(); }
@@ -41,6 +41,7 @@ class Generation::Reader {
   void add(Chunk& chunk, Delta delta);
   void finish(Chunk& chunk, FinishReason reason);
 
+  std::shared_ptr<Engine> engine_;  // shares in the whole model, which the plan refers to
   ReplyPlan plan_;
   const std::atomic<bool>* cancel_;
   Reply reply_;

@@ -16,6 +16,7 @@
 #include "base/log.h"
 #include "cache/memory_plan.h"
 #include "chat/chat_template.h"
+#include "chat/picture_tokens.h"
 #include "formats/model_plan.h"
 #include "qwick/diagnostics.h"
 
@@ -155,13 +156,13 @@ struct Model::Parts {
     info.max_pixels = vision.max_pixels();
   }
 
-  static std::unique_ptr<Parts> with_all_that_fits(const ModelOptions& options, const std::string& backend_name,
+  static std::shared_ptr<Parts> with_all_that_fits(const ModelOptions& options, const std::string& backend_name,
                                                    const ThreadChoice& threads,
                                                    const std::shared_ptr<const LocatedModel>& located) {
     const ScopedAffinity for_the_engines_thread(threads.placement.cpus_of(0));
     for (const Extras extras : {Extras::kAll, Extras::kHead}) {
       try {
-        return std::make_unique<Parts>(options, backend_name, threads, located, extras);
+        return std::make_shared<Parts>(options, backend_name, threads, located, extras);
       } catch (const Error& error) {
         // A cache that was asked for and is too small is an invalid argument.
         if (error.kind() != ErrorKind::kOutOfMemory && error.kind() != ErrorKind::kInvalidArgument) throw;
@@ -169,7 +170,7 @@ struct Model::Parts {
             fmt::format("trying without {}: {}", extras == Extras::kAll ? "MTP" : "the two-stage head", error.what()));
       }
     }
-    return std::make_unique<Parts>(options, backend_name, threads, located, Extras::kOnlyAskedFor);
+    return std::make_shared<Parts>(options, backend_name, threads, located, Extras::kOnlyAskedFor);
   }
 
   // It may run steps, which only the engine may once that has started.
@@ -213,6 +214,17 @@ struct Model::Parts {
   Prompt make_prompt(std::span<const Message> messages, const TemplateOptions& rendering) const {
     vision.check(messages);
     return chat_template.make_prompt(messages, rendering);
+  }
+
+  Prompt make_raw_prompt(std::span<const Token> tokens, std::span<const Picture> pictures) const {
+    const std::array<Message, 1> holder = {{{.role = "user", .pictures = {pictures.begin(), pictures.end()}}}};
+    vision.check(holder);
+    if (std::ranges::any_of(pictures, [](const Picture& picture) { return !picture.pixels; })) {
+      fail(ErrorKind::kInvalidArgument, "a picture has no pixels; read_picture() makes one");
+    }
+    Prompt prompt = {.tokens = expand_pictures({tokens.begin(), tokens.end()}, holder, tokenizer)};
+    prompt.pictures = place_pictures(prompt.tokens, holder, tokenizer);
+    return prompt;
   }
 
   Logits logits(Prompt prompt, int count, bool use_cache) {
@@ -276,8 +288,16 @@ Model::Model(const ModelOptions& given) {
 }
 
 Model::Model(Model&&) noexcept = default;
-Model& Model::operator=(Model&&) noexcept = default;
-Model::~Model() = default;
+
+Model& Model::operator=(Model&& other) noexcept {
+  Model replaced(std::move(other));
+  std::swap(parts_, replaced.parts_);
+  return *this;
+}
+
+Model::~Model() {
+  if (parts_) parts_->engine.stop();
+}
 
 const ModelInfo& Model::info() const { return parts_->info; }
 
@@ -294,13 +314,19 @@ Reply Model::complete(std::span<const Token> prompt, const GenerateOptions& opti
 }
 
 Generation Model::start_chat(std::span<const Message> messages, const GenerateOptions& options) {
-  return Generation(
-      std::make_unique<Generation::Reader>(parts_->engine, parts_->plan_chat(messages, options), options));
+  return Generation(std::make_unique<Generation::Reader>(std::shared_ptr<Engine>(parts_, &parts_->engine),
+                                                         parts_->plan_chat(messages, options), options));
 }
 
 Generation Model::start_completion(std::span<const Token> prompt, const GenerateOptions& options) {
+  return start_completion(prompt, {}, options);
+}
+
+Generation Model::start_completion(std::span<const Token> prompt, std::span<const Picture> pictures,
+                                   const GenerateOptions& options) {
+  ReplyPlan plan = parts_->planner.plan_completion(parts_->make_raw_prompt(prompt, pictures), options);
   return Generation(
-      std::make_unique<Generation::Reader>(parts_->engine, parts_->planner.plan_completion(prompt, options), options));
+      std::make_unique<Generation::Reader>(std::shared_ptr<Engine>(parts_, &parts_->engine), std::move(plan), options));
 }
 
 Logits Model::logits(std::span<const Token> tokens, int count, bool use_cache) {

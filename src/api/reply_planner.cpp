@@ -32,10 +32,9 @@ TemplateOptions template_options(const GenerateOptions& options) {
 ReplyPlanner::ReplyPlanner(const ModelInfo& info, const ChatSettings& settings, const Tokenizer& tokenizer)
     : info_(info), settings_(settings), tokenizer_(tokenizer), grammars_(tokenizer, settings.stop_tokens) {}
 
-ReplyPlan ReplyPlanner::plan_completion(std::span<const Token> prompt, const GenerateOptions& options) {
-  ReplyPlan plan =
-      plan_tokens({.tokens = {prompt.begin(), prompt.end()}},
-                  ReplyParser(tokenizer_, Mode::kRaw, parser_options(options)), thinks(options.think), options);
+ReplyPlan ReplyPlanner::plan_completion(Prompt prompt, const GenerateOptions& options) {
+  ReplyPlan plan = plan_tokens(std::move(prompt), ReplyParser(tokenizer_, Mode::kRaw, parser_options(options)),
+                               thinks(options.think), options);
   if (const AnswerRules rules = {options.format}; needs_grammar(rules))
     constrain(plan, rules, Thoughts::kNone, options);
   return plan;

@@ -19,7 +19,7 @@ class ReplyPlanner {
   // All of them must outlive this object.
   ReplyPlanner(const ModelInfo& info, const ChatSettings& settings, const Tokenizer& tokenizer);
 
-  ReplyPlan plan_completion(std::span<const Token> prompt, const GenerateOptions& options);
+  ReplyPlan plan_completion(Prompt prompt, const GenerateOptions& options);
   ReplyPlan plan_chat(Prompt prompt, const TemplateOptions& rendering, CallFormat call_format,
                       const GenerateOptions& options);
 

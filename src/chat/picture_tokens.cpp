@@ -27,7 +27,7 @@ std::vector<PlacedPicture> place_pictures(std::span<const Token> tokens, std::sp
   if (pictures.empty()) return {};
   const std::vector<int> starts = find_starts(tokens, tokenizer);
   if (starts.size() != pictures.size()) {
-    fail(ErrorKind::kInvalidArgument, "the messages have {} pictures, and the chat template shows {}", pictures.size(),
+    fail(ErrorKind::kInvalidArgument, "there are {} pictures, and the prompt has places for {}", pictures.size(),
          starts.size());
   }
   for (size_t i = 0; i < starts.size(); ++i) pictures[i].first = starts[i];

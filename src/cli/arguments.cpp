@@ -3,11 +3,13 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/strings.h"
+#include "cli/completion.h"
 #include "cli/section.h"
 #include "cli/serve_options.h"
 #include "cli/shared_options.h"
@@ -25,14 +27,30 @@ void decode_plainly(ModelOptions& model) {
   model.head = Head::kFull;
 }
 
+// Last, since it rules out the options that load a model.
+void add_url_options(CLI::App& command, remote::ServerAddress& server,
+                     const std::vector<const char*>& also_local = {}) {
+  const Section section(command, "Another server");
+  server.api_key = environment("QWICK_API_KEY").value_or("");
+  CLI::Option* url = section.option("--url", "URL", "Use this OpenAI-compatible server, and load no model",
+                                    [&](Text text) { server.url = read_model(text); });
+  section.option("--api-key", "KEY", "Its key (default: QWICK_API_KEY)", [&](Text text) { server.api_key = text; })
+      ->needs(url);
+  for (CLI::Option* option : command.get_options([](CLI::Option* each) { return each->get_group() == "Model"; })) {
+    option->excludes(url);
+  }
+  for (const char* name : also_local) command.get_option(name)->excludes(url);
+}
+
 void describe(CLI::App& command, ChatArguments& chat) {
   Section(command, "Options").option("MODEL", "", kModelHelp, [&](Text text) { chat.model.model = read_model(text); });
   add_conversation_options(command, chat.model, chat.generation, chat.system);
+  add_url_options(command, chat.server);
 }
 
 void describe(CLI::App& command, RunArguments& run) {
   const Section section(command, "Options");
-  section.option("MODEL", "", kModelHelp, [&](Text text) { run.model.model = read_model(text); })->required();
+  section.option("MODEL", "", kModelHelp, [&](Text text) { run.model.model = read_model(text); });
   section.option("PROMPT", "", "Default: all of standard input", [&](Text text) { run.prompt = text; })
       ->excludes(section.option("-f,--file", "FILE", "A prompt a line; - is standard input",
                                 [&](Text text) { run.prompt_file = text; }));
@@ -40,14 +58,42 @@ void describe(CLI::App& command, RunArguments& run) {
   section.flag("--json", "Print a JSON object for each prompt", [&] { run.json = true; });
   add_conversation_options(command, run.model, run.generation, run.system);
   for (const char* name : {"--system", "--think"}) raw->excludes(command.get_option(name));
+  add_url_options(command, run.server);
 }
 
+// A server knows its model, so with --url one word is the prompt, unless the prompts are in a file.
+void settle(RunArguments& run) {
+  if (run.server.url.empty() && run.model.model.empty()) {
+    fail(ErrorKind::kInvalidArgument, "MODEL is required; see qwick run --help");
+  }
+  if (!run.server.url.empty() && !run.model.model.empty() && !run.prompt && !run.prompt_file) {
+    run.prompt = std::exchange(run.model.model, "");
+  }
+}
+
+void settle(const auto& /*command*/) {}
+
 void describe(CLI::App& command, ServeArguments& serve) { add_serve_options(command, serve); }
+
+void describe(CLI::App& command, BatchArguments& batch) {
+  const Section section(command, "Options");
+  section
+      .option("-i,--input-file", "FILE", "A request a line; - is standard input",
+              [&](Text text) { batch.input = read_model(text); })
+      ->required();
+  section
+      .option("-o,--output-file", "FILE", "A result a line; - is standard output",
+              [&](Text text) { batch.output = read_model(text); })
+      ->required();
+  section.flag("--overwrite", "Start afresh, whatever the output holds", [&] { batch.overwrite = true; });
+  add_batch_options(command, batch);
+  command.alias("run-batch");
+}
 
 void describe(CLI::App& command, BenchArguments& bench) {
   const Section section(command, "Options");
   section.option("-m,--model", "MODEL", kModelHelp, [&](Text text) { bench.model.model = read_model(text); });
-  section.list("-a,--backend", "NAME,...", "auto, cpu, cuda or reference", [&](Text text) {
+  section.list("-a,--backend", "auto|cpu|cuda|reference", "One, or several with commas between them", [&](Text text) {
     bench.backends.clear();
     for (const std::string_view name : split_at(text, ',')) bench.backends.push_back(read_backend(name));
   });
@@ -59,7 +105,7 @@ void describe(CLI::App& command, BenchArguments& bench) {
                [&](Text text) { bench.decode_lengths = read_integers(text, 0, kMaxBenchLength); });
   section.list("-d,--n-depth", "N,...", "Tokens that are in the context before the decode test (default 0)",
                [&](Text text) { bench.depths = read_integers(text, 0, kMaxBenchLength); });
-  section.list("--streams", "N,...", "Replies that the decode test makes at once (default 1)",
+  section.list("-c,--concurrency,--streams", "N,...", "Replies that the decode test makes at once (default 1)",
                [&](Text text) { bench.streams = read_integers(text, 1, kMaxBenchStreams); });
   section.flag("--profile", "Show each operation's time, and its share of the machine's limits",
                [&] { bench.profile = true; });
@@ -69,6 +115,7 @@ void describe(CLI::App& command, BenchArguments& bench) {
   add_loading_options({command, "Model"}, bench.model);
   decode_plainly(bench.model);
   add_decoding_options({command, "Model"}, bench.model);
+  add_url_options(command, bench.server, {"--backend", "--threads", "--n-depth", "--profile"});
 }
 
 void describe(CLI::App& command, EvalArguments& eval) {
@@ -151,7 +198,10 @@ void add_command(CLI::App& app, Text name, Text help, Command& command, Argument
   CLI::App& added = *app.add_subcommand(name, help);
   describe(added, command);
   Section(added, "Options").flag("--verbose", "Say what is chosen, and why", [&] { arguments.verbose = true; });
-  added.callback([&] { arguments.command = command; });
+  added.callback([&] {
+    settle(command);
+    arguments.command = command;
+  });
 }
 
 // Brings spellings that CLI11 cannot parse to ones that it can, and leaves the options' values alone.
@@ -164,6 +214,19 @@ void respell(std::vector<std::string>& words, const CLI::App& command) {
     const CLI::Option* option = word.starts_with('-') ? command.get_option_no_throw(word) : nullptr;
     if (option != nullptr && option->get_items_expected_max() > 0) ++i;
   }
+}
+
+CommandOutline outline(const CLI::App& command) {
+  CommandOutline result = {.name = command.get_name()};
+  for (const CLI::Option* option : command.get_options()) {
+    OptionOutline& added = result.options.emplace_back();
+    for (const std::string& name : option->get_lnames()) added.names.push_back("--" + name);
+    for (const std::string& name : option->get_snames()) added.names.push_back("-" + name);
+    if (option->get_items_expected_max() > 0)
+      added.value = added.names.empty() ? option->get_name() : option->get_type_name();
+  }
+  for (const CLI::App* each : command.get_subcommands({})) result.commands.push_back(outline(*each));
+  return result;
 }
 
 }  // namespace
@@ -201,6 +264,7 @@ Arguments parse_arguments(std::vector<std::string> words) {
   ChatArguments chat;
   RunArguments run;
   ServeArguments serve;
+  BatchArguments batch;
   BenchArguments bench;
   EvalArguments eval;
   VerifyArguments verify;
@@ -215,6 +279,7 @@ Arguments parse_arguments(std::vector<std::string> words) {
   add_command(app, "chat", "Talk with a model", chat, arguments);
   add_command(app, "run", "Answer a prompt, or a file of them", run, arguments);
   add_command(app, "serve", "Serve a model through the OpenAI API", serve, arguments);
+  add_command(app, "batch", "Answer a file of requests in OpenAI's batch format", batch, arguments);
   add_command(app, "pull", "Download a model, or bring it up to date", pull, arguments);
   add_command(app, "list", "Show the models in the store", list, arguments);
   add_command(app, "rm", "Remove models from the store", remove, arguments);
@@ -225,6 +290,8 @@ Arguments parse_arguments(std::vector<std::string> words) {
   add_command(app, "doctor", "Show what this machine offers, and test the kernels on it", doctor, arguments);
 
   if (words.empty()) return {.command = TextToShow{app.help()}};
+  if (words[0] == "--complete")
+    return {.command = TextToShow{complete_words(outline(app), std::span(words).subspan(1))}};
   const std::vector<CLI::App*> named = app.get_subcommands([&](CLI::App* each) { return each->check_name(words[0]); });
   if (named.empty() && !words[0].starts_with('-')) {
     fail(ErrorKind::kInvalidArgument, "\"{}\" is not a command; see qwick --help", words[0]);

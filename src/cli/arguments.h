@@ -7,6 +7,7 @@
 
 #include "qwick/model.h"
 #include "qwick/store.h"
+#include "remote/types.h"
 #include "server/options.h"
 
 namespace qwick::cli {
@@ -15,6 +16,7 @@ struct ChatArguments {
   ModelOptions model;
   GenerateOptions generation;
   std::optional<std::string> system;
+  remote::ServerAddress server;  // with a URL, only the name of the model counts
 };
 
 struct RunArguments : ChatArguments {
@@ -26,8 +28,15 @@ struct RunArguments : ChatArguments {
 
 struct ServeArguments : server::ServerOptions {};
 
+struct BatchArguments : server::ServerOptions {
+  std::string input;
+  std::string output;
+  bool overwrite = false;
+};
+
 struct BenchArguments {
   ModelOptions model;
+  remote::ServerAddress server;
   std::vector<std::string> backends = {"auto"};
   std::vector<int> threads = {0};
   std::vector<int> prompt_lengths = {512};
@@ -66,14 +75,14 @@ struct RemoveArguments {
   std::vector<std::string> names;
 };
 
-// The answer to --help or --version.
+// The answer to --help, --version or --complete.
 struct TextToShow {
   std::string text;
 };
 
 struct Arguments {
-  std::variant<TextToShow, ChatArguments, RunArguments, ServeArguments, BenchArguments, EvalArguments, VerifyArguments,
-               DoctorArguments, ConvertArguments, PullArguments, ListArguments, RemoveArguments>
+  std::variant<TextToShow, ChatArguments, RunArguments, ServeArguments, BatchArguments, BenchArguments, EvalArguments,
+               VerifyArguments, DoctorArguments, ConvertArguments, PullArguments, ListArguments, RemoveArguments>
       command;
   bool verbose = false;
 };

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/machine.h"
+#include "cli/bench_server.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/failure.h"
@@ -38,7 +39,7 @@ struct Result {
   std::optional<Profile> profile;
   DraftCounts drafts;  // of the last run
 
-  double median() const { return (speeds[(speeds.size() - 1) / 2] + speeds[speeds.size() / 2]) / 2; }
+  double median() const { return median_of(speeds); }
   // Prefill reads each weight once for many tokens, so bandwidth says nothing about it. Drafts, the two-stage head and
   // other streams change what a token reads.
   std::optional<double> bytes_per_second() const {
@@ -103,7 +104,7 @@ Result measure(Model& model, const Test& test, const BenchArguments& arguments) 
     // The depth comes from the cache.
     for (std::vector<Token>& prompt : prompts) fill(std::span(prompt).subspan(test.depth));
     if (test.streams > 1) return speed_of_all(model, prompts, options);
-    const Reply reply = model.complete(prompts[0], options);
+    const CountedReply reply = counted(model.complete(prompts[0], options));
     drafts = reply.drafts;
     return test.decodes ? decode_speed(reply) : prefill_speed(reply);
   };
@@ -151,6 +152,7 @@ Json to_json_object(const Result& result) {
 }  // namespace
 
 int execute(const BenchArguments& arguments) {
+  if (!arguments.server.url.empty()) return bench_server(arguments);
   const std::vector<Test> tests = list_tests(arguments);
   ModelOptions options = arguments.model;
   const int needed = context_for(tests);

@@ -3,12 +3,12 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "cli/assistant.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/failure.h"
 #include "cli/interrupt.h"
 #include "cli/line_editor.h"
-#include "cli/loading.h"
 #include "cli/reply_printer.h"
 #include "cli/text_input.h"
 #include "cli/user_message.h"
@@ -34,8 +34,8 @@ bool is_command(std::string_view word, std::string_view line) {
 class Conversation {
  public:
   // What is not an answer goes to `remarks`.
-  Conversation(Model& model, const ChatArguments& arguments, const Console& remarks)
-      : model_(model), options_(arguments.generation), remarks_(remarks) {
+  Conversation(Assistant& assistant, const ChatArguments& arguments, const Console& remarks)
+      : assistant_(assistant), options_(arguments.generation), remarks_(remarks) {
     if (arguments.system) opening_.push_back(system_message(*arguments.system));
     messages_ = opening_;
     options_.cancel = &InterruptCatcher::flag();
@@ -74,7 +74,9 @@ class Conversation {
       remarks_.write_dimmed("The conversation is forgotten.\n");
     } else if (is("/stats")) {
       if (last_reply_) remarks_.write(describe_speed(*last_reply_) + "\n");
-      remarks_.write(fmt::format("context: {} of {} tokens\n", tokens_in_use(), model_.info().context));
+      const int context = assistant_.context();
+      remarks_.write(
+          fmt::format("context: {}{} tokens\n", tokens_in_use(), context > 0 ? fmt::format(" of {}", context) : ""));
     } else if (is("/exit")) {
       is_over_ = true;
     } else {
@@ -87,44 +89,47 @@ class Conversation {
     if (!setting.empty() && setting != "on" && setting != "off") {
       fail(ErrorKind::kInvalidArgument, "/think takes on, off or nothing");
     }
-    const bool think = setting.empty() ? !options_.think.value_or(model_.info().thinks_by_default) : setting == "on";
-    if (think && !model_.info().can_think) fail(ErrorKind::kUnsupported, "this model has no thinking mode");
+    const bool think = setting.empty() ? !options_.think.value_or(thinks_unasked()) : setting == "on";
+    if (think && !assistant_.can_think()) fail(ErrorKind::kUnsupported, "this model has no thinking mode");
     options_.think = think;
     remarks_.write_dimmed(think ? "Thinking is on.\n" : "Thinking is off.\n");
   }
 
   void answer(const std::string& text) {
-    std::vector<Message> messages = messages_;
+    std::vector<Turn> messages = messages_;
     InterruptCatcher::flag() = false;
-    messages.push_back(user_message(model_, text, options_.cancel));
-    Reply reply = print_reply(options_, [&](const GenerateOptions& options) { return model_.chat(messages, options); });
+    messages.push_back(user_message(assistant_, text, options_.cancel));
+    CountedReply reply =
+        print_reply(options_, [&](const GenerateOptions& options) { return assistant_.chat(messages, options); });
     if (reply.finish_reason == FinishReason::kCancelled) {
       remarks_.write_dimmed("Stopped.\n");
       if (reply.text.empty()) return;  // the question is withdrawn
     }
-    messages.push_back({.role = "assistant", .content = reply.text, .reasoning = reply.reasoning});
+    messages.push_back({{.role = "assistant", .content = reply.text, .reasoning = reply.reasoning}});
     messages_ = std::move(messages);
     last_reply_ = std::move(reply);
   }
 
-  size_t tokens_in_use() const {
-    return last_reply_ ? last_reply_->prompt_token_ids.size() + last_reply_->token_ids.size() : 0;
+  bool thinks_unasked() const {
+    return assistant_.thinks_by_default() || (last_reply_ && !last_reply_->reasoning.empty());
   }
 
-  Model& model_;
+  int tokens_in_use() const { return last_reply_ ? last_reply_->prompt_tokens + last_reply_->reply_tokens : 0; }
+
+  Assistant& assistant_;
   GenerateOptions options_;
   const Console& remarks_;
-  std::vector<Message> opening_;
-  std::vector<Message> messages_;
-  std::optional<Reply> last_reply_;
+  std::vector<Turn> opening_;
+  std::vector<Turn> messages_;
+  std::optional<CountedReply> last_reply_;
   bool is_over_ = false;
 };
 
-int chat_at_terminal(Model& model, const ChatArguments& arguments) {
+int chat_at_terminal(Assistant& assistant, const ChatArguments& arguments) {
   const InterruptCatcher catcher;
   LineEditor editor;
   const Console& console = LineEditor::console();
-  Conversation conversation(model, arguments, console);
+  Conversation conversation(assistant, arguments, console);
   console.write_dimmed("Type a message, or /help. Ctrl-D leaves.\n");
   while (!conversation.is_over()) {
     console.write("\n");
@@ -141,8 +146,8 @@ int chat_at_terminal(Model& model, const ChatArguments& arguments) {
 }
 
 // Reads no further than the turn in hand, so that another program can hold a conversation through two pipes.
-int chat_through_pipe(Model& model, const ChatArguments& arguments) {
-  Conversation conversation(model, arguments, standard_error());
+int chat_through_pipe(Assistant& assistant, const ChatArguments& arguments) {
+  Conversation conversation(assistant, arguments, standard_error());
   int first_failure = kSuccess;
   const auto take_lines = [&](std::string_view text, char separator) {
     for (const std::string_view line : split_at(text, separator)) {
@@ -159,9 +164,9 @@ int chat_through_pipe(Model& model, const ChatArguments& arguments) {
 }  // namespace
 
 int execute(const ChatArguments& arguments) {
-  Model model = load_model(arguments.model);
-  standard_error().write(describe(model.info()) + "\n");
-  return input_is_terminal() ? chat_at_terminal(model, arguments) : chat_through_pipe(model, arguments);
+  const std::unique_ptr<Assistant> assistant = open_assistant(arguments);
+  standard_error().write(assistant->describe() + "\n");
+  return input_is_terminal() ? chat_at_terminal(*assistant, arguments) : chat_through_pipe(*assistant, arguments);
 }
 
 }  // namespace qwick::cli

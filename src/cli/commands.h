@@ -8,6 +8,7 @@ namespace qwick::cli {
 int execute(const ChatArguments& arguments);
 int execute(const RunArguments& arguments);
 int execute(const ServeArguments& arguments);
+int execute(const BatchArguments& arguments);
 int execute(const BenchArguments& arguments);
 int execute(const EvalArguments& arguments);
 int execute(const VerifyArguments& arguments);

@@ -16,7 +16,7 @@ double per_second(std::ptrdiff_t tokens, double seconds) {
 
 }  // namespace
 
-Reply print_reply(GenerateOptions options, const std::function<Reply(const GenerateOptions&)>& generate) {
+CountedReply print_reply(GenerateOptions options, const std::function<CountedReply(const GenerateOptions&)>& generate) {
   bool is_thinking = false;
   const auto end_thoughts = [&] {
     if (std::exchange(is_thinking, false)) standard_error().write("\n\n");
@@ -31,38 +31,41 @@ Reply print_reply(GenerateOptions options, const std::function<Reply(const Gener
       standard_output().write_untrusted(delta.text);
     }
   };
-  Reply reply = generate(options);
+  CountedReply reply = generate(options);
   end_thoughts();
   standard_output().write("\n");
   if (reply.finish_reason == FinishReason::kLength) {
-    const bool as_asked = options.max_tokens == std::ssize(reply.token_ids);
-    log_notice(as_asked ? "the reply was cut off at --max-tokens" : "the reply was cut off: the context is full");
+    const bool as_asked = options.max_tokens == reply.reply_tokens;
+    const bool is_remote = reply.token_ids.empty();
+    log_notice(as_asked    ? "the reply was cut off at --max-tokens"
+               : is_remote ? "the reply was cut off at a limit; --max-tokens may raise it"
+                           : "the reply was cut off: the context is full");
   }
   return reply;
 }
 
-double prefill_speed(const Reply& reply) {
-  return per_second(std::ssize(reply.prompt_token_ids) - reply.timings.cached_tokens,
+double prefill_speed(const CountedReply& reply) {
+  return per_second(reply.prompt_tokens - reply.timings.cached_tokens,
                     reply.timings.prefill_seconds - reply.timings.vision_seconds);
 }
 
 // The first token comes out of the prefill.
-double decode_speed(const Reply& reply) {
-  return per_second(std::ssize(reply.token_ids) - 1, reply.timings.decode_seconds);
+double decode_speed(const CountedReply& reply) {
+  return per_second(reply.reply_tokens - 1, reply.timings.decode_seconds);
 }
 
-double vision_speed(const Reply& reply) {
+double vision_speed(const CountedReply& reply) {
   return per_second(static_cast<std::ptrdiff_t>(reply.timings.encoded_pixels), reply.timings.vision_seconds) / 1e6;
 }
 
-std::string describe_speed(const Reply& reply) {
+std::string describe_speed(const CountedReply& reply) {
   const DraftCounts& drafts = reply.drafts;
   const Timings& timings = reply.timings;
   const std::string vision = fmt::format("vision: {:.2f} MP in {:.2f} s, {:.2f} MP/s; ", timings.encoded_pixels / 1e6,
                                          timings.vision_seconds, vision_speed(reply));
   return fmt::format("{}prefill: {} tokens ({} cached), {:.1f} tokens/s; decode: {} tokens, {:.1f} tokens/s{}",
-                     timings.encoded_pixels > 0 ? vision : "", reply.prompt_token_ids.size(),
-                     reply.timings.cached_tokens, prefill_speed(reply), reply.token_ids.size(), decode_speed(reply),
+                     timings.encoded_pixels > 0 ? vision : "", reply.prompt_tokens, reply.timings.cached_tokens,
+                     prefill_speed(reply), reply.reply_tokens, decode_speed(reply),
                      drafts.made > 0 ? fmt::format("; drafts: {} of {} accepted", drafts.accepted, drafts.made) : "");
 }
 

@@ -4,10 +4,10 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/strings.h"
+#include "cli/assistant.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/failure.h"
-#include "cli/loading.h"
 #include "cli/picture_tags.h"
 #include "cli/reply_printer.h"
 #include "cli/text_input.h"
@@ -60,7 +60,7 @@ std::vector<Prompt> gather_prompts(const RunArguments& arguments) {
   return {{.text = text}};
 }
 
-std::string to_json_line(const Reply& reply) {
+std::string to_json_line(const CountedReply& reply) {
   const nlohmann::ordered_json object = {
       {"text", reply.text},
       {"reasoning", reply.reasoning},
@@ -80,17 +80,18 @@ std::string to_json_line(const Reply& reply) {
   return object.dump(-1, ' ', /*ensure_ascii=*/standard_output().is_terminal()) + "\n";
 }
 
-void answer(Model& model, const RunArguments& arguments, const std::string& prompt) {
+void answer(Assistant& assistant, const RunArguments& arguments, const std::string& prompt) {
   if (arguments.raw && has_picture_tag(prompt))
     log_notice("a raw prompt takes no pictures, so its <img> tags stay text");
   const auto generate = [&](const GenerateOptions& options) {
-    if (arguments.raw) return model.complete(prompt, options);
-    std::vector<Message> messages;
+    if (arguments.raw) return assistant.complete(prompt, options);
+    std::vector<Turn> messages;
     if (arguments.system) messages.push_back(system_message(*arguments.system));
-    messages.push_back(user_message(model, prompt, options.cancel));
-    return model.chat(messages, options);
+    messages.push_back(user_message(assistant, prompt, options.cancel));
+    return assistant.chat(messages, options);
   };
-  const Reply reply = arguments.json ? generate(arguments.generation) : print_reply(arguments.generation, generate);
+  const CountedReply reply =
+      arguments.json ? generate(arguments.generation) : print_reply(arguments.generation, generate);
   if (arguments.json) standard_output().write(to_json_line(reply));
   standard_error().write_dimmed(describe_speed(reply) + "\n");
 }
@@ -99,16 +100,16 @@ void answer(Model& model, const RunArguments& arguments, const std::string& prom
 
 int execute(const RunArguments& arguments) {
   const std::vector<Prompt> prompts = gather_prompts(arguments);  // first, so that a typing slip costs no download
-  Model model = load_model(arguments.model);
-  log_detail(describe(model.info()));
+  const std::unique_ptr<Assistant> assistant = open_assistant(arguments, /*wants_token_ids=*/arguments.json);
+  log_detail(assistant->describe());
   for (const Prompt& prompt : prompts) {
     try {
-      answer(model, arguments, prompt.text);
+      answer(*assistant, arguments, prompt.text);
     } catch (const Error& error) {
       throw Error(error.kind(), prompt.place + error.what());
     }
   }
-  model.finish_head();
+  assistant->finish();
   return kSuccess;
 }
 

@@ -7,4 +7,6 @@ int execute(const ServeArguments& /*arguments*/) {
   fail(ErrorKind::kUnsupported, "this build has no server; configure it with -DQWICK_SERVER=ON");
 }
 
+int execute(const BatchArguments& /*arguments*/) { return execute(ServeArguments()); }
+
 }  // namespace qwick::cli

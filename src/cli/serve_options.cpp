@@ -43,26 +43,39 @@ void read_names(std::string_view text, std::vector<std::string>& names) {
   }
 }
 
-void add_serving_options(const Section& section, ServerOptions& options) {
+// Of both commands that answer requests.
+void add_engine_options(const Section& section, ServerOptions& options) {
   const auto set_model = [&](Text text) { options.model.model = read_model(text); };
   CLI::Option* positional = section.option("MODEL", "", kModelHelp, set_model);
   Section::exclude_each_other(positional, section.option("-m,--model", "MODEL", "The same", set_model));
-  section.option("--host", "ADDRESS", "Where to listen (default 127.0.0.1; 0.0.0.0 for the whole network)",
-                 [&](Text text) { options.host = read_name(text); });
-  section.option("--port", "N", "Default 8000; 0 picks a free one",
-                 [&](Text text) { options.port = read_integer(text, 0, 65535); });
   section.words("--served-model-name", "NAME", "The names that requests use (default: MODEL)",
                 [&](Text text) { options.model_names.push_back(read_name(text)); });
   section.option("--max-num-seqs", "N", "Replies that are computed at once (default 16)",
                  [&](Text text) { options.model.max_sequences = read_integer(text, 1, kMaxCount); });
   section.option("--chat-template", "FILE|TEXT", "A Jinja template in place of the model's",
                  [&](Text text) { options.model.chat_template = read_chat_template(text); });
+  section.option("--log-interval", "SECONDS", "Between the log's lines on progress (default 10)",
+                 [&](Text text) { options.log_interval = read_duration(text); });
+  section.words("--allowed-media-domains", "HOST", "Fetch pictures from HOST or HOST:PORT, or * for any public one",
+                [&](Text text) { read_names(text, options.access.media_hosts); });
+  section.option("--max-body-size", "SIZE", "Of a request (default: 16M, or a 512th of the memory)", [&](Text text) {
+    options.limits.body_bytes = read_size(text);
+    if (options.limits.body_bytes > kMaxBodyBytes)
+      fail(ErrorKind::kInvalidArgument, "expected at most 1G, not \"{}\"", text);
+  });
+}
+
+void add_serving_options(const Section& section, ServerOptions& options) {
+  section.option("--host", "ADDRESS", "Where to listen (default 127.0.0.1; 0.0.0.0 for the whole network)",
+                 [&](Text text) { options.host = read_name(text); });
+  section.option("--port", "N", "Default 8000; 0 picks a free one",
+                 [&](Text text) { options.port = read_integer(text, 0, 65535); });
+  section.option("--grpc-port", "N", "Serve gRPC there too; 0 picks a free one",
+                 [&](Text text) { options.grpc_port = read_integer(text, 0, 65535); });
   section.flag("--shared-chat", "Requests to /chat that name no session share one conversation",
                [&] { options.shared_chat = true; });
   section.option("--keep-alive-interval", "SECONDS", "The longest silence in a stream (default 10)",
                  [&](Text text) { options.keep_alive_interval = read_duration(text); });
-  section.option("--log-interval", "SECONDS", "Between the log's lines on throughput (default 10)",
-                 [&](Text text) { options.log_interval = read_duration(text); });
 }
 
 void add_access_options(const Section& section, server::AccessOptions& access) {
@@ -73,8 +86,6 @@ void add_access_options(const Section& section, server::AccessOptions& access) {
                  [&](Text text) { read_names(text, access.hosts); });
   section.option("--allowed-origins", "URL,...", "Web pages that may call the server, or *",
                  [&](Text text) { read_names(text, access.origins); });
-  section.words("--allowed-media-domains", "HOST", "Fetch pictures from HOST or HOST:PORT, or * for any public one",
-                [&](Text text) { read_names(text, access.media_hosts); });
 }
 
 void add_cache_options(const Section& section, ModelOptions& model) {
@@ -91,10 +102,6 @@ void add_limit_options(const Section& section, server::Limits& limits) {
                  [&](Text text) { limits.queued_requests = read_integer(text, 0, kMaxCount); });
   section.option("--max-connections", "N", "Connections that may be idle or slow (default 512)",
                  [&](Text text) { limits.connections = read_integer(text, 1, kMaxCount); });
-  section.option("--max-body-size", "SIZE", "Default: 16M, or a 512th of the memory if that is less", [&](Text text) {
-    limits.body_bytes = read_size(text);
-    if (limits.body_bytes > kMaxBodyBytes) fail(ErrorKind::kInvalidArgument, "expected at most 1G, not \"{}\"", text);
-  });
   section.option("--client-timeout", "SECONDS", "For a client to send a request, or to go on reading (default 60)",
                  [&](Text text) { limits.client_timeout = read_duration(text); });
   section.option("--step-timeout", "SECONDS", "A longer step of the model fails /health (default 300)",
@@ -118,14 +125,9 @@ void add_vllm_options(const Section& section) {
   }
 }
 
-}  // namespace
-
-void add_serve_options(CLI::App& command, ServerOptions& options) {
+void add_request_options(CLI::App& command, ServerOptions& options) {
   options.model.cache_bytes = kAllSpareMemory;
-  add_serving_options({command, "Options"}, options);
-  add_access_options({command, "Access"}, options.access);
   add_cache_options({command, "Cache"}, options.model);
-  add_limit_options({command, "Limits"}, options.limits);
   add_conversation_options(command, options.model, options.generation, options.system);
   const Section reply(command, "Reply");
   reply.option("--thinking-budget", "N", "After N tokens of thought, make the model answer",
@@ -138,6 +140,21 @@ void add_serve_options(CLI::App& command, ServerOptions& options) {
     options.generation.use_cache = false;
   });
   add_vllm_options({command, "vLLM's, which do nothing here"});
+}
+
+}  // namespace
+
+void add_serve_options(CLI::App& command, ServerOptions& options) {
+  add_engine_options({command, "Options"}, options);
+  add_serving_options({command, "Options"}, options);
+  add_access_options({command, "Access"}, options.access);
+  add_limit_options({command, "Limits"}, options.limits);
+  add_request_options(command, options);
+}
+
+void add_batch_options(CLI::App& command, ServerOptions& options) {
+  add_engine_options({command, "Options"}, options);
+  add_request_options(command, options);
 }
 
 }  // namespace qwick::cli

@@ -95,7 +95,7 @@ std::string read_model(Text name) {
 }
 
 void add_hub_options(const Section& section, StoreOptions& store, Text store_option) {
-  section.option("--hub", "NAME", "huggingface, modelscope or modelers",
+  section.option("--hub", "huggingface|modelscope|modelers", "Default: the first that can be reached",
                  [&](Text text) { store.hub = read_hub(text); });
   section.option("--revision", "NAME", "A branch, tag or commit",
                  [&](Text text) { store.revision = read_model(text); });
@@ -130,7 +130,7 @@ void add_decoding_options(const Section& section, ModelOptions& model) {
 
 void add_model_options(CLI::App& command, ModelOptions& model) {
   const Section section(command, "Model");
-  section.option("--backend", "NAME", "auto, cpu, cuda or reference",
+  section.option("--backend", "auto|cpu|cuda|reference", "Default: auto",
                  [&](Text text) { model.backend = read_backend(text); });
   section.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its cgroup allow",
                  [&](Text text) { model.threads = read_integer(text, 0, kMaxThreads); });

@@ -19,6 +19,8 @@ namespace {
 constexpr size_t kMaxInputBytes = 256 << 20;
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 
+bool is_utf16(std::string_view bytes) { return bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE"); }
+
 // A lone surrogate comes out as invalid UTF-8, for the caller to find.
 std::string from_utf16(std::string_view bytes, bool big_endian) {
   const auto unit = [&](size_t at) -> char32_t {
@@ -70,7 +72,7 @@ std::string read_to_end(std::FILE* file, std::string_view origin) {
     }
     bytes.append(buffer.data(), count);
   }
-  return decode_text(bytes, origin);
+  return bytes;
 }
 
 struct CloseFile {
@@ -79,26 +81,32 @@ struct CloseFile {
 
 }  // namespace
 
+std::string decode_unchecked(std::string_view bytes) {
+  return is_utf16(bytes) ? with_plain_lines(from_utf16(bytes, bytes[0] == '\xFE')) : with_plain_lines(bytes);
+}
+
 std::string decode_text(std::string_view bytes, std::string_view origin) {
-  const bool big_endian = bytes.starts_with("\xFE\xFF");
-  const bool is_utf16 = big_endian || bytes.starts_with("\xFF\xFE");
-  std::string text = is_utf16 ? with_plain_lines(from_utf16(bytes, big_endian)) : with_plain_lines(bytes);
+  std::string text = decode_unchecked(bytes);
   // NULs come from UTF-32, from UTF-16 without its mark, and from files that are not text.
   const size_t bad = std::min(find_invalid_utf8(text), text.find('\0'));
   if (bad != std::string::npos) {
     const auto line = 1 + std::ranges::count(std::string_view(text).substr(0, bad), '\n');
     fail(ErrorKind::kInvalidArgument, "{}{} {} {} text; convert it to UTF-8",
          text.find('\n') == std::string::npos ? "" : fmt::format("line {} of ", line), origin,
-         text[bad] == '\0' ? "holds a NUL byte, so it is not plain" : "is not", is_utf16 ? "UTF-16" : "UTF-8");
+         text[bad] == '\0' ? "holds a NUL byte, so it is not plain" : "is not", is_utf16(bytes) ? "UTF-16" : "UTF-8");
   }
   return text;
 }
 
-std::string read_text(const std::string& path) {
+std::string read_bytes(const std::string& path) {
   if (path == "-") return read_to_end(stdin, "standard input");
   const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "rb"));
   if (!file) fail_to_read(path);
   return read_to_end(file.get(), path);
+}
+
+std::string read_text(const std::string& path) {
+  return decode_text(read_bytes(path), path == "-" ? std::string_view("standard input") : path);
 }
 
 bool input_is_terminal() { return isatty(STDIN_FILENO) != 0; }

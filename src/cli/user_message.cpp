@@ -19,17 +19,16 @@ std::string local_path(const std::string& source) {
   return source.starts_with("~/") ? environment("HOME").value_or("~") + source.substr(1) : source;
 }
 
-Picture read_picture(const Model& model, const PictureTag& tag, const std::atomic<bool>* cancel) {
+void add_picture(const Assistant& assistant, Turn& turn, const PictureTag& tag, const std::atomic<bool>* cancel) {
   const auto poll = [cancel](auto... /*progress*/) {
     if (cancel != nullptr && *cancel) fail(ErrorKind::kInvalidArgument, "stopped");
   };
   const DownloadOptions limits = {.on_progress = poll};
   try {
-    const std::string file =
+    std::string file =
         is_web_url(tag.source) ? download(tag.source, limits) : read_file(local_path(tag.source), limits.max_bytes);
-    Picture picture = model.read_picture(file, {.height = tag.height, .width = tag.width, .on_progress = poll});
-    picture.offset = tag.offset;
-    return picture;
+    assistant.add_picture(turn, std::move(file), {.height = tag.height, .width = tag.width, .on_progress = poll});
+    turn.message.pictures.back().offset = tag.offset;
   } catch (const Error& error) {
     fail(error.kind(), "<img>{}</img>: {}", tag.source, error.what());
   }
@@ -37,18 +36,18 @@ Picture read_picture(const Model& model, const PictureTag& tag, const std::atomi
 
 }  // namespace
 
-Message system_message(std::string_view option) {
+Turn system_message(std::string_view option) {
   if (has_picture_tag(option)) log_notice("a system message takes no pictures, so its <img> tags stay text");
-  return {.role = "system", .content = decode_text(option, "--system")};
+  return {{.role = "system", .content = decode_text(option, "--system")}};
 }
 
-Message user_message(const Model& model, std::string_view text, const std::atomic<bool>* cancel) {
+Turn user_message(const Assistant& assistant, std::string_view text, const std::atomic<bool>* cancel) {
   const TaggedText tagged = find_picture_tags(text);
-  if (!tagged.tags.empty()) model.require_pictures();
+  if (!tagged.tags.empty()) assistant.require_pictures();
   if (has_picture_tag(tagged.text)) log_notice("a tag that is not written as <img>FILE</img> stays text");
-  Message message = {.role = "user", .content = tagged.text};
-  for (const PictureTag& tag : tagged.tags) message.pictures.push_back(read_picture(model, tag, cancel));
-  return message;
+  Turn turn = {{.role = "user", .content = tagged.text}};
+  for (const PictureTag& tag : tagged.tags) add_picture(assistant, turn, tag, cancel);
+  return turn;
 }
 
 }  // namespace qwick::cli

@@ -33,7 +33,8 @@ Speculation Engine::with_unlocked_drafting(Speculation speculation) {
   return speculation;
 }
 
-Engine::~Engine() {
+void Engine::stop() {
+  if (!thread_.joinable()) return;
   {
     const std::lock_guard lock(arrivals_mutex_);
     stopping_ = true;

@@ -33,7 +33,10 @@ class Engine {
   Engine(Forward forward, PrefixCache& cache, Options options);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
-  ~Engine();
+  ~Engine() { stop(); }
+
+  // Fails the requests that are under way, and waits for the thread. No more may be submitted.
+  void stop();
 
   std::shared_ptr<TokenStream> submit(Request request, std::function<void()> on_ready = {});
   void submit(ReadAhead read_ahead);

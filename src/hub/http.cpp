@@ -150,17 +150,31 @@ HttpResponse HttpClient::get(std::string url, std::uint64_t offset, const Receiv
 }
 
 HttpResponse HttpClient::get_once(const std::string& url, std::uint64_t offset, const Receiver& receive) {
-  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
+  curl_easy_setopt(curl_.get(), CURLOPT_HTTPGET, 1L);
+  curl_easy_setopt(curl_.get(), CURLOPT_RANGE, offset > 0 ? fmt::format("{}-", offset).c_str() : nullptr);
+  return perform(url, {}, receive);
+}
+
+HttpResponse HttpClient::post_json(const std::string& url, std::string_view body, const Receiver& receive) {
+  curl_easy_setopt(curl_.get(), CURLOPT_RANGE, nullptr);
+  curl_easy_setopt(curl_.get(), CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
+  curl_easy_setopt(curl_.get(), CURLOPT_POSTFIELDS, body.data());
+  // Otherwise a long body waits up to a second for a "100 Continue" that not every server sends.
+  return perform(url, {"Content-Type: application/json", "Expect:"}, receive);
+}
+
+HttpResponse HttpClient::perform(const std::string& url, std::vector<std::string> header_lines,
+                                 const Receiver& receive) {
   if (origin_of(url) == origin_) {
-    for (const std::string& line : options_.credentials)
-      headers.reset(curl_slist_append(headers.release(), line.c_str()));
+    header_lines.insert(header_lines.end(), options_.credentials.begin(), options_.credentials.end());
   }
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
+  for (const std::string& line : header_lines) headers.reset(curl_slist_append(headers.release(), line.c_str()));
   Transfer transfer{.receive = receive, .options = options_};
   std::array<char, CURL_ERROR_SIZE> detail{};
   CURL* curl = curl_.get();
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
-  curl_easy_setopt(curl, CURLOPT_RANGE, offset > 0 ? fmt::format("{}-", offset).c_str() : nullptr);
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);

@@ -25,7 +25,7 @@ struct HttpResponse {
   std::string_view header(const std::string& name) const;
 };
 
-// GET requests through libcurl, with the environment's proxy and CA settings. Connections are reused.
+// Requests through libcurl, with the environment's proxy and CA settings. Connections are reused.
 class HttpClient {
  public:
   enum class Reach { kAnywhere, kPublicAddresses };  // the latter uses no proxy, which would hide the address
@@ -51,8 +51,12 @@ class HttpClient {
   HttpResponse get(std::string url, std::uint64_t offset, const Receiver& receive);
   // Follows none.
   HttpResponse get_once(const std::string& url, std::uint64_t offset, const Receiver& receive);
+  // Nor does this.
+  HttpResponse post_json(const std::string& url, std::string_view body, const Receiver& receive);
 
  private:
+  HttpResponse perform(const std::string& url, std::vector<std::string> header_lines, const Receiver& receive);
+
   Options options_;
   std::string origin_;
   std::unique_ptr<void, void (*)(void*)> curl_;

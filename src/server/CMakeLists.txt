@@ -2,21 +2,29 @@ find_package(Boost 1.74 CONFIG REQUIRED)
 
 set(hot_sources data_url.cpp json/json_text.cpp)
 set(cold_sources
-  access.cpp blocks.cpp call.cpp choices.cpp conversation.cpp defaults.cpp dispatcher.cpp pictures.cpp refusal.cpp
-  resources.cpp routes.cpp sampling.cpp server.cpp thinking.cpp workers.cpp
+  access.cpp blocks.cpp call.cpp choices.cpp conversation.cpp defaults.cpp dispatcher.cpp local_server.cpp
+  pictures.cpp refusal.cpp rendering.cpp resources.cpp routes.cpp sampling.cpp server.cpp service.cpp thinking.cpp workers.cpp
   anthropic/request.cpp anthropic/routes.cpp
   http/listener.cpp http/request_reader.cpp http/responder.cpp json/field.cpp
   monitor/activity.cpp monitor/exposition.cpp monitor/metrics.cpp monitor/request_record.cpp monitor/routes.cpp
   ollama/models.cpp ollama/replies.cpp ollama/request.cpp
   openai/chat.cpp openai/completions.cpp openai/conversation.cpp openai/envelope.cpp openai/error_body.cpp
   openai/logprobs.cpp openai/models.cpp openai/other_fields.cpp openai/settings.cpp openai/tokenize.cpp openai/tools.cpp
-  responses/request.cpp responses/routes.cpp simple/routes.cpp simple/sessions.cpp)
+  responses/request.cpp responses/routes.cpp rpc/gateway.cpp simple/routes.cpp simple/sessions.cpp)
 
 qwick_library(server SOURCES ${hot_sources} ${cold_sources} LINKS qwick_api)
-target_link_libraries(qwick_server PRIVATE Boost::headers)
+target_link_libraries(qwick_server PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 target_compile_definitions(qwick_server PRIVATE BOOST_ASIO_NO_DEPRECATED)
 # Only the hot ones go through every byte. Optimising the rest would double the time that the server takes to build.
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O0)
+
+set(grpc_module qwick-grpc-${PROJECT_VERSION})
+file(RELATIVE_PATH modules ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/qwick)
+set_property(SOURCE rpc/gateway.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+  QWICK_GRPC_MODULE="${grpc_module}.so" QWICK_MODULES_FROM_PROGRAM="${modules}")
+if(QWICK_GRPC AND NOT QWICK_SANITIZE AND NOT QWICK_SANITIZE_THREADS AND NOT QWICK_FUZZ)
+  add_subdirectory(rpc)
+endif()
 
 # ThreadSanitizer does not see Asio's fences, which can add reports but hide none.
 if(QWICK_SANITIZE_THREADS AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

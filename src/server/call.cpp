@@ -19,12 +19,12 @@ constexpr size_t kParsedValueBytes = 96;
 
 }  // namespace
 
-Call::Call(Service& service, const Route* route, http::Request request, std::shared_ptr<http::Responder> responder,
+Call::Call(Service& service, const Route* route, http::Request request, std::shared_ptr<Channel> channel,
            http::Headers headers)
     : service_(service),
       route_(route),
       request_(std::move(request)),
-      responder_(std::move(responder)),
+      channel_(std::move(channel)),
       headers_(std::move(headers)),
       record_(start_record(request_, route != nullptr ? route->path : "")),
       place_(service.places) {}
@@ -82,13 +82,13 @@ void Call::check_room(std::uint64_t bytes) const {
 }
 
 void Call::throw_if_ended() const {
-  if (responder_->client_left()) throw Refusal(kClientLeft, "client_left", "the client has left");
+  if (channel_->client_left()) throw Refusal(kClientLeft, "client_left", "the client has left");
   if (service_.phase == Service::Phase::kStopping) throw Refusal(503, "shutting_down", "the server is shutting down");
 }
 
 void Call::wait() {
   const std::chrono::milliseconds interval = service_.options.keep_alive_interval;
-  wakeup()->wait_until(last_write_ ? *last_write_ + interval : Clock::now() + std::chrono::hours(1));
+  wakeup()->wait_until(last_write_ ? *last_write_ + interval : Clock::now() + channel_->poll_interval());
   throw_if_ended();
   keep_alive();
 }
@@ -96,7 +96,7 @@ void Call::wait() {
 void Call::keep_alive() {
   if (!last_write_ || Clock::now() < *last_write_ + service_.options.keep_alive_interval) return;
   // Readers of lines take a blank one for bad JSON, and pass over a space before the next.
-  write(responder_->is_backed_up() ? "" : stream_ == Stream::kLines ? " " : ": keep-alive\n\n");
+  write(channel_->is_backed_up() ? "" : stream_ == Stream::kLines ? " " : ": keep-alive\n\n");
 }
 
 void Call::reply(JsonText body, int status) {
@@ -109,7 +109,7 @@ void Call::open_stream(Stream stream) {
   // The last header keeps nginx from holding events back.
   response_.headers = {{"Content-Type", type}, {"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}};
   add_common_headers(response_);
-  responder_->open_stream(response_);
+  channel_->open_stream(response_);
   last_write_ = Clock::now();
 }
 
@@ -124,12 +124,12 @@ void Call::send_event(std::string_view name, const JsonText& fields) {
 }
 
 void Call::send(std::string_view bytes) {
-  while (responder_->is_backed_up()) wait();
+  while (channel_->is_backed_up()) wait();
   write(bytes);
 }
 
 void Call::write(std::string_view bytes) {
-  responder_->write(bytes);
+  channel_->write(bytes);
   last_write_ = Clock::now();
 }
 
@@ -140,9 +140,9 @@ void Call::take_place() {
                             service_.places.capacity()));
 }
 
-void Call::run() {
+void Call::run(const std::function<void(Call&)>& answer) {
   try {
-    route_->answer(*this);
+    answer(*this);
   } catch (const Refusal& refusal) {
     refuse(refusal);
   } catch (const Error& error) {
@@ -175,10 +175,10 @@ void Call::finish() {
   record_.status = response_.status;
   service_.metrics.count_response(record_.route, record_.status);
   const bool is_routine = route_ != nullptr && route_->is_polled && record_.refusal.empty();
-  (is_routine ? log_detail : log_notice)(describe(record_));
-  if (last_write_) return responder_->close_stream();
+  (is_routine || !service_.options.logs_requests ? log_detail : log_notice)(describe(record_));
+  if (last_write_) return channel_->close_stream();
   add_common_headers(response_);
-  responder_->send(std::exchange(response_, {}));
+  channel_->send(std::exchange(response_, {}));
 }
 
 void Call::add_common_headers(http::Response& response) const {

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "server/channel.h"
 #include "server/clock.h"
 #include "server/http/message.h"
-#include "server/http/responder.h"
 #include "server/json/field.h"
 #include "server/json/json_text.h"
 #include "server/monitor/request_record.h"
@@ -24,14 +25,14 @@ class Call {
   enum class Stream { kEvents, kNamedEvents, kLines };
 
   // `route` is null if there is none. `headers` go into any response.
-  Call(Service& service, const Route* route, http::Request request, std::shared_ptr<http::Responder> responder,
+  Call(Service& service, const Route* route, http::Request request, std::shared_ptr<Channel> channel,
        http::Headers headers);
 
   Service& service() const { return service_; }
   Model& model() const { return *service_.model; }
   const std::string& path() const { return request_.path; }
   RequestRecord& record() { return record_; }
-  const std::shared_ptr<Wakeup>& wakeup() const { return responder_->wakeup(); }
+  const std::shared_ptr<Wakeup>& wakeup() const { return channel_->wakeup(); }
 
   // Hands the JSON body to `reader`, returns what that makes of it, and warns of the fields that it did not look at.
   template <class Reader>
@@ -83,7 +84,8 @@ class Call {
 
   // The server's side. A call that finds no place is refused.
   void take_place();
-  void run();
+  void run() { run(route_->answer); }
+  void run(const std::function<void(Call&)>& answer);
   void refuse(const Refusal& refusal);
   void finish();
 
@@ -99,7 +101,7 @@ class Call {
   Service& service_;
   const Route* route_;
   http::Request request_;
-  std::shared_ptr<http::Responder> responder_;
+  std::shared_ptr<Channel> channel_;
   http::Headers headers_;
   RequestRecord record_;
 

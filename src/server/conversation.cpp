@@ -17,7 +17,6 @@ std::string json_or_its_text(const Field& field) {
 }  // namespace
 
 std::vector<Field> message_items(const Field& list) {
-  constexpr size_t kMaxMessages = 16384;  // a template spends a kilobyte on each, however short
   if (list.size() == 0 || list.size() > kMaxMessages)
     list.refuse(fmt::format("must have from 1 to {} messages", kMaxMessages));
   return list.items();

@@ -11,6 +11,8 @@
 // The parts of a chat that all protocols have.
 namespace qwick::server {
 
+inline constexpr size_t kMaxMessages = 16384;  // a template spends a kilobyte on each, however short
+
 struct Conversation {
   std::vector<Message> messages;
   bool shows_reasoning = true;

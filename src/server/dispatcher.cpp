@@ -24,9 +24,7 @@ void Dispatcher::screen(const http::Request& head) {
   if (route->method != (head.method == "HEAD" ? "GET" : head.method)) {
     throw Refusal(405, "method_not_allowed", fmt::format("{} takes only {}", route->path, route->method));
   }
-  if (!is_public && service_.phase == Service::Phase::kLoading) {
-    throw Refusal(503, "model_loading", "the model is still loading; try again shortly");
-  }
+  if (!is_public) service_.require_model();
 }
 
 void Dispatcher::answer(http::Request request, std::shared_ptr<http::Responder> responder) {

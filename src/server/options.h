@@ -30,6 +30,7 @@ struct Limits {
 struct ServerOptions {
   std::string host = "127.0.0.1";
   int port = 8000;
+  std::optional<int> grpc_port;
   AccessOptions access;
   Limits limits;
   std::chrono::milliseconds keep_alive_interval = std::chrono::seconds(10);
@@ -41,6 +42,7 @@ struct ServerOptions {
   GenerateOptions generation;
   std::optional<std::string> system;
   bool shared_chat = false;
+  bool logs_requests = true;
 };
 
 }  // namespace qwick::server

@@ -10,6 +10,11 @@
 namespace qwick::server {
 namespace {
 
+// A router sends one before each request.
+constexpr Route render_route(std::string_view path, void (*answer)(Call&), std::string_view prompt_field) {
+  return {"POST", path, answer, openai::error_body, prompt_field, /*is_public=*/false, /*is_polled=*/true};
+}
+
 constexpr Route kRoutes[] = {
     {.method = "GET",
      .path = "/health",
@@ -29,6 +34,9 @@ constexpr Route kRoutes[] = {
     {"POST", "/tokenize", openai::tokenize, openai::error_body, "messages"},
     {"POST", "/detokenize", openai::detokenize, openai::error_body, "tokens"},
     {"POST", "/v1/responses", responses::respond, openai::error_body, "input"},
+    render_route("/v1/chat/completions/render", openai::render_chat, "messages"),
+    render_route("/v1/completions/render", openai::render_text, "prompt"),
+    render_route("/v1/responses/render", responses::render, "input"),
     {"POST", "/v1/messages", anthropic::create_message, anthropic::error_body, "messages"},
     {"POST", "/v1/messages/count_tokens", anthropic::count_tokens, anthropic::error_body, "messages"},
     {"POST", "/api/chat", ollama::chat, ollama::error_body, "messages"},

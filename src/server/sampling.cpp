@@ -21,7 +21,6 @@ void read_sampling(const Field& body, GenerateOptions& options) {
 }
 
 std::vector<std::string> read_stops(const Field& field) {
-  constexpr size_t kMaxStopBytes = 1024;
   if (!field.is_string() && !field.is_array()) field.refuse("must be a string or a list of strings");
   if (field.is_string() && field.string().empty()) return {};  // a form's box, left blank
   const size_t count = field.is_string() ? 1 : field.size();

@@ -10,6 +10,7 @@
 namespace qwick::server {
 
 inline constexpr size_t kMaxStops = 256;
+inline constexpr size_t kMaxStopBytes = 1024;
 
 // The ranges are the model's to check.
 void read_sampling(const Field& body, GenerateOptions& options);

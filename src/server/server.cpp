@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "base/fmt.h"
 #include "base/log.h"
-#include "server/defaults.h"
 #include "server/dispatcher.h"
 #include "server/monitor/activity.h"
+#include "server/rpc/gateway.h"
 
 namespace qwick::server {
 
@@ -26,11 +26,13 @@ struct Server::Parts {
   Workers workers;
   Dispatcher dispatcher;
   http::Listener listener;
+  std::optional<rpc::Gateway> gateway;
   ActivityLog activity;
 };
 
 Server::Server(const ServerOptions& options) : parts_(std::make_unique<Parts>(options)) {
   tune_allocator();
+  if (options.grpc_port) parts_->gateway.emplace(parts_->service);
   parts_->listener.start();
 }
 
@@ -41,6 +43,7 @@ Server::~Server() {
   // Long enough for the errors to reach the clients that still read.
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
   while (!is_drained() && Clock::now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  parts_->gateway.reset();
   parts_->listener.stop();
   parts_->workers.join_all();
 }
@@ -51,12 +54,8 @@ std::uint64_t Server::reserved_bytes() const { return parts_->service.shares.tot
 
 void Server::serve(Model& model) {
   Service& service = parts_->service;
-  check_defaults(service.options, model);
-  const std::string& asked_for = service.options.model.model;
-  service.model = &model;
-  service.model_names = service.options.model_names;
-  if (service.model_names.empty()) service.model_names = {asked_for.empty() ? model.info().name : asked_for};
-  service.phase = Service::Phase::kServing;
+  service.serve(model);
+  if (parts_->gateway) parts_->gateway->refresh_health();
   log_notice(fmt::format("ready: serving {} on {}, with {} for the cache, {} for requests and bodies of up to {}",
                          service.model_names.front(), url(), format_bytes(model.statistics().cache_capacity_bytes),
                          format_bytes(reserved_bytes()), format_bytes(service.shares.body_bytes)));
@@ -67,8 +66,13 @@ void Server::log_activity() {
   if (const auto line = parts_->activity.report(parts_->service.model->statistics(), Clock::now())) log_notice(*line);
 }
 
-void Server::drain() { parts_->listener.drain(); }
+void Server::drain() {
+  parts_->listener.drain();
+  if (parts_->gateway) parts_->gateway->drain();
+}
 
-bool Server::is_drained() const { return parts_->listener.is_drained(); }
+bool Server::is_drained() const {
+  return parts_->listener.is_drained() && (!parts_->gateway || parts_->gateway->is_drained());
+}
 
 }  // namespace qwick::server

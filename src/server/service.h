@@ -36,6 +36,13 @@ struct Service {
 
   Metrics metrics;
   simple::Sessions sessions{shares.session_bytes};
+
+  // Ends the loading. Throws an Error if the options do not suit the model.
+  void serve(Model& loaded);
+  // Why requests do not work, in a word. Null if they do.
+  const char* trouble() const;
+  // Throws a Refusal while the model loads.
+  void require_model() const;
 };
 
 }  // namespace qwick::server

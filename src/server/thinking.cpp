@@ -113,18 +113,22 @@ Thinking read_fields(const Field& body) {
 
 }  // namespace
 
-bool read_thinking(Call& call, const Field& body, GenerateOptions& options) {
-  const Thinking thinking = read_fields(body);
+void switch_thinking(Call& call, bool enabled, const std::string& field, GenerateOptions& options) {
   const ModelInfo& model = call.model().info();
-  if (thinking.enabled == false && model.always_thinks) {
+  if (!enabled && model.always_thinks) {
     throw Refusal(400, "unsupported_value",
-                  thinking.switch_field +
+                  field +
                       " switches thinking off, and this model cannot comply: it always thinks. A "
                       "thinking_token_budget of 0 cuts its thoughts short",
-                  thinking.switch_field);
+                  field);
   }
-  if (thinking.enabled == true && !model.can_think) call.warn("thinking was asked for, and this model cannot think");
-  if (thinking.enabled) options.think = thinking.enabled;
+  if (enabled && !model.can_think) call.warn("thinking was asked for, and this model cannot think");
+  options.think = enabled;
+}
+
+bool read_thinking(Call& call, const Field& body, GenerateOptions& options) {
+  const Thinking thinking = read_fields(body);
+  if (thinking.enabled) switch_thinking(call, *thinking.enabled, thinking.switch_field, options);
   if (thinking.budget) options.thinking_budget = thinking.budget;
 
   const bool is_excluded = body["reasoning"]["exclude"].boolean_or(false);

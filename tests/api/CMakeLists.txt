@@ -1,6 +1,6 @@
 qwick_test(api
   SOURCES allocation_test.cpp evaluation_test.cpp format_test.cpp generation_test.cpp isolation_test.cpp
-    mix_test.cpp model_test.cpp picture_test.cpp sampling_defaults_test.cpp verification_test.cpp
+    mix_test.cpp model_test.cpp picture_test.cpp sampling_defaults_test.cpp threads_test.cpp verification_test.cpp
   LINKS qwick_api)
 
 add_executable(picture_probe picture_probe.cpp)

@@ -143,7 +143,7 @@ TEST(Pictures, AreRefusedRatherThanDropped) {
   for (const size_t offset : {1, 3})
     refuses(loaded(), {"user", "\u00e9", "", {{.pixels = one.pixels, .offset = offset}}}, "between the characters");
   refuses(loaded(), usual, "would cut off a picture", {.truncate_prompt_tokens = 12});
-  refuses(loaded({.chat_template = "{{ messages[0].role }}"}), usual, "the chat template shows 0");
+  refuses(loaded({.chat_template = "{{ messages[0].role }}"}), usual, "the prompt has places for 0");
   refuses(loaded({.max_pixels = 2048}), usual, "takes 2048 pixels");
   refuses(loaded({.max_pixels = 0}), usual, "switched off", {}, ErrorKind::kUnsupported);
   refuses(load_tiny("qwen3"), usual, "reads only text", {}, ErrorKind::kUnsupported);

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +18,14 @@ from server_process import DENSE, HYBRID, Serve, Server, with_long_context  # no
 @pytest.fixture(scope="session")
 def build_dir() -> Path:
     return Path(os.environ.get("QWICK_BUILD_DIR", REPOSITORY / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def prefix(build_dir: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """Where `cmake --install` has put the build."""
+    folder = tmp_path_factory.mktemp("prefix")
+    subprocess.run(["cmake", "--install", build_dir, "--prefix", folder], check=True)
+    return folder
 
 
 @pytest.fixture

@@ -23,8 +23,9 @@ BELOW = {
     "chat": ["grammar"],
     "hub": [],
     "api": ["engine", "backends/cpu", "backends/cuda", "chat", "image", "hub", "qwick"],
+    "remote": ["hub", "qwick"],
     "server": ["qwick"],
-    "cli": ["server"],
+    "cli": ["server", "remote"],
     "qwick": [],
 }
 OPEN_TO_ALL = {"qwick/error.h", "qwick/types.h"}

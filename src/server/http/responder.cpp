@@ -81,7 +81,7 @@ bool Responder::is_backed_up() const {
 
 Responder::Output Responder::take() {
   const std::lock_guard lock(mutex_);
-  if (unsent_.size() > kBacklogBytes) wakeup_->signal();
+  if (unsent_.size() > kBacklogBytes) wakeup()->signal();
   return {std::exchange(unsent_, {}), std::exchange(memory_, Lease(budget_)), complete_, framing_.keep_alive};
 }
 
@@ -97,7 +97,7 @@ void Responder::close_afterwards() {
 
 void Responder::abandon() {
   client_left_ = true;
-  wakeup_->signal();
+  wakeup()->signal();
 }
 
 std::string Responder::format_head(const Response& response, std::string_view framing_header) const {

@@ -8,13 +8,13 @@
 #include <string_view>
 
 #include "server/budget.h"
+#include "server/channel.h"
 #include "server/http/message.h"
-#include "server/wakeup.h"
 
 namespace qwick::server::http {
 
-// Carries one response from the thread that makes it to the connection. No call waits for the client.
-class Responder {
+// Frames a response, and holds it until the connection takes it.
+class Responder final : public Channel {
  public:
   struct Output {
     std::string bytes;
@@ -26,18 +26,12 @@ class Responder {
   // `on_output` says that take() has something. It runs under a lock, so it must only pass the word on.
   Responder(Framing framing, Budget& memory, std::function<void()> on_output);
 
-  // Either the whole response,
-  void send(const Response& response);
-  // or its head and then its body in pieces.
-  void open_stream(const Response& head);
-  void write(std::string_view piece);
-  void close_stream();
-
-  bool client_left() const { return client_left_; }
-  // Whether the client reads so slowly that writing should pause.
-  bool is_backed_up() const;
-  // Signalled when either of those changes.
-  const std::shared_ptr<Wakeup>& wakeup() const { return wakeup_; }
+  void send(const Response& response) override;
+  void open_stream(const Response& head) override;
+  void write(std::string_view piece) override;
+  void close_stream() override;
+  bool client_left() const override { return client_left_; }
+  bool is_backed_up() const override;
 
   // The connection's side.
   Output take();
@@ -51,7 +45,6 @@ class Responder {
 
   Budget& budget_;
   const std::function<void()> on_output_;
-  const std::shared_ptr<Wakeup> wakeup_ = std::make_shared<Wakeup>();
   std::atomic<bool> client_left_ = false;
 
   mutable std::mutex mutex_;

@@ -9,19 +9,12 @@
 namespace qwick::server {
 namespace {
 
-// Null if requests work.
-const char* trouble(const Service& service) {
-  if (service.phase == Service::Phase::kLoading) return "loading";
-  const std::chrono::duration<double> step(service.model->statistics().step_seconds);
-  return step > service.options.limits.step_timeout ? "stuck" : nullptr;
-}
-
 std::uint64_t resident_bytes() { return KernelFile("/proc/self/statm").number(1).value_or(0) * getpagesize(); }
 
 }  // namespace
 
 void report_health(Call& call) {
-  const char* status = trouble(call.service());
+  const char* status = call.service().trouble();
   JsonText body = JsonText::object({{"alive", status == nullptr}, {"pid", getpid()}});
   if (status != nullptr) body.add("status", status);
   call.reply(body, status == nullptr ? 200 : 503);

@@ -4,6 +4,7 @@
 #include "server/openai/envelope.h"
 #include "server/openai/logprobs.h"
 #include "server/openai/routes.h"
+#include "server/rendering.h"
 
 namespace qwick::server::openai {
 namespace {
@@ -137,6 +138,11 @@ class ChatWriter {
 };
 
 }  // namespace
+
+void render_chat(Call& call) {
+  const ChatRequest request = call.read(read_request);
+  call.reply(rendering_of(call, call.model().tokenize_chat(request.conversation.messages, request.settings.options)));
+}
 
 void complete_chat(Call& call) {
   const ChatRequest request = call.read(read_request);

@@ -6,6 +6,7 @@
 #include "server/openai/logprobs.h"
 #include "server/openai/routes.h"
 #include "server/openai/tools.h"
+#include "server/rendering.h"
 
 namespace qwick::server::openai {
 namespace {
@@ -136,6 +137,13 @@ class TextWriter {
 };
 
 }  // namespace
+
+void render_text(Call& call) {
+  const TextRequest request = call.read(read_request);
+  JsonText list = JsonText::array();
+  for (const Prompt& prompt : request.prompts) list.push(rendering_of(call, prompt.tokens));
+  call.reply(std::move(list));
+}
 
 void complete_text(Call& call) {
   const TextRequest request = call.read(read_request);

@@ -54,6 +54,14 @@ constexpr Setting kNeutral[] = {
     {"smoothing_factor", "0"},
 };
 
+// SGLang's, which vllm-router adds to every request with these values.
+constexpr Setting kRoutersDefaults[] = {
+    {"no_stop_trim", "false"},
+    {"return_hidden_states", "false"},
+    {"separate_reasoning", "true"},
+    {"stream_reasoning", "true"},
+};
+
 // Other engines' names for what we have.
 constexpr std::pair<std::string_view, std::string_view> kMisnamed[] = {
     {"max_new_tokens", "max_tokens"}, {"max_output_tokens", "max_tokens"}, {"n_predict", "max_tokens"},
@@ -62,7 +70,10 @@ constexpr std::pair<std::string_view, std::string_view> kMisnamed[] = {
 
 }  // namespace
 
-void check_other_fields(const Field& body) {
+void check_other_fields(Call& call, const Field& body) {
+  for (const auto& [name, usual] : kRoutersDefaults) {
+    if (const Field field = body[name]; field && !field.equals(usual)) call.warn(fmt::format("ignored {}", name));
+  }
   for (const std::string_view name : kHarmless) body.allow(name);
   for (const std::string_view name : kAbsent) body[name].require_off();
   for (const auto& [name, neutral] : kNeutral) {

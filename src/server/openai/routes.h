@@ -9,6 +9,8 @@ void list_models(Call& call);
 void describe_model(Call& call);
 void complete_chat(Call& call);
 void complete_text(Call& call);
+void render_chat(Call& call);
+void render_text(Call& call);
 void tokenize(Call& call);
 void detokenize(Call& call);
 

@@ -75,7 +75,7 @@ Settings read_settings(Call& call, const Field& body) {
   Settings settings = {.model_name = read_model_name(call.service(), body),
                        .options = call.service().options.generation,
                        .echo = body["echo"].boolean_or(false)};
-  check_other_fields(body);
+  check_other_fields(call, body);
   if (const Field n = body["n"]) settings.choices_per_prompt = n.integer(1, kMaxChoices);
   if (const Field best_of = body["best_of"]; best_of && best_of.count(1) != settings.choices_per_prompt) {
     best_of.refuse_as_unsupported("is supported only when it equals n");

@@ -19,7 +19,7 @@ struct Tokenized {
 
 Tokenized read_and_tokenize(Call& call, const Field& body) {
   read_model_name(call.service(), body);
-  check_other_fields(body);
+  check_other_fields(call, body);
   const bool wants_names = body["return_token_strs"].boolean_or(false);
   const Field prompt = body["prompt"];
   if (!body["messages"]) return {call.model().tokenize(prompt.string()), wants_names};

@@ -5,6 +5,7 @@
 
 #include "base/fmt.h"
 #include "server/blocks.h"
+#include "server/rendering.h"
 #include "server/responses/request.h"
 
 namespace qwick::server::responses {
@@ -124,6 +125,11 @@ class Streamer final : public BlockListener {
 };
 
 }  // namespace
+
+void render(Call& call) {
+  const Request request = call.read(read_request);
+  call.reply(rendering_of(call, call.model().tokenize_chat(request.conversation.messages, request.options)));
+}
 
 void respond(Call& call) {
   const Request request = call.read(read_request);

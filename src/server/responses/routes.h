@@ -6,5 +6,6 @@
 namespace qwick::server::responses {
 
 void respond(Call& call);
+void render(Call& call);
 
 }  // namespace qwick::server::responses

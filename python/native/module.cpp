@@ -1,0 +1,126 @@
+// qwick._native, which qwick/_native.pyi describes. Whatever may take time runs without the GIL.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "qwick/qwick.h"
+#include "replies.h"
+#include "structs.h"
+
+namespace qwick::python {
+namespace {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+// For work that reports its progress on the calling thread: Ctrl-C unwinds it from there.
+void check_signals() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+const char* class_name(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::kInvalidArgument:
+      return "InvalidArgumentError";
+    case ErrorKind::kNotFound:
+      return "NotFoundError";
+    case ErrorKind::kBadModel:
+      return "BadModelError";
+    case ErrorKind::kUnsupported:
+      return "UnsupportedError";
+    case ErrorKind::kContextOverflow:
+      return "ContextOverflowError";
+    case ErrorKind::kOutOfMemory:
+      return "OutOfMemoryError";
+    case ErrorKind::kIo:
+      return "StorageError";
+    case ErrorKind::kNetwork:
+      return "NetworkError";
+    case ErrorKind::kRefused:
+      return "RefusedError";
+  }
+  return "Error";
+}
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("qwick.errors").attr(class_name(error.kind()));
+    // It may quote a path that is not UTF-8.
+    PyErr_SetObject(type.ptr(), to_bytes(error.what()).attr("decode")("utf-8", "replace").ptr());
+  }
+}
+
+void load(Model* place, ModelOptions options, const nb::callable& on_progress) {
+  options.on_progress = [&on_progress](const Progress& progress) {
+    check_signals();
+    const nb::gil_scoped_acquire gil;
+    on_progress(to_bytes(progress.activity), progress.done, progress.total);
+  };
+  const nb::gil_scoped_release no_gil;
+  new (place) Model(options);
+}
+
+Picture read_picture(const Model& model, const nb::bytes& file) {
+  const std::string_view bytes(file.c_str(), file.size());
+  const nb::gil_scoped_release no_gil;
+  return model.read_picture(bytes);
+}
+
+nb::bytes download_file(const std::string& url, std::optional<std::vector<std::string>> allowed_hosts) {
+  const std::string body = [&] {
+    const nb::gil_scoped_release no_gil;
+    return download(url, {.allowed_hosts = std::move(allowed_hosts),
+                          .on_progress = [](std::uint64_t /*bytes*/) { check_signals(); }});
+  }();
+  return to_bytes(body);
+}
+
+void bind_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def("__init__", load, "options"_a, "on_progress"_a)
+      .def_prop_ro("info", &Model::info)
+      .def("read_picture", read_picture, "file"_a)
+      .def("tokenize", &Model::tokenize, "text"_a, WithoutGil())
+      .def(
+          "tokenize_chat",
+          [](const Model& model, const std::vector<Message>& messages, const GenerateOptions& options) {
+            return model.tokenize_chat(messages, options);
+          },
+          "messages"_a, "options"_a, WithoutGil())
+      .def(
+          "detokenize",
+          [](const Model& model, const std::vector<Token>& tokens) { return to_bytes(model.detokenize(tokens)); },
+          "tokens"_a);
+
+  nb::class_<Replies>(module, "Replies")
+      .def(nb::init<>())
+      .def("start_chat", &Replies::start_chat, "key"_a, "model"_a, "messages"_a, "options"_a, WithoutGil())
+      .def("start_completion", &Replies::start_completion, "key"_a, "model"_a, "prompt"_a, "pictures"_a, "options"_a,
+           WithoutGil())
+      .def("advance", &Replies::advance, "streams"_a, WithoutGil())
+      .def("drop", &Replies::drop, "key"_a)
+      .def("clear", &Replies::clear)
+      .def("__len__", &Replies::size);
+}
+
+}  // namespace
+}  // namespace qwick::python
+
+NB_MODULE(_native, module) {
+  using namespace qwick::python;
+  nanobind::set_leak_warnings(false);  // a script's model lives until the interpreter goes
+  nanobind::register_exception_translator(translate);
+  bind_structs(module);
+  bind_model(module);
+  module.def("version", qwick::version);
+  module.def("download", download_file, "url"_a, "allowed_hosts"_a.none());
+}

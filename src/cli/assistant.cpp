@@ -1,0 +1,90 @@
+#include "cli/assistant.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/utf8.h"
+#include "cli/loading.h"
+#include "remote/client.h"
+
+namespace qwick::cli {
+namespace {
+
+class LocalAssistant final : public Assistant {
+ public:
+  explicit LocalAssistant(const ModelOptions& options) : model_(load_model(options)) {}
+
+  std::string describe() const override { return cli::describe(model_.info()); }
+  int context() const override { return model_.info().context; }
+  bool can_think() const override { return model_.info().can_think; }
+  bool thinks_by_default() const override { return model_.info().thinks_by_default; }
+
+  void require_pictures() const override { model_.require_pictures(); }
+  void add_picture(Turn& turn, std::string file, const PictureOptions& options) const override {
+    turn.message.pictures.push_back(model_.read_picture(file, options));
+  }
+
+  CountedReply chat(std::span<const Turn> turns, const GenerateOptions& options) override {
+    std::vector<Message> messages;
+    for (const Turn& turn : turns) messages.push_back(turn.message);
+    return counted(model_.chat(messages, options));
+  }
+  CountedReply complete(std::string_view prompt, const GenerateOptions& options) override {
+    return counted(model_.complete(prompt, options));
+  }
+  void finish() override { model_.finish_head(); }
+
+ private:
+  Model model_;
+};
+
+class RemoteAssistant final : public Assistant {
+ public:
+  RemoteAssistant(const remote::ServerAddress& address, remote::BodyOptions options)
+      : client_(address, std::move(options)) {}
+
+  std::string describe() const override {
+    const std::string size = context() > 0 ? fmt::format(", context of {} tokens", context()) : "";
+    return printable_line(fmt::format("{} on {}{}", client_.model(), client_.origin(), size));
+  }
+  int context() const override { return client_.context(); }
+
+  void add_picture(Turn& turn, std::string file, const PictureOptions& options) const override {
+    if (options.height != 0) log_notice("a server sizes pictures itself, so <hw> does not apply");
+    turn.message.pictures.emplace_back();
+    turn.picture_files.push_back(std::move(file));
+  }
+
+  CountedReply chat(std::span<const Turn> turns, const GenerateOptions& options) override {
+    return client_.chat(turns, options);
+  }
+  CountedReply complete(std::string_view prompt, const GenerateOptions& options) override {
+    // A server's own default for a completion is 16 tokens. A token is at least a byte, so this much is sure to fit.
+    constexpr int kMostByDefault = 4096, kLeastByDefault = 16;
+    const int room = context() > 0 ? context() - static_cast<int>(prompt.size()) - 1 : kMostByDefault;
+    GenerateOptions bounded = options;
+    if (!bounded.max_tokens) bounded.max_tokens = std::clamp(room, kLeastByDefault, kMostByDefault);
+    return client_.complete(prompt, bounded);
+  }
+
+ private:
+  remote::Client client_;
+};
+
+}  // namespace
+
+std::unique_ptr<Assistant> open_assistant(const ChatArguments& arguments, bool wants_token_ids) {
+  if (arguments.server.url.empty()) return std::make_unique<LocalAssistant>(arguments.model);
+  return std::make_unique<RemoteAssistant>(arguments.server,
+                                           remote::BodyOptions{arguments.model.model, wants_token_ids});
+}
+
+CountedReply counted(Reply reply) {
+  const int prompt_tokens = static_cast<int>(reply.prompt_token_ids.size());
+  const int reply_tokens = static_cast<int>(reply.token_ids.size());
+  return {std::move(reply), prompt_tokens, reply_tokens};
+}
+
+}  // namespace qwick::cli

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "remote/types.h"
+
+namespace qwick {
+class HttpClient;
+}
+
+namespace qwick::remote {
+
+// Requests to the routes under a server's /v1. Any status but 2xx becomes an Error that holds the server's words.
+class Connection {
+ public:
+  using Receiver = std::function<void(std::string_view bytes)>;
+
+  explicit Connection(const ServerAddress& address);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  // With no password, so it may be shown.
+  const std::string& origin() const { return origin_; }
+
+  std::string get(std::string_view route);
+  // Returns false if it ended because `cancel`, which may be null, was set.
+  bool post(std::string_view route, std::string_view body, const std::atomic<bool>* cancel, const Receiver& receive);
+
+ private:
+  std::string base_url_;
+  std::string origin_;
+  const std::atomic<bool>* cancel_ = nullptr;
+  std::shared_ptr<HttpClient> http_;  // not unique, since a build without libcurl has no such class
+};
+
+}  // namespace qwick::remote

@@ -1,0 +1,42 @@
+#include "server/local_server.h"
+
+#include <thread>
+
+#include "server/call.h"
+#include "server/direct_channel.h"
+
+namespace qwick::server {
+
+LocalServer::LocalServer(const ServerOptions& options) : service_{options} { tune_allocator(); }
+
+std::optional<LocalServer::Answer> LocalServer::post(const std::string& path, const std::string& body,
+                                                     const std::atomic<bool>& stop) {
+  constexpr int kBusy = 429;
+  for (; !stop; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+    Answer answer = try_post(path, body, stop);
+    if (answer.status == 200 || (answer.status != kBusy && !stop)) return answer;
+  }
+  return std::nullopt;
+}
+
+LocalServer::Answer LocalServer::try_post(const std::string& path, const std::string& body,
+                                          const std::atomic<bool>& stop) {
+  const Route* route = path.starts_with("/v1/") ? find_route(path) : nullptr;
+  const auto channel = std::make_shared<DirectChannel>([&stop] { return stop.load(); });
+  Call call(service_, route,
+            {.method = "POST", .path = path, .body = body, .peer = "-", .memory = Lease(service_.memory)}, channel, {});
+  if (route == nullptr || route->method != "POST") {
+    call.refuse(
+        {404, "not_found", "url must be /v1/chat/completions, /v1/completions, /v1/responses or /v1/messages", "url"});
+  } else {
+    call.run([&](Call& started) {
+      started.hold(body.size());
+      route->answer(started);
+    });
+  }
+  call.finish();
+  http::Response& response = channel->response();
+  return {response.status, call.record().id, std::move(response.body), std::move(call.record().warnings)};
+}
+
+}  // namespace qwick::server

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+
+#include "server/service.h"
+
+namespace qwick::server {
+
+// The routes under /v1 with no port, for requests that come from a file.
+class LocalServer {
+ public:
+  struct Answer {
+    int status = 0;
+    std::string request_id;
+    std::string body;  // JSON, on one line
+    std::vector<std::string> warnings;
+  };
+
+  explicit LocalServer(const ServerOptions& options);
+
+  // As Server's.
+  std::uint64_t reserved_bytes() const { return service_.shares.total_bytes; }
+  void serve(Model& model) { service_.serve(model); }
+  std::uint64_t max_body_bytes() const { return service_.shares.body_bytes; }
+  std::uint64_t max_json_values() const { return service_.shares.json_values; }
+
+  // Any number of threads may call it. Where a client would be told to try again, it waits. Empty once `stop` is set.
+  std::optional<Answer> post(const std::string& path, const std::string& body, const std::atomic<bool>& stop);
+
+ private:
+  Answer try_post(const std::string& path, const std::string& body, const std::atomic<bool>& stop);
+
+  Service service_;
+};
+
+}  // namespace qwick::server

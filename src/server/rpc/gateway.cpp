@@ -1,0 +1,126 @@
+#include "server/rpc/gateway.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/strings.h"
+#include "server/choices.h"
+#include "server/conversation.h"
+#include "server/defaults.h"
+#include "server/direct_channel.h"
+#include "server/json/field.h"
+#include "server/sampling.h"
+#include "server/thinking.h"
+
+namespace qwick::server::rpc {
+namespace {
+
+JsonText error_body(const Refusal& refusal) { return JsonText::object({{"message", refusal.what()}}); }
+
+constexpr Route kWhole = {"POST", "/QwenService/Generate", nullptr, error_body, "text"};
+constexpr Route kStreamed = {"POST", "/QwenService/GenerateStream", nullptr, error_body, "text"};
+
+// Beside the program, as in a build folder or a wheel, or where `cmake --install` puts it. It is never unloaded.
+decltype(&qwick_start_grpc) load_module() {
+  std::error_code ignored;
+  const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+  for (const auto& path : {folder / QWICK_GRPC_MODULE, folder / QWICK_MODULES_FROM_PROGRAM / QWICK_GRPC_MODULE}) {
+    if (folder.empty() || !std::filesystem::exists(path, ignored)) continue;
+    void* module = dlopen(path.c_str(), RTLD_NOW);
+    void* start = module != nullptr ? dlsym(module, "qwick_start_grpc") : nullptr;
+    if (start == nullptr) fail(ErrorKind::kUnsupported, "--grpc-port: cannot load gRPC: {}", dlerror());
+    return reinterpret_cast<decltype(&qwick_start_grpc)>(start);
+  }
+  fail(ErrorKind::kUnsupported,
+       "--grpc-port: this copy of qwick lacks {}; build it again after `sudo apt-get install libgrpc++-dev "
+       "libprotobuf-dev protobuf-compiler protobuf-compiler-grpc`",
+       QWICK_GRPC_MODULE);
+}
+
+std::string address_of(const std::string& host, int port) {
+  return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port) : fmt::format("[{}]:{}", host, port);
+}
+
+void require(bool holds, const char* field, std::string_view rule) {
+  if (!holds) throw Refusal(400, "invalid_value", fmt::format("{} {}", field, rule), field);
+}
+
+// The model checks the rest.
+void check(const Request& request) {
+  require(!request.messages.empty() || !trim_space(request.text).empty(), "text",
+          "is empty, and there are no messages");
+  require(request.max_length >= 0, "max_length", "must not be negative");
+  require(request.messages.size() <= kMaxMessages, "messages", fmt::format("may be at most {}", kMaxMessages));
+  const std::vector<std::string>& stops = request.options.stop;
+  const auto fits = [](const std::string& stop) { return !stop.empty() && stop.size() <= kMaxStopBytes; };
+  require(stops.size() <= kMaxStops && std::ranges::all_of(stops, fits), "stop",
+          fmt::format("may have at most {} strings, of 1 to {} bytes", kMaxStops, kMaxStopBytes));
+}
+
+Reply generate(Call& call, Request& request) {
+  check(request);
+  call.hold(request.bytes);
+  call.begin_preparation(request.bytes);
+  if (request.max_length > 0) request.options.max_tokens = request.max_length;
+  if (request.think) switch_thinking(call, *request.think, "enable_thinking", request.options);
+  if (!request.text.empty()) request.messages.push_back({.role = "user", .content = std::move(request.text)});
+  add_system_message(call.service().options, request.messages);
+
+  Choices choices(call, request.on_delta ? Choices::Delivery::kStreamed : Choices::Delivery::kWhole);
+  choices.start_chat(request.messages, request.options);
+  while (const std::optional<Choices::Piece> piece = choices.next()) {
+    if (request.on_delta && !piece->chunk.delta.empty()) request.on_delta(piece->chunk.delta);
+  }
+  return choices.reply(0);
+}
+
+}  // namespace
+
+Gateway::Gateway(Service& service) : service_(service), guard_(service.options.access, service.options.host) {
+  const ServerOptions& options = service.options;
+  const std::string address = address_of(options.host, *options.grpc_port);
+  transport_.reset(load_module()({.address = address,
+                                  .defaults = options.generation,
+                                  .max_message_bytes = static_cast<int>(service.shares.body_bytes),
+                                  .max_buffered_bytes = service.shares.request_bytes,
+                                  .max_calls = count_places(options),
+                                  .client_timeout = options.limits.client_timeout},
+                                 *this));
+  if (!transport_) fail(ErrorKind::kIo, "cannot listen for gRPC on {}; choose another --grpc-port", address);
+  log_notice(fmt::format("listening for gRPC on {}", address_of(options.host, transport_->port())));
+}
+
+void Gateway::drain() {
+  is_draining_ = true;
+  refresh_health();
+}
+
+Response Gateway::answer(Request request) {
+  const auto channel = std::make_shared<DirectChannel>(request.has_left);
+  Call call(service_, request.on_delta ? &kStreamed : &kWhole,
+            {.method = "POST", .peer = request.peer, .memory = Lease(service_.memory)}, channel, {});
+  Response response;
+  call.run([&](Call& started) {
+    guard_.check_key({.headers = std::move(request.metadata)});
+    service_.require_model();
+    if (is_draining_) throw Refusal(503, "shutting_down", "the server is shutting down");
+    started.take_place();
+    response.reply = generate(started, request);
+  });
+  call.finish();
+
+  const RequestRecord& record = call.record();
+  response.status = record.status;
+  if (record.status != 200) response.error = Field::parse(channel->response().body, 2)["message"].string();
+  response.request_id = record.id;
+  if (record.status == 200) response.warnings = record.warnings;
+  response.seconds = seconds_since(record.start);
+  return response;
+}
+
+}  // namespace qwick::server::rpc

@@ -1,0 +1,29 @@
+#include "server/service.h"
+
+#include "server/defaults.h"
+#include "server/refusal.h"
+
+namespace qwick::server {
+
+void Service::serve(Model& loaded) {
+  check_defaults(options, loaded);
+  const std::string& asked_for = options.model.model;
+  model = &loaded;
+  model_names = options.model_names;
+  if (model_names.empty()) model_names = {asked_for.empty() ? loaded.info().name : asked_for};
+  phase = Phase::kServing;
+}
+
+const char* Service::trouble() const {
+  if (phase == Phase::kLoading) return "loading";
+  if (model == nullptr) return "stopping";  // the loading has failed
+  const std::chrono::duration<double> step(model->statistics().step_seconds);
+  return step > options.limits.step_timeout ? "stuck" : nullptr;
+}
+
+void Service::require_model() const {
+  if (phase == Phase::kLoading) throw Refusal(503, "model_loading", "the model is still loading; try again shortly");
+  if (model == nullptr) throw Refusal(503, "shutting_down", "the server is shutting down");
+}
+
+}  // namespace qwick::server

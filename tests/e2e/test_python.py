@@ -1,0 +1,332 @@
+"""The Python package, from a wheel in an environment of its own."""
+
+import ast
+import base64
+import importlib
+import json
+import os
+import shutil
+import signal
+import struct
+import subprocess
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pydantic
+import pytest
+from drawing import plain, saved
+from program import PATIENCE, REPOSITORY
+from server_process import HYBRID, assistant, eventually, ledger, user
+from wheels import check_installation, install_alone
+
+LARGEST = [user("What is the largest of 3 8 1 5?")]
+THINK = {"enable_thinking": True}
+WEATHER = {
+    "type": "function",
+    "function": {"name": "get_weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}},
+}
+
+
+@pytest.fixture(scope="module")
+def venv(prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    settings = [
+        "cmake.source-dir=python",
+        f"cmake.define.CMAKE_PREFIX_PATH={prefix}",
+        "cmake.define.CMAKE_CXX_FLAGS=-O0",
+    ]
+    command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-build-isolation", "-w", folder]
+    subprocess.run([*command, REPOSITORY, *(f"--config-settings={each}" for each in settings)], check=True)
+    [wheel] = folder.glob("*.whl")
+    return install_alone(folder / "venv", wheel)
+
+
+@pytest.fixture(scope="module")
+def api(venv, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(next(venv.glob("lib/*/site-packages")))
+        patch.setenv("QWICK_HOME", str(tmp_path_factory.mktemp("store")))
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        yield importlib.import_module("qwick")
+
+
+@pytest.fixture(scope="module")
+def llm(api):
+    return api.LLM(model=HYBRID, tokenizer=None, max_model_len=2048, trust_remote_code=True, threads=1, max_num_seqs=4)
+
+
+@pytest.fixture
+def greedy(api):
+    return lambda **fields: api.SamplingParams(**{"temperature": 0, "max_tokens": 60} | fields)
+
+
+def test_the_wheel_works_alone_and_outside_the_checkout(venv, tmp_path):
+    check_installation(venv, tmp_path)
+
+
+def test_the_stub_describes_the_module(api):
+    for node in ast.parse(Path(api.__file__).with_name("_native.pyi").read_text()).body:
+        if isinstance(node, ast.ClassDef):
+            real = getattr(api._native, node.name)
+            names = {ast.unparse(each).removeprefix("@property\n").removeprefix("def ") for each in node.body}
+            stubbed = {name.replace("(", ":").replace(" ", ":").split(":")[0] for name in names}
+            found = set(getattr(real, "__members__", None) or vars(real))
+            assert {name for name in stubbed if name[0] != "_"} == {name for name in found if name[0] != "_"}
+
+
+def test_a_missing_library_gets_the_command_that_installs_it(venv, tmp_path):
+    [package] = venv.glob("lib/*/site-packages/qwick")
+    copy = shutil.copytree(package, tmp_path / "qwick")
+    for path in [copy / "bin/qwick", copy / "system-packages.txt", *copy.glob("libqwick.so*")]:
+        path.write_bytes(path.read_bytes().replace(b"libhwloc.so", b"libHWLOC.so"))
+    failed = subprocess.run([venv / "bin/python", "-c", "import qwick"], cwd=tmp_path, capture_output=True, text=True)
+    assert "lacks libHWLOC.so" in failed.stderr
+    assert "sudo apt-get install libhwloc" in failed.stderr or not shutil.which("dpkg")
+
+
+def test_generate_gives_what_the_server_gives_in_the_order_asked(llm, api, server, capsys):
+    prompts = [f"Crate {number} holds" for number in range(20)]
+    params = [api.SamplingParams(temperature=2, seed=number, max_tokens=20 - number) for number in range(20)]
+    results = llm.generate(prompts, params)
+    assert "20/20" in capsys.readouterr().err
+    neutral = {"top_k": 0, "top_p": 1, "presence_penalty": 0, "temperature": 2, "return_token_ids": True}
+    for number, result in enumerate(results):
+        body = {"prompt": prompts[number], "seed": number, "max_tokens": 20 - number} | neutral
+        [expected], [output] = server.ok("/v1/completions", body)["choices"], result.outputs
+        assert (result.prompt, result.prompt_token_ids) == (prompts[number], expected["prompt_token_ids"])
+        assert (output.text, output.token_ids) == (expected["text"], expected["token_ids"])
+        assert output.finish_reason == expected["finish_reason"]
+
+
+def test_one_prompt_in_any_form(llm, greedy, capsys):
+    [first] = llm.generate("Ann has", greedy(), use_tqdm=False)
+    for form in ({"prompt": "Ann has"}, {"prompt_token_ids": first.prompt_token_ids}):
+        assert llm.generate(form, greedy(), use_tqdm=False)[0].outputs == first.outputs
+    assert capsys.readouterr().err == ""
+    assert llm.generate([], greedy()) == llm.chat([], greedy()) == []
+
+
+def test_choices_logprobs_and_stops(llm, greedy):
+    [result] = llm.chat(
+        [user("Hello")], greedy(n=3, temperature=5, seed=1, logprobs=2, prompt_logprobs=1, max_tokens=8)
+    )
+    assert [output.index for output in result.outputs] == [0, 1, 2]
+    assert len({output.text for output in result.outputs}) == 3
+    assert result.prompt_logprobs[0] is None and len(result.prompt_logprobs) == len(result.prompt_token_ids)
+    output = result.outputs[0]
+    chosen = [place[token].logprob for place, token in zip(output.logprobs, output.token_ids, strict=True)]
+    assert output.cumulative_logprob == sum(chosen) < 0
+    assert {each.rank for each in output.logprobs[0].values()} - {None} == {1, 2}
+
+    copy = [user("Copy: owl cat yak bee.")]
+    [yak] = llm.get_tokenizer().encode(" yak")
+    for fields, reason in [({"stop": " yak"}, " yak"), ({"stop_token_ids": [yak]}, yak)]:
+        [output] = llm.chat(copy, greedy(**fields))[0].outputs
+        assert (output.text, output.finish_reason, output.stop_reason) == ("Here: owl cat", "stop", reason)
+
+
+def test_chat_leaves_thoughts_and_calls_in_the_text_as_vllm_does_unless_asked_to_parse(llm, greedy):
+    [raw] = llm.chat(LARGEST, greedy(), chat_template_kwargs=THINK)[0].outputs
+    [parsed] = llm.chat(LARGEST, greedy(), chat_template_kwargs=THINK, parse=True)[0].outputs
+    assert raw.text == "In order: 1 3 5 8.\n</think>\n\nThe largest is 8."
+    assert (parsed.reasoning, parsed.text) == ("In order: 1 3 5 8.", "The largest is 8.")
+
+    question = user("What is the weather in Oslo?")
+    [output] = llm.chat([question], greedy(), tools=[WEATHER])[0].outputs
+    [call] = output.tool_calls
+    assert output.text.startswith("<tool_call>") and output.text.endswith("</tool_call>")
+    assert (call.name, json.loads(call.arguments)) == ("get_weather", {"city": "Oslo"})
+    called = assistant(None) | {"tool_calls": [{"id": call.id, "function": vars(call)}]}
+    [result] = llm.chat([question, called, {"role": "tool", "content": "21"}], greedy(), tools=[WEATHER])
+    assert result.outputs[0].text == "It is 21 degrees in Oslo."
+    assert result.num_cached_tokens > len(result.prompt_token_ids) / 2
+
+
+def test_structured_output_is_all_of_the_text_even_after_thinking(llm, api, greedy):
+    class Digit(pydantic.BaseModel):
+        is_large: bool
+
+    def answer(**wanted):
+        params = greedy(structured_outputs=api.StructuredOutputsParams(**wanted), max_tokens=200)
+        return llm.chat(LARGEST, params, chat_template_kwargs=THINK)[0].outputs[0]
+
+    assert Digit.model_validate_json(answer(json=Digit).text)
+    assert answer(choice=["left", "right"]).text in ("left", "right")
+    assert answer(regex=r"\d{3}").text.isdigit()
+    assert answer(regex="x").reasoning == "In order: 1 3 5 8."
+
+
+def test_pictures_in_every_form(llm, greedy, tmp_path):
+    (tmp_path / "green.png").write_bytes(saved(plain("green")))
+    url = "data:image/png;base64," + base64.b64encode(saved(plain("blue"))).decode()
+    parts = {
+        "red": {"type": "image_pil", "image_pil": plain("red").convert("CMYK")},
+        "blue": {"type": "image_url", "image_url": {"url": url}},
+        "green": {"type": "image", "image": tmp_path / "green.png"},
+    }
+    chats = [[user([part, {"type": "text", "text": "What colour is this?"}])] for part in parts.values()]
+    results = llm.chat(chats, greedy())
+    assert [result.outputs[0].text for result in results] == [f"It is {colour}." for colour in parts]
+
+    prompt = llm.get_tokenizer().apply_chat_template(chats[0], tokenize=False, add_generation_prompt=True)
+    [raw] = llm.generate({"prompt": prompt, "multi_modal_data": {"image": plain("yellow")}}, greedy())
+    assert (raw.outputs[0].text, raw.prompt_token_ids) == ("It is yellow.", results[0].prompt_token_ids)
+    with pytest.raises(ValueError, match="places for 0"):
+        llm.generate({"prompt": "Hello", "multi_modal_data": {"image": [plain("red")]}})
+
+
+def test_a_string_reaches_only_the_files_that_were_allowed(llm, api, greedy, tmp_path):
+    for name in ("open/red.png", "red.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(saved(plain("red")))
+
+    def ask(model, path):
+        part = {"type": "image_url", "image_url": {"url": f"file://{tmp_path}/{path}"}}
+        return model.chat([user([part, "What colour is this?"])], greedy())[0].outputs[0].text
+
+    allowing = api.LLM(HYBRID, threads=1, allowed_local_media_path=tmp_path / "open")
+    assert ask(allowing, "open/red.png") == "It is red."
+    for model, path in [(llm, "open/red.png"), (allowing, "open/../red.png")]:
+        with pytest.raises(PermissionError, match="allowed_local_media_path"):
+            ask(model, path)
+
+
+def test_a_stream_adds_up_to_its_result(llm, greedy):
+    chunks = list(llm.stream(LARGEST, greedy(), chat_template_kwargs=THINK))
+    assert len(chunks) > 4 and [chunk.result for chunk in chunks[:-1]] == [None] * (len(chunks) - 1)
+    [output] = chunks[-1].result.outputs
+    assert "".join(chunk.text for chunk in chunks) == output.text == "The largest is 8."
+    assert "".join(chunk.reasoning for chunk in chunks) == output.reasoning
+    assert (
+        "".join(chunk.text for chunk in llm.stream("Ann", greedy())) == llm.generate("Ann", greedy())[0].outputs[0].text
+    )
+
+
+def test_threads_share_the_model(llm, greedy):
+    lists = ["owl cat yak", "bee owl cat", "yak bee owl"] * 4
+    with ThreadPoolExecutor(len(lists)) as pool:
+        results = pool.map(lambda each: llm.chat([user(f"Copy: {each}.")], greedy(), use_tqdm=False), lists)
+    assert [result[0].outputs[0].text for result in results] == [f"Here: {each}." for each in lists]
+
+
+def test_other_threads_run_while_it_generates_and_a_dropped_stream_stops(api, slow_model, greedy):
+    slow = api.LLM(slow_model[0], backend="reference", max_num_seqs=1)
+    endless = slow.stream("Hello", greedy(ignore_eos=True, max_tokens=None))
+    next(endless)
+    results = []
+    waiting = threading.Thread(target=lambda: results.extend(slow.chat([user("Ann has figs.")], greedy())))
+    # Only a thread that gives the GIL up can now lose it.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        waiting.start()
+        eventually(lambda: sys._current_frames()[waiting.ident].f_code.co_name == "run_batch")
+    finally:
+        sys.setswitchinterval(interval)
+    assert not results
+    del endless
+    waiting.join(PATIENCE)
+    assert results[0].outputs[0].text == "Noted."
+
+
+CTRL_C = """
+import sys, qwick
+llm = qwick.LLM(sys.argv[1], backend="reference", max_num_seqs=1)
+try:
+    llm.generate(["Hello"] * 3, qwick.SamplingParams(ignore_eos=True, max_tokens=None))
+except KeyboardInterrupt:
+    [result] = llm.chat([{"role": "user", "content": "Ann has figs."}], qwick.SamplingParams(temperature=0))
+    print(result.outputs[0].text)
+"""
+
+
+def test_ctrl_c_stops_the_work_and_leaves_the_model_usable(venv, slow_model, qwick):
+    qwick.binary = venv / "bin/python"
+    process = qwick.start("-c", CTRL_C, slow_model[0])
+    shown = b""
+    while b"0/3" not in shown:
+        assert (piece := os.read(process.stderr.fileno(), 4096)), shown
+        shown += piece
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=PATIENCE)[0] == b"Noted.\n"
+    assert process.returncode == 0
+
+
+def with_vocabulary(size, folder):
+    """The tiny model, with rows of zeros added to its embedding."""
+    model = shutil.copytree(HYBRID, folder / "wide")
+    config = json.loads((model / "config.json").read_text())
+    config["text_config"]["vocab_size"] = size
+    (model / "config.json").write_text(json.dumps(config))
+    [path] = model.glob("*.safetensors")
+    file = path.read_bytes()
+    start = 8 + struct.unpack("<Q", file[:8])[0]
+    header, data = json.loads(file[8:start]), file[start:]
+    [entry] = [entry for name, entry in header.items() if name.endswith("embed_tokens.weight")]
+    rows = data[slice(*entry["data_offsets"])].ljust(2 * size * entry["shape"][1], b"\0")
+    entry["shape"][0], entry["data_offsets"] = size, [len(data), len(data) + len(rows)]
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data + rows)
+    return model
+
+
+def test_qwen3s_stop_ids_are_obeyed_with_one_warning(api, llm, greedy, tmp_path):
+    wide = api.LLM(with_vocabulary(151680, tmp_path), quantization="bf16", threads=1)
+    params = greedy(stop_token_ids=[151645], logit_bias={151645: 100})
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        outputs = [wide.generate("Hi", params, use_tqdm=False)[0].outputs[0] for _ in range(2)]
+    assert [(output.token_ids, output.stop_reason) for output in outputs] == [([151645], 151645)] * 2
+    assert ["ordinary words" in str(each.message) for each in caught] == [True]
+    with pytest.warns(match="lacks them"):
+        assert llm.chat([user("Ann has figs.")], greedy(stop_token_ids=[151645]))[0].outputs[0].text == "Noted."
+
+
+def test_a_seed_for_the_model_makes_a_script_repeatable(api):
+    def texts():
+        results = api.LLM(HYBRID, seed=3, threads=1).generate(["Hi", "Hi"], api.SamplingParams(temperature=9))
+        return [result.outputs[0].text for result in results]
+
+    first = texts()
+    assert first == texts() and first[0] != first[1]
+
+
+def test_a_bad_prompt_late_in_a_batch_fails_before_any_is_finished(llm, api, greedy, capsys):
+    with pytest.raises(api.errors.ContextOverflowError, match="prompt 30: .*context of 2048"):
+        llm.generate(["Hi"] * 30 + [ledger(400)], greedy())
+    assert "1/31" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "fields, cause",
+    [
+        ({"temperature": -1}, "temperature"),
+        ({"top_k": "many"}, "top_k"),
+        ({"n": 0}, "n is 0"),
+        ({"seed": 1.5}, "seed"),
+        ({"stop_token_ids": ["</s>"]}, "token ids"),
+        ({"logit_bias": {10**6: 1}}, "logit_bias"),
+    ],
+)
+def test_a_bad_setting_is_a_value_error_that_names_it(llm, greedy, fields, cause):
+    with pytest.raises(ValueError, match=cause):
+        llm.generate("Hi", greedy(**fields))
+
+
+def test_other_failures_name_their_cause(llm, api):
+    with pytest.raises(FileNotFoundError, match="absent"):
+        api.LLM("./absent")
+    with pytest.raises(ValueError, match="q4, q6, q8, bf16"):
+        api.LLM(HYBRID, quantization="q5")
+    with pytest.raises(TypeError, match="enable_lora"):
+        api.LLM(HYBRID, enable_lora=True)
+    for bad, cause in [
+        ("Hello", "list of messages"),
+        ([{"content": "Hi"}], "role"),
+        ([user([{"type": "audio"}])], "audio"),
+    ]:
+        with pytest.raises(api.Error, match=cause):
+            llm.chat(bad)

@@ -208,7 +208,8 @@ struct ModelInfo {
   bool takes_content_parts = false;   // its template reads a message's content as a list of parts too
   bool two_stage_head = false;
   bool drafts_with_mtp = false;
-  int max_pixels = 0;  // of a picture, once it is resized; 0 if it takes none
+  int max_pixels = 0;     // of a picture, once it is resized; 0 if it takes none
+  std::string eos_token;  // such as "<|im_end|>"; empty if its tokenizer names none
 };
 
 // A loaded model. Any number of threads may call it, and their requests share its steps.

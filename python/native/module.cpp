@@ -6,6 +6,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "gil.h"
 #include "qwick/qwick.h"
 #include "replies.h"
 #include "structs.h"
@@ -15,13 +16,7 @@ namespace {
 
 namespace nb = nanobind;
 using namespace nb::literals;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-// For work that reports its progress on the calling thread: Ctrl-C unwinds it from there.
-void check_signals() {
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
+using ReleasesGil = nb::call_guard<WithoutGil>;
 
 nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
@@ -59,43 +54,43 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
+// Progress is reported on the calling thread, so Ctrl-C unwinds the work from there.
 void load(Model* place, ModelOptions options, const nb::callable& on_progress) {
-  options.on_progress = [&on_progress](const Progress& progress) {
-    check_signals();
-    const nb::gil_scoped_acquire gil;
-    on_progress(to_bytes(progress.activity), progress.done, progress.total);
+  WithoutGil released;
+  options.on_progress = [&](const Progress& progress) {
+    released.call_python([&] { on_progress(to_bytes(progress.activity), progress.done, progress.total); });
   };
-  const nb::gil_scoped_release no_gil;
   new (place) Model(options);
 }
 
-Picture read_picture(const Model& model, const nb::bytes& file) {
+Picture read_picture(const Model& model, const nb::bytes& file, const PictureOptions& options) {
   const std::string_view bytes(file.c_str(), file.size());
-  const nb::gil_scoped_release no_gil;
-  return model.read_picture(bytes);
+  const WithoutGil released;
+  return model.read_picture(bytes, options);
 }
 
 nb::bytes download_file(const std::string& url, std::optional<std::vector<std::string>> allowed_hosts) {
   const std::string body = [&] {
-    const nb::gil_scoped_release no_gil;
+    WithoutGil released;
     return download(url, {.allowed_hosts = std::move(allowed_hosts),
-                          .on_progress = [](std::uint64_t /*bytes*/) { check_signals(); }});
+                          .on_progress = [&](std::uint64_t /*bytes*/) { released.call_python([] {}); }});
   }();
   return to_bytes(body);
 }
 
 void bind_model(nb::module_& module) {
-  nb::class_<Model>(module, "Model")
+  nb::class_<Model>(module, "Model", nb::is_weak_referenceable())
       .def("__init__", load, "options"_a, "on_progress"_a)
       .def_prop_ro("info", &Model::info)
-      .def("read_picture", read_picture, "file"_a)
-      .def("tokenize", &Model::tokenize, "text"_a, WithoutGil())
+      .def("read_picture", read_picture, "file"_a, "options"_a)
+      .def("keep_for_ever", [](nb::handle self) { self.inc_ref(); })
+      .def("tokenize", &Model::tokenize, "text"_a, ReleasesGil())
       .def(
           "tokenize_chat",
           [](const Model& model, const std::vector<Message>& messages, const GenerateOptions& options) {
             return model.tokenize_chat(messages, options);
           },
-          "messages"_a, "options"_a, WithoutGil())
+          "messages"_a, "options"_a, ReleasesGil())
       .def(
           "detokenize",
           [](const Model& model, const std::vector<Token>& tokens) { return to_bytes(model.detokenize(tokens)); },
@@ -103,10 +98,10 @@ void bind_model(nb::module_& module) {
 
   nb::class_<Replies>(module, "Replies")
       .def(nb::init<>())
-      .def("start_chat", &Replies::start_chat, "key"_a, "model"_a, "messages"_a, "options"_a, WithoutGil())
+      .def("start_chat", &Replies::start_chat, "key"_a, "model"_a, "messages"_a, "options"_a, ReleasesGil())
       .def("start_completion", &Replies::start_completion, "key"_a, "model"_a, "prompt"_a, "pictures"_a, "options"_a,
-           WithoutGil())
-      .def("advance", &Replies::advance, "streams"_a, WithoutGil())
+           ReleasesGil())
+      .def("advance", &Replies::advance, "streams"_a, ReleasesGil())
       .def("drop", &Replies::drop, "key"_a)
       .def("clear", &Replies::clear)
       .def("__len__", &Replies::size);

@@ -56,6 +56,7 @@ void bind_loading(nb::module_& module) {
       .def_ro("backend", &ModelInfo::backend)
       .def_ro("context", &ModelInfo::context)
       .def_ro("vocabulary_size", &ModelInfo::vocabulary_size)
+      .def_ro("eos_token", &ModelInfo::eos_token)
       .def_ro("takes_content_parts", &ModelInfo::takes_content_parts);
   module.attr("ALL_SPARE_MEMORY") = kAllSpareMemory;
 }
@@ -76,6 +77,11 @@ void bind_requests(nb::module_& module) {
       .value("after_last_message", PromptEnd::kAfterLastMessage)
       .value("in_last_message", PromptEnd::kInLastMessage);
   nb::class_<Picture>(module, "Picture").def_rw("offset", &Picture::offset);
+  nb::class_<PictureOptions>(module, "PictureOptions")
+      .def(nb::init<>())
+      .def_rw("height", &PictureOptions::height)
+      .def_rw("width", &PictureOptions::width)
+      .def_rw("max_pixels", &PictureOptions::max_pixels);
   nb::class_<Tool>(module, "Tool")
       .def(nb::init<>())
       .def_rw("name", &Tool::name)
@@ -111,6 +117,7 @@ void bind_requests(nb::module_& module) {
       .def_rw("frequency_penalty", &GenerateOptions::frequency_penalty)
       .def_rw("seed", &GenerateOptions::seed)
       .def_rw("max_tokens", &GenerateOptions::max_tokens)
+      .def_rw("think", &GenerateOptions::think)
       .def_rw("stop", &GenerateOptions::stop)
       .def_rw("stop_token_ids", &GenerateOptions::stop_token_ids)
       .def_rw("ignore_eos", &GenerateOptions::ignore_eos)

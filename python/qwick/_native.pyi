@@ -77,10 +77,16 @@ class ModelInfo:
     backend: str
     context: int
     vocabulary_size: int
+    eos_token: str
     takes_content_parts: bool
 
 class Picture:
     offset: int
+
+class PictureOptions:
+    height: int
+    width: int
+    max_pixels: int
 
 class Tool:
     name: str
@@ -116,6 +122,7 @@ class GenerateOptions:
     frequency_penalty: float | None
     seed: int | None
     max_tokens: int | None
+    think: bool | None
     stop: list[str]
     stop_token_ids: list[int]
     ignore_eos: bool
@@ -167,7 +174,8 @@ class Model:
     def __init__(self, options: ModelOptions, on_progress: Callable[[bytes, int, int], None]) -> None: ...
     @property
     def info(self) -> ModelInfo: ...
-    def read_picture(self, file: bytes) -> Picture: ...
+    def read_picture(self, file: bytes, options: PictureOptions) -> Picture: ...
+    def keep_for_ever(self) -> None: ...
     def tokenize(self, text: str) -> list[int]: ...
     def tokenize_chat(self, messages: Sequence[Message], options: GenerateOptions) -> list[int]: ...
     def detokenize(self, tokens: Sequence[int]) -> bytes: ...

@@ -35,10 +35,6 @@ def recommended(max_tokens: int | None) -> SamplingParams:
     )
 
 
-def has_format(params: SamplingParams) -> bool:
-    return bool(params.structured_outputs or params.guided_decoding)
-
-
 def to_format(params: SamplingParams) -> _native.AnswerFormat | None:
     wanted = params.structured_outputs or params.guided_decoding
     if wanted is None:
@@ -97,6 +93,8 @@ def to_tool(tool: Mapping[str, Any]) -> _native.Tool:
 
 
 def add_chat_settings(options: _native.GenerateOptions, chat: ChatSettings) -> _native.GenerateOptions:
+    # With a format, vLLM's model cannot think, and its text is all answer. Scripts allow few tokens, and parse that.
+    has_format = options.format.kind is not _native.FormatKind.text
     ends = _native.PromptEnd
     end = ends.new_turn if chat.add_generation_prompt else ends.after_last_message
     variables = chat.chat_template_kwargs
@@ -106,5 +104,6 @@ def add_chat_settings(options: _native.GenerateOptions, chat: ChatSettings) -> _
         template_arguments=json_text("chat_template_kwargs", variables) if variables else None,
         tools=[to_tool(tool) for tool in chat.tools or []],
         tool_choice=choose(_native.ToolChoice, "tool_choice", chat.tool_choice),
-        inline_thinking=not chat.parse,
+        inline_thinking=not (chat.parse or has_format),
+        think=False if has_format and "enable_thinking" not in (variables or {}) else None,
     )

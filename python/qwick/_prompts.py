@@ -8,7 +8,8 @@ from . import _native
 from ._fields import fill, json_text
 from .errors import InvalidArgumentError, UnsupportedError
 
-ReadPicture = Callable[[object], _native.Picture]
+# From the picture, and the dict that may say how large it is to be.
+ReadPicture = Callable[[object, Mapping[str, Any]], _native.Picture]
 
 
 def is_list(value: object) -> bool:
@@ -37,17 +38,22 @@ def text_of(prompt: object) -> str | None:
 def tokens_of(prompt: object, model: _native.Model) -> list[int]:
     if isinstance(prompt, Mapping) and "prompt_token_ids" in prompt:
         return to_token_ids(prompt["prompt_token_ids"])
+    if is_list(prompt):
+        return to_token_ids(prompt)
     if (text := text_of(prompt)) is None:
         raise InvalidArgumentError("a prompt must be a string, or a dict with prompt or prompt_token_ids")
     return encode(text, model)
 
 
 def pictures_of(prompt: object, read_picture: ReadPicture) -> list[_native.Picture]:
-    data = prompt.get("multi_modal_data") or {} if isinstance(prompt, Mapping) else {}
+    if not isinstance(prompt, Mapping):
+        return []
+    data, sizing = prompt.get("multi_modal_data") or {}, prompt.get("mm_processor_kwargs") or {}
     if others := [name for name, value in data.items() if name != "image" and value is not None]:
         raise UnsupportedError(f"multi_modal_data holds {others[0]}, and only image is supported")
-    images = data.get("image")
-    return [] if images is None else [read_picture(image) for image in (images if is_list(images) else [images])]
+    if (images := data.get("image")) is None:
+        return []
+    return [read_picture(image, sizing) for image in (images if is_list(images) else [images])]
 
 
 def to_tool_call(call: Mapping[str, Any]) -> _native.ToolCall:
@@ -61,6 +67,8 @@ def image_in(part: Mapping[str, Any]) -> object:
     for name in ("image_url", "image_pil", "image"):
         if (image := part.get(name)) is not None:
             return image.get("url") if isinstance(image, Mapping) else image
+    if part.get("type") == "image":
+        return None  # a place for one, which is enough to render the prompt
     raise UnsupportedError(f"a part of the type {part.get('type')!r} holds neither text nor a picture")
 
 
@@ -78,7 +86,7 @@ def to_message(message: object, separator: str, read_picture: ReadPicture) -> _n
             texts.append(text)
         elif isinstance(part, Mapping):
             offset = len(separator.join(texts).encode(errors="replace"))
-            pictures.append(fill(read_picture(image_in(part)), offset=offset))
+            pictures.append(fill(read_picture(image_in(part), part), offset=offset))
         else:
             raise InvalidArgumentError("a message's content must be a string or a list of parts")
     return fill(

@@ -24,7 +24,11 @@ def to_completion(
 ) -> CompletionOutput:
     text, tokens = reply.text, reply.token_ids
     was_cut = reply.finish_reason is _native.FinishReason.length
-    stop_id = tokens[-1] if not was_cut and tokens[-1] in (params.stop_token_ids or ()) else None
+    stop_id = (
+        tokens[-1]
+        if not was_cut and tokens[-1] in (() if params.stop_token_ids is None else params.stop_token_ids)
+        else None
+    )
     if reply.tool_calls and shows_calls:
         text = decode(tokens if was_cut or reply.stop_string else tokens[:-1], model)
     has_logprobs = params.logprobs is not None

@@ -32,7 +32,9 @@ class TokensPrompt(_WithPictures):
     prompt_token_ids: list[int]
 
 
-Prompt = str | TextPrompt | TokensPrompt
+# A plain dict too, since a type checker takes one in a variable for no TypedDict.
+Prompt = str | TextPrompt | TokensPrompt | Mapping[str, Any]
+PromptType = Prompt
 # As in OpenAI's chat completions.
 Message = Mapping[str, Any]
 Conversation = Sequence[Message]

@@ -1,22 +1,23 @@
 """vLLM's offline class."""
 
 import itertools
+import numbers
 import os
 import random
 import warnings
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from . import _native
 from ._batch import Request, run_batch
 from ._fields import choose, fill
-from ._loading import check_other_arguments, load
-from ._options import ChatSettings, add_chat_settings, has_format, recommended, to_options
+from ._loading import load
+from ._options import ChatSettings, add_chat_settings, recommended, to_options
 from ._pictures import PictureSource
 from ._prompts import is_list, pictures_of, text_of, to_messages, to_token_ids, tokens_of
 from ._results import to_request_output
+from ._vllm_arguments import check_unused
 from .errors import InvalidArgumentError, UnsupportedError
 from .inputs import Conversation, Prompt
 from .outputs import RequestOutput, StreamChunk
@@ -25,6 +26,7 @@ from .tokenizer import Tokenizer, is_batch, is_special, prompt_text
 
 COMPLETION_TOKENS = 16  # vLLM's default, and OpenAI's
 MAX_CHOICES = 16384
+KV_TYPES = {"auto": "f16", "float16": "f16", "bfloat16": "f16"}
 QWEN3_STOP_IDS = {151643, 151645}
 
 ProgressBar = bool | Callable[..., Any]
@@ -40,7 +42,7 @@ class LLM:
         tokenizer: str | os.PathLike[str] | None = None,
         *,
         max_model_len: int | None = None,
-        max_num_seqs: int = 16,
+        max_num_seqs: int | None = None,
         quantization: str | None = None,
         kv_cache_dtype: str = "auto",
         enable_prefix_caching: bool | None = True,
@@ -49,25 +51,26 @@ class LLM:
         revision: str | None = None,
         download_dir: str | os.PathLike[str] | None = None,
         mm_processor_kwargs: Mapping[str, Any] | None = None,
+        language_model_only: bool = False,
         allowed_local_media_path: str | os.PathLike[str] = "",
         allowed_media_domains: Sequence[str] | None = None,
         backend: str = "auto",
         threads: int | None = None,
-        memory: int | None = None,
+        memory: float | None = None,
         speculate: int | None = None,
         head: str = "auto",
         yarn: float | None = None,
         hub: str | None = None,
         **vllm_arguments: object,
     ) -> None:
-        check_other_arguments(vllm_arguments)
+        check_unused("LLM()", vllm_arguments)
         if model == "":
             raise InvalidArgumentError("the model's name is empty")
         if tokenizer is not None and str(tokenizer) != str(model):
             warnings.warn("tokenizer does not apply: qwick uses the model's own", stacklevel=2)
         if quantization in ("awq", "awq_marlin", "fp8", "gguf", "gptq", "gptq_marlin"):
             quantization = None  # such a checkpoint says so itself
-        kv_type = "f16" if kv_cache_dtype == "auto" else "q8" if kv_cache_dtype.startswith("fp8") else kv_cache_dtype
+        kv_type = "q8" if kv_cache_dtype.startswith("fp8") else KV_TYPES.get(kv_cache_dtype, kv_cache_dtype)
         store = fill(
             _native.StoreOptions(),
             hub=choose(_native.Hub, "hub", hub),
@@ -82,10 +85,10 @@ class LLM:
             quantization=choose(_native.Quantization, "quantization", quantization),
             kv_type=choose(_native.KvType, "kv_cache_dtype", kv_type),
             chat_template=chat_template,
-            max_pixels=(mm_processor_kwargs or {}).get("max_pixels"),
+            max_pixels=0 if language_model_only else (mm_processor_kwargs or {}).get("max_pixels"),
             backend=backend,
             threads=threads,
-            memory_bytes=memory,
+            memory_bytes=memory and int(memory),
             cache_bytes=_native.ALL_SPARE_MEMORY,
             draft_depth=speculate,
             head=choose(_native.Head, "head", head),
@@ -94,7 +97,7 @@ class LLM:
         )
         self._model = load(options)
         self._process = os.getpid()
-        self._window = 2 * max_num_seqs
+        self._window = 2 * options.max_sequences
         self._uses_cache = enable_prefix_caching is not False
         self._seeds = random.Random(seed)
         self._request_ids = itertools.count()
@@ -103,9 +106,15 @@ class LLM:
         self._pictures = PictureSource(folder, allowed_media_domains)
 
     def generate(
-        self, prompts: Prompt | Sequence[Prompt], sampling_params: Params = None, *, use_tqdm: ProgressBar = True
+        self,
+        prompts: Prompt | Sequence[Prompt],
+        sampling_params: Params = None,
+        *,
+        use_tqdm: ProgressBar = True,
+        **vllm_arguments: object,
     ) -> list[RequestOutput]:
         """Continues raw prompts, with no chat template. The results are in the prompts' order."""
+        check_unused("generate()", vllm_arguments)
         each = [prompts] if isinstance(prompts, str | Mapping) else list(prompts)
         return self._run(each, sampling_params, None, use_tqdm)
 
@@ -121,8 +130,10 @@ class LLM:
         tools: Sequence[Mapping[str, Any]] | None = None,
         tool_choice: str = "auto",
         parse: bool = False,
+        **vllm_arguments: object,
     ) -> list[RequestOutput]:
         """Answers one conversation or several. With `parse`, thoughts and tool calls are left out of the text."""
+        check_unused("chat()", vllm_arguments)
         settings = ChatSettings(
             chat_template_kwargs=chat_template_kwargs,
             add_generation_prompt=add_generation_prompt,
@@ -186,7 +197,7 @@ class LLM:
     def _prepare(self, prompt: object, params: SamplingParams, chat: ChatSettings | None) -> Request:
         if os.getpid() != self._process:
             raise UnsupportedError("a model's threads do not survive fork(); load it in this process")
-        if not isinstance(params.n, int) or not 1 <= params.n <= MAX_CHOICES:
+        if not isinstance(params.n, numbers.Integral) or not 1 <= params.n <= MAX_CHOICES:
             raise InvalidArgumentError(f"n is {params.n!r}, and must be from 1 to {MAX_CHOICES}")
         seed = self._seeds.getrandbits(64) if params.seed is None or params.seed == -1 else params.seed
         if not hasattr(seed, "__index__"):
@@ -201,8 +212,7 @@ class LLM:
                 pictures = pictures_of(prompt, self._read_picture)
                 replies.start_completion(key, model, tokens_of(prompt, model), pictures, options)
             else:
-                # Whoever asks for a format will parse the text, so thoughts must stay out of it.
-                add_chat_settings(options, replace(chat, parse=chat.parse or has_format(params)))
+                add_chat_settings(options, chat)
                 replies.start_chat(key, model, to_messages(prompt, model, self._read_picture), options)
 
         return Request(start, params.n)
@@ -214,12 +224,18 @@ class LLM:
         shows_calls = chat is not None and not chat.parse
         return to_request_output(str(next(self._request_ids)), text, replies, params, self._model, shows_calls)
 
-    def _read_picture(self, image: object) -> _native.Picture:
-        return self._model.read_picture(self._pictures.read(image))
+    def _read_picture(self, image: object, sizing: Mapping[str, Any]) -> _native.Picture:
+        options = fill(
+            _native.PictureOptions(),
+            height=sizing.get("resized_height"),
+            width=sizing.get("resized_width"),
+            max_pixels=sizing.get("max_pixels"),
+        )
+        return self._model.read_picture(self._pictures.read(image), options)
 
     def _stop_ids(self, params: SamplingParams) -> list[int]:
         """Scripts carry Qwen3's ids over to other models. They are obeyed, if the model has them at all."""
-        ids = to_token_ids(params.stop_token_ids or ())
+        ids = [] if params.stop_token_ids is None else to_token_ids(params.stop_token_ids)
         absent = {token for token in QWEN3_STOP_IDS if token >= self._model.info.vocabulary_size}
         odd = [
             token for token in ids if token in absent or token in QWEN3_STOP_IDS and not is_special(token, self._model)

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ._vllm_arguments import check_unused
+
 
 @dataclass(kw_only=True)
 class StructuredOutputsParams:
@@ -14,6 +16,7 @@ class StructuredOutputsParams:
     regex: str | None = None
     choice: Sequence[str] | None = None
     json_object: bool | None = None
+    backend: str | None = None  # vLLM's choice of library, which changes nothing here
 
 
 GuidedDecodingParams = StructuredOutputsParams
@@ -52,6 +55,16 @@ class SamplingParams:
     # Neither changes anything here.
     detokenize: bool = True
     spaces_between_special_tokens: bool = True
+
+    # These must ask for nothing.
+    best_of: int | None = None
+    bad_words: Sequence[str] | None = None
+    allowed_token_ids: Sequence[int] | None = None
+    logits_processors: Sequence[Any] | None = None
+
+    def __post_init__(self) -> None:
+        unused = {name: getattr(self, name) for name in ("bad_words", "allowed_token_ids", "logits_processors")}
+        check_unused("SamplingParams", unused | {"best_of": self.best_of != self.n and self.best_of})
 
     def clone(self) -> "SamplingParams":
         return copy.deepcopy(self)

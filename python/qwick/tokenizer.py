@@ -8,9 +8,13 @@ from . import _native
 from ._options import ChatSettings, add_chat_settings
 from ._prompts import ReadPicture, encode, is_list, to_messages, to_token_ids
 from ._results import decode
+from ._vllm_arguments import check_unused
 from .inputs import Conversation
 
 SPECIAL_TOKEN = re.compile(rb"<\|\w+\|>")
+TRANSFORMERS_ONLY = ("chat_template", "max_length", "padding", "return_dict", "return_tensors", "truncation")
+# Any picture gives the same text.
+ONE_PIXEL = "data:;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
 
 
 class Tokenizer:
@@ -21,15 +25,33 @@ class Tokenizer:
     def __len__(self) -> int:
         return self._model.info.vocabulary_size
 
+    @property
+    def eos_token(self) -> str | None:
+        return self._model.info.eos_token or None
+
+    @property
+    def eos_token_id(self) -> Any:
+        return self.convert_tokens_to_ids(self._model.info.eos_token)
+
+    def convert_tokens_to_ids(self, tokens: str | Sequence[str]) -> Any:
+        """By their text. None stands for one that is not a single token."""
+        if not isinstance(tokens, str):
+            return [self.convert_tokens_to_ids(token) for token in tokens]
+        ids = self.encode(tokens)
+        return ids[0] if len(ids) == 1 else None
+
     def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
         """Qwen's tokenizers add none."""
         return encode(text, self._model)
 
-    def decode(self, token_ids: Sequence[int], skip_special_tokens: bool = False) -> str:
-        tokens = to_token_ids(token_ids)
+    def decode(self, token_ids: int | Sequence[int], skip_special_tokens: bool = False) -> str:
+        tokens = to_token_ids([token_ids] if isinstance(token_ids, int) else token_ids)
         if skip_special_tokens:
             tokens = [token for token in tokens if not is_special(token, self._model)]
         return decode(tokens, self._model)
+
+    def batch_decode(self, sequences: Sequence[Sequence[int]], skip_special_tokens: bool = False) -> list[str]:
+        return [self.decode(each, skip_special_tokens) for each in sequences]
 
     def apply_chat_template(
         self,
@@ -41,6 +63,7 @@ class Tokenizer:
         **variables: Any,
     ) -> Any:
         """Token ids or text; for a list of conversations, a list of those."""
+        check_unused("apply_chat_template()", {name: variables.pop(name, None) for name in TRANSFORMERS_ONLY})
         settings = ChatSettings(
             chat_template_kwargs=variables,
             add_generation_prompt=add_generation_prompt,
@@ -49,8 +72,11 @@ class Tokenizer:
         )
         options = add_chat_settings(_native.GenerateOptions(), settings)
 
+        def read_picture(image: object, sizing: Mapping[str, Any]) -> _native.Picture:
+            return self._read_picture(image, sizing) if tokenize else self._read_picture(ONE_PIXEL, {})
+
         def render(one: object) -> list[int] | str:
-            tokens = self._model.tokenize_chat(to_messages(one, self._model, self._read_picture), options)
+            tokens = self._model.tokenize_chat(to_messages(one, self._model, read_picture), options)
             return tokens if tokenize else prompt_text(tokens, self._model)
 
         return [render(each) for each in conversation] if is_batch(conversation) else render(conversation)

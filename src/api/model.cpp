@@ -154,6 +154,7 @@ struct Model::Parts {
     info.weight_bytes = file.weight_bytes();
     info.bytes_per_token = bytes_per_token(file);
     info.max_pixels = vision.max_pixels();
+    info.eos_token = file.chat_settings().eos_token;
   }
 
   static std::shared_ptr<Parts> with_all_that_fits(const ModelOptions& options, const std::string& backend_name,

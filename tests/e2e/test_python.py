@@ -36,7 +36,7 @@ def venv(prefix, tmp_path_factory):
     settings = [
         "cmake.source-dir=python",
         f"cmake.define.CMAKE_PREFIX_PATH={prefix}",
-        "cmake.define.CMAKE_CXX_FLAGS=-O0",
+        "cmake.build-type=None",
     ]
     command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-build-isolation", "-w", folder]
     subprocess.run([*command, REPOSITORY, *(f"--config-settings={each}" for each in settings)], check=True)
@@ -159,6 +159,27 @@ def test_structured_output_is_all_of_the_text_even_after_thinking(llm, api, gree
     assert answer(regex="x").reasoning == "In order: 1 3 5 8."
 
 
+def test_a_format_switches_off_thinking_that_nobody_asked_for(api, greedy):
+    template = "{% set enable_thinking = enable_thinking is not false %}" + (HYBRID / "chat_template.jinja").read_text()
+    thinker = api.LLM(HYBRID, threads=1, chat_template=template)
+    assert thinker.chat(LARGEST, greedy(), parse=True)[0].outputs[0].reasoning
+    params = greedy(guided_decoding=api.GuidedDecodingParams(choice=["8"], backend="xgrammar"), max_tokens=3)
+    assert thinker.chat(LARGEST, params)[0].outputs[0].text == "8"
+
+
+def test_arguments_that_ask_for_nothing_are_accepted(api, greedy):
+    llm = api.LLM(HYBRID, threads=1, max_num_seqs=None, task="generate", hf_overrides={}, kv_cache_dtype="bfloat16")
+    tokenizer = llm.get_tokenizer()
+    assert tokenizer.decode(tokenizer.eos_token_id) == tokenizer.eos_token == "<|im_end|>"
+    params = greedy(best_of=1, bad_words=[], stop_token_ids=tokenizer.convert_tokens_to_ids(["<|im_end|>"]))
+    [result] = llm.chat([user("Ann has figs.")], params, chat_template=None, lora_request=None)
+    assert llm.generate([result.prompt_token_ids], params, lora_request=None)[0].outputs[0].text == "Noted."
+    with pytest.raises(TypeError, match="bad_words"):
+        greedy(bad_words=["figs"])
+    with pytest.raises(TypeError, match="return_dict"):
+        tokenizer.apply_chat_template(LARGEST, return_dict=True)
+
+
 def test_pictures_in_every_form(llm, greedy, tmp_path):
     (tmp_path / "green.png").write_bytes(saved(plain("green")))
     url = "data:image/png;base64," + base64.b64encode(saved(plain("blue"))).decode()
@@ -171,7 +192,11 @@ def test_pictures_in_every_form(llm, greedy, tmp_path):
     results = llm.chat(chats, greedy())
     assert [result.outputs[0].text for result in results] == [f"It is {colour}." for colour in parts]
 
-    prompt = llm.get_tokenizer().apply_chat_template(chats[0], tokenize=False, add_generation_prompt=True)
+    [small] = llm.chat([user([parts["red"] | {"max_pixels": 128 * 128}, "What colour is this?"])], greedy())
+    assert len(results[0].prompt_token_ids) - len(small.prompt_token_ids) >= 48
+
+    placeholder = [user([{"type": "image"}, "What colour is this?"])]
+    prompt = llm.get_tokenizer().apply_chat_template(placeholder, tokenize=False, add_generation_prompt=True)
     [raw] = llm.generate({"prompt": prompt, "multi_modal_data": {"image": plain("yellow")}}, greedy())
     assert (raw.outputs[0].text, raw.prompt_token_ids) == ("It is yellow.", results[0].prompt_token_ids)
     with pytest.raises(ValueError, match="places for 0"):
@@ -253,6 +278,28 @@ def test_ctrl_c_stops_the_work_and_leaves_the_model_usable(venv, slow_model, qwi
     process.send_signal(signal.SIGINT)
     assert process.communicate(timeout=PATIENCE)[0] == b"Noted.\n"
     assert process.returncode == 0
+
+
+AT_EXIT = """
+import os, sys, threading, qwick
+llm = qwick.LLM(sys.argv[1], threads=1)
+if (child := os.fork()) == 0:
+    llm = qwick.LLM(sys.argv[1], threads=1)
+    sys.exit(len(llm.generate("Hi", use_tqdm=False)))
+assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
+
+started = threading.Event()
+def read_for_ever():
+    for _ in llm.stream("Hello", qwick.SamplingParams(ignore_eos=True, max_tokens=None)):
+        started.set()
+threading.Thread(target=read_for_ever, daemon=True).start()
+started.wait()
+"""
+
+
+def test_a_forked_child_and_a_script_with_a_busy_daemon_thread_exit_cleanly(venv, slow_model, qwick):
+    qwick.binary = venv / "bin/python"
+    assert "terminate" not in qwick("-c", AT_EXIT, slow_model[0]).stderr
 
 
 def with_vocabulary(size, folder):

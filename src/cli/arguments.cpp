@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <functional>
-#include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -61,18 +60,6 @@ void describe(CLI::App& command, RunArguments& run) {
   add_url_options(command, run.server);
 }
 
-// A server knows its model, so with --url one word is the prompt, unless the prompts are in a file.
-void settle(RunArguments& run) {
-  if (run.server.url.empty() && run.model.model.empty()) {
-    fail(ErrorKind::kInvalidArgument, "MODEL is required; see qwick run --help");
-  }
-  if (!run.server.url.empty() && !run.model.model.empty() && !run.prompt && !run.prompt_file) {
-    run.prompt = std::exchange(run.model.model, "");
-  }
-}
-
-void settle(const auto& /*command*/) {}
-
 void describe(CLI::App& command, ServeArguments& serve) { add_serve_options(command, serve); }
 
 void describe(CLI::App& command, BatchArguments& batch) {
@@ -105,7 +92,7 @@ void describe(CLI::App& command, BenchArguments& bench) {
                [&](Text text) { bench.decode_lengths = read_integers(text, 0, kMaxBenchLength); });
   section.list("-d,--n-depth", "N,...", "Tokens that are in the context before the decode test (default 0)",
                [&](Text text) { bench.depths = read_integers(text, 0, kMaxBenchLength); });
-  section.list("-c,--concurrency,--streams", "N,...", "Replies that the decode test makes at once (default 1)",
+  section.list("--concurrency,--streams", "N,...", "Replies that the decode test makes at once (default 1)",
                [&](Text text) { bench.streams = read_integers(text, 1, kMaxBenchStreams); });
   section.flag("--profile", "Show each operation's time, and its share of the machine's limits",
                [&] { bench.profile = true; });
@@ -198,10 +185,7 @@ void add_command(CLI::App& app, Text name, Text help, Command& command, Argument
   CLI::App& added = *app.add_subcommand(name, help);
   describe(added, command);
   Section(added, "Options").flag("--verbose", "Say what is chosen, and why", [&] { arguments.verbose = true; });
-  added.callback([&] {
-    settle(command);
-    arguments.command = command;
-  });
+  added.callback([&] { arguments.command = command; });
 }
 
 // Brings spellings that CLI11 cannot parse to ones that it can, and leaves the options' values alone.
@@ -225,7 +209,10 @@ CommandOutline outline(const CLI::App& command) {
     if (option->get_items_expected_max() > 0)
       added.value = added.names.empty() ? option->get_name() : option->get_type_name();
   }
-  for (const CLI::App* each : command.get_subcommands({})) result.commands.push_back(outline(*each));
+  for (const CLI::App* each : command.get_subcommands({})) {
+    result.commands.push_back(outline(*each));
+    for (const std::string& alias : each->get_aliases()) result.commands.emplace_back(outline(*each)).name = alias;
+  }
   return result;
 }
 

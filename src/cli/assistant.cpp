@@ -1,6 +1,5 @@
 #include "cli/assistant.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -61,12 +60,17 @@ class RemoteAssistant final : public Assistant {
     return client_.chat(turns, options);
   }
   CountedReply complete(std::string_view prompt, const GenerateOptions& options) override {
-    // A server's own default for a completion is 16 tokens. A token is at least a byte, so this much is sure to fit.
-    constexpr int kMostByDefault = 4096, kLeastByDefault = 16;
-    const int room = context() > 0 ? context() - static_cast<int>(prompt.size()) - 1 : kMostByDefault;
+    if (options.max_tokens) return client_.complete(prompt, options);
+    // A server's own default is 16 tokens, and vLLM refuses more than the prompt has left room for.
+    constexpr int kMost = 4096, kLeast = 16;
     GenerateOptions bounded = options;
-    if (!bounded.max_tokens) bounded.max_tokens = std::clamp(room, kLeastByDefault, kMostByDefault);
-    return client_.complete(prompt, bounded);
+    for (bounded.max_tokens = kMost;; *bounded.max_tokens /= 2) {
+      try {
+        return client_.complete(prompt, bounded);
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::kContextOverflow || bounded.max_tokens == kLeast) throw;
+      }
+    }
   }
 
  private:

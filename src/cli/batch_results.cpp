@@ -1,5 +1,7 @@
 #include "cli/batch_results.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <unordered_map>
 
@@ -17,15 +19,19 @@ namespace fs = std::filesystem;
 constexpr std::string_view kLineStart = R"({"id":")";
 constexpr std::string_view kAnswerEnd = R"(,"error":null})";
 
-bool is_stream(const std::string& path) {
-  std::error_code ignored;
-  // /dev/stdout may lead to a file that the shell has opened, which is not ours to replace.
-  return fs::is_other(path, ignored) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
+// Opened anew, a file that the shell has redirected to would be written at another offset.
+std::optional<int> descriptor_named(std::string_view path) {
+  constexpr std::string_view kFolder = "/dev/fd/";
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  return path.starts_with(kFolder) ? parse_integer<int>(path.substr(kFolder.size())) : std::nullopt;
 }
 
-// A power cut may leave zeros where a line was to be.
-bool is_cut_short(std::string_view line) {
+// Whether it can be what is left of our lines. A power cut may put zeros in place of any part of them.
+bool is_our_wreck(std::string_view line) {
   const std::string start = std::string(kLineStart).append(BatchResults::kIdPrefix);
+  if (line.find_first_not_of('\0') == std::string_view::npos) return true;
+  if (line.starts_with('\0')) return line.ends_with('}');
   return start.starts_with(line.substr(0, std::min(start.size(), line.find('\0'))));
 }
 
@@ -33,17 +39,20 @@ bool is_cut_short(std::string_view line) {
 
 BatchResults::BatchResults(const std::string& path, std::span<const std::string> ids, bool overwrite)
     : places_(ids.size()), failures_(ids.size()) {
-  if (path == "-") return;
-  if (is_stream(path)) {
+  if (const std::optional<int> descriptor = descriptor_named(path)) {
+    descriptor_ = *descriptor;
+    return;
+  }
+  if (std::error_code ignored; fs::is_other(path, ignored)) {
     device_.reset(std::fopen(path.c_str(), "ae"));
     if (!device_) fail(ErrorKind::kIo, "cannot open {}: {}", path, std::generic_category().message(errno));
+    descriptor_ = fileno(device_.get());
     return;
   }
   const fs::path target = with_file_errors([&] { return fs::weakly_canonical(path); });
   ordered_.emplace(target, PartialFile::IfAbandoned::kRemove);
   journal_ = File::open_to_write(target);
-  if (overwrite) journal_->resize(0);
-  if (journal_->size() > 0) resume(ids);
+  if (!overwrite && journal_->size() > 0) resume(ids);
 }
 
 void BatchResults::resume(std::span<const std::string> ids) {
@@ -58,7 +67,7 @@ void BatchResults::resume(std::span<const std::string> ids) {
   };
   for (size_t i = 0; i + 1 < lines.size(); ++i) {
     const std::string_view line = trim_space(lines[i]);
-    if (line.empty()) continue;
+    if (line.empty() || (line.find('\0') != std::string_view::npos && is_our_wreck(line))) continue;
     const std::string_view from_id = line.starts_with(kLineStart) ? line.substr(kLineStart.size()) : "";
     if (!from_id.starts_with(kIdPrefix)) refuse(i + 1, "was not written by qwick batch");
     if (!line.ends_with(kAnswerEnd)) continue;
@@ -66,16 +75,18 @@ void BatchResults::resume(std::span<const std::string> ids) {
     if (found == index_of.end()) refuse(i + 1, "answers a request that is not in this input, or is another model's");
     places_[found->second] = {static_cast<std::uint64_t>(line.data() - text.data()), line.size()};
   }
-  if (!is_cut_short(lines.back())) refuse(lines.size(), "was not written by qwick batch");
-  journal_->resize(text.size() - lines.back().size());
+  if (!is_our_wreck(lines.back())) refuse(lines.size(), "was not written by qwick batch");
+  end_ = text.size() - lines.back().size();
 }
 
 void BatchResults::add_answer(size_t index, const std::string& line) {
   if (!journal_) return write_through(line);
-  const std::uint64_t offset = journal_->size();
+  // Only now, so that a run which cannot load its model leaves the file as it was.
+  if (journal_->size() > end_) journal_->resize(end_);
   const std::string ended = line + "\n";
-  journal_->write(offset, std::as_bytes(std::span(ended)));
-  places_[index] = {offset, line.size()};
+  journal_->write(end_, std::as_bytes(std::span(ended)));
+  places_[index] = {end_, line.size()};
+  end_ += ended.size();
 }
 
 void BatchResults::add_failure(size_t index, std::string line) {
@@ -83,9 +94,7 @@ void BatchResults::add_failure(size_t index, std::string line) {
   failures_[index] = std::move(line);
 }
 
-void BatchResults::write_through(const std::string& line) {
-  Console(fileno(device_ ? device_.get() : stdout)).write(line + "\n");
-}
+void BatchResults::write_through(const std::string& line) const { Console(descriptor_).write(line + "\n"); }
 
 void BatchResults::finish() {
   if (!journal_) return;

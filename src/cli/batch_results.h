@@ -35,11 +35,13 @@ class BatchResults {
   };
 
   void resume(std::span<const std::string> ids);
-  void write_through(const std::string& line);
+  void write_through(const std::string& line) const;
 
   std::optional<PartialFile> ordered_;  // whose lock keeps out a second run
   std::optional<File> journal_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> device_{nullptr, std::fclose};
+  int descriptor_ = -1;    // where there is no journal
+  std::uint64_t end_ = 0;  // of the journal's last whole line
   std::vector<Place> places_;
   std::vector<std::string> failures_;
 };

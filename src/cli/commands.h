@@ -6,7 +6,7 @@
 namespace qwick::cli {
 
 int execute(const ChatArguments& arguments);
-int execute(const RunArguments& arguments);
+int execute(const RunArguments& given);
 int execute(const ServeArguments& arguments);
 int execute(const BatchArguments& arguments);
 int execute(const BenchArguments& arguments);

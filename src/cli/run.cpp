@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <utility>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -12,6 +13,7 @@
 #include "cli/reply_printer.h"
 #include "cli/text_input.h"
 #include "cli/user_message.h"
+#include "remote/client.h"
 
 namespace qwick::cli {
 namespace {
@@ -96,9 +98,21 @@ void answer(Assistant& assistant, const RunArguments& arguments, const std::stri
   standard_error().write_dimmed(describe_speed(reply) + "\n");
 }
 
+// A server knows its model, so with --url a lone word is the prompt, unless it is a name on the server's list.
+RunArguments settled(RunArguments run) {
+  std::string& word = run.model.model;
+  if (run.server.url.empty()) {
+    if (word.empty()) fail(ErrorKind::kInvalidArgument, "MODEL is required; see qwick run --help");
+  } else if (!word.empty() && !run.prompt && !run.prompt_file && !remote::Client(run.server, {word}).is_listed()) {
+    run.prompt = std::exchange(word, "");
+  }
+  return run;
+}
+
 }  // namespace
 
-int execute(const RunArguments& arguments) {
+int execute(const RunArguments& given) {
+  const RunArguments arguments = settled(given);
   const std::vector<Prompt> prompts = gather_prompts(arguments);  // first, so that a typing slip costs no download
   const std::unique_ptr<Assistant> assistant = open_assistant(arguments, /*wants_token_ids=*/arguments.json);
   log_detail(assistant->describe());

@@ -35,8 +35,10 @@ void Client::look_up_model() {
       options_.model = cards.at(0).at("id");
     }
     for (const Json& card : cards) {
-      const Json context = card.value("max_model_len", Json());
-      if (card.at("id") == options_.model && context.is_number_integer()) context_ = context;
+      if (card.at("id") != options_.model) continue;
+      is_listed_ = true;
+      options_.is_llama_cpp = card.value("owned_by", Json()) == "llamacpp";
+      if (const Json context = card.value("max_model_len", Json()); context.is_number_integer()) context_ = context;
     }
   } catch (const Json::exception&) {
     fail(ErrorKind::kNotFound, "{} has no list of models like OpenAI's; check --url, or name MODEL", origin());

@@ -17,6 +17,7 @@ class Client {
 
   const std::string& model() const { return options_.model; }
   const std::string& origin() const { return connection_.origin(); }
+  bool is_listed() const { return is_listed_; }
   // In tokens; 0 if the server does not say.
   int context() const { return context_; }
 
@@ -30,6 +31,7 @@ class Client {
 
   Connection connection_;
   BodyOptions options_;
+  bool is_listed_ = false;
   int context_ = 0;
 };
 

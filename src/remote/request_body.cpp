@@ -65,7 +65,7 @@ std::string with_settings(Json body, const GenerateOptions& options, const BodyO
   set_real("min_p", options.min_p);
   set_real("presence_penalty", options.presence_penalty);
   set_real("frequency_penalty", options.frequency_penalty);
-  set_real("repetition_penalty", options.repetition_penalty);
+  set_real(body_options.is_llama_cpp ? "repeat_penalty" : "repetition_penalty", options.repetition_penalty);
   if (!options.stop.empty()) body["stop"] = options.stop;
   if (!options.stop_token_ids.empty()) body["stop_token_ids"] = options.stop_token_ids;
   if (options.ignore_eos) body["ignore_eos"] = true;

@@ -12,6 +12,7 @@ namespace qwick::remote {
 struct BodyOptions {
   std::string model;
   bool asks_for_token_ids = false;  // which vLLM and qwick can give
+  bool is_llama_cpp = false;
 };
 
 std::string chat_body(std::span<const Turn> turns, const GenerateOptions& options, const BodyOptions& body_options);

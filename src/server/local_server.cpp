@@ -21,7 +21,7 @@ std::optional<LocalServer::Answer> LocalServer::post(const std::string& path, co
 
 LocalServer::Answer LocalServer::try_post(const std::string& path, const std::string& body,
                                           const std::atomic<bool>& stop) {
-  const Route* route = path.starts_with("/v1/") ? find_route(path) : nullptr;
+  const Route* route = path.starts_with("/v1/") && !path.ends_with("/render") ? find_route(path) : nullptr;
   const auto channel = std::make_shared<DirectChannel>([&stop] { return stop.load(); });
   Call call(service_, route,
             {.method = "POST", .path = path, .body = body, .peer = "-", .memory = Lease(service_.memory)}, channel, {});

@@ -45,7 +45,7 @@ class Qwick:
         process = self.start(*args, **options)
         out, err = process.communicate(input.encode() if isinstance(input, str) else input, timeout=PATIENCE)
         assert process.returncode == status, err.decode(errors="replace")
-        return subprocess.CompletedProcess(process.args, status, (out or b"").decode(), err.decode())
+        return subprocess.CompletedProcess(process.args, status, (out or b"").decode(), (err or b"").decode())
 
     def answers(self, *args: object, **options: Any) -> list[dict[str, Any]]:
         """The objects that `run --json` prints, with greedy sampling."""

@@ -111,6 +111,17 @@ def test_a_rerun_computes_only_what_was_added_or_has_failed(qwick):
     assert [content(result) for result in results] == ["Noted."] * 3
 
 
+def test_lines_that_a_power_cut_has_zeroed_are_answered_again(qwick, output):
+    lines = [line(name) for name in "abcd"]
+    run(qwick, lines)
+    whole = output.read_bytes()
+    first, third = whole.index(b"\n"), whole.index(b"\n", whole.index(b'"c"'))
+    output.write_bytes(whole[: first - 9] + bytes(99) + whole[first + 90 : third + 1] + bytes(50))
+    results, log = run(qwick, lines)
+    assert [(result["custom_id"], content(result)) for result in results] == [(name, "Noted.") for name in "abcd"]
+    assert "holds 1 of the 4" in log
+
+
 def test_an_output_that_holds_anything_else_is_left_alone(qwick, output):
     run(qwick, [line("a"), line("b")])
     write(qwick, [line("a")])
@@ -122,6 +133,8 @@ def test_an_output_that_holds_anything_else_is_left_alone(qwick, output):
         output.write_bytes(held)
         assert cause in qwick.error(*COMMAND, HYBRID, status=2)
         assert output.read_bytes() == held
+    qwick.error(*COMMAND, "./absent", "--overwrite", status=3)
+    assert output.read_bytes() == held
     assert len(run(qwick, [line("a")], "--overwrite")[0]) == 1
     assert "not the input" in qwick.error(
         "batch", HYBRID, "-i", "in.jsonl", "-o", "./in.jsonl", "--overwrite", status=2
@@ -130,8 +143,11 @@ def test_an_output_that_holds_anything_else_is_left_alone(qwick, output):
 
 @pytest.mark.parametrize("target", ["-", "/dev/stdout"])
 def test_pipes_and_the_name_that_vllm_has(qwick, target):
-    result = qwick("run-batch", "-i", "-", "-o", target, "--model", HYBRID, input=line("a", model=str(HYBRID)))
-    assert content(json.loads(result.stdout)) == "Noted."
+    with (qwick.folder / "both").open("w") as file:
+        arguments = ("run-batch", "-i", "-", "-o", target, "--model", HYBRID)
+        qwick(*arguments, input=line("a", model=str(HYBRID)), stdout=file, stderr=file)
+    result, summary = (qwick.folder / "both").read_text().splitlines()
+    assert content(json.loads(result)) == "Noted." and "1 of 1" in summary
 
 
 def test_a_full_disk_is_an_error(qwick):

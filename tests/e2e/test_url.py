@@ -44,6 +44,15 @@ def test_a_reply_is_the_one_that_a_local_model_gives(qwick, url, arguments):
         assert remote[field] == local[field]
 
 
+def test_a_lone_word_that_names_the_model_leaves_the_prompt_to_standard_input(qwick, url):
+    assert qwick("run", "--url", url, "tiny", *GREEDY, input="Ann has figs.").stdout == "Noted.\n"
+
+
+def test_a_raw_prompt_gets_the_room_that_is_left(qwick, url):
+    [answer] = qwick.answers(ledger(100), "--raw", "--ignore-eos", "--url", url)
+    assert len(answer["prompt_token_ids"]) + len(answer["token_ids"]) == 2048
+
+
 def test_chat_remembers_and_outlives_a_failed_turn(qwick, url):
     too_long = ledger(400).replace("\n", " ")
     result = qwick(
@@ -97,7 +106,9 @@ def test_bench_reports_first_token_and_throughput_at_each_concurrency(qwick, url
 
 class Other(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        self.answer(json.dumps({"data": [{"id": name} for name in self.server.models]}).encode())
+        self.answer(
+            json.dumps({"data": [{"id": name, "owned_by": "llamacpp"} for name in self.server.models]}).encode()
+        )
 
     def do_POST(self):
         self.server.request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -156,6 +167,12 @@ def test_other_servers_get_only_openais_fields_and_may_answer_in_their_own_way(q
 def test_a_reply_that_fails_is_never_a_success(qwick, other, reply, cause):
     other.reply = reply
     assert cause.lower() in qwick("run", "--url", other.url, "Hi", status=9).stderr.lower()
+
+
+def test_llama_cpp_gets_its_own_name_for_the_repetition_penalty(qwick, other):
+    other.reply = HELLO + b"data: [DONE]"
+    qwick("run", "--url", other.url, "Hi", "--repetition-penalty", 1.5)
+    assert other.request["repeat_penalty"] == 1.5
 
 
 def test_of_several_models_one_must_be_named(qwick, other):

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -26,19 +27,21 @@ void decode_plainly(ModelOptions& model) {
   model.head = Head::kFull;
 }
 
-// Last, since it rules out the options that load a model.
-void add_url_options(CLI::App& command, remote::ServerAddress& server,
-                     const std::vector<const char*>& also_local = {}) {
+// It rules out the options that load a model. CLI11's own way would say so beside each of them in the help.
+void add_url_options(CLI::App& command, remote::ServerAddress& server, const std::set<std::string>& also_local = {}) {
   const Section section(command, "Another server");
   server.api_key = environment("QWICK_API_KEY").value_or("");
-  CLI::Option* url = section.option("--url", "URL", "Use this OpenAI-compatible server, and load no model",
-                                    [&](Text text) { server.url = read_model(text); });
+  CLI::Option* url = section.option(
+      "--url", "URL", "Use this OpenAI-compatible server, and load no model", [&, also_local](Text text) {
+        server.url = read_model(text);
+        for (const CLI::Option* option : command.get_options()) {
+          if (option->count() == 0 || (option->get_group() != "Model" && !also_local.contains(option->get_name())))
+            continue;
+          fail(ErrorKind::kInvalidArgument, "{} is only for a model that runs here", option->get_name());
+        }
+      });
   section.option("--api-key", "KEY", "Its key (default: QWICK_API_KEY)", [&](Text text) { server.api_key = text; })
       ->needs(url);
-  for (CLI::Option* option : command.get_options([](CLI::Option* each) { return each->get_group() == "Model"; })) {
-    option->excludes(url);
-  }
-  for (const char* name : also_local) command.get_option(name)->excludes(url);
 }
 
 void describe(CLI::App& command, ChatArguments& chat) {

@@ -80,6 +80,7 @@ def test_failures_name_their_cause(qwick, serve, url):
     assert qwick("run", "--url", locked, "Ann has figs.", *GREEDY, env={"QWICK_API_KEY": "secret"}).stdout == "Noted.\n"
     assert '"tiny"' in qwick.error("run", "other", "Hi", "--url", url, status=3)
     assert "--quant" in qwick.error("run", "Hi", "--url", url, "--quant", "q8", status=2)
+    assert "--threads" in qwick.error("bench", "-t", 2, "--url", url, status=2)
     assert "--url" in qwick.error("run", "Hi", "--url", "ftp://127.0.0.1", status=2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -63,7 +63,8 @@ def with_includes(source: Path) -> set[Path]:
 
 def sources_of(build: Path) -> set[Path]:
     compiled = {Path(entry["file"]).resolve() for entry in json.loads((build / "compile_commands.json").read_bytes())}
-    return {path for path in compiled if not path.is_relative_to(build)}
+    # Neither generated code nor nanobind's is ours to mend.
+    return {path for path in compiled if not path.is_relative_to(build) and "site-packages" not in path.parts}
 
 
 def choose_sources(sources: list[Path], everything: bool) -> list[Path]:

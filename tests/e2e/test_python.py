@@ -270,7 +270,8 @@ except KeyboardInterrupt:
 
 def test_ctrl_c_stops_the_work_and_leaves_the_model_usable(venv, slow_model, qwick):
     qwick.binary = venv / "bin/python"
-    process = qwick.start("-c", CTRL_C, slow_model[0])
+    # Tests that a shell runs in the background would hand down an ignored SIGINT.
+    process = qwick.start("-c", CTRL_C, slow_model[0], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     shown = b""
     while b"0/3" not in shown:
         assert (piece := os.read(process.stderr.fileno(), 4096)), shown

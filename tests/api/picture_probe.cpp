@@ -1,14 +1,18 @@
 // picture_probe MODEL bf16|q8 PICTURE PICTURE > FLOATS: the logits at the end of a question about two pictures.
+// Like the other probes, it rounds inputs to BF16 only if QWICK_ISA asks for such kernels.
 
+#include <cstdlib>
 #include <iostream>
 
 #include "api/picture_question.h"
+#include "support/kernels.h"
 #include "support/probe.h"
 
 namespace qwick::test {
 namespace {
 
 void run(const std::vector<std::string>& arguments) {
+  setenv("QWICK_ISA", std::string(precise_kernels().name).c_str(), /*overwrite=*/0);
   Model model({.model = arguments.at(1),
                .quantization = arguments.at(2) == "q8" ? Quantization::kQ8 : Quantization::kBf16,
                .backend = "cpu"});

@@ -17,6 +17,13 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
+# pip would start more compilers than a small board has memory for.
+if(SKBUILD AND NOT DEFINED ENV{CMAKE_BUILD_PARALLEL_LEVEL})
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/count-jobs OUTPUT_VARIABLE jobs OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set_property(GLOBAL PROPERTY JOB_POOLS compilers=${jobs})
+  set(CMAKE_JOB_POOL_COMPILE compilers)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)

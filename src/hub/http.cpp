@@ -155,10 +155,10 @@ HttpResponse HttpClient::get_once(const std::string& url, std::uint64_t offset, 
   return perform(url, {}, receive);
 }
 
-HttpResponse HttpClient::post_json(const std::string& url, std::string_view body, const Receiver& receive) {
+HttpResponse HttpClient::post_json(const std::string& url, const std::string& body, const Receiver& receive) {
   curl_easy_setopt(curl_.get(), CURLOPT_RANGE, nullptr);
   curl_easy_setopt(curl_.get(), CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
-  curl_easy_setopt(curl_.get(), CURLOPT_POSTFIELDS, body.data());
+  curl_easy_setopt(curl_.get(), CURLOPT_POSTFIELDS, body.c_str());
   // Otherwise a long body waits up to a second for a "100 Continue" that not every server sends.
   return perform(url, {"Content-Type: application/json", "Expect:"}, receive);
 }

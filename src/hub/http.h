@@ -52,7 +52,7 @@ class HttpClient {
   // Follows none.
   HttpResponse get_once(const std::string& url, std::uint64_t offset, const Receiver& receive);
   // Nor does this.
-  HttpResponse post_json(const std::string& url, std::string_view body, const Receiver& receive);
+  HttpResponse post_json(const std::string& url, const std::string& body, const Receiver& receive);
 
  private:
   HttpResponse perform(const std::string& url, std::vector<std::string> header_lines, const Receiver& receive);

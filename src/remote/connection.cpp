@@ -76,7 +76,7 @@ std::string Connection::get(std::string_view route) {
   return body;
 }
 
-bool Connection::post(std::string_view route, std::string_view body, const std::atomic<bool>* cancel,
+bool Connection::post(std::string_view route, const std::string& body, const std::atomic<bool>* cancel,
                       const Receiver& receive) {
   cancel_ = cancel;
   http_->set_patience(kPatienceWithReplies);

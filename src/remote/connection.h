@@ -28,7 +28,7 @@ class Connection {
 
   std::string get(std::string_view route);
   // Returns false if it ended because `cancel`, which may be null, was set.
-  bool post(std::string_view route, std::string_view body, const std::atomic<bool>* cancel, const Receiver& receive);
+  bool post(std::string_view route, const std::string& body, const std::atomic<bool>* cancel, const Receiver& receive);
 
  private:
   std::string base_url_;

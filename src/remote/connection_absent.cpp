@@ -14,7 +14,7 @@ Connection::Connection(const ServerAddress& /*address*/) { refuse(); }
 
 std::string Connection::get(std::string_view /*route*/) { refuse(); }
 
-bool Connection::post(std::string_view /*route*/, std::string_view /*body*/, const std::atomic<bool>* /*cancel*/,
+bool Connection::post(std::string_view /*route*/, const std::string& /*body*/, const std::atomic<bool>* /*cancel*/,
                       const Receiver& /*receive*/) {
   refuse();
 }

@@ -16,7 +16,7 @@ const Json& member(const Json& object, const char* name) {
 }
 
 template <class T>
-T member_or(const Json& object, const char* name, T otherwise) {
+T member_or(const Json& object, const char* name, const T& otherwise) {
   const Json& value = member(object, name);
   return value.is_null() ? otherwise : value.get<T>();
 }

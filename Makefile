@@ -27,10 +27,10 @@ TYPED_PYTHON = $(shell find examples python scripts $(wildcard benchmarks tests/
 
 export QWICK_BUILD_DIR := $(abspath $(BUILD))
 # These tests expect the bits of the CPU. `make gpu-pack` has those for a card.
-test test-full: export CUDA_VISIBLE_DEVICES :=
+test test-slow test-full: export CUDA_VISIBLE_DEVICES :=
 
-.PHONY: all chat test test-sanitized test-arm test-threads test-full test-real fuzz gpu-pack deb lint lint-arm check format \
-  clean
+.PHONY: all chat test test-sanitized test-arm test-threads test-slow test-full test-real fuzz gpu-pack deb lint \
+  lint-arm check format clean
 .NOTPARALLEL:
 
 all:
@@ -72,8 +72,12 @@ test-threads:
 	QWICK_BUILD_DIR=$(abspath $(THREADED)) $(FIXED_LAYOUT) $(VENV)/bin/pytest tests/e2e/test_serve_mix.py
 
 test-full: TIDY_OPTIONS := --all
-test-full: check test-sanitized test-threads
+test-full: check test-sanitized test-threads test-slow
+
+test-slow:
+	@scripts/install-packages build grpc python test
 	@scripts/make-venv $(FULL_VENV) tests/requirements.txt tests/requirements-full.txt
+	scripts/build $(BUILD) all $(TEST_OPTIONS)
 	$(FULL_VENV)/bin/pytest tests/full
 
 test-real:

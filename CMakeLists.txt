@@ -44,10 +44,13 @@ if(SKBUILD)
 else()
   include(cmake/Install.cmake)
 endif()
-# `make lint` names a Python with nanobind, so that clang-tidy learns how the bindings are compiled.
+# `make lint` names a Python with nanobind, so that clang-tidy learns how the bindings and examples are compiled.
 if(NOT SKBUILD AND EXISTS "${QWICK_LINT_PYTHON}")
   set(Python_EXECUTABLE ${QWICK_LINT_PYTHON})
   add_subdirectory(python EXCLUDE_FROM_ALL)
+  file(GLOB examples examples/*.cpp)
+  add_library(qwick_examples OBJECT EXCLUDE_FROM_ALL ${examples})
+  target_link_libraries(qwick_examples PRIVATE qwick::qwick)
 endif()
 
 if(QWICK_BUILD_TESTS)

@@ -28,6 +28,8 @@ TYPED_PYTHON = $(shell find examples python scripts $(wildcard benchmarks tests/
 export QWICK_BUILD_DIR := $(abspath $(BUILD))
 # These tests expect the bits of the CPU. `make gpu-pack` has those for a card.
 test test-slow test-full: export CUDA_VISIBLE_DEVICES :=
+# ccache would make the system root's path relative, and CMake would then put its headers before the compiler's own.
+test-arm: export CCACHE_BASEDIR :=
 
 .PHONY: all chat test test-sanitized test-arm test-threads test-slow test-full test-real fuzz gpu-pack deb lint \
   lint-arm check format clean

@@ -22,6 +22,7 @@ ARM_OPTIONS := $(TEST_OPTIONS) -DQWICK_HUB=OFF -DQWICK_SERVER=OFF -DCMAKE_SYSROO
 # An ARM machine builds, tests and lints its kernels without any of this.
 CROSS := $(filter x86_64,$(shell uname -m))
 CTEST := ctest --output-on-failure --no-tests=error --test-dir
+DENO := env --chdir=web DENO_NO_UPDATE_CHECK=1 $(abspath $(VENV))/bin/deno
 CXX_FILES = $(shell find examples include python src tests $(wildcard benchmarks) -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
 TYPED_PYTHON = $(shell find examples python scripts $(wildcard benchmarks tests/generators) -name '*.py' -o -name '*.pyi')
 
@@ -46,7 +47,7 @@ chat:
 	@exec $(BUILD)/qwick chat $(if $(MODEL),"$(MODEL)")
 
 test:
-	@scripts/install-packages build grpc python deb test
+	@scripts/install-packages build grpc python deb test browser
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	scripts/build $(BUILD) all $(TEST_OPTIONS)
 	$(CTEST) $(BUILD)
@@ -110,6 +111,7 @@ lint:
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy $(TYPED_PYTHON)
+	$(DENO) fmt --check && $(DENO) lint && $(DENO) check scripts
 	scripts/build $(BUILD) "lint_cuda qwick_grpc" $(TEST_OPTIONS) -DQWICK_EMULATE_CUDA=ON \
 	  -DQWICK_LINT_PYTHON=$(abspath $(VENV))/bin/python
 	$(VENV)/bin/python scripts/tidy.py $(BUILD) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
@@ -125,6 +127,7 @@ format:
 	@clang-format-19 -i $(CXX_FILES)
 	$(VENV)/bin/ruff check --select I --fix
 	$(VENV)/bin/ruff format
+	$(DENO) fmt
 
 clean:
 	rm -rf $(BUILD)

@@ -176,6 +176,8 @@ class QWICK_API Generation {
   bool done() const;
   // The prompt's ids are there from the start, and what concerns its computation from the first chunk on.
   const Reply& reply() const;
+  // How many of the prompt's tokens are computed or came from the cache, by now. Empty while the request is queued.
+  std::optional<int> prompt_progress() const;
 
  private:
   friend class Model;

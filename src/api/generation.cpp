@@ -124,6 +124,7 @@ Generation::~Generation() = default;
 std::optional<Chunk> Generation::next(std::chrono::milliseconds patience) { return reader_->next(patience); }
 bool Generation::done() const { return reader_->done(); }
 const Reply& Generation::reply() const { return reader_->reply(); }
+std::optional<int> Generation::prompt_progress() const { return reader_->prompt_progress(); }
 
 Reply read_to_end(Generation generation, const std::function<void(const Delta&)>& on_delta) {
   while (!generation.done()) {

@@ -31,6 +31,7 @@ class Generation::Reader {
   std::optional<Chunk> next(std::chrono::milliseconds patience);
   bool done() const { return done_; }
   const Reply& reply() const { return reply_; }
+  std::optional<int> prompt_progress() const { return stream_->progress(); }
 
  private:
   bool is_cancelled() const { return cancel_ != nullptr && *cancel_; }

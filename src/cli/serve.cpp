@@ -44,7 +44,7 @@ int execute(const ServeArguments& arguments) {
   server::ServerOptions options = complete_options(arguments);
   std::optional<Model> model;  // outlives the server, and saves its cache last of all
   server::Server server(options);
-  log_notice(fmt::format("listening on {}, and loading the model", server.url()));
+  log_notice(fmt::format("listening on {} (open it in a browser to chat), and loading the model", server.url()));
 
   options.model.reserved_bytes = server.reserved_bytes();
   model = load_model(options.model);

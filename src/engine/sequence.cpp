@@ -258,6 +258,7 @@ bool Sequence::commit() {
   most_computed_ = std::max(most_computed_, lease_.length);
   if (!was_decoding) {
     (request_.max_tokens == 0 ? statistics_.read_ahead_tokens : statistics_.prefilled_tokens) += rows;
+    if (stream_) stream_->note_progress(std::min(most_computed_, prompt_length()));
     // Pages alone can be shared as soon as they are written.
     const bool shareable = !cache_.has_recurrent_state() || std::ranges::binary_search(snapshots_, lease_.length);
     if (request_.use_cache && shareable) cache_.remember(lease_, tokens_);

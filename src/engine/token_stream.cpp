@@ -13,6 +13,12 @@ TokenStream::TokenStream(int max_tokens, std::function<void()> on_ready) : on_re
 void TokenStream::begin(const Start& start) {
   const std::lock_guard lock(mutex_);
   start_ = start;
+  progress_ = start.cached_tokens;
+}
+
+void TokenStream::note_progress(int prompt_tokens) {
+  const std::lock_guard lock(mutex_);
+  progress_ = prompt_tokens;
 }
 
 void TokenStream::push(Token token, Event::End end, const TokenLogprobs* logprobs, const DraftCounts& drafts) {
@@ -50,6 +56,11 @@ const TokenStream::Event* TokenStream::next(std::chrono::milliseconds patience) 
 std::optional<TokenStream::Start> TokenStream::start() const {
   const std::lock_guard lock(mutex_);
   return start_;
+}
+
+std::optional<int> TokenStream::progress() const {
+  const std::lock_guard lock(mutex_);
+  return progress_;
 }
 
 void TokenStream::detach() {

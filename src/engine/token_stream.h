@@ -44,6 +44,7 @@ class TokenStream {
 
   // For the engine.
   void begin(const Start& start);
+  void note_progress(int prompt_tokens);
   void push(Token token, Event::End end, const TokenLogprobs* logprobs, const DraftCounts& drafts);
   void fail(std::exception_ptr failure);
   bool cancelled() const { return cancelled_; }
@@ -51,6 +52,7 @@ class TokenStream {
   // For the reader. Returns null if no token came in time, and rethrows the engine's failure.
   const Event* next(std::chrono::milliseconds patience);
   std::optional<Start> start() const;
+  std::optional<int> progress() const;
   void cancel() { cancelled_ = true; }
   // Once this returns, on_ready is not running and will not run again.
   void detach();
@@ -65,6 +67,7 @@ class TokenStream {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<Start> start_;
+  std::optional<int> progress_;
   std::vector<Event> events_;  // never moves, since it is reserved in full
   std::deque<TokenLogprobs> logprobs_;
   size_t read_ = 0;

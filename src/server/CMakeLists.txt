@@ -1,5 +1,9 @@
 find_package(Boost 1.74 CONFIG REQUIRED)
 
+include(${PROJECT_SOURCE_DIR}/cmake/ChatPage.cmake)
+set(page_files ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
+qwick_embed_chat_page(${page_files})
+
 set(hot_sources data_url.cpp json/json_text.cpp)
 set(cold_sources
   access.cpp blocks.cpp call.cpp choices.cpp conversation.cpp defaults.cpp dispatcher.cpp local_server.cpp
@@ -10,9 +14,9 @@ set(cold_sources
   ollama/models.cpp ollama/replies.cpp ollama/request.cpp
   openai/chat.cpp openai/completions.cpp openai/conversation.cpp openai/envelope.cpp openai/error_body.cpp
   openai/logprobs.cpp openai/models.cpp openai/other_fields.cpp openai/settings.cpp openai/tokenize.cpp openai/tools.cpp
-  responses/request.cpp responses/routes.cpp rpc/gateway.cpp simple/routes.cpp simple/sessions.cpp)
+  page/routes.cpp responses/request.cpp responses/routes.cpp rpc/gateway.cpp simple/routes.cpp simple/sessions.cpp)
 
-qwick_library(server SOURCES ${hot_sources} ${cold_sources} LINKS qwick_api)
+qwick_library(server SOURCES ${hot_sources} ${cold_sources} ${page_files} LINKS qwick_api)
 target_link_libraries(qwick_server PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 target_compile_definitions(qwick_server PRIVATE BOOST_ASIO_NO_DEPRECATED)
 # Only the hot ones go through every byte. Optimising the rest would double the time that the server takes to build.

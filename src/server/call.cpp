@@ -1,5 +1,6 @@
 #include "server/call.h"
 
+#include <algorithm>
 #include <new>
 #include <utility>
 
@@ -86,9 +87,10 @@ void Call::throw_if_ended() const {
   if (service_.phase == Service::Phase::kStopping) throw Refusal(503, "shutting_down", "the server is shutting down");
 }
 
-void Call::wait() {
+void Call::wait(Clock::time_point deadline) {
   const std::chrono::milliseconds interval = service_.options.keep_alive_interval;
-  wakeup()->wait_until(last_write_ ? *last_write_ + interval : Clock::now() + channel_->poll_interval());
+  wakeup()->wait_until(
+      std::min(deadline, last_write_ ? *last_write_ + interval : Clock::now() + channel_->poll_interval()));
   throw_if_ended();
   keep_alive();
 }

@@ -31,6 +31,7 @@ class Call {
   Service& service() const { return service_; }
   Model& model() const { return *service_.model; }
   const std::string& path() const { return request_.path; }
+  std::optional<std::string_view> header(std::string_view name) const { return request_.header(name); }
   RequestRecord& record() { return record_; }
   const std::shared_ptr<Wakeup>& wakeup() const { return channel_->wakeup(); }
 
@@ -68,8 +69,8 @@ class Call {
   void begin_preparation(std::uint64_t bytes);
 
   void throw_if_ended() const;
-  // Until something signals wakeup(). Keeps an open stream alive meanwhile.
-  void wait();
+  // Until something signals wakeup(), or the deadline. Keeps an open stream alive meanwhile.
+  void wait(Clock::time_point deadline = Clock::time_point::max());
 
   // A route either replies,
   void reply(JsonText body, int status = 200);

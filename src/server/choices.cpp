@@ -16,6 +16,8 @@ constexpr size_t kSchemaCharacterBytes = 6;
 constexpr size_t kLogprobBytes = 16;
 constexpr size_t kLogprobInJsonBytes = 192;
 
+constexpr std::chrono::milliseconds kProgressInterval{100};
+
 size_t bytes_for_options(const GenerateOptions& options) {
   size_t bytes = kBiasBytes * options.logit_bias.size() + kPromptTokenBytes * options.stop_token_ids.size();
   for (const std::string& stop : options.stop) bytes += kStopCharacterBytes * stop.size();
@@ -73,7 +75,7 @@ void Choices::start(GenerateOptions& options, int count, size_t kept_bytes,
 
 std::optional<Choices::Piece> Choices::next() {
   call_.end_preparation();
-  for (call_.throw_if_ended();; call_.wait()) {
+  for (call_.throw_if_ended();; wait()) {
     bool all_done = true;
     for (size_t tried = 0; tried < choices_.size(); ++tried) {
       const size_t index = turn_++ % choices_.size();
@@ -91,7 +93,29 @@ void Choices::wait_for_all() {
   while (next()) continue;
 }
 
+void Choices::wait() {
+  if (!on_progress_) return call_.wait();
+  report_progress();
+  call_.wait(Clock::now() + kProgressInterval);
+}
+
+void Choices::report_progress() {
+  const Generation& generation = choices_.front().generation;
+  const std::optional<int> read = generation.prompt_progress();
+  const Timings& timings = generation.reply().timings;
+  // The reply learns of its start only in the generation's next(), which may have come just before.
+  if (!read || timings.queue_seconds == 0 || std::exchange(reported_tokens_, read) == read) return;
+  on_progress_({.prompt_tokens = generation.reply().prompt_token_ids.size(),
+                .cached_tokens = timings.cached_tokens,
+                .read_tokens = *read,
+                .seconds = seconds_between(created_, Clock::now()) - timings.queue_seconds});
+}
+
 Choices::Piece Choices::take(size_t index, Chunk chunk) {
+  if (on_progress_ && index == 0) {
+    report_progress();
+    on_progress_ = nullptr;
+  }
   Choice& choice = choices_[index];
   const Reply& so_far = reply(index);
   const Clock::time_point now = Clock::now();

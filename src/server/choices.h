@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "qwick/model.h"
@@ -22,6 +23,13 @@ class Choices {
     bool is_last = false;
   };
 
+  struct Progress {
+    size_t prompt_tokens = 0;
+    int cached_tokens = 0;
+    int read_tokens = 0;  // with the cached ones
+    double seconds = 0;   // since it left the queue
+  };
+
   Choices(Call& call, Delivery delivery) : call_(call), delivery_(delivery) {}
   Choices(const Choices&) = delete;
   Choices& operator=(const Choices&) = delete;
@@ -30,6 +38,9 @@ class Choices {
   // Each adds `count` choices, with seeds that follow one another.
   void start_chat(std::span<const Message> messages, GenerateOptions options, int count = 1);
   void start_completion(std::span<const Token> prompt, GenerateOptions options, int count = 1);
+
+  // Has next() say how far the first choice's prompt has got, until that choice has a token.
+  void follow_prompt(std::function<void(const Progress&)> handler) { on_progress_ = std::move(handler); }
 
   // Waits for any choice to advance. Empty once all are done.
   std::optional<Piece> next();
@@ -47,6 +58,8 @@ class Choices {
   };
 
   void start(GenerateOptions& options, int count, size_t kept_bytes, const std::function<Generation()>& start_one);
+  void wait();
+  void report_progress();
   Piece take(size_t index, Chunk chunk);
 
   Call& call_;
@@ -54,6 +67,9 @@ class Choices {
   std::vector<Choice> choices_;
   size_t turn_ = 0;
   size_t json_bytes_ = 0;  // what writing the whole response will take
+  const Clock::time_point created_ = Clock::now();
+  std::function<void(const Progress&)> on_progress_;
+  std::optional<int> reported_tokens_;
 };
 
 }  // namespace qwick::server

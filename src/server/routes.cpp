@@ -4,6 +4,7 @@
 #include "server/monitor/routes.h"
 #include "server/ollama/routes.h"
 #include "server/openai/routes.h"
+#include "server/page/routes.h"
 #include "server/responses/routes.h"
 #include "server/simple/routes.h"
 
@@ -15,7 +16,14 @@ constexpr Route render_route(std::string_view path, void (*answer)(Call&), std::
   return {"POST", path, answer, openai::error_body, prompt_field, /*is_public=*/false, /*is_polled=*/true};
 }
 
+// They hold nothing of the server's, and it is the page that asks for the key.
+constexpr Route page_route(std::string_view path) {
+  return {"GET", path, page::send_file, openai::error_body, "", /*is_public=*/true, /*is_polled=*/true};
+}
+
 constexpr Route kRoutes[] = {
+    page_route("/"),
+    page_route("/web/*"),
     {.method = "GET",
      .path = "/health",
      .answer = report_health,
@@ -56,7 +64,7 @@ bool matches(std::string_view pattern, std::string_view path) {
 }  // namespace
 
 const Route* find_route(std::string_view path) {
-  if (path.ends_with('/')) path.remove_suffix(1);
+  if (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
   for (const Route& route : kRoutes) {
     if (matches(route.path, path)) return &route;
   }

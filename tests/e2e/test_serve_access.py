@@ -35,7 +35,7 @@ def test_a_wider_bind_needs_a_key(qwick: Qwick, host: str) -> None:
 
 
 @pytest.mark.parametrize("from_environment", [False, True])
-def test_every_route_but_health_needs_the_key(serve: Serve, from_environment: bool) -> None:
+def test_every_route_of_the_api_but_health_needs_the_key(serve: Serve, from_environment: bool) -> None:
     options = [] if from_environment else ["--api-key", "another", "--api-key", KEY]
     env = {"QWICK_API_KEY": KEY if from_environment else "overridden"}
     server = serve(HYBRID, "--served-model-name", "tiny", "--verbose", *options, env=env, key=KEY)

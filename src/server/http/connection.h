@@ -163,10 +163,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void write_from(size_t offset) {
     start_timer();
-    socket_.async_write_some(asio::buffer(output_.bytes) + offset,
-                             [self = shared_from_this(), offset](ErrorCode error, size_t bytes) {
+    const size_t own = output_.bytes.size();
+    const std::string_view rest =
+        offset < own ? std::string_view(output_.bytes).substr(offset) : output_.static_bytes.substr(offset - own);
+    const size_t total = own + output_.static_bytes.size();
+    socket_.async_write_some(asio::buffer(rest.data(), rest.size()),
+                             [self = shared_from_this(), offset, total](ErrorCode error, size_t bytes) {
                                if (error || self->state_ == State::kClosed) return self->close();
-                               if (offset + bytes < self->output_.bytes.size()) return self->write_from(offset + bytes);
+                               if (offset + bytes < total) return self->write_from(offset + bytes);
                                self->on_written();
                              });
   }

@@ -15,6 +15,7 @@ std::string_view reason_phrase(int status) {
   static constexpr std::pair<int, std::string_view> kPhrases[] = {
       {200, "OK"},
       {204, "No Content"},
+      {304, "Not Modified"},
       {400, "Bad Request"},
       {401, "Unauthorized"},
       {403, "Forbidden"},
@@ -50,9 +51,13 @@ Responder::Responder(Framing framing, Budget& memory, std::function<void()> on_o
 
 void Responder::send(const Response& response) {
   const std::lock_guard lock(mutex_);
-  const std::string length = response.status == 204 ? "" : fmt::format("Content-Length: {}\r\n", response.body.size());
-  queue(format_head(response, length));
-  if (framing_.has_body) queue(response.body);
+  const size_t length = response.body.size() + response.static_body.size();
+  const bool has_length = response.status != 204 && response.status != 304;
+  queue(format_head(response, has_length ? fmt::format("Content-Length: {}\r\n", length) : ""));
+  if (framing_.has_body) {
+    queue(response.body);
+    static_body_ = response.static_body;
+  }
   complete_ = true;
 }
 
@@ -82,7 +87,8 @@ bool Responder::is_backed_up() const {
 Responder::Output Responder::take() {
   const std::lock_guard lock(mutex_);
   if (unsent_.size() > kBacklogBytes) wakeup()->signal();
-  return {std::exchange(unsent_, {}), std::exchange(memory_, Lease(budget_)), complete_, framing_.keep_alive};
+  return {std::exchange(unsent_, {}), std::exchange(memory_, Lease(budget_)), complete_, framing_.keep_alive,
+          std::exchange(static_body_, {})};
 }
 
 bool Responder::is_complete() const {

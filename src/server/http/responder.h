@@ -21,6 +21,7 @@ class Responder final : public Channel {
     Lease memory;
     bool is_last = false;
     bool keep_alive = false;
+    std::string_view static_bytes;  // which follow the others
   };
 
   // `on_output` says that take() has something. It runs under a lock, so it must only pass the word on.
@@ -50,6 +51,7 @@ class Responder final : public Channel {
   mutable std::mutex mutex_;
   Framing framing_;
   std::string unsent_;
+  std::string_view static_body_;
   Lease memory_;
   bool complete_ = false;
 };

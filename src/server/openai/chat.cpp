@@ -73,7 +73,7 @@ class ChatWriter {
       add_ending(choice, reply);
       list.push(choice);
     }
-    envelope_.reply(list, about_prompt(choices.reply(0)));
+    envelope_.reply(list, about_prompt(choices.reply(0)).merge(envelope_.timings_of(choices.reply(0))));
   }
 
   void stream(Choices& choices) {
@@ -84,6 +84,7 @@ class ChatWriter {
               {{"index", i}, {"delta", opening_message("")}, {"logprobs", nullptr}, {"finish_reason", nullptr}}),
           i == 0 ? about_prompt(choices.reply(0)) : JsonText::object());
     }
+    envelope_.follow_prompt(choices, JsonText::object({{"delta", JsonText::object()}}));
     while (const std::optional<Choices::Piece> piece = choices.next()) send(*piece, choices.reply(piece->index));
     envelope_.end_stream();
   }
@@ -101,7 +102,7 @@ class ChatWriter {
     JsonText choice = JsonText::object({{"index", piece.index}, {"delta", delta}});
     add_tokens(choice, piece.chunk.token_ids, piece.chunk.logprobs);
     if (piece.is_last) add_ending(choice, reply);
-    envelope_.send_chunk(piece.is_last ? choice : choice.add("finish_reason", nullptr));
+    envelope_.send_chunk(piece.is_last ? choice : choice.add("finish_reason", nullptr), envelope_.timings_of(reply));
   }
 
   // vLLM's echo repeats the last message if that is the assistant's.

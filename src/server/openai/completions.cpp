@@ -80,12 +80,15 @@ class TextWriter {
       const Chunk all = {{.text = reply.text}, reply.token_ids, reply.logprobs};
       list.push(to_choice({.index = i, .chunk = all, .is_first = true, .is_last = true}));
     }
-    envelope_.reply(list);
+    envelope_.reply(list, envelope_.timings_of(choices_.reply(0)));
   }
 
   void stream() {
     call_.open_stream();
-    while (const std::optional<Choices::Piece> piece = next()) envelope_.send_chunk(to_choice(*piece));
+    envelope_.follow_prompt(choices_, JsonText::object({{"text", ""}}));
+    while (const std::optional<Choices::Piece> piece = next()) {
+      envelope_.send_chunk(to_choice(*piece), envelope_.timings_of(choices_.reply(piece->index)));
+    }
     envelope_.end_stream();
   }
 

@@ -1,11 +1,17 @@
 #include "server/openai/envelope.h"
 
+#include <cmath>
 #include <ctime>
 #include <utility>
 
 #include "base/fmt.h"
 
 namespace qwick::server::openai {
+namespace {
+
+double rate(std::ptrdiff_t tokens, double seconds) { return seconds > 0 ? tokens / seconds : 0; }
+
+}  // namespace
 
 Envelope::Envelope(Call& call, const Settings& settings, std::string_view id_prefix, std::string_view object)
     : call_(call),
@@ -28,6 +34,35 @@ void Envelope::send_chunk(const JsonText& choice, const JsonText& more) {
 void Envelope::end_stream() {
   if (settings_.usage_at_end) call_.send_event(wrap(JsonText::array()).add("usage", usage()).str());
   call_.send_event("[DONE]");
+}
+
+void Envelope::follow_prompt(Choices& choices, JsonText empty_choice) {
+  if (!settings_.returns_progress) return;
+  empty_choice.add("index", 0).add("logprobs", nullptr).add("finish_reason", nullptr);
+  choices.follow_prompt([this, choice = std::move(empty_choice)](const Choices::Progress& progress) {
+    const JsonText fields = JsonText::object({{"total", progress.prompt_tokens},
+                                              {"cache", progress.cached_tokens},
+                                              {"processed", progress.read_tokens},
+                                              {"time_ms", std::llround(1000 * progress.seconds)}});
+    send_chunk(choice, JsonText::object({{"prompt_progress", fields}}));
+  });
+}
+
+JsonText Envelope::timings_of(const Reply& reply) const {
+  if (!settings_.returns_timings) return JsonText::object();
+  const Timings& timings = reply.timings;
+  const auto computed = std::ssize(reply.prompt_token_ids) - timings.cached_tokens;
+  const auto generated = std::ssize(reply.token_ids);
+  const double prefill_seconds = timings.prefill_seconds - timings.queue_seconds;
+  const JsonText fields = JsonText::object({{"cache_n", timings.cached_tokens},
+                                            {"prompt_n", computed},
+                                            {"prompt_ms", 1000 * prefill_seconds},
+                                            {"prompt_per_second", rate(computed, prefill_seconds)},
+                                            {"predicted_n", generated},
+                                            {"predicted_ms", 1000 * timings.decode_seconds},
+                                            // The first token is the prefill's work.
+                                            {"predicted_per_second", rate(generated - 1, timings.decode_seconds)}});
+  return JsonText::object({{"timings", fields}});
 }
 
 JsonText Envelope::wrap(const JsonText& choices) const { return std::move(JsonText(head_).add("choices", choices)); }

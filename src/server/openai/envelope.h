@@ -17,6 +17,10 @@ class Envelope {
   void send_chunk(const JsonText& choice, const JsonText& more = JsonText::object());
   void end_stream();
 
+  // These two do nothing unless the request asked. The progress comes in chunks with the `empty_choice`.
+  void follow_prompt(Choices& choices, JsonText empty_choice);
+  JsonText timings_of(const Reply& reply) const;
+
  private:
   JsonText wrap(const JsonText& choices) const;
   JsonText usage() const;

@@ -10,6 +10,13 @@
 namespace qwick::server::openai {
 namespace {
 
+const char* thinking_of(const Service& service) {
+  const ModelInfo& info = service.model->info();
+  if (!info.can_think) return "never";
+  if (info.always_thinks) return "always";
+  return service.options.generation.think.value_or(info.thinks_by_default) ? "on" : "off";
+}
+
 JsonText model_card(const Service& service, std::string_view name) {
   const ModelInfo& info = service.model->info();
   return JsonText::object({{"id", name},
@@ -18,7 +25,10 @@ JsonText model_card(const Service& service, std::string_view name) {
                            {"owned_by", "qwick"},
                            {"root", info.name},
                            {"parent", nullptr},
-                           {"max_model_len", info.context}});
+                           {"max_model_len", info.context},
+                           {"thinking", thinking_of(service)},
+                           {"max_pixels", info.max_pixels},
+                           {"max_body_size", service.shares.body_bytes}});
 }
 
 }  // namespace

@@ -19,6 +19,8 @@ struct Settings {
   bool stream = false;
   bool usage_at_end = false;  // of a stream
   bool usage_throughout = false;
+  bool returns_progress = false;  // of a stream's prompt
+  bool returns_timings = false;
   bool returns_token_ids = false;
   bool returns_prompt_logprobs = false;
   bool names_tokens_by_id = false;

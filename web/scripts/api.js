@@ -1,0 +1,110 @@
+// The server's public routes. Whatever fails here throws a Trouble.
+import { Trouble } from "./notices.js";
+import { readSetting } from "./settings.js";
+
+/**
+ * @typedef {object} ModelCard
+ * @property {string} id
+ * @property {"never" | "off" | "on" | "always"} thinking
+ * @property {number} max_pixels
+ * @property {number} max_body_size
+ *
+ * @typedef {object} Timings
+ * @property {number} cache_n
+ * @property {number} prompt_n
+ * @property {number} prompt_per_second
+ * @property {number} predicted_per_second
+ *
+ * @typedef {{processed: number, total: number}} Progress
+ * @typedef {{code?: string, message?: string}} ErrorBody
+ *
+ * @typedef {object} Chunk
+ * @property {{delta: {content?: string, reasoning?: string}, finish_reason: string | null}[]} choices
+ * @property {Timings} [timings]
+ * @property {Progress} [prompt_progress]
+ * @property {ErrorBody} [error]
+ */
+
+// The server writes to a stream at least every ten seconds. A network that has gone may never say so.
+const SILENCE_MS = 45_000;
+
+/**
+ * @param {number} status
+ * @param {ErrorBody} error
+ */
+function toTrouble(status, { code, message = `HTTP ${status}` }) {
+  if (status === 401) return new Trouble("needsKey");
+  if (code === "model_loading") return new Trouble("loading");
+  if (code === "context_length_exceeded") return new Trouble("tooLong", { detail: message });
+  if (status === 413) return new Trouble("tooLarge", { detail: message });
+  if (status === 429) return new Trouble("busy", { detail: message });
+  return new Trouble(status === 502 || status === 504 ? "unreachable" : "refused", { detail: message });
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} options
+ */
+async function call(path, options) {
+  // Not Authorization, which a proxy's own login may be using.
+  const headers = { "Content-Type": "application/json", "X-Api-Key": readSetting("key").trim() };
+  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch(() => {
+    throw new Trouble("unreachable");
+  });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => null);
+  throw toTrouble(response.status, body?.error ?? {});
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @returns {Promise<ModelCard>}
+ */
+export async function fetchModel(signal = AbortSignal.timeout(SILENCE_MS)) {
+  return (await (await call("v1/models", { signal })).json()).data[0];
+}
+
+/** @returns {Promise<Record<string, number>>} the last sample of each name */
+export async function fetchMetrics() {
+  const text = await (await call("metrics", { signal: AbortSignal.timeout(SILENCE_MS) })).text();
+  return Object.fromEntries([...text.matchAll(/^([\w:]+)\{.*\} (\S+)$/gm)].map(([, name, value]) => [name, +value]));
+}
+
+/**
+ * @param {ReadableStream<Uint8Array>} stream
+ * @returns {AsyncGenerator<Chunk>}
+ */
+async function* readChunks(stream) {
+  const reader = stream.getReader();
+  const decoder = new TextDecoder();
+  let unfinished = "";
+  while (true) {
+    const watchdog = setTimeout(() => reader.cancel(), SILENCE_MS);
+    const { value } = await reader.read().catch(() => ({ value: undefined }));
+    clearTimeout(watchdog);
+    if (!value) throw new Trouble("lost");
+    const lines = (unfinished + decoder.decode(value, { stream: true })).split("\n");
+    unfinished = lines.pop() ?? "";
+    for (const line of lines) {
+      if (!line.startsWith("data: ")) continue;
+      if (line === "data: [DONE]") return;
+      /** @type {Chunk} */
+      const chunk = JSON.parse(line.slice("data: ".length));
+      if (chunk.error) throw new Trouble("failed", { detail: chunk.error.message });
+      yield chunk;
+    }
+  }
+}
+
+/**
+ * Settles once the server has taken or refused the request.
+ * @param {object} request
+ * @param {AbortSignal} signal
+ * @returns {Promise<AsyncGenerator<Chunk>>}
+ */
+export async function startChat(request, signal) {
+  const body = JSON.stringify({ ...request, stream: true, return_progress: true, timings_per_token: true });
+  const response = await call("v1/chat/completions", { method: "POST", body, signal });
+  if (!response.body) throw new Trouble("lost");
+  return readChunks(response.body);
+}

@@ -1,0 +1,99 @@
+import { dress, isComposing, isTouchScreen, make, makeButton } from "./dom.js";
+import { dismiss, warn } from "./notices.js";
+import { makePicture } from "./pictures.js";
+
+/** @import { Draft } from "./conversation.js" */
+
+/**
+ * @typedef {object} EditorHandlers
+ * @property {(file: File) => Promise<string>} readPicture
+ * @property {(draft: Draft) => unknown} onSubmit
+ * @property {() => void} [onChange]
+ */
+
+/** A text box with pictures, for a new message or an old one. */
+export class Editor {
+  box = dress(make("textarea"), { label: "message" });
+  #strip = make("div", "pictures");
+  #handlers;
+  /** @type {Draft} */
+  #draft = { text: "", pictures: [] };
+  #reading = Promise.resolve();
+
+  /**
+   * @param {HTMLElement} frame
+   * @param {EditorHandlers} handlers
+   */
+  constructor(frame, handlers) {
+    this.#handlers = handlers;
+    this.box.rows = 1;
+    this.box.dir = "auto";
+    frame.prepend(this.#strip, this.box);
+    this.box.addEventListener("input", () => {
+      this.#draft.text = this.box.value;
+      this.#fit();
+      handlers.onChange?.();
+    });
+    this.box.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
+      if (isTouchScreen() && !event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      this.submit();
+    });
+    this.box.addEventListener("paste", (event) => {
+      const data = event.clipboardData;
+      // Office programs add a picture of the text that was copied.
+      if (!data?.files.length || (data.types.includes("text/plain") && data.types.includes("text/html"))) return;
+      event.preventDefault();
+      this.attach([...data.files]);
+    });
+  }
+
+  get draft() {
+    return this.#draft;
+  }
+
+  get isEmpty() {
+    return !this.#draft.text.trim() && this.#draft.pictures.length === 0;
+  }
+
+  /** @param {Draft} draft which it edits in place */
+  show(draft) {
+    this.#draft = draft;
+    if (this.box.value !== draft.text) this.box.value = draft.text;
+    this.#fit();
+    this.#strip.replaceChildren(...draft.pictures.map((url, index) => {
+      const remove = makeButton({ icon: "close", label: "removePicture" }, () => {
+        draft.pictures.splice(index, 1);
+        this.show(draft);
+        this.box.focus();
+      });
+      return make("div", "", makePicture(url, index), remove);
+    }));
+    this.#handlers.onChange?.();
+  }
+
+  /** @param {File[]} files */
+  attach(files) {
+    const draft = this.#draft;
+    dismiss("file");
+    for (const file of files) {
+      this.#reading = this.#reading.then(async () => {
+        draft.pictures.push(await this.#handlers.readPicture(file));
+        if (draft === this.#draft) this.show(draft);
+      }).catch((error) => warn("file", error));
+    }
+  }
+
+  async submit() {
+    const draft = this.#draft;
+    await this.#reading; // a picture that was pasted a moment ago belongs to this message
+    if (draft !== this.#draft || this.isEmpty) return;
+    this.#handlers.onSubmit({ text: draft.text, pictures: [...draft.pictures] });
+  }
+
+  #fit() {
+    this.box.style.height = "auto";
+    if (this.box.value) this.box.style.height = `${this.box.scrollHeight}px`;
+  }
+}

@@ -111,7 +111,8 @@ def test_a_long_chat_redraws_only_the_end_of_the_reply(visit: Visit, screen: dic
         window.changes = {old: 0, drawn: []};
         new MutationObserver(records => records.forEach(({target, addedNodes, removedNodes}) => {
             changes.old += old.has(target.closest?.(".message")) || [...removedNodes].some(node => old.has(node));
-            if (target.matches?.(".answer")) changes.drawn.push(...[...addedNodes].map(node => node.textContent.trim()));
+            const texts = [...addedNodes].map(node => node.textContent.trim());
+            if (target.matches?.(".answer")) changes.drawn.push(...texts);
         })).observe(document.getElementById("messages"), {subtree: true, childList: true, attributes: true});
     }""")
     chat.fields = {"guided_regex": r"Start\.(\n\nMore words\.){400}"}

@@ -28,7 +28,10 @@ def test_the_page_asks_for_the_key(visit: Visit, serve: Serve, screen: dict[str,
 
 def test_a_refusal_is_explained_and_keeps_the_text(visit: Visit, serve: Serve, screen: dict[str, Any]) -> None:
     chat = visit(serve(HYBRID, *GREEDY, "--max-model-len", 256, "--max-body-size", "256KiB"), **screen)
-    for text, cause in [(ledger(40), r"too long for the model.*256"), ("word " * 60_000, "larger than the server takes")]:
+    for text, cause in [
+        (ledger(40), r"too long for the model.*256"),
+        ("word " * 60_000, "larger than the server takes"),
+    ]:
         chat.send(text)
         expect(chat.notice).to_contain_text(re.compile(cause))
         expect(chat.box).to_have_value(text)

@@ -175,7 +175,17 @@ def test_the_keyboard_is_enough(chat: ChatPage) -> None:
     expect(chat.box).to_be_focused()
     chat.await_reply(1)
 
-    for name in ("Think", "Add pictures", "Rename", "Delete", "Export", "Import", "Server status", "Edit", "Regenerate"):
+    for name in (
+        "Think",
+        "Add pictures",
+        "Rename",
+        "Delete",
+        "Export",
+        "Import",
+        "Server status",
+        "Edit",
+        "Regenerate",
+    ):
         tab_to(name)
     tab_to("Settings")
     keys.press("Enter")

@@ -50,8 +50,8 @@ def test_a_file_that_the_browser_has_is_not_sent_again(server: Server) -> None:
     ],
 )
 def test_the_model_card_says_what_a_client_may_offer(serve: Serve, arguments: list[object], thinking: str) -> None:
-    [card] = serve(*arguments, "--max-body-size", "1MiB", "--max-pixels", 100_000).ok("/v1/models")["data"]
-    pixels = 100_000 if arguments[0] == HYBRID else 0
+    [card] = serve(*arguments, "--max-body-size", "1MiB", "--max-pixels", 320 * 320).ok("/v1/models")["data"]
+    pixels = 320 * 320 if arguments[0] == HYBRID else 0
     assert (card["thinking"], card["max_pixels"], card["max_body_size"]) == (thinking, pixels, 1 << 20)
 
 

@@ -5,6 +5,20 @@ const DISPLAY_MATHS = /^(?:\$\$((?:(?!\$\$|\n\n)[^])+)\$\$|\\\[((?:(?!\\\]|\n\n)
 const INLINE_MATHS = /^(?:\\\((.+?)\\\)|\$([^\s$`](?:[^$`\n]*[^\s$`])?)\$(?!\w)|\$ ([^$`\n]+) \$(?! ?\d))/;
 // CommonMark does not close emphasis between punctuation and a letter, which Chinese does not part with a space.
 const CHINESE_STRONG = /^\*\*(?=[^*\n]*[\u3000-\u9fff\uff00-\uffef])([^\s*](?:[^*\n]*[^\s*])?)\*\*(?!\*)/;
+const FENCED_CODE = /^([ \t>]*)(?:(?:[-*+]|\d+[.)]) +)?(`{3,}|~{3,})[^`\n]*\n[^]*?(?:^[ \t>]*\2|(?![^]))/gm;
+const HIDDEN_TAB = "\ufdd0"; // a noncharacter
+
+/**
+ * marked turns tabs into spaces, which breaks a copied Makefile. Those that indent the fence itself are left to it.
+ * @param {string} text
+ */
+function hideTabsInCode(text) {
+  return text.replace(FENCED_CODE, (code, indent) =>
+    code.replace(/^.*\t.*/gm, (line) => {
+      const kept = line.startsWith(indent) ? indent : "";
+      return kept + line.slice(kept.length).replaceAll("\t", HIDDEN_TAB);
+    }));
+}
 
 /** @param {string} text */
 function escapeMarkup(text) {
@@ -68,7 +82,7 @@ marked.use({
 
 /** @param {string} text */
 export function splitIntoBlocks(text) {
-  const tokens = marked.lexer(text);
+  const tokens = marked.lexer(hideTabsInCode(text));
   return { blocks: tokens.filter((token) => token.type !== "space"), references: JSON.stringify(tokens.links) };
 }
 
@@ -83,5 +97,5 @@ export function toMarkup(block) {
     token.type = "link";
     token.tokens = [{ type: "text", raw: "", text: token.text || escapeMarkup(token.href ?? "") }];
   });
-  return marked.parser([block]);
+  return marked.parser([block]).replaceAll(HIDDEN_TAB, "\t");
 }

@@ -57,8 +57,8 @@ class ChatPage:
         page.goto(url)
 
     def _note_error(self, message: ConsoleMessage) -> None:
-        is_refusal = message.text.startswith("Failed to load resource") and "/web/" not in message.location["url"]
-        if message.type == "error" and not is_refusal:
+        is_missing_file = "/web/" in message.location["url"] and "404" in message.text
+        if message.type == "error" and (is_missing_file or not message.text.startswith("Failed to load resource")):
             self.faults.append(message.text)
 
     def _pass_on(self, route: Route) -> None:

@@ -33,6 +33,12 @@ def test_tables_and_code_are_drawn_and_copied(visit: Visit, screen: dict[str, An
         assert chat.pasted_text() == copied
 
 
+def test_code_keeps_its_tabs(chat: ChatPage) -> None:
+    listed = ["1. a\n\n   ```\n   all:\n   \tcc\ta.c\n   ```", "- b\n\t```\n\tall:\n\t\tcc\ta.c\n\t```"]
+    answer = chat.dictate("\n\n".join([*listed, "> ~~~\n> all:\n> \tcc\ta.c\n> ~~~", "```make\nall:\n\tcc\ta.c"]))
+    assert answer.locator("pre").all_text_contents() == ["all:\n\tcc\ta.c"] * 4
+
+
 def test_formulas_and_chinese_emphasis_are_drawn_and_prices_are_not(chat: ChatPage) -> None:
     answer = chat.dictate("$5 or $10\n\n$x^2$ and \\(y\\)\n\n$$\n\\frac{a}{b}\n$$\n\n$\\nosuch$\n\n**注意：**这里")
     expect(answer.locator("math")).to_have_count(3)
@@ -77,6 +83,8 @@ def test_the_sanitiser_holds_by_itself(chat: ChatPage) -> None:
         return box.innerHTML;
     }"""
     assert chat.page.evaluate(clean, markup) == "<p>a</p><a>b</a>"
+    chat.page.close()
+    chat.faults.clear()  # the policy reports the style as soon as it is parsed
 
 
 def test_the_policy_holds_by_itself(chat: ChatPage) -> None:
@@ -124,7 +132,7 @@ def test_a_long_chat_redraws_only_the_end_of_the_reply(visit: Visit, screen: dic
 
 
 def test_scrolling_up_lets_go_of_a_growing_reply(chat: ChatPage) -> None:
-    chat.fields = {"guided_regex": r"(Line\.\n\n)+", "ignore_eos": True}
+    chat.fields = {"guided_regex": r"((Line\.\n\n){100}){20}"}
     chat.send("Go on.")
     lines = chat.answer.locator("p")
     expect(lines.nth(50)).to_be_attached()

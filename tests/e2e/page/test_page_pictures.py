@@ -39,14 +39,14 @@ def test_dropped_pictures_can_be_removed_again(chat: ChatPage) -> None:
 
 
 def test_a_phone_photo_is_sent_upright_and_no_larger_than_the_model_needs(visit: Visit, serve: Serve) -> None:
-    chat = visit(serve(HYBRID, "--max-pixels", 300 * 400))
+    chat = visit(serve(HYBRID, "--max-pixels", 384 * 512))
     photo = saved_turned(plain("green", 3000, 4000), 6, "JPEG")
     with chat.page.expect_file_chooser() as chooser:
         chat.button("Add pictures").click()
     chooser.value.set_files({"name": "photo.jpg", "mimeType": "image/jpeg", "buffer": photo})
     chat.fields = {"max_tokens": 1}
     chat.ask("What colour is this?")
-    assert [picture.size for picture in sent_pictures(chat)] == [(300, 400)]
+    assert [picture.size for picture in sent_pictures(chat)] == [(384, 512)]
 
 
 def test_a_file_that_is_no_picture_is_named(chat: ChatPage) -> None:

@@ -105,7 +105,7 @@ def test_the_page_opens_while_the_model_loads(visit: Visit, serve: Serve, hub: M
 
 def test_a_long_prefill_has_a_bar_that_moves(visit: Visit, serve: Serve, slow_model: list[object]) -> None:
     chat = visit(serve(*slow_model))
-    chat.send(ledger(2000))
+    chat.send(ledger(2000).replace("\n", " "))  # Chromium lays the box out after each typed line
     bar = chat.page.get_by_role("progressbar", name=re.compile(r"Reading the prompt: [1-9][\d,]* of \d+,\d+ tokens"))
     first = bar.evaluate("bar => bar.value")
     assert 0 < first < eventually(lambda: (now := bar.evaluate("bar => bar.value")) != first and now) < 1

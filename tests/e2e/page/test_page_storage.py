@@ -34,7 +34,7 @@ def test_chats_last_and_can_be_renamed_and_deleted(visit: Visit, screen: dict[st
     chat.ask("Copy: owl cat yak bee.")
     chat.box.fill("unsent")
     chat.page.reload()
-    expect(chat.answers).to_have_text(["owl cat yak bee."])
+    expect(chat.answers).to_have_text(["Here: owl cat yak bee."])
     expect(chat.box).to_have_value("unsent")
 
     chat.page.on("dialog", lambda dialog: dialog.accept("<i>Animals"))

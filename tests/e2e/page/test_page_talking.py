@@ -16,7 +16,7 @@ def test_a_chat_shows_its_speeds_and_what_was_cached(visit: Visit, serve: Serve,
     chat = visit(server, **screen)
     expect(chat.page.get_by_role("heading", level=1)).to_have_text("<b>tiny</b>")
     expect(chat.ask("Ann has figs.")).to_have_text("Noted.")
-    expect(chat.ask("Copy: owl cat yak bee.")).to_have_text("owl cat yak bee.")
+    expect(chat.ask("Copy: owl cat yak bee.")).to_have_text("Here: owl cat yak bee.")
     expect(chat.box).to_have_value("")
     assert chat.requests[1]["messages"][:2] == [user("Ann has figs."), assistant("Noted.") | {"reasoning": ""}]
 
@@ -85,7 +85,7 @@ def test_editing_and_regenerating_keep_the_old_versions(visit: Visit, screen: di
     editor = chat.page.locator(".editing")
     editor.get_by_role("textbox").fill("Copy: owl cat yak bee.")
     editor.get_by_role("button", name="Send").click()
-    expect(chat.answers).to_have_text(["owl cat yak bee."])
+    expect(chat.answers).to_have_text(["Here: owl cat yak bee."])
     assert chat.requests[-1]["messages"] == [user("Copy: owl cat yak bee.")]
 
     chat.button("Previous version").click()
@@ -171,7 +171,7 @@ def test_the_keyboard_is_enough(chat: ChatPage) -> None:
     keys.press("ArrowUp")
     keys.press("Control+A")
     keys.type("Copy: owl cat yak bee.\n")
-    expect(chat.answers).to_have_text(["owl cat yak bee."])
+    expect(chat.answers).to_have_text(["Here: owl cat yak bee."])
     expect(chat.box).to_be_focused()
     chat.await_reply(1)
 

@@ -58,10 +58,10 @@ class Plot {
     this.#reading.textContent = text;
     this.#values = [...this.#values, value].slice(-POINTS);
     const top = Math.max(1, ...this.#values);
-    const first = POINTS + 1 - this.#values.length;
-    const points = this.#values.map((each, i) => `${first + i} ${(1 - each / top).toFixed(3)}`);
-    // The outline's other three sides lie outside the frame, once the plot is full.
-    this.#curve.setAttribute("d", `M${first} 2L${points.join("L")}V2`);
+    const step = POINTS / Math.max(1, this.#values.length - 1);
+    const points = this.#values.map((each, i) => `${(i * step).toFixed(2)} ${(1 - each / top).toFixed(3)}`);
+    // The outline's other three sides lie outside the frame.
+    this.#curve.setAttribute("d", `M0 2L${points.join("L")}V2`);
   }
 }
 

@@ -27,6 +27,7 @@ import { readSetting } from "./settings.js";
 
 // The server writes to a stream at least every ten seconds. A network that has gone may never say so.
 const SILENCE_MS = 45_000;
+const SLOWEST_UPLOAD = 20; // characters in a millisecond
 
 /**
  * @param {number} status
@@ -43,17 +44,22 @@ function toTrouble(status, { code, message = `HTTP ${status}` }) {
 
 /**
  * @param {string} path
- * @param {RequestInit} options
+ * @param {{method?: string, body?: string, signal: AbortSignal}} options
  */
-async function call(path, options) {
+async function call(path, { method, body, signal }) {
   // Not Authorization, which a proxy's own login may be using.
   const headers = { "Content-Type": "application/json", "X-Api-Key": readSetting("key").trim() };
-  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch(() => {
-    throw new Trouble("unreachable");
-  });
+  const stopper = new AbortController();
+  signal.throwIfAborted();
+  signal.addEventListener("abort", () => stopper.abort());
+  const watchdog = setTimeout(() => stopper.abort(), SILENCE_MS + (body?.length ?? 0) / SLOWEST_UPLOAD);
+  const options = { method, body, headers, signal: stopper.signal };
+  const response = await fetch(path, { ...options, cache: "no-store" }).catch(() => null);
+  clearTimeout(watchdog);
+  if (!response) throw new Trouble("unreachable");
   if (response.ok) return response;
-  const body = await response.json().catch(() => null);
-  throw toTrouble(response.status, body?.error ?? {});
+  const refusal = await response.json().catch(() => null);
+  throw toTrouble(response.status, refusal?.error ?? {});
 }
 
 /**

@@ -5,7 +5,7 @@ import { find, makeButton } from "./dom.js";
 import { downloadExport, readExport } from "./export_file.js";
 import { say } from "./language.js";
 import { Library } from "./library.js";
-import { describeEnding } from "./message_views.js";
+import { describeEnding, discardEdit } from "./message_views.js";
 import { announce, dismiss, inform, Trouble, warn } from "./notices.js";
 import { readPicture } from "./pictures.js";
 import { Reply } from "./reply.js";
@@ -42,7 +42,7 @@ export class App {
     readPicture: this.#readPicture,
     onEdit: (message, draft, onTaken) => this.#redo(message, draft, onTaken),
     onRegenerate: (message) => this.#redo(message),
-    onChoose: (version) => this.#choose(version),
+    onChoose: (version, arrow) => this.#choose(version, arrow),
   });
 
   /** @param {() => void} onKeyWanted */
@@ -55,6 +55,11 @@ export class App {
         this.#composer.suit(model);
       },
     });
+  }
+
+  /** Whether leaving the page would lose something. */
+  get isUnsettled() {
+    return this.#replies.size > 0 || this.library.hasUnsaved;
   }
 
   /** @param {string} id empty for a new conversation */
@@ -134,8 +139,9 @@ export class App {
     if (this.#replies.has(conversation.id)) return;
     const place = conversation.messages.size > 0 ? conversation.id : "";
     this.#ask(conversation, conversation.summary.leaf, draft, () => {
-      this.#composer.clearSent(draft, place, conversation.id);
-      if (conversation === this.#current) history.replaceState(null, "", `#${conversation.id}`);
+      const isOnShow = conversation === this.#current;
+      this.#composer.clearSent(draft, place, isOnShow ? conversation.id : place);
+      if (isOnShow) history.replaceState(null, "", `#${conversation.id}`);
     });
   }
 
@@ -188,12 +194,15 @@ export class App {
     this.#draw();
   }
 
-  /** @param {Message} version */
-  #choose(version) {
+  /**
+   * @param {Message} version
+   * @param {string} arrow
+   */
+  #choose(version, arrow) {
     this.#current.choose(version);
     this.library.save(this.#current);
     this.#draw();
-    this.#transcript.focus(version);
+    this.#transcript.focusArrow(version, arrow);
   }
 
   /**
@@ -204,6 +213,7 @@ export class App {
     const conversation = await this.library.load(id);
     if (!conversation) return;
     conversation.summary.title = title;
+    conversation.isRenamed = true;
     this.library.save(conversation);
     this.#draw();
   }
@@ -213,6 +223,7 @@ export class App {
     this.#replies.get(id)?.stop();
     this.#replies.delete(id); // so that its end is not saved
     this.#composer.discard(id);
+    (await this.library.load(id))?.messages.forEach(discardEdit);
     await this.library.delete(id);
     if (id === this.#current.id) this.navigate("");
     else this.#draw();

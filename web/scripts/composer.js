@@ -39,8 +39,10 @@ export class Composer {
     this.#editor = new Editor(find("composer", HTMLElement), {
       readPicture,
       onSubmit,
-      onChange: () => this.#changed(),
+      onChange: () => this.#send.disabled = !this.#isBusy && this.#editor.isEmpty,
     });
+    // Only typing writes, since another tab may have a newer draft for the same place.
+    this.#editor.box.addEventListener("input", () => writeSetting(`draft.${this.#place}`, this.#editor.draft.text));
     this.#editor.box.addEventListener("keydown", (event) => {
       if (event.key !== "ArrowUp" || this.#editor.box.value || isComposing(event)) return;
       event.preventDefault();
@@ -87,7 +89,7 @@ export class Composer {
   }
 
   /**
-   * Takes out what has been sent. What was added since then goes on to `next`, the id of the conversation.
+   * Takes out what has been sent. What was added since then goes on to the place `next`.
    * @param {Draft} sent
    * @param {string} place
    * @param {string} next
@@ -113,11 +115,6 @@ export class Composer {
     const draft = this.#drafts.get(place) ?? { text: readSetting(`draft.${place}`), pictures: [] };
     this.#drafts.set(place, draft);
     return draft;
-  }
-
-  #changed() {
-    writeSetting(`draft.${this.#place}`, this.#editor.draft.text);
-    this.#send.disabled = !this.#isBusy && this.#editor.isEmpty;
   }
 
   #takeDrops() {

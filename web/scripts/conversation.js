@@ -39,6 +39,8 @@ export function makeMessage(role, parent, { text, pictures } = { text: "", pictu
 export class Conversation {
   /** @type {Map<string, Message>} */
   messages = new Map();
+  /** Until that is stored. Otherwise the stored title stands, which another tab may have changed. */
+  isRenamed = false;
 
   /** @param {Summary} summary its leaf is the last message of the branch on show */
   constructor(summary = { id: freshId(), title: "", updated: 0, leaf: "" }) {

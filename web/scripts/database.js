@@ -83,8 +83,9 @@ export function readConversation(id) {
 export function writeConversation(conversation, changed) {
   return transact("readwrite", async (conversations, messages) => {
     // Another tab may have deleted it.
-    const isStored = await resultOf(conversations.count(conversation.id));
-    for (const message of isStored ? changed : conversation.messages.values()) {
+    const stored = await resultOf(conversations.get(conversation.id));
+    if (stored && !conversation.isRenamed) conversation.summary.title = stored.title;
+    for (const message of stored ? changed : conversation.messages.values()) {
       messages.put(message, [conversation.id, message.id]);
     }
     conversations.put(conversation.summary);

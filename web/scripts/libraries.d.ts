@@ -20,6 +20,7 @@ interface MarkdownExtension {
 }
 
 declare const marked: {
+  Tokenizer: { prototype: Record<"fences" | "url", (source: string) => MarkdownToken | undefined> };
   use(options: object): void;
   lexer(source: string): MarkdownToken[] & { links: object };
   walkTokens(tokens: MarkdownToken[], visit: (token: MarkdownToken) => void): void;

@@ -68,7 +68,10 @@ export class Library {
     const conversation = await this.load(imported.id) ?? new Conversation(imported.summary);
     const added = imported.flatten().filter((message) => !conversation.messages.has(message.id));
     for (const message of added) conversation.messages.set(message.id, message);
-    if (imported.summary.updated > conversation.summary.updated) conversation.summary = imported.summary;
+    if (imported.summary.updated > conversation.summary.updated) {
+      conversation.summary = imported.summary;
+      conversation.isRenamed = true;
+    }
     await this.save(conversation, added);
   }
 
@@ -97,7 +100,9 @@ export class Library {
       try {
         await writeConversation(conversation, [...changed]);
         // A change that came in the meantime has made a new set.
-        if (this.#unsaved.get(conversation) === changed) this.#unsaved.delete(conversation);
+        if (this.#unsaved.get(conversation) !== changed) continue;
+        this.#unsaved.delete(conversation);
+        conversation.isRenamed = false;
       } catch (error) {
         failures.push(error);
       }

@@ -51,7 +51,7 @@ addEventListener("keydown", (event) => {
 addEventListener("popstate", () => app.openFromAddress());
 addEventListener("focus", () => app.refresh());
 document.addEventListener("visibilitychange", () => document.hidden && app.saveReply());
-addEventListener("beforeunload", (event) => app.library.hasUnsaved && event.preventDefault());
+addEventListener("beforeunload", (event) => app.isUnsettled && event.preventDefault());
 
 app.openFromAddress();
 app.connection.check();

@@ -1,24 +1,13 @@
 // Markdown as the models write it.
+import { shield, unshield } from "./markdown_shield.js";
+import { DISPLAY_MATHS, INLINE_MATHS, toMathMl } from "./maths.js";
 
-const DISPLAY_MATHS = /^(?:\$\$((?:(?!\$\$|\n\n)[^])+)\$\$|\\\[((?:(?!\\\]|\n\n)[^])+)\\\])/;
-// "$5 or $10" is no formula: a closing dollar has no digit after it, and spaces only if the opening one has them too.
-const INLINE_MATHS = /^(?:\\\((.+?)\\\)|\$([^\s$`](?:[^$`\n]*[^\s$`])?)\$(?!\w)|\$ ([^$`\n]+) \$(?! ?\d))/;
 // CommonMark does not close emphasis between punctuation and a letter, which Chinese does not part with a space.
-const CHINESE_STRONG = /^\*\*(?=[^*\n]*[\u3000-\u9fff\uff00-\uffef])([^\s*](?:[^*\n]*[^\s*])?)\*\*(?!\*)/;
-const FENCED_CODE = /^([ \t>]*)(?:(?:[-*+]|\d+[.)]) +)?(`{3,}|~{3,})[^`\n]*\n[^]*?(?:^[ \t>]*\2|(?![^]))/gm;
-const HIDDEN_TAB = "\ufdd0"; // a noncharacter
+const CHINESE_STRONG = /^\*\*(?=[^*\n]*(?:\*\*)?[\u3000-\u9fff\uff00-\uffef])([^\s*](?:[^*\n]*[^\s*])?)\*\*(?!\*)/;
+// Nor does a space follow an address there.
+const ADDRESS_BEFORE_PUNCTUATION = /^(?:https?:\/\/|www\.)\S+?(?=[\u3000-\u303f\uff00-\uffef])/;
 
-/**
- * marked turns tabs into spaces, which breaks a copied Makefile. Those that indent the fence itself are left to it.
- * @param {string} text
- */
-function hideTabsInCode(text) {
-  return text.replace(FENCED_CODE, (code, indent) =>
-    code.replace(/^.*\t.*/gm, (line) => {
-      const kept = line.startsWith(indent) ? indent : "";
-      return kept + line.slice(kept.length).replaceAll("\t", HIDDEN_TAB);
-    }));
-}
+const usual = marked.Tokenizer.prototype;
 
 /** @param {string} text */
 function escapeMarkup(text) {
@@ -33,18 +22,19 @@ function escapeMarkup(text) {
  * @returns {MarkdownExtension}
  */
 function mathsRule(name, level, opening, pattern) {
+  const atStart = new RegExp(pattern.source, "y");
   return {
     name,
     level,
     start: (source) => source.match(opening)?.index,
     tokenizer(source) {
-      const match = pattern.exec(source);
+      atStart.lastIndex = 0;
+      const match = atStart.exec(source);
       return match ? { type: name, raw: match[0], text: match.slice(1).join("") } : undefined;
     },
     renderer({ raw, text = "" }) {
       try {
-        // Browsers draw MathML themselves, with no fonts or styles to load.
-        return katex.renderToString(text, { output: "mathml", displayMode: pattern === DISPLAY_MATHS, strict: false });
+        return toMathMl(unshield(text), pattern === DISPLAY_MATHS);
       } catch {
         return escapeMarkup(raw);
       }
@@ -67,13 +57,24 @@ marked.use({
   breaks: true,
   headerIds: false,
   mangle: false,
-  // HTML stays text, apart from the <br> that table cells need. False hands over to the usual rule.
+  // False hands over to the usual rule.
   tokenizer: {
+    // HTML stays text, apart from the <br> that table cells need.
     html: () => undefined,
     tag: (/** @type {string} */ source) => /^<br ?\/?>/i.test(source) ? false : undefined,
+    // "5~10" is a range.
+    del: (/** @type {string} */ source) => source.startsWith("~~") ? false : undefined,
+    // The usual rule sees code that is still open only when its last line is whole.
+    fences(/** @type {string} */ source) {
+      return /^ {0,3}(?:```|~~~)/.test(source) && !source.endsWith("\n") && usual.fences.call(this, `${source}\n`);
+    },
+    url(/** @type {string} */ source) {
+      const address = ADDRESS_BEFORE_PUNCTUATION.exec(source);
+      return address ? usual.url.call(this, address[0]) : false;
+    },
   },
   extensions: [
-    mathsRule("blockMaths", "block", /\n(?:\$\$|\\\[)\n/, DISPLAY_MATHS),
+    mathsRule("blockMaths", "block", /\n(?:\$\$|\\\[)[^]*?(?:\$\$|\\\])/, DISPLAY_MATHS),
     mathsRule("displayMaths", "inline", /\$/, DISPLAY_MATHS),
     mathsRule("inlineMaths", "inline", /\$/, INLINE_MATHS),
     chineseStrong,
@@ -82,7 +83,7 @@ marked.use({
 
 /** @param {string} text */
 export function splitIntoBlocks(text) {
-  const tokens = marked.lexer(hideTabsInCode(text));
+  const tokens = marked.lexer(shield(text));
   return { blocks: tokens.filter((token) => token.type !== "space"), references: JSON.stringify(tokens.links) };
 }
 
@@ -97,5 +98,5 @@ export function toMarkup(block) {
     token.type = "link";
     token.tokens = [{ type: "text", raw: "", text: token.text || escapeMarkup(token.href ?? "") }];
   });
-  return marked.parser([block]).replaceAll(HIDDEN_TAB, "\t");
+  return unshield(marked.parser([block]));
 }

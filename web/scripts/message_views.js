@@ -4,6 +4,7 @@ import { Editor } from "./editor.js";
 import { say } from "./language.js";
 import { MarkdownView } from "./markdown_view.js";
 import { makePicture } from "./pictures.js";
+import { readSetting, writeSetting } from "./settings.js";
 
 /** @import { Timings } from "./api.js" */
 /** @import { Draft, Message } from "./conversation.js" */
@@ -15,14 +16,17 @@ import { makePicture } from "./pictures.js";
  * @property {(file: File) => Promise<string>} readPicture
  * @property {(message: Message, draft: Draft, onTaken: () => void) => unknown} onEdit
  * @property {(message: Message) => unknown} onRegenerate
- * @property {(version: Message) => void} onChoose
+ * @property {(version: Message, arrow: string) => void} onChoose
  */
 
 /** @type {Map<string, Phrase>} */
-const ENDINGS = new Map([["", "interrupted"], ["length", "length"], ["stopped", "stopped"], ["lost", "lost"], [
-  "failed",
-  "failed",
-]]);
+const ENDINGS = new Map([
+  ["", "interrupted"],
+  ["length", "length"],
+  ["stopped", "stopped"],
+  ["lost", "lost"],
+  ["failed", "failed"],
+]);
 
 /**
  * Empty for a reply that came to its own end.
@@ -31,6 +35,11 @@ const ENDINGS = new Map([["", "interrupted"], ["length", "length"], ["stopped", 
 export function describeEnding({ ending, error }) {
   const phrase = ENDINGS.get(ending);
   return phrase ? `${say(phrase)} ${error}`.trim() : "";
+}
+
+/** @param {Message} question */
+export function discardEdit(question) {
+  writeSetting(`edit.${question.id}`, "");
 }
 
 /** @param {Timings} timings */
@@ -65,7 +74,7 @@ export class MessageView {
     const index = versions.indexOf(this.message);
     /** @type {(icon: string, label: Phrase, version: Message | undefined) => HTMLButtonElement} */
     const step = (icon, label, version) =>
-      Object.assign(makeButton({ icon, label }, () => version && this.handlers.onChoose(version)), {
+      Object.assign(makeButton({ icon, label }, () => version && this.handlers.onChoose(version, label)), {
         disabled: !version,
       });
     const [previous, next] = [
@@ -94,6 +103,7 @@ export class QuestionView extends MessageView {
     if (this.element.classList.contains("editing")) return this.element.querySelector("textarea")?.focus();
     const frame = make("div", "editor");
     const close = () => {
+      discardEdit(this.message);
       frame.remove();
       this.element.classList.remove("editing");
       this.#editButton.focus();
@@ -111,7 +121,9 @@ export class QuestionView extends MessageView {
     });
     this.element.classList.add("editing");
     this.element.append(frame);
-    editor.show({ text: this.message.text, pictures: [...this.message.pictures] });
+    const unsent = `edit.${this.message.id}`;
+    editor.box.addEventListener("input", () => writeSetting(unsent, editor.draft.text));
+    editor.show({ text: readSetting(unsent) || this.message.text, pictures: [...this.message.pictures] });
     editor.box.focus();
   }
 }

@@ -95,9 +95,13 @@ export class Transcript {
     this.#views.findLast((view) => view instanceof QuestionView)?.edit();
   }
 
-  /** @param {Message} message */
-  focus(message) {
-    const button = this.#viewOf(message)?.actions.querySelector("button:enabled");
+  /**
+   * @param {Message} message
+   * @param {string} arrow its label
+   */
+  focusArrow(message, arrow) {
+    const actions = this.#viewOf(message)?.actions;
+    const button = actions?.querySelector(`[data-label=${arrow}]:enabled`) ?? actions?.querySelector("button:enabled");
     if (button instanceof HTMLElement) button.focus();
   }
 

@@ -48,6 +48,24 @@ def test_formulas_and_chinese_emphasis_are_drawn_and_prices_are_not(chat: ChatPa
     expect(answer.locator("strong")).to_have_text("注意：")
 
 
+def test_what_models_write_is_drawn_as_they_mean_it(chat: ChatPage) -> None:
+    tex = "annotation"
+    cases = [
+        ("5~10分钟，20~30度 ~~no~~", "del", ["no"]),
+        ("访问https://example.com，然后登录。", "a", ["https://example.com"]),
+        ("这是**C++**语言，**50%**的人", "strong", ["C++", "50%"]),
+        (r"$9 \times \$2$ and $\$18$", tex, [r"9 \times \$2", r"\$18"]),
+        ("1. So:\n   \\[\n   A\n   =\n   B\n   \\]\n\nSo:\n$$x = a\n+ b$$", tex, ["A = B", "x = a + b"]),
+        ("| a | b |\n|-|-|\n| $P(A|B)$ | one |\n| `a|b` | two |\n|$5|$6|", "td + td", ["one", "two", "$6"]),
+        (r"$\mathbb{R} \mathbb{E} \mathcal{L} \mathfrak{g}$", "mi", ["ℝ", "𝔼", "ℒ", "𝔤"]),
+        ("- Still coming:\n  ```\n  # half a li", "pre", ["# half a li"]),
+    ]
+    chat.import_file(export_of([text for reply, _, _ in cases for text in ("Go on.", reply)]))
+    chat.open_chat("Go on.")
+    for index, (_, selector, texts) in enumerate(cases):
+        expect(chat.answers.nth(index).locator(selector)).to_have_text(texts)
+
+
 def test_markup_stays_text_and_loads_nothing(visit: Visit, screen: dict[str, Any]) -> None:
     chat = visit(**screen)
     with site() as elsewhere:

@@ -87,6 +87,33 @@ def test_the_notice_goes_when_the_network_is_back(visit: Visit) -> None:
     expect(chat.answer).to_have_text("Noted.")
 
 
+def test_a_silent_network_is_given_up_on(visit: Visit) -> None:
+    chat = visit()
+    chat.page.clock.install()
+    chat.page.route(f"**{CHAT}", lambda route: None)
+    with chat.page.expect_request(f"**{CHAT}"):
+        chat.send("Ann has figs.")
+    chat.page.route("**/v1/models", lambda route: None)
+    chat.page.clock.fast_forward(46_000)
+    expect(chat.notice).to_contain_text("The server cannot be reached.")
+    expect(chat.box).to_have_value("Ann has figs.")
+    expect(chat.button("Send")).to_be_enabled()
+
+
+def test_a_new_chat_stays_apart_from_one_that_is_still_being_sent(visit: Visit) -> None:
+    chat = visit()
+    held = []
+    chat.page.route(f"**{CHAT}", lambda route: held.append(route), times=1)
+    chat.send("Ann has figs.")
+    eventually(lambda: chat.page.title() and held)
+    chat.button("New chat").click()
+    held[0].continue_()
+    expect(chat.box).to_be_empty()
+    chat.dictate("Apart.")
+    expect(chat.box).to_be_empty()
+    expect(chat.titles).to_have_text(["Say it.", "Ann has figs."])
+
+
 def test_a_reply_that_the_server_gives_up_says_why(visit: Visit, serve: Serve, slow_model: list[object]) -> None:
     server = serve(*slow_model, *GREEDY, "--drain-timeout", 0.01)
     chat = visit(server)

@@ -60,6 +60,52 @@ def test_two_tabs_lose_nothing_of_each_other(chat: ChatPage) -> None:
     assert other.faults == []
 
 
+def test_another_tab_undoes_neither_a_draft_nor_a_new_title(chat: ChatPage) -> None:
+    other = ChatPage(chat.page.context.new_page(), chat.page.url)
+    other.box.fill("half a thought")
+    chat.button("New chat").click()
+    other.page.reload()
+    expect(other.box).to_have_value("half a thought")
+
+    chat.fields = {"ignore_eos": True}
+    chat.send("Ann has figs.")
+    expect(chat.answer).to_contain_text("Noted.")
+    other.page.reload()
+    other.page.on("dialog", lambda dialog: dialog.accept("Fruit"))
+    other.open_chat("Ann has figs.")
+    other.page.locator(".current").get_by_label("Rename").click()
+    expect(other.titles).to_have_text(["Fruit"])
+    chat.button("Stop").click()
+    assert [each["title"] for each in chat.export()["conversations"]] == ["Fruit"]
+
+
+def test_an_unsent_edit_lasts_until_it_is_cancelled(chat: ChatPage) -> None:
+    chat.ask("Ann has figs.")
+    editor = chat.page.locator(".editing textarea")
+    chat.button("Edit").click()
+    editor.fill("Ann has plums.")
+    chat.page.reload()
+    chat.button("Edit").click()
+    expect(editor).to_have_value("Ann has plums.")
+    chat.button("Cancel").click()
+    chat.button("Edit").click()
+    expect(editor).to_have_value("Ann has figs.")
+
+
+def test_leaving_in_the_middle_of_a_reply_asks_first_and_keeps_its_start(chat: ChatPage) -> None:
+    chat.page.clock.install()
+    asked = []
+    chat.page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.accept()))
+    chat.fields = {"ignore_eos": True}
+    chat.send("Ann has figs.")
+    expect(chat.answer).to_contain_text("Noted.")
+    chat.page.clock.fast_forward(2000)
+    chat.export()  # which waits for what is being stored
+    chat.page.reload()
+    expect(chat.answer).to_contain_text("Noted.")
+    assert asked == ["beforeunload"]
+
+
 def test_an_export_opens_in_another_browser_and_holds_no_key(visit: Visit) -> None:
     chat, other = visit(), visit()
     chat.set(key="sk-quillfern")
@@ -150,3 +196,4 @@ def test_the_page_works_where_storage_is_forbidden(chat: ChatPage, storage: str)
     chat.page.reload()
     expect(chat.ask("Ann has figs.")).to_have_text("Noted.")
     expect(chat.titles).to_have_text(["Ann has figs."])
+    expect(chat.notice).to_contain_text("SecurityError")

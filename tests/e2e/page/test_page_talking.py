@@ -94,6 +94,18 @@ def test_editing_and_regenerating_keep_the_old_versions(visit: Visit, screen: di
     expect(chat.answers).to_have_text(["First."])
 
 
+def test_an_arrow_keeps_the_focus(chat: ChatPage) -> None:
+    chat.ask("Ann has figs.")
+    for count in (2, 3):
+        chat.button("Regenerate").click()
+        expect(chat.reply).to_contain_text(f"{count} / {count}")
+    for arrow, places in [("Previous version", (2, 1)), ("Next version", (2, 3))]:
+        chat.button(arrow).focus()
+        for place in places:
+            chat.page.keyboard.press("Enter")
+            expect(chat.reply).to_contain_text(f"{place} / 3")
+
+
 def test_a_reply_goes_on_while_another_chat_is_open(chat: ChatPage) -> None:
     chat.fields = {"ignore_eos": True}
     chat.send("Ann has figs.")

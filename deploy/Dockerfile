@@ -6,6 +6,10 @@ COPY scripts scripts
 RUN scripts/install-packages build grpc
 COPY . .
 RUN scripts/build build qwick && strip build/qwick build/qwick-grpc-*.so
+# The chat page's libraries are inside the program.
+RUN install -D -m 644 LICENSE licences/LICENSE \
+ && for p in libjs-marked node-dompurify libjs-highlight.js libjs-katex; do \
+      cp /usr/share/doc/$p/copyright licences/LICENSE.$p; done
 
 FROM debian:bookworm-slim
 RUN apt-get update \
@@ -16,6 +20,7 @@ RUN apt-get update \
 RUN useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin qwick \
  && install -d -o qwick -g qwick -m 700 /data
 COPY --from=build /src/build/qwick /src/build/qwick-grpc-*.so /usr/local/bin/
+COPY --from=build /src/licences /usr/share/doc/qwick
 
 USER 10001:10001
 WORKDIR /data

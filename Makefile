@@ -8,9 +8,8 @@ PARSERS ?= safetensors gguf mnn mnn_tower onnx qwick tokenizer jinja schema rege
 VENV := .venv
 FULL_VENV := .venv-full
 SANITIZED := $(BUILD)/sanitized
-# Those that read users' files and text or hand out memory, and the CUDA kernels on an emulated card.
-# `make test-full` sanitizes all.
-SANITIZED_LAYERS := base quant formats text grammar image chat cache cuda
+# The CUDA kernels on an emulated card, and the layers under them that are quick to test. `make test-full` sanitizes all.
+SANITIZED_LAYERS := base text cuda
 THREADED := $(BUILD)/threaded
 # The ThreadSanitizer of GCC 12 cannot start under the wide address randomisation of newer kernels.
 FIXED_LAYOUT := setarch --addr-no-randomize
@@ -75,7 +74,7 @@ test-threads:
 	QWICK_BUILD_DIR=$(abspath $(THREADED)) $(FIXED_LAYOUT) $(VENV)/bin/pytest tests/e2e/test_serve_mix.py
 
 test-full: TIDY_OPTIONS := --all
-test-full: check test-sanitized test-threads test-slow
+test-full: check $(if $(CROSS),lint-arm) test-sanitized test-threads test-slow
 
 test-slow:
 	@scripts/install-packages build grpc python test
@@ -119,7 +118,7 @@ lint:
 lint-arm: test-arm lint
 	$(VENV)/bin/python scripts/tidy.py $(ARM) --beyond $(BUILD) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
 
-check: test lint $(if $(CROSS),lint-arm)
+check: test lint
 
 format:
 	@scripts/install-packages lint

@@ -39,11 +39,11 @@ class Qwick:
         return process
 
     def __call__(
-        self, *args: object, input: str | bytes = b"", status: int = 0, **options: Any
+        self, *args: object, input: str | bytes = b"", status: int = 0, timeout: int = PATIENCE, **options: Any
     ) -> subprocess.CompletedProcess[str]:
         """Runs to the end, and checks the exit status and that the output is valid UTF-8."""
         process = self.start(*args, **options)
-        out, err = process.communicate(input.encode() if isinstance(input, str) else input, timeout=PATIENCE)
+        out, err = process.communicate(input.encode() if isinstance(input, str) else input, timeout=timeout)
         assert process.returncode == status, err.decode(errors="replace")
         return subprocess.CompletedProcess(process.args, status, (out or b"").decode(), (err or b"").decode())
 

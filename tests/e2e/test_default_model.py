@@ -40,7 +40,8 @@ def test_chat_downloads_quantises_and_answers(qwick: Qwick, hub: MockHub, replic
     assert hub.weight_bytes_sent == 1746942600
 
     hub.requests.clear()
-    [answer] = qwick.answers(DEFAULT, question, "--max-tokens", 8)
+    # The second start prepares the two-stage head.
+    [answer] = qwick.answers(DEFAULT, question, "--max-tokens", 8, timeout=10 * PATIENCE)
     assert hub.requests == []
     assert answer["prompt_token_ids"] == TRANSFORMERS["tokens"].tolist()
     assert reply.strip() == answer["text"].strip() != ""

@@ -5,6 +5,22 @@
 #include "base/error.h"
 
 namespace qwick {
+namespace {
+
+// One failure may end many streams, whose readers must not catch the same object on their threads.
+std::exception_ptr own_copy(const std::exception_ptr& failure) {
+  try {
+    try {
+      std::rethrow_exception(failure);
+    } catch (const Error& error) {
+      throw Error(error.kind(), error.what());
+    }
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+}  // namespace
 
 TokenStream::TokenStream(int max_tokens, std::function<void()> on_ready) : on_ready_(std::move(on_ready)) {
   events_.reserve(max_tokens);
@@ -32,6 +48,7 @@ void TokenStream::push(Token token, Event::End end, const TokenLogprobs* logprob
 }
 
 void TokenStream::fail(std::exception_ptr failure) {
+  failure = own_copy(failure);
   {
     const std::lock_guard lock(mutex_);
     failure_ = std::move(failure);

@@ -47,11 +47,10 @@ void TokenStream::push(Token token, Event::End end, const TokenLogprobs* logprob
   wake_reader();
 }
 
-void TokenStream::fail(std::exception_ptr failure) {
-  failure = own_copy(failure);
+void TokenStream::fail(const std::exception_ptr& failure) {
   {
     const std::lock_guard lock(mutex_);
-    failure_ = std::move(failure);
+    failure_ = own_copy(failure);
   }
   wake_reader();
 }

@@ -46,7 +46,7 @@ class TokenStream {
   void begin(const Start& start);
   void note_progress(int prompt_tokens);
   void push(Token token, Event::End end, const TokenLogprobs* logprobs, const DraftCounts& drafts);
-  void fail(std::exception_ptr failure);
+  void fail(const std::exception_ptr& failure);
   bool cancelled() const { return cancelled_; }
 
   // For the reader. Returns null if no token came in time, and rethrows the engine's failure.

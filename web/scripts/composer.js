@@ -39,10 +39,10 @@ export class Composer {
     this.#editor = new Editor(find("composer", HTMLElement), {
       readPicture,
       onSubmit,
-      onChange: () => this.#send.disabled = !this.#isBusy && this.#editor.isEmpty,
+      // Only typing writes, since another tab may have a newer draft for the same place.
+      onType: (text) => writeSetting(`draft.${this.#place}`, text),
+      onChange: () => this.#enableSend(),
     });
-    // Only typing writes, since another tab may have a newer draft for the same place.
-    this.#editor.box.addEventListener("input", () => writeSetting(`draft.${this.#place}`, this.#editor.draft.text));
     this.#editor.box.addEventListener("keydown", (event) => {
       if (event.key !== "ArrowUp" || this.#editor.box.value || isComposing(event)) return;
       event.preventDefault();
@@ -79,7 +79,7 @@ export class Composer {
   setBusy(isBusy) {
     this.#isBusy = isBusy;
     dress(this.#send, isBusy ? { icon: "square", label: "stop" } : { icon: "up", label: "send" });
-    this.#send.disabled = !isBusy && this.#editor.isEmpty;
+    this.#enableSend();
   }
 
   /** @param {string} place a conversation's id, or empty for a new one */
@@ -115,6 +115,10 @@ export class Composer {
     const draft = this.#drafts.get(place) ?? { text: readSetting(`draft.${place}`), pictures: [] };
     this.#drafts.set(place, draft);
     return draft;
+  }
+
+  #enableSend() {
+    this.#send.disabled = !this.#isBusy && this.#editor.isEmpty;
   }
 
   #takeDrops() {

@@ -8,6 +8,7 @@ import { makePicture } from "./pictures.js";
  * @typedef {object} EditorHandlers
  * @property {(file: File) => Promise<string>} readPicture
  * @property {(draft: Draft) => unknown} onSubmit
+ * @property {(text: string) => void} onType
  * @property {() => void} [onChange]
  */
 
@@ -32,6 +33,7 @@ export class Editor {
     this.box.addEventListener("input", () => {
       this.#draft.text = this.box.value;
       this.#fit();
+      handlers.onType(this.box.value);
       handlers.onChange?.();
     });
     this.box.addEventListener("keydown", (event) => {
@@ -47,10 +49,6 @@ export class Editor {
       event.preventDefault();
       this.attach([...data.files]);
     });
-  }
-
-  get draft() {
-    return this.#draft;
   }
 
   get isEmpty() {

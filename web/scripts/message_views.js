@@ -108,8 +108,10 @@ export class QuestionView extends MessageView {
       this.element.classList.remove("editing");
       this.#editButton.focus();
     };
+    const unsent = `edit.${this.message.id}`;
     const editor = new Editor(frame, {
       readPicture: this.handlers.readPicture,
+      onType: (text) => writeSetting(unsent, text),
       onSubmit: (draft) => this.handlers.onEdit(this.message, draft, close),
     });
     const send = makeButton({ text: "send" }, () => editor.submit(), "primary");
@@ -121,8 +123,6 @@ export class QuestionView extends MessageView {
     });
     this.element.classList.add("editing");
     this.element.append(frame);
-    const unsent = `edit.${this.message.id}`;
-    editor.box.addEventListener("input", () => writeSetting(unsent, editor.draft.text));
     editor.show({ text: readSetting(unsent) || this.message.text, pictures: [...this.message.pictures] });
     editor.box.focus();
   }

@@ -57,9 +57,13 @@ class ChatPage:
         page.goto(url)
 
     def _note_error(self, message: ConsoleMessage) -> None:
-        is_missing_file = "/web/" in message.location["url"] and "404" in message.text
+        is_missing_file = "/web/" in message.location["url"]
         if message.type == "error" and (is_missing_file or not message.text.startswith("Failed to load resource")):
             self.faults.append(message.text)
+
+    def close_excusing(self, fault: str) -> None:
+        self.page.close()
+        self.faults = [each for each in self.faults if fault not in each]
 
     def _pass_on(self, route: Route) -> None:
         self.requests.append(route.request.post_data_json)

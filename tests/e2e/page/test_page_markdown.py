@@ -101,8 +101,7 @@ def test_the_sanitiser_holds_by_itself(chat: ChatPage) -> None:
         return box.innerHTML;
     }"""
     assert chat.page.evaluate(clean, markup) == "<p>a</p><a>b</a>"
-    chat.page.close()
-    chat.faults.clear()  # the policy reports the style as soon as it is parsed
+    chat.close_excusing("Content Security Policy")  # it reports the style as soon as that is parsed
 
 
 def test_the_policy_holds_by_itself(chat: ChatPage) -> None:

@@ -85,6 +85,7 @@ def test_the_notice_goes_when_the_network_is_back(visit: Visit) -> None:
     expect(chat.notice).to_have_count(0)
     chat.button("Send").click()
     expect(chat.answer).to_have_text("Noted.")
+    chat.close_excusing("ERR_INTERNET_DISCONNECTED")
 
 
 def test_a_silent_network_is_given_up_on(visit: Visit) -> None:

@@ -8,9 +8,11 @@ option(QWICK_EMULATE_CUDA "Build tests that run the CUDA kernels on the host (ne
 option(QWICK_FUZZ "Build for libFuzzer, with both sanitizers (needs Clang)" OFF)
 option(QWICK_GRPC "Build the module for `qwick serve --grpc-port`, if gRPC is there" ON)
 option(QWICK_HUB "Download models by name, and take --url (needs libcurl)" ON)
+option(QWICK_OPENCL "Build the OpenCL back end, if its headers are there" ON)
 option(QWICK_SERVER "Build `qwick serve` (needs the headers of Boost)" ON)
 option(QWICK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(QWICK_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
+option(QWICK_VULKAN "Build the Vulkan back end, if its headers and glslang are there" ON)
 option(QWICK_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -29,9 +31,10 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Khronos.cmake)
 
-set(QWICK_LAYERS base quant formats text grammar image ops backends/cpu backends/cuda models cache engine chat hub api
-  remote server cli)
+set(QWICK_LAYERS base quant formats text grammar image ops backends/cpu backends/cuda backends/khronos
+  backends/vulkan backends/opencl models cache engine chat hub api remote server cli)
 if(NOT QWICK_SERVER)
   list(REMOVE_ITEM QWICK_LAYERS server)
 endif()

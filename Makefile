@@ -22,7 +22,8 @@ ARM_OPTIONS := $(TEST_OPTIONS) -DQWICK_HUB=OFF -DQWICK_SERVER=OFF -DCMAKE_SYSROO
 CROSS := $(filter x86_64,$(shell uname -m))
 CTEST := ctest --output-on-failure --no-tests=error --test-dir
 DENO := env --chdir=web DENO_NO_UPDATE_CHECK=1 $(abspath $(VENV))/bin/deno
-CXX_FILES = $(shell find examples include python src tests $(wildcard benchmarks) -name '*.cpp' -o -name '*.h' -o -name '*.cu*')
+CXX_FILES = $(shell find examples include python src tests $(wildcard benchmarks) -name '*.cpp' -o -name '*.h' -o -name '*.cu*' \
+  -o -name '*.kernel')
 TYPED_PYTHON = $(shell find examples python scripts $(wildcard benchmarks tests/generators) -name '*.py' -o -name '*.pyi')
 
 export QWICK_BUILD_DIR := $(abspath $(BUILD))
@@ -46,7 +47,7 @@ chat:
 	@exec $(BUILD)/qwick chat $(if $(MODEL),"$(MODEL)")
 
 test:
-	@scripts/install-packages build grpc python deb test browser
+	@scripts/install-packages build grpc python deb test gpu browser
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	scripts/build $(BUILD) all $(TEST_OPTIONS)
 	$(CTEST) $(BUILD)
@@ -55,7 +56,7 @@ test:
 	$(CTEST) $(SANITIZED) --tests-regex "^($$(echo $(SANITIZED_LAYERS) | tr ' ' '|'))$$"
 
 test-sanitized:
-	@scripts/install-packages build test
+	@scripts/install-packages build test gpu
 	scripts/build $(SANITIZED) tests/all $(SANITIZED_OPTIONS)
 	$(CTEST) $(SANITIZED) --parallel $$(scripts/count-jobs)
 
@@ -77,7 +78,7 @@ test-full: TIDY_OPTIONS := --all
 test-full: check $(if $(CROSS),lint-arm) test-sanitized test-threads test-slow
 
 test-slow:
-	@scripts/install-packages build grpc python test
+	@scripts/install-packages build grpc python test gpu
 	@scripts/make-venv $(FULL_VENV) tests/requirements.txt tests/requirements-full.txt
 	scripts/build $(BUILD) all $(TEST_OPTIONS)
 	$(FULL_VENV)/bin/pytest tests/full
@@ -95,7 +96,7 @@ fuzz:
 
 gpu-pack:
 	@scripts/install-packages build test
-	scripts/build $(BUILD) "qwick api_test card_test cpu_test models_test" -DQWICK_BUILD_TESTS=ON
+	scripts/build $(BUILD) "qwick api_test card_test cpu_test khronos_test models_test" -DQWICK_BUILD_TESTS=ON
 	scripts/pack-gpu-check $(BUILD)
 
 deb:

@@ -26,8 +26,5 @@ function(qwick_embed_chat_page source)
     install(FILES /usr/share/doc/${package}/copyright TYPE DOC RENAME LICENSE.${package} OPTIONAL)
   endforeach()
 
-  set(script ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake)
-  add_custom_command(OUTPUT ${source} DEPENDS ${files} ${script} COMMENT "Embedding the chat page" VERBATIM
-    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${source} "-DPATHS=${paths}" "-DFILES=${files}" -P ${script})
-  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS -Wno-overlength-strings)
+  qwick_embed_files(${source} server/page/files.h server::page::embedded_files "${paths}" "${files}")
 endfunction()

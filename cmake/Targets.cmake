@@ -6,6 +6,15 @@ function(qwick_library name)
   target_link_libraries(qwick_${name} PUBLIC ${ARG_LINKS})
 endfunction()
 
+# Adds the rule for a source file that defines the header's function, which returns the files by their paths.
+function(qwick_embed_files source header function paths files)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake)
+  add_custom_command(OUTPUT ${source} DEPENDS ${files} ${script} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${source} -DHEADER=${header} -DFUNCTION=${function} "-DPATHS=${paths}"
+      "-DFILES=${files}" -P ${script})
+  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS -Wno-overlength-strings)
+endfunction()
+
 # qwick_test(<layer> SOURCES ... LINKS ...) makes the GoogleTest program <layer>_test.
 function(qwick_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})

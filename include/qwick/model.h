@@ -33,8 +33,8 @@ enum class Head {
 struct ModelOptions {
   // A hub name, a folder, the config.json in a folder, or a .gguf or .qwick file. Empty means the default model.
   std::string model;
-  std::optional<Quantization> quantization;  // if unset q4, or bf16 on a GPU with room; see docs/models.md
-  std::string backend = "auto";              // "auto", "cpu", "cuda" or "reference"
+  std::optional<Quantization> quantization;  // if unset q4, or bf16 on a card with room; see docs/models.md
+  std::string backend = "auto";              // "auto", "cpu", "cuda", "vulkan", "opencl" or "reference"
   int threads = 0;                           // 0: OMP_NUM_THREADS, else what the machine and its cgroup allow
   std::uint64_t memory_bytes = 0;            // 0: what the machine and its cgroup have free, or the GPU
   int context = 0;                           // in tokens; 0: the model's own, or as much of it as fits in memory
@@ -65,6 +65,9 @@ struct ModelOptions {
   // Larger pictures are scaled down to this area, of which a token takes 1,024. If unset, what suits the back end. With
   // 0, pictures are refused and the memory plan keeps no room for them.
   std::optional<int> max_pixels;
+
+  // Which Vulkan or OpenCL device: its number, or a part of its name. If empty, the best.
+  std::string device;
 };
 
 inline constexpr int kMaxPixels = 1 << 24;
@@ -196,7 +199,7 @@ struct ModelInfo {
   std::string name;          // of the model that was loaded, which for the default may be its stand-in
   std::string architecture;  // such as "qwen3_5"
   std::string weights;       // such as "q4" or "bf16", or the kind of file that runs as it is, such as "gguf"
-  std::string backend;       // "cpu", "cuda" or "reference"
+  std::string backend;       // as in ModelOptions, but never "auto"
   std::string kernels;       // such as "avx2", or the name of a GPU
   int threads = 0;
   std::string threads_reason;  // why so many

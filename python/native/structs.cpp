@@ -37,6 +37,7 @@ void bind_loading(nb::module_& module) {
       .def_rw("model", &ModelOptions::model)
       .def_rw("quantization", &ModelOptions::quantization)
       .def_rw("backend", &ModelOptions::backend)
+      .def_rw("device", &ModelOptions::device)
       .def_rw("threads", &ModelOptions::threads)
       .def_rw("memory_bytes", &ModelOptions::memory_bytes)
       .def_rw("context", &ModelOptions::context)

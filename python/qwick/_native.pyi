@@ -57,6 +57,7 @@ class ModelOptions:
     model: str
     quantization: Quantization | None
     backend: str
+    device: str
     threads: int
     memory_bytes: int
     context: int

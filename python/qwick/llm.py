@@ -55,6 +55,7 @@ class LLM:
         allowed_local_media_path: str | os.PathLike[str] = "",
         allowed_media_domains: Sequence[str] | None = None,
         backend: str = "auto",
+        device: object = None,
         threads: int | None = None,
         memory: float | None = None,
         speculate: int | None = None,
@@ -87,6 +88,8 @@ class LLM:
             chat_template=chat_template,
             max_pixels=0 if language_model_only else (mm_processor_kwargs or {}).get("max_pixels"),
             backend=backend,
+            # Otherwise it is vLLM's, such as "cuda".
+            device=str(device) if backend in ("vulkan", "opencl") and device is not None else None,
             threads=threads,
             memory_bytes=memory and int(memory),
             cache_bytes=_native.ALL_SPARE_MEMORY,

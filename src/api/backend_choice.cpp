@@ -1,62 +1,67 @@
 #include "api/backend_choice.h"
 
+#include "api/device_trial.h"
+#include "api/devices.h"
+#include "api/self_test.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/open.h"
+#include "backends/khronos/open.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "ops/conformance.h"
 #include "ops/reference_backend.h"
 
 namespace qwick {
 namespace {
 
-template <class Make>
-Finding self_test(std::string_view subject, const std::vector<ConformanceCase>& cases, const Make& make) {
-  Finding finding = {fmt::format("Self-test of {}", subject)};
-  try {
-    for (const ConformanceCase& test : cases) {
-      const double error = test.error_of(*make());
-      if (error <= test.tolerance) continue;
-      fail(ErrorKind::kUnsupported, "{} is off by {:.2g}, and the limit is {:.2g}", test.name, error, test.tolerance);
-    }
-    finding.detail = fmt::format("{} checks agree with the reference back end", cases.size());
-  } catch (const Error& error) {
-    finding.detail = error.what();
-    finding.ok = false;
-  }
-  return finding;
-}
-
-std::string best_backend() {
+bool can_use_cuda() {
   if (!cuda::is_installed()) {
-    log_detail("no GPU: this build has no CUDA back end, or the machine has no NVIDIA card with a driver");
-    return "cpu";
+    log_detail("no CUDA: this build has no such back end, or the machine has no NVIDIA card with a driver");
+    return false;
   }
   const Finding finding = test_cuda();
-  if (!finding.ok) log_notice(fmt::format("using the CPU, because the GPU failed its self-test: {}", finding.detail));
-  return finding.ok ? "cuda" : "cpu";
+  if (!finding.ok) log_notice(fmt::format("not using CUDA, because the GPU failed its self-test: {}", finding.detail));
+  return finding.ok;
+}
+
+BackendChoice best_backend(const ModelOptions& options, const ThreadChoice& threads) {
+  if (options.device.empty() && can_use_cuda()) return {"cuda"};
+  const std::vector<khronos::Adapter> candidates = list_candidates(options.device);
+  if (candidates.empty()) return {"cpu"};
+  const std::optional<khronos::Adapter> best = choose_by_trial(candidates, trial_against_cpu(threads, options.store));
+  return best ? BackendChoice{best->facts.api, best, kernel_cache(options.store)} : BackendChoice{"cpu"};
 }
 
 }  // namespace
 
-std::string choose_backend(const std::string& name) { return name == "auto" ? best_backend() : name; }
+BackendChoice choose_backend(const ModelOptions& options, const ThreadChoice& threads) {
+  const std::string& name = options.backend;
+  if (name == "auto") return best_backend(options, threads);
+  if (is_device_api(name)) return {name, pick_device(list_devices(name), options.device), kernel_cache(options.store)};
+  if (name == "cuda" && !options.device.empty()) {
+    fail(ErrorKind::kInvalidArgument, "a device is named for Vulkan or OpenCL; CUDA_VISIBLE_DEVICES picks CUDA's card");
+  }
+  return {name};
+}
 
-std::unique_ptr<Backend> make_backend(const std::string& name, const ThreadChoice& threads, ModelInfo& info,
+std::unique_ptr<Backend> make_backend(const BackendChoice& choice, const ThreadChoice& threads, ModelInfo& info,
                                       KvType kv_type) {
+  const std::string& name = choice.name;
   info.backend = info.kernels = name;
   info.threads = 1;
   if (name == "reference") {
     info.threads_reason = "all that the reference back end uses";
     return make_reference_backend();
   }
-  if (name == "cuda") {
-    std::unique_ptr<Backend> backend = cuda::open_backend();
+  if (name == "cuda" || choice.adapter) {
+    std::unique_ptr<Backend> backend =
+        choice.adapter ? open_backend(*choice.adapter, choice.kernels) : cuda::open_backend();
     info.kernels = backend->accelerator()->name;
     info.threads_reason = "all that a GPU needs";
     return backend;
   }
   if (name != "cpu") {
-    fail(ErrorKind::kUnsupported, "this build has no back end called '{}'; choose auto, cpu, cuda or reference", name);
+    fail(ErrorKind::kUnsupported,
+         "this build has no back end called '{}'; choose auto, cpu, cuda, vulkan, opencl or reference", name);
   }
   const cpu::Kernels& kernels = cpu::choose_kernels();
   info.kernels = kernels.name;
@@ -65,12 +70,9 @@ std::unique_ptr<Backend> make_backend(const std::string& name, const ThreadChoic
   return std::make_unique<cpu::CpuBackend>(kernels, threads.value, threads.placement, kv_type);
 }
 
-Finding test_cpu(const cpu::Kernels& kernels) {
-  constexpr int kThreads = 2;
-  return self_test(fmt::format("cpu/{}", kernels.name), conformance_cases(),
-                   [&] { return std::make_unique<cpu::CpuBackend>(kernels, kThreads); });
+Finding test_backend(const BackendChoice& choice) {
+  if (choice.adapter) return test_device(*choice.adapter, choice.kernels);
+  return choice.name == "cuda" ? test_cuda() : test_cpu(cpu::choose_kernels());
 }
-
-Finding test_cuda() { return self_test("cuda", accelerator_cases(), cuda::open_backend); }
 
 }  // namespace qwick

@@ -1,24 +1,32 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "backends/cpu/isa.h"
+#include "backends/khronos/device.h"
 #include "base/machine.h"
 #include "ops/backend.h"
 #include "qwick/diagnostics.h"
 
 namespace qwick {
 
-// What "auto" stands for on this machine, or else the name itself. It says why if it passes over a card.
-std::string choose_backend(const std::string& name);
+struct BackendChoice {
+  std::string name;
+  // For Vulkan and OpenCL.
+  std::optional<khronos::Adapter> adapter;
+  khronos::KernelCache kernels;
+};
+
+// What "auto" stands for on this machine, or else the one that is named. It says why if it passes over a GPU.
+BackendChoice choose_backend(const ModelOptions& options, const ThreadChoice& threads);
 
 // Also describes it in `info`.
-std::unique_ptr<Backend> make_backend(const std::string& name, const ThreadChoice& threads, ModelInfo& info,
+std::unique_ptr<Backend> make_backend(const BackendChoice& choice, const ThreadChoice& threads, ModelInfo& info,
                                       KvType kv_type = KvType::kF16);
 
-// Every operation against the reference back end.
-Finding test_cpu(const cpu::Kernels& kernels);
-Finding test_cuda();
+Finding test_backend(const BackendChoice& choice);
+
+inline bool is_on_gpu(const ModelInfo& info) { return info.backend != "cpu" && info.backend != "reference"; }
 
 }  // namespace qwick

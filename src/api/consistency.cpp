@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/backend_choice.h"
 #include "base/error.h"
 
 namespace qwick {
@@ -58,7 +59,7 @@ Finding compare_with_cold(std::string subject, Model& model, std::span<const Tok
   }
   const std::vector<float> cold = model.logits(tokens, count, /*use_cache=*/false).values;
   const bool same = cached.values == cold;
-  if (!same && model.info().backend == "cuda") {
+  if (!same && is_on_gpu(model.info())) {
     const double error = relative_error(cached.values, cold);
     return {std::move(subject),
             fmt::format("{} give logits that differ by {:.2f}% (the limit on a GPU is {:.0f}%)", what, 100 * error,

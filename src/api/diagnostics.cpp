@@ -2,10 +2,14 @@
 
 #include "api/backend_choice.h"
 #include "api/consistency.h"
+#include "api/device_trial.h"
+#include "api/devices.h"
 #include "api/known_answers.h"
 #include "api/locate.h"
+#include "api/self_test.h"
 #include "backends/cuda/open.h"
 #include "base/ascend.h"
+#include "base/drivers.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/machine.h"
@@ -47,6 +51,26 @@ std::string describe_card() {
   }
 }
 
+std::string describe_api(std::string_view api) {
+  if (!has_gpu_node()) return "none (this process sees no GPU under /dev)";
+  try {
+    return describe_devices(list_devices(api));
+  } catch (const Error& error) {
+    return fmt::format("none ({})", error.what());
+  }
+}
+
+// The trials come first, so that the choice of a back end has their new verdicts.
+std::vector<Finding> try_devices() {
+  std::vector<Finding> findings;
+  for (const khronos::Adapter& device : list_candidates("")) {
+    findings.push_back(inquire("Trial of " + describe(device.facts),
+                               [&] { return repeat_trial(device, trial_against_cpu(choose_threads(0), {})); }));
+    findings.push_back(test_device(device, kernel_cache({})));
+  }
+  return findings;
+}
+
 std::string advise_on_ascend(int devices) {
   return fmt::format(
       "{} Huawei Ascend device{}, for which qwick has no back end. Serve the model with vllm-ascend, and give its "
@@ -59,6 +83,7 @@ std::string advise_on_ascend(int devices) {
 std::string_view version() { return QWICK_VERSION; }
 
 std::vector<Finding> diagnose() {
+  const std::vector<Finding> trials = try_devices();
   std::vector<Finding> findings = {
       inquire("Processor", describe_processor),
       inquire("Threads",
@@ -72,13 +97,16 @@ std::vector<Finding> diagnose() {
                 return fmt::format("{} ({})", format_bytes(memory.value), memory.reason);
               }),
       {"GPU", describe_card()},
-      {"Back end", choose_backend("auto")},
+      {"Vulkan", describe_api("vulkan")},
+      {"OpenCL", describe_api("opencl")},
+      inquire("Back end", [] { return choose_backend({}, choose_threads(0)).name; }),
       inquire("Kernels", describe_kernels),
       inquire("Store", describe_store),
   };
   if (const int npus = count_ascend_devices(); npus > 0) findings.push_back({"NPU", advise_on_ascend(npus)});
   for (const cpu::Kernels* kernels : cpu::supported_kernels()) findings.push_back(test_cpu(*kernels));
   if (cuda::is_installed()) findings.push_back(test_cuda());
+  findings.insert(findings.end(), trials.begin(), trials.end());
   return findings;
 }
 
@@ -88,8 +116,8 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
   }
   const ThreadChoice threads = choose_threads(options.threads);
   ModelInfo unused;
-  const LocatedModel located =
-      locate_model(options, threads.value, *make_backend(choose_backend(options.backend), threads, unused));
+  const BackendChoice choice = choose_backend(options, threads);
+  const LocatedModel located = locate_model(options, threads.value, *make_backend(choice, threads, unused));
   ModelOptions settings = options;
   settings.model = located.name;
   settings.quantization = located.quantization;  // so that the reference back end gets the same weights
@@ -106,7 +134,9 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
                              info.weights)});
   note({"Back end", fmt::format("{}, kernels: {}, threads: {}, context: {}", info.backend, info.kernels, info.threads,
                                 info.context)});
-  note(info.backend == "cuda" ? test_cuda() : test_cpu(cpu::choose_kernels()));
+  ModelOptions in_use = options;  // which for a model that does not fit, or an MNN folder, is not the first choice
+  in_use.backend = info.backend;
+  note(test_backend(info.backend == choice.name ? choice : choose_backend(in_use, threads)));
   note(compare_chunked_with_whole(*model));
   note(compare_cached_with_cold(*model));
   if (options.yarn) {

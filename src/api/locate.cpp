@@ -1,5 +1,6 @@
 #include "api/locate.h"
 
+#include "api/devices.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "formats/checkpoint.h"
@@ -40,10 +41,11 @@ std::pair<std::string, fs::path> find_named_or_default(const ModelOptions& optio
   }
 }
 
-// A GPU runs the weights as they are if that leaves a third of its memory for the cache.
+// A card runs the weights as they are if that leaves a third of its memory for the cache. An integrated GPU has no more
+// bandwidth than the CPU.
 Quantization choose_quantization(const ModelOptions& options, const Backend& backend, const fs::path& config) {
   if (options.quantization) return *options.quantization;
-  if (!backend.accelerator()) return Quantization::kQ4;
+  if (!has_own_memory(backend)) return Quantization::kQ4;
   constexpr std::uint64_t kWorkingBytes = std::uint64_t{2} << 30;
   const std::uint64_t bytes = converted_bytes(parse_hf_config(Fields::read(config)), Quantization::kBf16);
   return bytes + kWorkingBytes <= memory_budget(options, backend).value / 3 * 2 ? Quantization::kBf16
@@ -123,8 +125,14 @@ ModelOptions with_folder_defaults(ModelOptions options) {
   const fs::path named = options.model, folder = fs::is_directory(named) ? named : named.parent_path();
   if (!is_present(folder / "llm_config.json") || find_source(named).kind != ModelSource::Kind::kMnn) return options;
   const Fields settings = Fields::read_if_present(named.extension() == ".json" ? named : folder / "config.json");
-  // For a GPU its thread_num is a set of flags, and which GPU can be used is for auto to find.
-  if (settings.get_or<std::string>("backend_type", "") != "cpu") return options;
+  const auto type = settings.get_or<std::string>("backend_type", "");
+  // The folder may have been made for another machine.
+  if (options.backend == "auto" && is_device_api(type)) {
+    for (const khronos::Adapter& gpu : list_candidates(options.device)) {
+      if (gpu.facts.api == type) options.backend = type;
+    }
+  }
+  if (type != "cpu") return options;  // for a GPU, thread_num is a set of flags
   if (options.backend == "auto") options.backend = "cpu";
   const int threads = settings.get_or("thread_num", 0);
   // The exporter writes 4 whatever the machine, and more threads than cores would be slower.

@@ -27,10 +27,9 @@ constexpr float kMaxYarn = 64;
 
 // The most tokens in one step: enough to share the unpacking of weights, and few enough for their inputs to stay in
 // cache. An expert sees only its part of a step, so sparse mixtures get longer steps, up to what a stream can wait for.
-// A GPU needs far more to be kept busy.
 int step_rows(const ModelConfig& config, const Backend& backend) {
-  constexpr int kDenseRows = 256, kMostRows = 512, kRowsForEachExpert = 16, kAcceleratorRows = 2048;
-  if (backend.accelerator()) return kAcceleratorRows;
+  constexpr int kDenseRows = 256, kMostRows = 512, kRowsForEachExpert = 16;
+  if (const std::optional<Accelerator> gpu = backend.accelerator()) return gpu->step_rows;
   if (!uses(config, LayerConfig::FeedForward::kMixture)) return kDenseRows;
   const MixtureConfig& mixture = config.mixture;
   return std::clamp(kRowsForEachExpert * mixture.experts / mixture.experts_per_token, kDenseRows, kMostRows);
@@ -49,7 +48,7 @@ Decoder::Drafts drafts_for(const ModelOptions& options, const ModelConfig& confi
 CoarseHead::Options coarse_head_options(const ModelOptions& options, const ModelInfo& info, const LocatedModel& located,
                                         bool has_mtp, Extras extras) {
   using Need = CoarseHead::Need;
-  if (info.backend == "cuda" || located.converted_file.empty()) return {.head = Head::kFull, .for_drafts = Need::kNone};
+  if (is_on_gpu(info) || located.converted_file.empty()) return {.head = Head::kFull, .for_drafts = Need::kNone};
   const bool is_reference = info.backend == "reference";
   const Need for_drafts = options.draft_depth ? Need::kNow : Need::kIfThere;
   return {.head = options.head == Head::kAuto && (is_reference || extras == Extras::kOnlyAskedFor) ? Head::kFull
@@ -64,7 +63,8 @@ MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const De
   const std::optional<Accelerator> card = backend.accelerator();
   const MemoryNeeds for_text = {.weight_bytes = file.weight_bytes() + (decoder.has_mtp() ? file.mtp_bytes() : 0),
                                 .working_bytes = decoder.working_bytes() + coarse_head.bytes() +
-                                                 (card ? card->scratch_bytes : options.reserved_bytes),
+                                                 (card ? card->scratch_bytes : 0) +
+                                                 (has_own_memory(backend) ? 0 : options.reserved_bytes),
                                 .page_bytes = backend.page_bytes(),
                                 .slot_bytes = backend.slot_bytes(),
                                 .model_context = file.config().context,
@@ -72,6 +72,9 @@ MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const De
                                 .wanted_cache_bytes = options.cache_bytes,
                                 .leave_room = options.memory_bytes == 0,
                                 .is_committed = card.has_value(),
+                                .is_shared = card && card->shares_memory,
+                                .most_pages = card ? card->most_pages : INT32_MAX,
+                                .most_slots = card ? card->most_slots : INT32_MAX,
                                 .sequences = options.max_sequences,
                                 .other_weights = {{"q8", converted_bytes(file.config(), Quantization::kQ8)},
                                                   {"q6", converted_bytes(file.config(), Quantization::kQ6)},
@@ -120,11 +123,11 @@ void check_options(const ModelOptions& options) {
 
 // In order of dependence, so that the engine stops before anything that it uses goes.
 struct Model::Parts {
-  Parts(const ModelOptions& options, const std::string& backend_name, const ThreadChoice& threads,
+  Parts(const ModelOptions& options, const BackendChoice& choice, const ThreadChoice& threads,
         std::shared_ptr<const LocatedModel> model, Extras extras)
       : located(std::move(model)),
         file(located->file),
-        backend(make_backend(backend_name, threads, info, options.kv_type)),
+        backend(make_backend(choice, threads, info, options.kv_type)),
         decoder(file, *backend, step_rows(file.config(), *backend), drafts_for(options, file.config(), extras)),
         coarse_head(file, located->converted_file,
                     coarse_head_options(options, info, *located, decoder.has_mtp(), extras)),
@@ -157,13 +160,13 @@ struct Model::Parts {
     info.eos_token = file.chat_settings().eos_token;
   }
 
-  static std::shared_ptr<Parts> with_all_that_fits(const ModelOptions& options, const std::string& backend_name,
+  static std::shared_ptr<Parts> with_all_that_fits(const ModelOptions& options, const BackendChoice& choice,
                                                    const ThreadChoice& threads,
                                                    const std::shared_ptr<const LocatedModel>& located) {
     const ScopedAffinity for_the_engines_thread(threads.placement.cpus_of(0));
     for (const Extras extras : {Extras::kAll, Extras::kHead}) {
       try {
-        return std::make_shared<Parts>(options, backend_name, threads, located, extras);
+        return std::make_shared<Parts>(options, choice, threads, located, extras);
       } catch (const Error& error) {
         // A cache that was asked for and is too small is an invalid argument.
         if (error.kind() != ErrorKind::kOutOfMemory && error.kind() != ErrorKind::kInvalidArgument) throw;
@@ -171,7 +174,7 @@ struct Model::Parts {
             fmt::format("trying without {}: {}", extras == Extras::kAll ? "MTP" : "the two-stage head", error.what()));
       }
     }
-    return std::make_shared<Parts>(options, backend_name, threads, located, Extras::kOnlyAskedFor);
+    return std::make_shared<Parts>(options, choice, threads, located, Extras::kOnlyAskedFor);
   }
 
   // It may run steps, which only the engine may once that has started.
@@ -187,10 +190,14 @@ struct Model::Parts {
 
   // What a card cannot run then fails the loading, and not the first request.
   void try_a_step() {
-    const ScratchLease lease(cache, 1);
+    const ScratchLease lease(cache, 2);
     Batch batch;
     batch.add_text(std::array<Token, 1>{}, 0, lease.pages, lease.slot);
     decoder.forward(batch);
+    if (!decoder.has_mtp()) return;
+    batch.clear();
+    batch.add_text(std::array<Token, 1>{}, 1, lease.pages, lease.slot);
+    decoder.draft(batch, 0);
   }
 
   Speculation speculation(const ModelOptions& options, Extras extras) {
@@ -271,14 +278,14 @@ Model::Model(const ModelOptions& given) {
   check_options(given);
   const ModelOptions options = with_folder_defaults(given);
   const ThreadChoice threads = choose_threads(options.threads);
-  for (std::string name = choose_backend(options.backend);; name = "cpu") {
+  for (BackendChoice choice = choose_backend(options, threads);; choice = {"cpu"}) {
     // The back end comes first, so that a mistake in the options does not wait for a download.
     ModelInfo info;
-    const std::unique_ptr<Backend> backend = make_backend(name, threads, info);
+    const std::unique_ptr<Backend> backend = make_backend(choice, threads, info);
     const auto located = std::make_shared<LocatedModel>(locate_model(options, threads.value, *backend));
     if (options.yarn) located->file.stretch_context(*options.yarn);
     try {
-      parts_ = Parts::with_all_that_fits(options, name, threads, located);
+      parts_ = Parts::with_all_that_fits(options, choice, threads, located);
       return;
     } catch (const Error& error) {
       const bool is_the_cards = error.kind() == ErrorKind::kOutOfMemory || error.kind() == ErrorKind::kUnsupported;

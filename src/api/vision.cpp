@@ -11,7 +11,7 @@ namespace {
 
 // The tower's attention grows with the square of the area. At this size it is half of a CPU's time.
 constexpr int kCpuPixels = 1 << 20;
-constexpr int kAcceleratorPixels = 1 << 22;
+constexpr int kCardPixels = 1 << 22;
 
 std::string why_no_tower(const ModelFile& file) {
   if (!can_have_tower(file.config())) return "it reads only text; Qwen3.5, Qwen3.6 and Qwen3-VL take them";
@@ -24,7 +24,7 @@ std::string why_no_tower(const ModelFile& file) {
 
 // For progressive JPEG, interlaced PNG and WebP, which are decoded whole.
 std::uint64_t choose_held_bytes(const ModelOptions& options, const Backend& backend) {
-  const bool is_given = options.memory_bytes > 0 && !backend.accelerator();
+  const bool is_given = options.memory_bytes > 0 && !has_own_memory(backend);
   return std::min<std::uint64_t>((is_given ? options.memory_bytes : available_memory().value) / 16, 512 << 20);
 }
 
@@ -38,8 +38,8 @@ MemoryPlan Vision::set_up(const ModelOptions& options, const ModelFile& file, Ba
     return for_text;
   }
   const VisionConfig& config = *file.config().vision;
-  const bool is_on_card = backend.accelerator().has_value();
-  const int usual_pixels = std::min(config.max_pixels, is_on_card ? kAcceleratorPixels : kCpuPixels);
+  const bool is_on_card = has_own_memory(backend);
+  const int usual_pixels = std::min(config.max_pixels, is_on_card ? kCardPixels : kCpuPixels);
   const int tokens = options.max_pixels ? std::min(*options.max_pixels / kTokenPixels, for_text.context)
                                         : std::clamp(for_text.context / 2, 1, usual_pixels / kTokenPixels);
   max_held_bytes_ = choose_held_bytes(options, backend);

@@ -49,6 +49,10 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
          budget.reason, advice_for(needs, least - budget.value));
   }
 
+  if (std::cmp_less(needs.most_pages, least_pages) || needs.most_slots < kFewestSlots) {
+    fail(ErrorKind::kOutOfMemory, "a context of {} tokens is needed, and the device's buffers hold {} of this model",
+         least_context, needs.most_slots < kFewestSlots ? 0 : std::max(needs.most_pages - 1, 0) * kPageTokens);
+  }
   if (needs.wanted_cache_bytes > 0 && needs.wanted_cache_bytes < least_cache) {
     fail(ErrorKind::kInvalidArgument, "a cache of {} was asked for, and a context of {} tokens needs {}",
          format_bytes(needs.wanted_cache_bytes), least_context, format_bytes(least_cache));
@@ -59,6 +63,8 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
   const std::uint64_t conversation = pages * needs.page_bytes + slots * needs.slot_bytes;
   const std::uint64_t running_slot_bytes = needs.is_committed ? needs.sequences * least_slot_bytes : 0;
   std::uint64_t bytes = budget.value - least + least_cache;
+  // An integrated GPU would take all that the machine has, for a context that may never come.
+  if (needs.is_shared && needs.leave_room) bytes = std::max(bytes / 2, least_cache);
   if (needs.wanted_cache_bytes == 0) {
     bytes = std::min(bytes, conversation);
   } else {
@@ -68,6 +74,8 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
     pages = std::max(pages, kMostPages);
     slots = kMostSlots;
   }
+  pages = std::min<std::uint64_t>(pages, needs.most_pages);
+  slots = std::min<std::uint64_t>(slots, needs.most_slots);
 
   const auto fitting = [](std::uint64_t room, std::uint64_t bytes_each, std::uint64_t most) {
     return static_cast<int>(bytes_each == 0 ? most : std::min(most, room / bytes_each));

@@ -23,7 +23,9 @@ struct MemoryNeeds {
   std::uint64_t wanted_cache_bytes = 0;  // at most; 0: enough for one conversation
   bool leave_room = false;               // the budget is whatever was free, and other programs may want some of it
   bool is_committed = false;  // pages and slots take their memory from the start, so neither can lend to the other
-  int sequences = 1;          // that may run at once
+  bool is_shared = false;     // that memory is an integrated GPU's, and so the host's too
+  int most_pages = INT32_MAX, most_slots = INT32_MAX;  // that the device's buffers can hold
+  int sequences = 1;                                   // that may run at once
   // What else the weights could be, largest first, for the advice when they do not fit.
   std::vector<std::pair<std::string, std::uint64_t>> other_weights;
 };

@@ -83,7 +83,7 @@ void describe(CLI::App& command, BatchArguments& batch) {
 void describe(CLI::App& command, BenchArguments& bench) {
   const Section section(command, "Options");
   section.option("-m,--model", "MODEL", kModelHelp, [&](Text text) { bench.model.model = read_model(text); });
-  section.list("-a,--backend", "auto|cpu|cuda|reference", "One, or several with commas between them", [&](Text text) {
+  section.list("-a,--backend", kBackends, "One, or several with commas between them", [&](Text text) {
     bench.backends.clear();
     for (const std::string_view name : split_at(text, ',')) bench.backends.push_back(read_backend(name));
   });

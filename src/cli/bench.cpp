@@ -118,6 +118,9 @@ Result measure(Model& model, const Test& test, const BenchArguments& arguments) 
   return result;
 }
 
+// Its name is too long for the table, and follows it.
+bool has_device(const ModelInfo& model) { return model.backend == "vulkan" || model.backend == "opencl"; }
+
 // A Markdown table, to be pasted into a report.
 constexpr std::string_view kTableHead =
     "| backend   | kernels     | threads | test       |  tokens/s |          min to max |   GB/s | peak memory |\n"
@@ -126,8 +129,8 @@ constexpr std::string_view kTableHead =
 std::string to_table_row(const Result& result) {
   const std::optional<double> bandwidth = result.bytes_per_second();
   return fmt::format("| {:<9} | {:<11} | {:>7} | {:<10} | {:>9.2f} | {:>19} | {:>6} | {:>11} |\n", result.model.backend,
-                     result.model.kernels, result.model.threads, result.test.name(), result.median(),
-                     fmt::format("{:.2f} to {:.2f}", result.speeds.front(), result.speeds.back()),
+                     has_device(result.model) ? "" : result.model.kernels, result.model.threads, result.test.name(),
+                     result.median(), fmt::format("{:.2f} to {:.2f}", result.speeds.front(), result.speeds.back()),
                      bandwidth ? fmt::format("{:.1f}", *bandwidth / 1e9) : "", format_bytes(result.peak_bytes));
 }
 
@@ -162,7 +165,7 @@ int execute(const BenchArguments& arguments) {
   if (options.max_sequences > 1) options.cache_bytes = kAllSpareMemory;
 
   Json results = Json::array();
-  std::string profiles;
+  std::string devices, profiles;
   for (const std::string& backend : arguments.backends) {
     for (const int threads : arguments.threads) {
       options.backend = backend;
@@ -186,9 +189,12 @@ int execute(const BenchArguments& arguments) {
         if (result.profile)
           profiles += to_table(fmt::format("{} on {} threads", test.name(), info.threads), *result.profile);
       }
+      if (!has_device(info)) continue;
+      devices += fmt::format("{}{}: {}\n", devices.empty() ? "\n" : "", info.backend, info.kernels);
+      break;  // other thread counts would change nothing
     }
   }
-  if (!arguments.json) standard_output().write(profiles);
+  if (!arguments.json) standard_output().write_untrusted(devices + profiles);
   // A model's path need not be UTF-8.
   if (arguments.json) standard_output().write(results.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
   return kSuccess;

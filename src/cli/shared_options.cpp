@@ -1,8 +1,11 @@
 #include "cli/shared_options.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/pixels.h"
+#include "base/strings.h"
 #include "cli/values.h"
 
 namespace qwick::cli {
@@ -59,7 +62,7 @@ KvType read_kv_type(Text text) {
 
 void add_picture_options(const Section& section, ModelOptions& model) {
   CLI::Option* most = section.option("--max-pixels", "N|WxH",
-                                     "Scale larger pictures down to this area (default 1024x1024; 2048x2048 on a GPU)",
+                                     "Scale larger pictures down to this area (default 1024x1024; 2048x2048 on a card)",
                                      [&](Text text) { model.max_pixels = read_area(text, kTokenPixels, kMaxPixels); });
   Section::exclude_each_other(most,
                               section.flag("--language-model-only", "Refuse pictures, and plan no memory for them",
@@ -82,8 +85,8 @@ void add_reply_options(const Section& section, GenerateOptions& options) {
 }  // namespace
 
 std::string read_backend(std::string_view name) {
-  if (name != "auto" && name != "cpu" && name != "cuda" && name != "reference") {
-    fail(ErrorKind::kInvalidArgument, "expected auto, cpu, cuda or reference, not \"{}\"", name);
+  if (std::ranges::count(split_at(kBackends, '|'), name) == 0) {
+    fail(ErrorKind::kInvalidArgument, "expected auto, cpu, cuda, vulkan, opencl or reference, not \"{}\"", name);
   }
   return std::string(name);
 }
@@ -104,7 +107,9 @@ void add_hub_options(const Section& section, StoreOptions& store, Text store_opt
 }
 
 void add_loading_options(const Section& section, ModelOptions& model) {
-  section.option("--quant", "q4|q6|q8|bf16", "How an unquantised checkpoint is run (default q4; bf16 on a roomy GPU)",
+  section.option("--device", "N|NAME", "Which Vulkan or OpenCL device: its number, or a part of its name",
+                 [&](Text text) { model.device = read_model(text); });
+  section.option("--quant", "q4|q6|q8|bf16", "How an unquantised checkpoint is run (default q4; bf16 on a roomy card)",
                  [&](Text text) { model.quantization = read_quantization(text); });
   section.option("--context,--max-model-len", "N", "Tokens of context (default: the model's, or what fits in memory)",
                  [&](Text text) { model.context = read_context(text); });
@@ -130,8 +135,7 @@ void add_decoding_options(const Section& section, ModelOptions& model) {
 
 void add_model_options(CLI::App& command, ModelOptions& model) {
   const Section section(command, "Model");
-  section.option("--backend", "auto|cpu|cuda|reference", "Default: auto",
-                 [&](Text text) { model.backend = read_backend(text); });
+  section.option("--backend", kBackends, "Default: auto", [&](Text text) { model.backend = read_backend(text); });
   section.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its cgroup allow",
                  [&](Text text) { model.threads = read_integer(text, 0, kMaxThreads); });
   add_loading_options(section, model);

@@ -12,6 +12,7 @@ namespace qwick::cli {
 
 inline constexpr const char* kModelHelp = "A hub name such as Qwen/Qwen3.5-2B, a folder, or a .gguf file";
 
+inline constexpr const char* kBackends = "auto|cpu|cuda|vulkan|opencl|reference";
 std::string read_backend(std::string_view name);
 std::string read_model(Text name);
 

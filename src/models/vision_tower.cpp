@@ -13,7 +13,10 @@ namespace qwick {
 namespace {
 
 // The patches of one step, for the same reasons as the decoder's rows.
-int chunk_rows(const Backend& backend) { return backend.accelerator() ? 2048 : 256; }
+int chunk_rows(const Backend& backend) {
+  const std::optional<Accelerator> gpu = backend.accelerator();
+  return gpu ? gpu->step_rows : 256;
+}
 
 // An embedding, and what DeepStack adds after the first layers.
 size_t token_floats(const ModelConfig& config) {

@@ -13,12 +13,15 @@
 
 namespace qwick {
 
-// A device with memory of its own. It multiplies halves, so its bits depend on how a prompt was cut into steps. It has
-// no coarse matrices, and its pages and slots take their memory from the start.
+// A GPU. Its bits depend on how a prompt was cut into steps. It has no coarse matrices, and its pages and slots take
+// their memory from the start.
 struct Accelerator {
   std::string name;
   std::uint64_t free_bytes = 0;
-  std::uint64_t scratch_bytes = 0;  // beyond the decoder's estimate, once it has been configured
+  std::uint64_t scratch_bytes = 0;                     // beyond the decoder's estimate, once it has been configured
+  bool shares_memory = false;                          // with the host, as an integrated one does
+  int step_rows = 2048;                                // that keep it busy
+  int most_pages = INT32_MAX, most_slots = INT32_MAX;  // whatever is free, once it has been configured
 };
 
 // The seam between a model's mathematics and a device. Calls between begin() and finish() may only be queued, so
@@ -81,5 +84,10 @@ class Backend : public CacheMemory {
   // Asserts. `slots` is 0 for a model that needs none.
   static void check_batch(const Batch& batch, int max_rows, int slots);
 };
+
+inline bool has_own_memory(const Backend& backend) {
+  const std::optional<Accelerator> gpu = backend.accelerator();
+  return gpu && !gpu->shares_memory;
+}
 
 }  // namespace qwick

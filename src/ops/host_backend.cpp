@@ -1,11 +1,11 @@
 #include "ops/host_backend.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "base/error.h"
-#include "ops/logprobs.h"
+#include "ops/rotations.h"
+#include "ops/step_ends.h"
 
 namespace qwick {
 
@@ -13,7 +13,7 @@ void HostBackend::configure(const MixerShapes& shapes, int max_rows) {
   QWICK_ASSERT(rows_.empty());
   shapes_ = shapes;
   max_rows_ = max_rows;
-  rotations_.resize(2 * shapes.attention.rotary.frequencies.size() * max_rows);
+  rotations_.reserve(2 * shapes.attention.rotary.frequencies.size() * max_rows);
   drafts_ = DraftLog(shapes.recurrent_input_floats());
 }
 
@@ -78,7 +78,7 @@ void HostBackend::begin(const Batch& batch) {
   check_batch(batch, max_rows_, slot_bytes() > 0 ? static_cast<int>(slots_.size() / slot_bytes()) : 0);
   batch_ = &batch;
   drafts_.begin(batch);
-  compute_rotations();
+  compute_rotations(shapes_.attention.rotary, batch.positions, rotations_);
   for (const Batch::Sequence& sequence : batch.sequences) {
     if (sequence.past == 0 && slot_bytes() > 0) std::memset(state(sequence.slot, 0), 0, slot_bytes());
   }
@@ -86,34 +86,12 @@ void HostBackend::begin(const Batch& batch) {
 
 void HostBackend::finish() { batch_ = nullptr; }
 
-void HostBackend::compute_rotations() {
-  const Rotary& rotary = shapes_.attention.rotary;
-  const size_t pairs = rotary.frequencies.size();
-  float* out = rotations_.data();
-  for (const Position& position : batch_->positions) {
-    for (size_t i = 0; i < pairs; ++i) {
-      // In single precision, as the models were trained.
-      const float angle = rotary.frequencies[i] * static_cast<float>(position[rotary.axes[i]]);
-      out[i] = std::cos(angle) * rotary.magnitude;
-      out[pairs + i] = std::sin(angle) * rotary.magnitude;
-    }
-    out += 2 * pairs;
-  }
-}
-
 const float* HostBackend::rotation(int row) const {
   return rotations_.data() + 2 * shapes_.attention.rotary.frequencies.size() * row;
 }
 
 void HostBackend::embed(Matrix table, Rows out) {
-  const size_t size = width(out);
-  for (int index = 0; index < batch_->rows(); ++index) {
-    decode_row(matrix(table), batch_->tokens[index], {row(out, index), size});
-  }
-  for (const Batch::Injection& injection : batch_->injections) {
-    QWICK_ASSERT(injection.embedding.size() == size);
-    std::ranges::copy(injection.embedding, row(out, injection.row));
-  }
+  look_up_embeddings(*batch_, matrix(table), {row(out, 0), row(out, batch_->rows())});
 }
 
 void HostBackend::add_deep_stack(int layer, Rows x) {
@@ -173,20 +151,7 @@ void HostBackend::carry(Rows x, Rows previous) {
 }
 
 void HostBackend::deliver(const Batch::Output& output, std::span<const float> hidden, std::span<float> logits) {
-  const auto copy_if_wanted = [](std::span<const float> from, std::span<float> to) {
-    QWICK_ASSERT(to.empty() || to.size() == from.size());
-    std::copy_n(from.begin(), to.size(), to.begin());
-  };
-  copy_if_wanted(hidden, output.hidden);
-  copy_if_wanted(logits, output.logits);
-  try {
-    if (output.token != nullptr) *output.token = sampler_.sample(logits, output.rule);
-  } catch (const Error&) {
-    if (output.scoring != Scoring::kDraft) throw;
-    *output.token = 0;  // a head that overflows only guesses wrong
-  }
-  if (output.is_draft_right != nullptr) *output.is_draft_right = *output.token == batch_->tokens[output.row + 1];
-  if (output.logprobs != nullptr) score_token(logits, *output.logprobs);
+  qwick::deliver(*batch_, output, hidden, logits, sampler_);
 }
 
 void HostBackend::upload(std::span<const float> values, Rows to) {

@@ -68,7 +68,6 @@ class HostBackend : public Backend {
   void keep_drafts(const DeltaNetOp& op) const;
   DeltaInputs accepted_drafts(const DeltaNetOp& op, const Batch::Sequence& sequence) const;
 
-  // Hands a row's results to whoever asked for them.
   void deliver(const Batch::Output& output, std::span<const float> hidden, std::span<float> logits);
 
  private:
@@ -84,7 +83,6 @@ class HostBackend : public Backend {
   DraftLog::Part carried_part() const;
   float* carried(SlotId slot) const { return state(slot, shapes_.delta_net.layers); }
   const float* last_row(const Batch::Sequence& sequence) const;
-  void compute_rotations();
 
   size_t kv_line_bytes_;
   MixerShapes shapes_;

@@ -57,7 +57,7 @@ Connection::Connection(const ServerAddress& address) : base_url_(base_url_of(add
     fail(ErrorKind::kInvalidArgument, "an API key must be printable ASCII with no spaces");
   }
   HttpClient::Options options = {.server = base_url_, .patience = kPatienceWithLists, .on_tick = [this] {
-                                   if (cancel_ != nullptr && *cancel_) throw Cancelled();
+                                   if (is_cancelled_ && is_cancelled_()) throw Cancelled();
                                  }};
   if (!address.api_key.empty()) options.credentials = {"Authorization: Bearer " + address.api_key};
   http_ = std::make_shared<HttpClient>(std::move(options));
@@ -65,7 +65,7 @@ Connection::Connection(const ServerAddress& address) : base_url_(base_url_of(add
 }
 
 std::string Connection::get(std::string_view route) {
-  cancel_ = nullptr;
+  is_cancelled_ = nullptr;
   http_->set_patience(kPatienceWithLists);
   std::string body;
   const auto receive = [&](const HttpResponse& /*response*/, std::string_view bytes) {
@@ -78,7 +78,7 @@ std::string Connection::get(std::string_view route) {
 
 bool Connection::post(std::string_view route, const std::string& body, const std::atomic<bool>* cancel,
                       const Receiver& receive) {
-  cancel_ = cancel;
+  is_cancelled_ = [cancel] { return cancel != nullptr && *cancel; };
   http_->set_patience(kPatienceWithReplies);
   const auto take = [&](const HttpResponse& /*response*/, std::string_view bytes) {
     receive(bytes);

@@ -33,7 +33,7 @@ class Connection {
  private:
   std::string base_url_;
   std::string origin_;
-  const std::atomic<bool>* cancel_ = nullptr;
+  std::function<bool()> is_cancelled_;
   std::shared_ptr<HttpClient> http_;  // not unique, since a build without libcurl has no such class
 };
 

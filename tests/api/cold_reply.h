@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/backend_choice.h"
 #include "ops/logprobs.h"
 #include "qwick/model.h"
 
@@ -16,7 +17,7 @@ inline void expect_as_if_cold(Model& cold, const std::vector<Message>& messages,
                               const Reply& reply) {
   options.use_cache = false;
   int count = static_cast<int>(reply.token_ids.size());
-  if (cold.info().backend != "cuda") {
+  if (!is_on_gpu(cold.info())) {
     options.max_tokens = count;
     EXPECT_EQ(reply.logprobs, cold.chat(messages, options).logprobs);
     return;

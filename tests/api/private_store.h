@@ -20,6 +20,7 @@ inline Model load_tiny(std::string_view checkpoint, ModelOptions options = {}) {
   options.model = data_path("checkpoints") / checkpoint;
   if (options.threads == 0) options.threads = 2;
   if (options.backend == "auto") options.backend = tested_backend();
+  if (options.backend == "vulkan" || options.backend == "opencl") options.device = "0";  // even if it is software
   return Model(options);
 }
 

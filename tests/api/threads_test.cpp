@@ -3,6 +3,7 @@
 #include <future>
 #include <latch>
 
+#include "api/backend_choice.h"
 #include "api/private_store.h"
 #include "support/errors.h"
 
@@ -49,7 +50,7 @@ TEST(Threads, ThoseThatCancelDoNotChangeTheRepliesOfTheOthers) {
     const Reply reply = replies[number].get();
     const bool cancels = number % 3 == 2;
     EXPECT_EQ(reply.finish_reason, cancels ? FinishReason::kCancelled : FinishReason::kLength);
-    if (model.info().backend == "cuda") continue;  // whose bits depend on how a prompt was cut
+    if (is_on_gpu(model.info())) continue;  // whose bits depend on how a prompt was cut
     if (number < 8) alone[number] = model.chat(question(number), seeded(number)).token_ids;
     EXPECT_EQ(reply.token_ids, std::vector(alone[number % 8].begin(),
                                            cancels ? alone[number % 8].begin() + 1 : alone[number % 8].end()));

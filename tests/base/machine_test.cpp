@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/ascend.h"
+#include "base/drivers.h"
 #include "base/mapping.h"
 #include "support/environment.h"
 #include "support/errors.h"
@@ -191,6 +192,17 @@ TEST(Ascend, CountsTheDevicesAndNotTheirManager) {
   EXPECT_EQ(count_ascend_devices(root.path()), 0);
   for (const char* name : {"davinci0", "davinci12", "davinci_manager", "null"}) write_file(root / "dev" / name, "");
   EXPECT_EQ(count_ascend_devices(root.path()), 2);
+}
+
+TEST(GpuNodes, AreThoseThatComputeAndNotThoseThatOnlyDisplay) {
+  for (const char* node : {"dev/dri/renderD128", "dev/mali0", "dev/nvidiactl"}) {
+    const TemporaryFolder root;
+    EXPECT_FALSE(has_gpu_node(root.path()));
+    write_file(root / "dev/dri/card0", "");
+    EXPECT_FALSE(has_gpu_node(root.path()));
+    write_file(root / node, "");
+    EXPECT_TRUE(has_gpu_node(root.path())) << node;
+  }
 }
 
 }  // namespace

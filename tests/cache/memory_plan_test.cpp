@@ -55,6 +55,29 @@ TEST(MemoryPlan, AmpleMemoryGivesTheModelsContextOrTheOneAskedFor) {
   EXPECT_EQ(plan.cache.slots, 0);
 }
 
+TEST(MemoryPlan, AnIntegratedGpuLeavesHalfOfWhatIsFreeUnlessGivenABudget) {
+  MemoryNeeds needs = kNeeds;
+  needs.is_committed = needs.is_shared = true;
+  EXPECT_EQ(plan_memory(needs, {3254 * kMiB, ""}).cache.bytes, 2000 * kMiB);
+  needs.leave_room = true;
+  EXPECT_EQ(plan_memory(needs, {3254 * kMiB, ""}).cache.bytes, 1000 * kMiB);
+  needs.wanted_context = 150000;
+  EXPECT_EQ(plan_memory(needs, {3254 * kMiB, ""}).context, 150000);
+}
+
+TEST(MemoryPlan, StaysWithinWhatTheDevicesBuffersHold) {
+  MemoryNeeds needs = kNeeds;
+  needs.is_committed = true;
+  needs.wanted_cache_bytes = UINT64_MAX;
+  needs.most_pages = 101;
+  needs.most_slots = 5;
+  const MemoryPlan plan = plan_memory(needs, {64000 * kMiB, ""});
+  EXPECT_EQ(std::tuple(plan.context, plan.cache.pages, plan.cache.slots), std::tuple(3200, 101, 5));
+  needs.wanted_context = 3201;
+  EXPECT_TRUE(fails_with(ErrorKind::kOutOfMemory, "3201 tokens is needed, and the device's buffers hold 3200",
+                         [&] { plan_memory(needs, {64000 * kMiB, ""}); }));
+}
+
 TEST(MemoryPlan, TooLittleNamesBothNumbers) {
   const auto plan = [] { plan_memory(kNeeds, {300 * kMiB, "the cgroup's limit"}); };
   EXPECT_TRUE(fails_with(ErrorKind::kOutOfMemory, "needs 1.27 GiB", plan));

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import subprocess
 from pathlib import Path
 
@@ -17,6 +18,9 @@ def test_answers_on_an_older_processor(qwick: Qwick, processor: str, kernels: st
         command = ["qemu-x86_64", "-cpu", processor, qwick.binary, *map(str, arguments)]
         return subprocess.run(command, env=qwick.env, capture_output=True, text=True, check=True).stdout
 
+    version = re.findall(r"\d+", subprocess.check_output(["qemu-x86_64", "--version"], text=True).split("version")[1])
+    if kernels == "avx2" and [int(part) for part in version[:2]] < [7, 2]:
+        pytest.skip("QEMU has AVX2 only from 7.2 on")
     report = emulated("doctor")
     assert f"{kernels} (the best of" in report
     assert "vnni" not in report

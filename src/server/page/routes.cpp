@@ -27,12 +27,12 @@ const char* type_of(std::string_view path) {
 }  // namespace
 
 void send_file(Call& call) {
-  const std::span<const File> files = embedded_files();
+  const std::span<const EmbeddedFile> files = embedded_files();
   if (files.empty()) {
     throw Refusal(404, "not_found",
                   "this qwick was built without its chat page, whose libraries were missing; `make` installs them");
   }
-  const auto file = std::ranges::find(files, std::string_view(call.path()), &File::path);
+  const auto file = std::ranges::find(files, std::string_view(call.path()), &EmbeddedFile::path);
   if (file == files.end()) throw Refusal(404, "not_found", "the chat page has no such file");
 
   const std::string tag = fmt::format("\"{}\"", file->digest);

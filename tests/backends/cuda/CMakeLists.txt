@@ -1,8 +1,8 @@
-set(tests conformance_test.cpp logits_test.cpp sampling_test.cpp)
+set(tests conformance_test.cpp open_gpu.cpp ../gpu/logits_test.cpp sampling_test.cpp)
 
 # The same tests on a real card. No test program of CTest's, since most machines have none.
 if(QWICK_HAS_CUDA)
-  add_executable(card_test ${tests} large_test.cpp)
+  add_executable(card_test ${tests} ../gpu/large_test.cpp)
   target_link_libraries(card_test PRIVATE qwick_test_support qwick_cpu qwick_cuda qwick_models)
   target_compile_options(card_test PRIVATE -O0)
 endif()

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cuda/open.h"
+#include "backends/gpu/open_gpu.h"
 #include "formats/hf_config.h"
 #include "formats/random_model.h"
 #include "models/logit_errors.h"
@@ -45,7 +45,7 @@ std::vector<float> run(const ModelFile& file, Backend& backend, const std::vecto
 // Each step has its own kernels, so each must be right.
 void expect_the_cpus_logits(const ModelFile& file, const std::vector<int>& steps, double limit) {
   cpu::CpuBackend cpu(precise_kernels(), kThreads);
-  const std::vector<float> actual = run(file, *cuda::open_backend(), steps), expected = run(file, cpu, steps);
+  const std::vector<float> actual = run(file, *open_gpu(), steps), expected = run(file, cpu, steps);
   const size_t vocabulary = file.config().vocabulary_size;
   size_t start = 0;
   for (const int rows : steps) {
@@ -54,7 +54,7 @@ void expect_the_cpus_logits(const ModelFile& file, const std::vector<int>& steps
     EXPECT_LT(relative_errors(part(actual), part(expected), vocabulary).median_token, limit) << rows << " rows";
     start += size;
   }
-  EXPECT_EQ(run(file, *cuda::open_backend(), steps), actual) << "a second run differs";
+  EXPECT_EQ(run(file, *open_gpu(), steps), actual) << "a second run differs";
 }
 
 class RealWidths : public testing::TestWithParam<std::string> {};

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "backends/cuda/open.h"
+#include "backends/gpu/open_gpu.h"
 #include "models/logit_errors.h"
 #include "models/mtp_reader.h"
 #include "models/tiny_model.h"
@@ -16,23 +16,23 @@ namespace {
 constexpr double kMedianError = 16 * 0x1p-11;
 constexpr size_t kVocabulary = 300;
 
-class CudaLogits : public testing::TestWithParam<std::string> {
+class GpuLogits : public testing::TestWithParam<std::string> {
  protected:
   const Expected expected{GetParam()};
-  const std::unique_ptr<Backend> backend = cuda::open_backend();
+  const std::unique_ptr<Backend> backend = open_gpu();
 };
 
-TEST_P(CudaLogits, MatchTransformersWholeAndInChunks) {
+TEST_P(GpuLogits, MatchTransformersWholeAndInChunks) {
   Feeder feeder(tiny_model(GetParam(), Quantization::kBf16), *backend);
   for (const std::vector<size_t>& chunks : {kWhole, kChunks}) {
     EXPECT_LT(relative_errors(feeder.run(expected.tokens, chunks), expected).median_token, kMedianError) << chunks[0];
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Every, CudaLogits, testing::ValuesIn(kCheckpoints),
+INSTANTIATE_TEST_SUITE_P(Every, GpuLogits, testing::ValuesIn(kCheckpoints),
                          [](const auto& test) { return test.param; });
 
-TEST(CudaQuantized, AStepWithALongAndAShortSequenceMatchesTheReferenceBackEnd) {
+TEST(GpuQuantized, AStepWithALongAndAShortSequenceMatchesTheReferenceBackEnd) {
   const Expected expected("qwen3_5_moe");
   const auto run = [&](Backend& backend) {
     Feeder feeder(tiny_model("qwen3_5_moe", Quantization::kQ4), backend);
@@ -41,18 +41,18 @@ TEST(CudaQuantized, AStepWithALongAndAShortSequenceMatchesTheReferenceBackEnd) {
     feeder.step();
     return std::array{feeder.finish(0), feeder.finish(1)};
   };
-  const auto actual = run(*cuda::open_backend()), reference = run(*make_reference_backend());
+  const auto actual = run(*open_gpu()), reference = run(*make_reference_backend());
   for (const int sequence : {0, 1}) {
     EXPECT_LT(relative_errors(actual[sequence], reference[sequence], kVocabulary).median_token, kMedianError);
   }
 }
 
 // So neither drafts nor other streams change a reply.
-TEST(CudaShortSteps, GiveTheSameBitsHoweverTheyAreFilled) {
+TEST(GpuShortSteps, GiveTheSameBitsHoweverTheyAreFilled) {
   const std::vector<Token> tokens = Expected("qwen3_5_moe").tokens;
   const std::span text = std::span(tokens).first(24);
   for (const std::string name : {"qwen3", "qwen3_5_moe"}) {
-    const std::unique_ptr<Backend> backend = cuda::open_backend();
+    const std::unique_ptr<Backend> backend = open_gpu();
     Feeder feeder(tiny_model(name, Quantization::kQ4), *backend);
     const std::vector<float> expected = feeder.run(text, {1, 1, 2, 4, 16});
     for (const std::span half : {text.first(12), text.last(12)}) {
@@ -64,12 +64,12 @@ TEST(CudaShortSteps, GiveTheSameBitsHoweverTheyAreFilled) {
   }
 }
 
-TEST(CudaDrafts, LeaveTheStateThatPlainStepsDo) {
+TEST(GpuDrafts, LeaveTheStateThatPlainStepsDo) {
   const ModelFile& file = tiny_model("qwen3_5_moe", Quantization::kQ4);
   std::vector<Token> tokens(14);
   std::iota(tokens.begin(), tokens.end(), 100);
   const std::span text(tokens);
-  const std::unique_ptr<Backend> plain_backend = cuda::open_backend(), backend = cuda::open_backend();
+  const std::unique_ptr<Backend> plain_backend = open_gpu(), backend = open_gpu();
   const std::unique_ptr<Backend> reference_backend = make_reference_backend();
   MtpReader plain(file, *plain_backend, 64), in_rounds(file, *backend, 64), reference(file, *reference_backend, 64);
   plain.read(text.first(11));

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backends/cpu/isa.h"
+#include "backends/khronos/device.h"
+#include "qwick/diagnostics.h"
+
+// Every operation against the reference back end.
+namespace qwick {
+
+Finding test_cpu(const cpu::Kernels& kernels);
+Finding test_cuda();
+Finding test_device(const khronos::Adapter& adapter, const khronos::KernelCache& cache);
+
+}  // namespace qwick

@@ -1,0 +1,93 @@
+#include "backends/khronos/khronos_backend.h"
+
+// The operations that are only norms and products.
+namespace qwick::khronos {
+
+void KhronosBackend::add_norm(const NormRows& rows, const Norm& norm) {
+  recorder_.launch({"norm"}, {rows.count, 1, 1}, {rows.x, rows.sources, tensors_[norm.weight], {}, rows.result},
+                   NormArguments{.width = rows.width,
+                                 .is_gathered = rows.sources.size > 0,
+                                 .result_stride = rows.result_stride,
+                                 .result_offset = rows.result_offset,
+                                 .epsilon = norm.epsilon});
+}
+
+Range KhronosBackend::normed(Rows x, const Norm& norm) {
+  scratch_.rewind();
+  const Range result = scratch_rows(tensors_.width(x));
+  add_norm({.x = tensors_[x], .count = rows(), .width = tensors_.width(x), .result = result}, norm);
+  return result;
+}
+
+Range KhronosBackend::normed(Rows x, const LayerNorm& norm) {
+  scratch_.rewind();
+  const Range result = scratch_rows(tensors_.width(x));
+  recorder_.launch(
+      {"norm"}, {rows() * tensors_.width(x) / norm.width, 1, 1},
+      {tensors_[x], {}, tensors_[norm.weight], tensors_[norm.bias], result},
+      NormArguments{.width = norm.width, .is_layer_norm = 1, .result_stride = norm.width, .epsilon = norm.epsilon});
+  return result;
+}
+
+void KhronosBackend::add_product(Matrix weight, const Product& product, int tokens) {
+  multiply(recorder_, tensors_[weight], product, tokens, choose_tiling(device_->facts(), rows(), tokens));
+}
+
+void KhronosBackend::project(Range x, std::span<const Projection> projections) {
+  for (const Projection& projection : projections) {
+    if (&projection != projections.data()) recorder_.overlap();
+    add_product(projection.weight, {.x = x, .result = tensors_[projection.out], .bias = tensors_[projection.bias]},
+                rows());
+  }
+}
+
+void KhronosBackend::norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) {
+  project(normed(x, norm), projections);
+}
+
+void KhronosBackend::linear_residual(Rows in, Matrix weight, Rows x) {
+  add_product(weight, {tensors_[in], tensors_[x], kAdd}, rows());
+}
+
+void KhronosBackend::add_mlp(Range x, const Mlp& mlp, Range result, int epilogue) {
+  const Range hidden = scratch_rows(tensors_.on_host(mlp.up).rows);
+  add_product(mlp.gate, {x, hidden}, rows());
+  add_product(mlp.up, {x, hidden, kGate}, rows());
+  add_product(mlp.down, {hidden, result, epilogue}, rows());
+}
+
+void KhronosBackend::mlp(Rows x, const Norm& norm, const Mlp& mlp) { add_mlp(normed(x, norm), mlp, tensors_[x], kAdd); }
+
+void KhronosBackend::join(const JoinOp& op) {
+  const int width = tensors_.width(op.hidden);
+  const Range hidden = normed(op.hidden, op.final_norm), joined = scratch_rows(size_t{2} * width);
+  NormRows half = {
+      .x = tensors_[op.embedding], .count = rows(), .width = width, .result = joined, .result_stride = 2 * width};
+  add_norm(half, op.embedding_norm);
+  half.x = hidden;
+  half.result_offset = width;
+  add_norm(half, op.hidden_norm);
+  add_product(op.weight, {joined, tensors_[op.out]}, rows());
+}
+
+void KhronosBackend::layer_norm_linear(Rows x, const LayerNorm& norm, std::span<const Projection> projections) {
+  project(normed(x, norm), projections);
+}
+
+void KhronosBackend::affine_residual(Rows in, const Affine& affine, Rows x) {
+  add_product(affine.weight, {tensors_[in], tensors_[x], kAdd, tensors_[affine.bias]}, rows());
+}
+
+void KhronosBackend::add_gelu_mlp(Rows x, const GeluMlp& mlp, int tokens, int gelu, Rows result, int epilogue) {
+  const Range input = normed(x, mlp.norm), hidden = scratch_rows(tensors_.on_host(mlp.fc1.weight).rows);
+  add_product(mlp.fc1.weight, {input, hidden, gelu, tensors_[mlp.fc1.bias]}, tokens);
+  add_product(mlp.fc2.weight, {hidden, tensors_[result], epilogue, tensors_[mlp.fc2.bias]}, tokens);
+}
+
+void KhronosBackend::gelu_mlp(Rows x, const GeluMlp& mlp) { add_gelu_mlp(x, mlp, rows(), kTanhGelu, x, kAdd); }
+
+void KhronosBackend::merge(Rows x, const GeluMlp& mlp, Rows out) {
+  add_gelu_mlp(x, mlp, rows() / kMergedRows, kExactGelu, out, kStore);
+}
+
+}  // namespace qwick::khronos

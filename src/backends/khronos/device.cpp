@@ -1,0 +1,29 @@
+#include "backends/khronos/device.h"
+
+#include "base/error.h"
+
+namespace qwick::khronos {
+
+Pipeline Device::pipeline(const Program& program) {
+  const auto known = pipelines_.find(program);
+  return known != pipelines_.end() ? known->second : pipelines_.emplace(program, compile(program)).first->second;
+}
+
+void fail_to(const DeviceFacts& facts, std::string_view action, Failure failure, std::string_view status) {
+  const std::string what = fmt::format("{} could not {} ({})", describe(facts), action, status);
+  if (failure == Failure::kOutOfMemory) {
+    fail(ErrorKind::kOutOfMemory, "{}: it is out of memory; give a lower --memory, or use a smaller model", what);
+  }
+  if (failure == Failure::kLost) {
+    fail(ErrorKind::kIo, "{}: the device was lost, as when its driver resets it; start again, or use --backend cpu",
+         what);
+  }
+  throw_error(ErrorKind::kUnsupported, what);
+}
+
+std::string describe(const DeviceFacts& facts) {
+  constexpr std::array kKinds = {"discrete", "integrated", "software"};
+  return fmt::format("{} ({}, {})", facts.name, facts.api, kKinds.at(static_cast<size_t>(facts.kind)));
+}
+
+}  // namespace qwick::khronos

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "backends/khronos/kernel_cache.h"
+#include "backends/khronos/programs.h"
+
+// All that the back end needs of Vulkan or OpenCL.
+namespace qwick::khronos {
+
+// In order of preference.
+enum class DeviceKind { kDiscrete, kIntegrated, kSoftware };
+
+struct DeviceFacts {
+  std::string api;  // as --backend names it
+  std::string name;
+  std::string versions;  // of the driver and of our kernels
+  DeviceKind kind = DeviceKind::kSoftware;
+  std::uint64_t buffer_bytes = 0;  // the most that a kernel can reach in one
+  int bindings = 0;
+  int group_threads = 0;
+  int shared_bytes = 0;
+  int grid_side = 0;  // in groups
+};
+
+enum class Buffer : std::int32_t {};
+enum class Pipeline : std::int32_t { kCopy = -1 };
+
+// No device may ask for more of what a kernel binds.
+inline constexpr size_t kRangeAlignment = 256;
+inline constexpr int kMostBindings = 8, kMostArguments = 20;
+
+struct Range {
+  Buffer buffer{};
+  std::uint32_t offset = 0, size = 0;
+
+  Range part(size_t start, size_t bytes) const {
+    return {buffer, offset + static_cast<std::uint32_t>(start), static_cast<std::uint32_t>(bytes)};
+  }
+  bool operator==(const Range&) const = default;
+};
+
+using Grid = std::array<int, 3>;
+
+// A kernel's launch, or a copy from the first range to the second.
+struct Command {
+  Pipeline pipeline = Pipeline::kCopy;
+  bool waits = true;  // for the commands before it
+  int range_count = 0, argument_count = 0;
+  std::array<Range, kMostBindings> ranges{};
+  std::array<std::int32_t, kMostArguments> arguments{};
+  Grid grid{};
+
+  bool operator==(const Command&) const = default;
+};
+
+struct Write {
+  Range range;
+  const void* from;
+};
+struct Read {
+  Range range;
+  void* to;
+};
+
+// Done in this order.
+struct Submission {
+  std::span<const Write> writes;
+  std::span<const Command> commands;
+  std::span<const Read> reads;
+};
+
+// Failures throw. One thread at a time may use it.
+class Device {
+ public:
+  explicit Device(DeviceFacts facts) : facts_(std::move(facts)) {}
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  const DeviceFacts& facts() const { return facts_; }
+  virtual std::uint64_t free_bytes() const = 0;
+
+  virtual Buffer allocate(size_t bytes) = 0;
+  virtual void release(Buffer buffer) noexcept = 0;
+  // Compiled when it is first asked for.
+  Pipeline pipeline(const Program& program);
+  // Hands over all of it, and waits once.
+  virtual void run(const Submission& submission) = 0;
+
+ protected:
+  virtual Pipeline compile(const Program& program) = 0;
+
+ private:
+  DeviceFacts facts_;
+  std::map<Program, Pipeline> pipelines_;
+};
+
+// A device that has not been opened yet.
+struct Adapter {
+  DeviceFacts facts;
+  std::function<std::shared_ptr<Device>(const DeviceFacts&, const KernelCache&)> open;
+};
+
+// Such as "Mali-G720 (opencl, integrated)".
+std::string describe(const DeviceFacts& facts);
+
+enum class Failure { kOutOfMemory, kLost, kOther };
+// `status` is what the driver said.
+[[noreturn]] void fail_to(const DeviceFacts& facts, std::string_view action, Failure failure, std::string_view status);
+
+}  // namespace qwick::khronos

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "backends/khronos/programs.h"
+#include "base/embedded_file.h"
+
+namespace qwick::khronos {
+
+struct DeviceFacts;
+
+// What a driver has compiled, with a file for each device and program. It only saves time, so it never throws.
+class KernelCache {
+ public:
+  KernelCache() = default;  // keeps nothing
+  explicit KernelCache(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  // Empty unless it is whole and from these very versions, since drivers crash on anything else.
+  std::string load(const DeviceFacts& device, const Program& program) const;
+  void save(const DeviceFacts& device, const Program& program, std::string_view compiled) const;
+  bool is_kept() const { return !folder_.empty(); }
+
+ private:
+  std::filesystem::path path_of(const DeviceFacts& device, const Program& program) const;
+
+  std::filesystem::path folder_;
+};
+
+std::string_view source_of(const Program& program, std::span<const EmbeddedFile> kernels);
+// Changes with any of them.
+std::string version_of(std::span<const EmbeddedFile> kernels);
+
+}  // namespace qwick::khronos

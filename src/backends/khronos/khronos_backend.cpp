@@ -1,0 +1,128 @@
+#include "backends/khronos/khronos_backend.h"
+
+#include <algorithm>
+
+#include "backends/khronos/open.h"
+#include "base/error.h"
+#include "base/machine.h"
+#include "ops/step_ends.h"
+
+namespace qwick::khronos {
+
+std::unique_ptr<Backend> open_backend(const Adapter& adapter, const KernelCache& cache) {
+  constexpr int kSharedBytes = 16 << 10;
+  const DeviceFacts& facts = adapter.facts;
+  if (facts.group_threads < kThreads || facts.shared_bytes < kSharedBytes || facts.bindings < kMostBindings) {
+    fail(
+        ErrorKind::kUnsupported,
+        "{} allows work groups of {} threads, with {} bytes of shared memory and {} buffers; qwick needs {}, {} and {}",
+        describe(facts), facts.group_threads, facts.shared_bytes, facts.bindings, kThreads, kSharedBytes,
+        kMostBindings);
+  }
+  return std::make_unique<KhronosBackend>(adapter.open(facts, cache));
+}
+
+std::optional<Accelerator> KhronosBackend::accelerator() const {
+  // The driver's own, staging, logits, and the unused ends of buffers.
+  constexpr std::uint64_t kFixedBytes = 256 << 20;
+  // A long step on a small GPU would freeze the desktop, or be taken for a hang.
+  constexpr int kDiscreteRows = 1024, kOtherRows = 256;
+  // lavapipe silently ends a kernel's loops after 65,535 turns in all, which attention would reach beyond this.
+  constexpr int kMostSoftwarePages = pages_for(1 << 15) + 1;
+  const DeviceKind kind = device_->facts().kind;
+  const bool is_discrete = kind == DeviceKind::kDiscrete;
+  return Accelerator{
+      .name = device_->facts().name,
+      .free_bytes = std::min(device_->free_bytes(), is_discrete ? UINT64_MAX : available_memory().value),
+      .scratch_bytes = kFixedBytes + partials_bytes() + DraftPlaces::kRows * draft_log_.unit_bytes(),
+      .shares_memory = !is_discrete,
+      .step_rows = is_discrete ? kDiscreteRows : kOtherRows,
+      .most_pages = std::min(pages_.most_units(), kind == DeviceKind::kSoftware ? kMostSoftwarePages : INT32_MAX),
+      .most_slots = slots_.most_units()};
+}
+
+void KhronosBackend::configure(const MixerShapes& shapes, int max_rows) {
+  shapes_ = shapes;
+  max_rows_ = max_rows;
+  if (shapes.attention.layers > 0) configure_attention();
+  if (shapes.delta_net.layers > 0) configure_delta_net();
+  if (shapes.carried_width > 0) {
+    for (CacheShelves* shelves : {&slots_, &draft_log_}) shelves->add_parts(1, sizeof(float) * shapes.carried_width);
+  }
+}
+
+Coarse KhronosBackend::add_coarse(const CoarseMatrix& /*matrix*/) {
+  fail(ErrorKind::kUnsupported, "the {} back end has no two-stage head", device_->facts().api);
+}
+
+void KhronosBackend::allocate_cache(int pages, int slots) {
+  pages_.allocate(pages);
+  slots_.allocate(slots);
+  draft_log_.allocate(DraftPlaces::kRows);
+}
+
+void KhronosBackend::save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const {
+  shelves(unit).save(id, offset, to);
+}
+
+void KhronosBackend::restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) {
+  shelves(unit).restore(id, offset, from);
+}
+
+void KhronosBackend::begin(const Batch& batch) {
+  check_batch(batch, max_rows_, slot_bytes() > 0 ? slots_.units() : 0);
+  batch_ = &batch;
+  awaited_ = {};
+  recorder_.begin();
+  step_.stage(batch, shapes_, recorder_);
+}
+
+void KhronosBackend::finish() {
+  submit_and_deliver();
+  batch_ = nullptr;
+}
+
+void KhronosBackend::embed(Matrix table, Rows out) {
+  const size_t width = tensors_.width(out), bytes = sizeof(float) * width * rows();
+  floats_.resize(width * rows());
+  look_up_embeddings(*batch_, tensors_.on_host(table), floats_);
+  recorder_.copy(recorder_.stage(floats_).part(0, bytes), tensors_[out].part(0, bytes));
+}
+
+void KhronosBackend::add_deep_stack(int layer, Rows x) {
+  const size_t width = tensors_.width(x);
+  floats_.clear();
+  indices_.clear();
+  for (const Batch::Injection& injection : batch_->injections) {
+    if (injection.deep_stack.size() < (layer + 1) * width) continue;
+    const std::span values = injection.deep_stack.subspan(layer * width, width);
+    floats_.insert(floats_.end(), values.begin(), values.end());
+    indices_.push_back(injection.row);
+  }
+  if (indices_.empty()) return;
+  recorder_.launch({"add_rows"}, {static_cast<int>(indices_.size()), 1, 1},
+                   {recorder_.stage(floats_), recorder_.stage(indices_), tensors_[x]},
+                   WidthArguments{tensors_.width(x)});
+}
+
+void KhronosBackend::add_carry(Range x, Rows previous) {
+  const int width = shapes_.carried_width, part = shapes_.delta_net.layers;
+  QWICK_ASSERT(tensors_.width(previous) == width);
+  recorder_.launch({"carry"}, {divide_up(width, kThreads), static_cast<int>(batch_->sequences.size()), 1},
+                   {step_.sequences, x, slots_[part], draft_log_[part], tensors_[previous]},
+                   CarryArguments{.width = width, .only_recalls = x.size == 0});
+}
+
+void KhronosBackend::upload(std::span<const float> values, Rows to) {
+  QWICK_ASSERT(values.size_bytes() <= tensors_[to].size);
+  const Write write = {tensors_[to].part(0, values.size_bytes()), values.data()};
+  if (!values.empty()) device_->run({.writes = {&write, 1}});
+}
+
+void KhronosBackend::download(Rows from, std::span<float> values) {
+  QWICK_ASSERT(values.size_bytes() <= tensors_[from].size);
+  const Read read = {tensors_[from].part(0, values.size_bytes()), values.data()};
+  if (!values.empty()) device_->run({.reads = {&read, 1}});
+}
+
+}  // namespace qwick::khronos

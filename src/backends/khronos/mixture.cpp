@@ -1,0 +1,58 @@
+#include <algorithm>
+
+#include "backends/khronos/khronos_backend.h"
+#include "base/error.h"
+
+namespace qwick::khronos {
+
+ExpertJobs KhronosBackend::add_sorting(const Mixture& mixture, Range visits, Tiling tiling) {
+  const auto experts = static_cast<int>(mixture.experts.size());
+  const int count = rows() * mixture.experts_per_token;
+  // Each expert's last job may be partly filled.
+  const ExpertJobs jobs = {.jobs = scratch_.take(visits.size),
+                           .order = scratch_.take<int>(max_rows_, mixture.experts_per_token),
+                           .count = std::min(count, count / tiling.tokens + experts)};
+  recorder_.launch({"sort_visits"}, {1, 1, 1}, {visits, jobs.order, jobs.jobs},
+                   SortArguments{experts, count, tiling.tokens, jobs.count});
+  return jobs;
+}
+
+void KhronosBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
+  const auto experts = static_cast<int>(mixture.experts.size());
+  const int choices = mixture.experts_per_token, width = tensors_.width(x);
+  if (experts > kMostExperts || choices > kThreads) {
+    fail(ErrorKind::kUnsupported, "the model chooses {} of {} experts, and the {} back end runs up to {} of {}",
+         choices, experts, device_->facts().api, kThreads, kMostExperts);
+  }
+  const Range input = normed(x, norm), scores = scratch_rows(experts), weights = scratch_rows(choices);
+  const Range visits = scratch_.take<Job>(max_rows_, choices);
+  const Range hidden = scratch_rows(static_cast<size_t>(choices) * tensors_.on_host(mixture.experts[0].up).rows);
+  const Range of_visits = scratch_rows(static_cast<size_t>(choices) * width);
+  add_product(mixture.router, {input, scores}, rows());
+  recorder_.launch({"route"}, {rows(), 1, 1}, {scores, visits, weights},
+                   RouteArguments{experts, choices, mixture.renormalize});
+
+  Range shared_gates, of_shared;
+  if (mixture.shared) {
+    shared_gates = scratch_rows(1);
+    of_shared = scratch_rows(width);
+    recorder_.overlap();
+    add_product(mixture.shared->gate, {input, shared_gates}, rows());
+    recorder_.overlap();
+    add_mlp(input, mixture.shared->expert, of_shared, kStore);
+  }
+
+  const Tiling tiling = choose_tiling(device_->facts(), rows(), divide_up(rows() * choices, experts));
+  ExpertJobs jobs = {.jobs = visits, .count = rows() * choices};
+  if (tiling.tokens > 1) jobs = add_sorting(mixture, visits, tiling);
+  jobs.visits_per_input = choices;
+  multiply(recorder_, tensors_.of_experts(mixture.experts, &Mlp::gate), {input, hidden}, jobs, tiling);
+  multiply(recorder_, tensors_.of_experts(mixture.experts, &Mlp::up), {input, hidden, kGate}, jobs, tiling);
+  jobs.visits_per_input = 1;
+  multiply(recorder_, tensors_.of_experts(mixture.experts, &Mlp::down), {hidden, of_visits}, jobs, tiling);
+  recorder_.launch({"combine"}, {divide_up(width / 4, kThreads), rows(), 1},
+                   {weights, of_visits, shared_gates, of_shared, tensors_[x]},
+                   CombineArguments{width, choices, mixture.shared.has_value()});
+}
+
+}  // namespace qwick::khronos

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "backends/khronos/recorder.h"
+#include "backends/khronos/tensors.h"
+
+namespace qwick::khronos {
+
+// Steps of up to so many rows take the kernels that are built for decoding. There a token's bits do not depend on the
+// rest of the step.
+inline constexpr int kMostNarrowRows = 64;
+
+// How a product's tokens are dealt out to work groups.
+struct Tiling {
+  bool is_wide = false;
+  int tokens = 1;  // of a group
+};
+// `tokens` is how many a matrix can expect in a step of `step_rows`.
+Tiling choose_tiling(const DeviceFacts& device, int step_rows, int tokens);
+
+// Which tokens go to which experts.
+struct ExpertJobs {
+  Range jobs;
+  Range order;  // empty if the visits are taken as they come
+  int count = 0;
+  int visits_per_input = 1;
+};
+
+struct Product {
+  Range x;  // rows as long as the matrix's
+  Range result;
+  int epilogue = kStore;
+  Range bias;
+};
+
+void multiply(Recorder& recorder, const DeviceMatrix& matrix, const Product& product, int tokens, Tiling tiling);
+void multiply(Recorder& recorder, const DeviceMatrix& experts, const Product& product, const ExpertJobs& jobs,
+              Tiling tiling);
+
+}  // namespace qwick::khronos

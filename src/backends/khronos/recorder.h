@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstring>
+#include <initializer_list>
+#include <type_traits>
+#include <vector>
+
+#include "backends/khronos/arena.h"
+
+namespace qwick::khronos {
+
+constexpr int divide_up(int count, int each) { return (count + each - 1) / each; }
+
+// Collects a step's tables and commands, so that the device gets them at once.
+class Recorder {
+ public:
+  explicit Recorder(Device& device) : device_(device), memory_(device) {}
+
+  const Device& device() const { return device_; }
+  // Forgets whatever a step that failed has left.
+  void begin();
+
+  // Both last until the next step. The second is there before any command runs.
+  Range take(size_t bytes) { return memory_.take(bytes); }
+  template <class T>
+  Range stage(const std::vector<T>& values) {
+    return stage(std::as_bytes(std::span(values)));
+  }
+
+  // An empty range stands for one that the kernel will not touch.
+  template <class Arguments>
+  void launch(const Program& program, Grid grid, std::initializer_list<Range> ranges, const Arguments& arguments) {
+    static_assert(std::is_trivially_copyable_v<Arguments> && sizeof(Arguments) <= sizeof(Command::arguments));
+    add_launch(program, grid, ranges, std::as_bytes(std::span(&arguments, 1)));
+  }
+  // The next launch shares nothing that is written with those since the last wait.
+  void overlap() { overlaps_ = true; }
+  void copy(Range from, Range to);
+  // Once all commands have run.
+  void read(Range from, void* to);
+
+  // Runs what has been collected, and waits.
+  void submit();
+
+ private:
+  Range stage(std::span<const std::byte> bytes);
+  void add_launch(const Program& program, Grid grid, std::span<const Range> ranges,
+                  std::span<const std::byte> arguments);
+  void clear();
+
+  Device& device_;
+  Arena memory_;
+  std::vector<std::byte> staged_;  // what the writes hold, end to end
+  std::vector<Write> writes_;
+  std::vector<Command> commands_;
+  std::vector<Read> reads_;
+  bool overlaps_ = false;
+};
+
+}  // namespace qwick::khronos

@@ -1,0 +1,55 @@
+#include "backends/khronos/step_tables.h"
+
+#include <algorithm>
+
+#include "ops/rotations.h"
+
+namespace qwick::khronos {
+
+static_assert(kPageKeys == kPageTokens);
+
+void StepTables::add(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes::Attention& attention) {
+  const StepSequence before = sequences_.empty() ? StepSequence{} : sequences_.back();
+  const bool logs_drafts = sequence.drafts > 0 && sequence.slot != kNoSlot;
+  sequences_.push_back({.first_row = sequence.first_row,
+                        .rows = sequence.rows,
+                        .slot = sequence.slot,
+                        .is_fresh = sequence.past == 0,
+                        .drafts = sequence.drafts,
+                        .drafts_in_log = logs_drafts ? draft_places_.of_drafts(sequence) : 0,
+                        .accepted = sequence.accepted_drafts,
+                        .accepted_in_log = sequence.accepted_drafts > 0 ? draft_places_.of_accepted(sequence) : 0,
+                        .first_token = before.first_token + before.accepted + before.rows});
+  if (attention.layers == 0) return;
+
+  for (int place = sequence.past; place < sequence.past + sequence.rows; ++place) {
+    rows_.push_back({.page = sequence.pages[place / kPageTokens],
+                     .place = place % kPageTokens,
+                     .visible = std::max(batch.visible_tokens, place + 1)});
+  }
+  const int queries = sequence.rows * (attention.heads / attention.kv_heads);
+  for (int first = 0; first < queries; first += kRunQueries) {
+    query_runs_.push_back(
+        {sequence.first_row, first, std::min(kRunQueries, queries - first), static_cast<int>(pages_.size())});
+  }
+  pages_.insert(pages_.end(), sequence.pages.begin(), sequence.pages.begin() + pages_for(batch.keys_of(sequence)));
+  most_keys = std::max(most_keys, batch.keys_of(sequence));
+}
+
+void StepTables::stage(const Batch& batch, const MixerShapes& shapes, Recorder& recorder) {
+  [](auto&... lists) { (lists.clear(), ...); }(rows_, sequences_, query_runs_, pages_);
+  most_keys = 0;
+  draft_places_.begin(batch);
+  for (const Batch::Sequence& sequence : batch.sequences) add(batch, sequence, shapes.attention);
+  // Here, since a GPU's sine has no precision for large angles.
+  compute_rotations(shapes.attention.rotary, batch.positions, rotations_);
+
+  rows = recorder.stage(rows_);
+  sequences = recorder.stage(sequences_);
+  query_runs = recorder.stage(query_runs_);
+  rotations = recorder.stage(rotations_);
+  pages = recorder.stage(pages_);
+  query_run_count = static_cast<int>(query_runs_.size());
+}
+
+}  // namespace qwick::khronos

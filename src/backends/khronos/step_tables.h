@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/khronos/recorder.h"
+#include "ops/draft_places.h"
+#include "ops/operations.h"
+
+namespace qwick::khronos {
+
+// A batch as the kernels see it.
+class StepTables {
+ public:
+  void stage(const Batch& batch, const MixerShapes& shapes, Recorder& recorder);
+
+  Range rows, sequences, query_runs, rotations, pages;
+  int query_run_count = 0;
+  int most_keys = 0;
+
+ private:
+  void add(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes::Attention& attention);
+
+  DraftPlaces draft_places_;
+  std::vector<StepRow> rows_;
+  std::vector<StepSequence> sequences_;
+  std::vector<QueryRun> query_runs_;
+  std::vector<float> rotations_;
+  std::vector<PageId> pages_;
+};
+
+}  // namespace qwick::khronos

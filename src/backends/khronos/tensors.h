@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "backends/khronos/arena.h"
+#include "ops/operations.h"
+#include "quant/packed_matrix.h"
+
+namespace qwick::khronos {
+
+// As much as one buffer holds of a matrix, or of the experts' matrices in one format.
+struct MatrixPiece {
+  Format format = Format::kF32;
+  int rows = 0, columns = 0;
+  int first_row = 0;
+  int first_expert = 0, experts = 0;
+  Range tiles;
+  Range column_scales;  // may be empty
+};
+using DeviceMatrix = std::vector<MatrixPiece>;
+
+// The device's copies of the weights, and the activations. Each gets its memory when it is first used: after the plan
+// has been made, when it is known which matrices are experts, and never for a table that is only looked up.
+class Tensors {
+ public:
+  explicit Tensors(Device& device) : device_(device), memory_(device) {}
+
+  Matrix add(const PackedMatrix& matrix);
+  Vector add(std::span<const float> values);
+  Rows add_rows(int width, int count);
+
+  const PackedMatrix& on_host(Matrix handle) const { return matrices_[static_cast<size_t>(handle)]; }
+  int width(Rows handle) const { return rows_[static_cast<size_t>(handle)].width; }
+
+  const DeviceMatrix& operator[](Matrix handle);
+  // One matrix of each.
+  const DeviceMatrix& of_experts(std::span<const Mlp> experts, Matrix Mlp::* which);
+  Range operator[](Vector handle);
+  Range operator[](std::optional<Vector> handle) { return handle ? (*this)[*handle] : Range{}; }
+  Range operator[](Rows handle);
+
+ private:
+  struct VectorStorage {
+    std::span<const float> values;
+    Range range;
+  };
+  struct RowStorage {
+    int width, count;
+    Range range;
+  };
+  class Uploader;
+
+  Device& device_;
+  Arena memory_;
+  std::vector<PackedMatrix> matrices_;
+  std::map<Matrix, DeviceMatrix> uploaded_, uploaded_experts_;
+  std::vector<VectorStorage> vectors_;
+  std::vector<RowStorage> rows_;
+};
+
+}  // namespace qwick::khronos

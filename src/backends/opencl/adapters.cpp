@@ -1,0 +1,79 @@
+#include "backends/opencl/adapters.h"
+
+#include <algorithm>
+
+#include "backends/opencl/library.h"
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace qwick::opencl {
+namespace {
+
+using khronos::DeviceKind;
+
+constexpr const char* kDriverAdvice = "install the GPU's OpenCL driver, such as intel-opencl-icd or libmali";
+
+Library load(const Symbols& loader) {
+  if (!loader) fail(ErrorKind::kUnsupported, "libOpenCL.so.1 is missing; {}", kDriverAdvice);
+  const auto find = [&](const char* name) {
+    void* function = loader(name);
+    if (function == nullptr) fail(ErrorKind::kUnsupported, "the OpenCL library lacks {}; qwick needs OpenCL 1.2", name);
+    return function;
+  };
+  Library cl;
+#define QWICK_LOAD(name) cl.name = reinterpret_cast<decltype(cl.name)>(find("cl" #name));
+  QWICK_OPENCL_FUNCTIONS(QWICK_LOAD)
+#undef QWICK_LOAD
+  return cl;
+}
+
+template <class T, class Fill>
+std::vector<T> enumerate(const Fill& fill) {
+  cl_uint count = 0;
+  if (fill(0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
+  std::vector<T> list(count);
+  return fill(count, list.data(), nullptr) == CL_SUCCESS ? list : std::vector<T>();
+}
+
+std::string text_of(const Library& cl, cl_device_id device, cl_device_info question) {
+  return std::string(trim_space(read_text(std::bind_front(cl.GetDeviceInfo, device, question))));
+}
+
+khronos::DeviceFacts facts_of(const Library& cl, cl_device_id device) {
+  const auto capped = [](std::uint64_t limit) { return static_cast<int>(std::min<std::uint64_t>(limit, INT32_MAX)); };
+  const bool is_software = (cl.ask<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+  const bool shares_memory = cl.ask<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
+  return {.api = "opencl",
+          .name = text_of(cl, device, CL_DEVICE_NAME),
+          .versions = fmt::format("{} {} {}", text_of(cl, device, CL_DEVICE_VERSION),
+                                  text_of(cl, device, CL_DRIVER_VERSION), khronos::version_of(embedded_kernels())),
+          .kind = is_software     ? DeviceKind::kSoftware
+                  : shares_memory ? DeviceKind::kIntegrated
+                                  : DeviceKind::kDiscrete,
+          .buffer_bytes = cl.ask<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+          .bindings = khronos::kMostBindings,  // the least room for arguments holds more
+          .group_threads = capped(cl.ask<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+          .shared_bytes = capped(cl.ask<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE)),
+          .grid_side = 65535};  // OpenCL states none, and this is NVIDIA's
+}
+
+}  // namespace
+
+std::vector<khronos::Adapter> list_adapters(const Symbols& loader) {
+  // Boards often have Arm's library and no loader.
+  const Library cl =
+      load(loader ? loader : open_library({"libOpenCL.so.1", "libOpenCL.so", "libmali.so.1", "libmali.so"}));
+  std::vector<khronos::Adapter> adapters;
+  for (cl_platform_id platform : enumerate<cl_platform_id>(cl.GetPlatformIDs)) {
+    for (cl_device_id device :
+         enumerate<cl_device_id>(std::bind_front(cl.GetDeviceIDs, platform, CL_DEVICE_TYPE_ALL))) {
+      const bool has_compiler = cl.ask<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE;
+      if (!has_compiler || text_of(cl, device, CL_DEVICE_OPENCL_C_VERSION) < "OpenCL C 1.2") continue;
+      adapters.push_back({facts_of(cl, device), std::bind_front(open_device, cl, device)});
+    }
+  }
+  if (adapters.empty()) fail(ErrorKind::kUnsupported, "no device has OpenCL 1.2 or later; {}", kDriverAdvice);
+  return adapters;
+}
+
+}  // namespace qwick::opencl

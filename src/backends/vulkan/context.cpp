@@ -1,0 +1,133 @@
+#include "backends/vulkan/context.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/file.h"
+
+namespace qwick::vulkan {
+
+using khronos::Failure;
+
+Context::Context(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, const khronos::DeviceFacts& facts)
+    : instance_(std::move(instance)), physical_(physical), facts_(facts) {
+  vk().GetPhysicalDeviceMemoryProperties(physical, &memory_);
+  const auto extensions = enumerate<VkExtensionProperties>([&](std::uint32_t* count, VkExtensionProperties* list) {
+    vk().EnumerateDeviceExtensionProperties(physical, nullptr, count, list);
+  });
+  has_budget_ = std::ranges::any_of(extensions, [](const VkExtensionProperties& extension) {
+    return extension.extensionName == std::string_view(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
+  });
+
+  const auto families = enumerate<VkQueueFamilyProperties>([&](std::uint32_t* count, VkQueueFamilyProperties* list) {
+    vk().GetPhysicalDeviceQueueFamilyProperties(physical, count, list);
+  });
+  const auto family = std::ranges::find_if(
+      families, [](const VkQueueFamilyProperties& each) { return (each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
+  if (family == families.end()) fail(ErrorKind::kUnsupported, "{} has no queue for computing", describe(facts));
+  queue_family_ = static_cast<std::uint32_t>(family - families.begin());
+
+  const float priority = 1;
+  const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                         .queueFamilyIndex = queue_family_,
+                                         .queueCount = 1,
+                                         .pQueuePriorities = &priority};
+  const VkDeviceCreateInfo info = {
+      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
+  VkDevice handle{};
+  check(vk().CreateDevice(physical, &info, nullptr, &handle), "start");
+  device_ = {handle, [destroy = vk().DestroyDevice](VkDevice owned) { destroy(owned, nullptr); }};
+  vk().GetDeviceQueue(handle, queue_family_, 0, &queue_);
+  fence_ = make(vk().CreateFence, vk().DestroyFence, {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "start");
+  make_layouts();
+}
+
+void Context::make_layouts() {
+  std::array<VkDescriptorSetLayoutBinding, khronos::kMostBindings> bindings{};
+  for (std::uint32_t i = 0; i < bindings.size(); ++i) {
+    bindings[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
+  }
+  set_layout_ = make(vk().CreateDescriptorSetLayout, vk().DestroyDescriptorSetLayout,
+                     {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                      .bindingCount = bindings.size(),
+                      .pBindings = bindings.data()},
+                     "start");
+  VkDescriptorSetLayout set = set_layout();
+  const VkPushConstantRange arguments = {VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(khronos::Command::arguments)};
+  pipeline_layout_ = make(vk().CreatePipelineLayout, vk().DestroyPipelineLayout,
+                          {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                           .setLayoutCount = 1,
+                           .pSetLayouts = &set,
+                           .pushConstantRangeCount = 1,
+                           .pPushConstantRanges = &arguments},
+                          "start");
+}
+
+void Context::check(VkResult result, std::string_view action) const {
+  if (result == VK_SUCCESS) return;
+  const bool is_memory = result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  const Failure otherwise = result == VK_ERROR_DEVICE_LOST ? Failure::kLost : Failure::kOther;
+  fail_to(facts_, action, is_memory ? Failure::kOutOfMemory : otherwise, name_of(result));
+}
+
+// Drivers list the plainest and fastest first.
+std::optional<std::uint32_t> Context::find_memory_type(std::uint32_t allowed, VkMemoryPropertyFlags flags) const {
+  for (std::uint32_t type = 0; type < memory_.memoryTypeCount; ++type) {
+    if ((allowed >> type & 1) != 0 && (memory_.memoryTypes[type].propertyFlags & flags) == flags) return type;
+  }
+  return std::nullopt;
+}
+
+std::uint64_t Context::free_bytes() const {
+  const std::uint32_t type = find_memory_type(UINT32_MAX, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT).value_or(0);
+  const std::uint32_t heap = memory_.memoryTypes[type].heapIndex;
+  if (!has_budget_) return memory_.memoryHeaps[heap].size;
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  VkPhysicalDeviceMemoryProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, &budget};
+  vk().GetPhysicalDeviceMemoryProperties2(physical_, &all);
+  return budget.heapBudget[heap] - std::min(budget.heapUsage[heap], budget.heapBudget[heap]);
+}
+
+Allocation Context::allocate(size_t bytes, Access access) const {
+  const std::string action = "allocate " + format_bytes(bytes);
+  Allocation allocation = {.size = bytes};
+  allocation.buffer = make(vk().CreateBuffer, vk().DestroyBuffer,
+                           {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                            .size = bytes,
+                            .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                     VK_BUFFER_USAGE_TRANSFER_DST_BIT},
+                           action);
+  VkMemoryRequirements needs;
+  vk().GetBufferMemoryRequirements(device(), allocation.buffer.get(), &needs);
+
+  // Vulkan promises both of these for any buffer.
+  const VkMemoryPropertyFlags flags = access == Access::kDevice
+                                          ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+                                          : VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  std::uint32_t type = find_memory_type(needs.memoryTypeBits, flags).value_or(0);
+  if (access == Access::kHostReads) {
+    type = find_memory_type(needs.memoryTypeBits, flags | VK_MEMORY_PROPERTY_HOST_CACHED_BIT).value_or(type);
+  }
+  allocation.memory = make(
+      vk().AllocateMemory, vk().FreeMemory,
+      {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = needs.size, .memoryTypeIndex = type}, action);
+  check(vk().BindBufferMemory(device(), allocation.buffer.get(), allocation.memory.get(), 0), action);
+  if (access != Access::kDevice) {
+    void* mapped = nullptr;
+    check(vk().MapMemory(device(), allocation.memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped), action);
+    allocation.mapped = static_cast<std::byte*>(mapped);
+  }
+  return allocation;
+}
+
+void Context::submit_and_wait(VkCommandBuffer commands) const {
+  constexpr std::string_view kAction = "run a step";
+  VkFence fence = fence_.get();
+  const VkSubmitInfo info = {
+      .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+  check(vk().ResetFences(device(), 1, &fence), kAction);
+  check(vk().QueueSubmit(queue_, 1, &info, fence), kAction);
+  check(vk().WaitForFences(device(), 1, &fence, VK_TRUE, UINT64_MAX), kAction);
+}
+
+}  // namespace qwick::vulkan

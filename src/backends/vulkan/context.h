@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "backends/vulkan/instance.h"
+
+namespace qwick::vulkan {
+
+// Destroys a handle when it goes.
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
+
+struct Allocation {
+  Owned<VkDeviceMemory> memory;
+  Owned<VkBuffer> buffer;
+  size_t size = 0;
+  std::byte* mapped = nullptr;
+};
+
+enum class Access { kDevice, kHostWrites, kHostReads };
+
+// A logical device with one queue, and the layout that all kernels share.
+class Context {
+ public:
+  Context(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, const khronos::DeviceFacts& facts);
+
+  const Instance& vk() const { return *instance_; }
+  VkDevice device() const { return device_.get(); }
+  std::uint32_t queue_family() const { return queue_family_; }
+  VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
+  VkPipelineLayout pipeline_layout() const { return pipeline_layout_.get(); }
+
+  void check(VkResult result, std::string_view action) const;
+  template <class Handle>
+  using Destroy = void (*)(VkDevice, Handle, const VkAllocationCallbacks*);
+  template <class Handle>
+  Owned<Handle> own(Handle handle, Destroy<Handle> destroy) const {
+    return {handle, [device = device(), destroy](Handle owned) { destroy(device, owned, nullptr); }};
+  }
+  template <class Info, class Handle>
+  Owned<Handle> make(VkResult (*create)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
+                     Destroy<Handle> destroy, const std::type_identity_t<Info>& info, std::string_view action) const {
+    Handle handle{};
+    check(create(device(), &info, nullptr, &handle), action);
+    return own(handle, destroy);
+  }
+
+  std::uint64_t free_bytes() const;
+  Allocation allocate(size_t bytes, Access access) const;
+  void submit_and_wait(VkCommandBuffer commands) const;
+
+ private:
+  std::optional<std::uint32_t> find_memory_type(std::uint32_t allowed, VkMemoryPropertyFlags flags) const;
+  void make_layouts();
+
+  std::shared_ptr<const Instance> instance_;
+  VkPhysicalDevice physical_;
+  const khronos::DeviceFacts& facts_;
+  VkPhysicalDeviceMemoryProperties memory_{};
+  bool has_budget_ = false;
+  std::uint32_t queue_family_ = 0;
+  Owned<VkDevice> device_;
+  VkQueue queue_{};
+  Owned<VkFence> fence_;
+  Owned<VkDescriptorSetLayout> set_layout_;
+  Owned<VkPipelineLayout> pipeline_layout_;
+};
+
+}  // namespace qwick::vulkan

@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <list>
+#include <utility>
+
+#include "backends/vulkan/adapters.h"
+#include "backends/vulkan/recording.h"
+#include "base/error.h"
+
+namespace qwick::vulkan {
+namespace {
+
+using khronos::Submission;
+
+class VulkanDevice final : public khronos::Device {
+ public:
+  VulkanDevice(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, khronos::DeviceFacts device_facts,
+               khronos::KernelCache cache)
+      : Device(std::move(device_facts)), context_(std::move(instance), physical, facts()), cache_(std::move(cache)) {}
+
+  std::uint64_t free_bytes() const override { return context_.free_bytes(); }
+
+  khronos::Buffer allocate(size_t bytes) override {
+    resources_.buffers.push_back(context_.allocate(bytes, Access::kDevice));
+    return static_cast<khronos::Buffer>(resources_.buffers.size() - 1);
+  }
+
+  void release(khronos::Buffer buffer) noexcept override {
+    recordings_.clear();
+    resources_.buffers[static_cast<size_t>(buffer)] = {};
+  }
+
+  void run(const Submission& submission) override {
+    make_room(resources_.inbox, submission.writes, Access::kHostWrites);
+    make_room(resources_.outbox, submission.reads, Access::kHostReads);
+    for (std::byte* to = resources_.inbox.mapped; const auto& [range, from] : submission.writes) {
+      std::memcpy(std::exchange(to, to + range.size), from, range.size);
+    }
+    context_.submit_and_wait(recording_of(submission).commands());
+    for (const std::byte* from = resources_.outbox.mapped; const auto& [range, to] : submission.reads) {
+      std::memcpy(to, std::exchange(from, from + range.size), range.size);
+    }
+  }
+
+ private:
+  template <class Transfer>
+  void make_room(Allocation& staging, std::span<const Transfer> transfers, Access access) {
+    size_t bytes = 0;
+    for (const Transfer& transfer : transfers) bytes += transfer.range.size;
+    if (bytes <= staging.size) return;
+    recordings_.clear();
+    staging = {};
+    staging = context_.allocate(std::bit_ceil(bytes), access);
+  }
+
+  // Decoding comes back to a few shapes of step, whose commands differ only in their tables.
+  const Recording& recording_of(const Submission& submission) {
+    constexpr size_t kMostRecordings = 16;
+    const auto known =
+        std::ranges::find_if(recordings_, [&](const Recording& each) { return each.matches(submission); });
+    if (known != recordings_.end()) {
+      recordings_.splice(recordings_.begin(), recordings_, known);
+    } else {
+      if (recordings_.size() == kMostRecordings) recordings_.pop_back();
+      recordings_.emplace_front(context_, resources_, submission);
+    }
+    return recordings_.front();
+  }
+
+  khronos::Pipeline compile(const khronos::Program& program) override {
+    const Instance& vk = context_.vk();
+    const std::string action = fmt::format("compile the {} kernel", program.kernel);
+    const std::string_view source = source_of(program, embedded_kernels());
+    std::vector<std::uint32_t> words(source.size() / sizeof(std::uint32_t));
+    std::memcpy(words.data(), source.data(), source.size());
+    const Owned<VkShaderModule> shader = context_.make(
+        vk.CreateShaderModule, vk.DestroyShaderModule,
+        {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = source.size(), .pCode = words.data()},
+        action);
+    const std::string kept = cache_.load(facts(), program);
+    const Owned<VkPipelineCache> compiled = context_.make(vk.CreatePipelineCache, vk.DestroyPipelineCache,
+                                                          {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                                                           .initialDataSize = kept.size(),
+                                                           .pInitialData = kept.data()},
+                                                          action);
+
+    const auto values = program.variant.values();
+    std::array<VkSpecializationMapEntry, std::tuple_size_v<decltype(values)>> entries{};
+    for (std::uint32_t id = 0; id < entries.size(); ++id)
+      entries[id] = {id, id * std::uint32_t{sizeof(int)}, sizeof(int)};
+    const VkSpecializationInfo variant = {entries.size(), entries.data(), sizeof(values), values.data()};
+    const VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                              .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                                        .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                                        .module = shader.get(),
+                                                        .pName = "main",
+                                                        .pSpecializationInfo = &variant},
+                                              .layout = context_.pipeline_layout()};
+    VkPipeline pipeline{};
+    context_.check(vk.CreateComputePipelines(context_.device(), compiled.get(), 1, &info, nullptr, &pipeline), action);
+    resources_.pipelines.push_back(context_.own(pipeline, vk.DestroyPipeline));
+    if (kept.empty()) keep(program, compiled.get());
+    return static_cast<khronos::Pipeline>(resources_.pipelines.size() - 1);
+  }
+
+  void keep(const khronos::Program& program, VkPipelineCache compiled) const {
+    size_t size = 0;
+    context_.vk().GetPipelineCacheData(context_.device(), compiled, &size, nullptr);
+    std::string bytes(size, 0);
+    if (context_.vk().GetPipelineCacheData(context_.device(), compiled, &size, bytes.data()) == VK_SUCCESS) {
+      cache_.save(facts(), program, std::string_view(bytes).substr(0, size));
+    }
+  }
+
+  Context context_;
+  khronos::KernelCache cache_;
+  Resources resources_;
+  std::list<Recording> recordings_;  // the latest first
+};
+
+}  // namespace
+
+std::shared_ptr<khronos::Device> open_device(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical,
+                                             const khronos::DeviceFacts& facts, const khronos::KernelCache& cache) {
+  return std::make_shared<VulkanDevice>(std::move(instance), physical, facts, cache);
+}
+
+}  // namespace qwick::vulkan

@@ -1,0 +1,9 @@
+#include "backends/gpu/open_gpu.h"
+
+#include "backends/cuda/open.h"
+
+namespace qwick::test {
+
+std::unique_ptr<Backend> open_gpu() { return cuda::open_backend(); }
+
+}  // namespace qwick::test

@@ -50,7 +50,7 @@ test:
 	@scripts/install-packages build grpc python deb test gpu browser
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	scripts/build $(BUILD) all $(TEST_OPTIONS)
-	$(CTEST) $(BUILD)
+	$(CTEST) $(BUILD) --parallel $$(scripts/count-jobs)
 	$(VENV)/bin/pytest tests/e2e
 	scripts/build $(SANITIZED) "$(SANITIZED_LAYERS:%=%_test)" $(SANITIZED_OPTIONS)
 	$(CTEST) $(SANITIZED) --tests-regex "^($$(echo $(SANITIZED_LAYERS) | tr ' ' '|'))$$"
@@ -95,7 +95,7 @@ fuzz:
 	scripts/fuzz $(BUILD)/fuzzed $(FUZZ_SECONDS) $(PARSERS)
 
 gpu-pack:
-	@scripts/install-packages build test
+	@scripts/install-packages build test gpu
 	scripts/build $(BUILD) "qwick api_test card_test cpu_test khronos_test models_test" -DQWICK_BUILD_TESTS=ON
 	scripts/pack-gpu-check $(BUILD)
 

@@ -1,6 +1,7 @@
 #include "api/devices.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include "backends/opencl/adapters.h"
@@ -53,7 +54,8 @@ std::string describe_devices(std::span<const Adapter> devices) {
 Adapter pick_device(std::span<const Adapter> devices, std::string_view wanted) {
   const Adapter* device = find_device(devices, wanted);
   if (device == nullptr) fail_to_find(wanted, describe_devices(devices));
-  if (wanted.empty() && is_software(*device)) {
+  static std::atomic_flag has_warned;
+  if (wanted.empty() && is_software(*device) && !has_warned.test_and_set()) {
     log_notice(fmt::format("the only device is {}, which is far slower than --backend cpu; a GPU may lack its driver",
                            describe(device->facts)));
   }

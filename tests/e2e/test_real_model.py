@@ -30,6 +30,9 @@ def test_a_trained_model_holds_a_conversation(build_dir: Path) -> None:
     assert "Converting the weights to q4 100%" in first_run and "Paris" in first_run
     assert "passed its test" in qwick("run", *question, "--verbose", stderr=subprocess.STDOUT)
 
+    for backend in "vulkan", "opencl":
+        assert qwick("run", *question, "--quant", "bf16", "--backend", backend) == answer["text"] + "\n"
+
     for quant in ["bf16", "q4"]:
         assert qwick("verify", "--quant", quant).count("tokens exactly") == 3
 

@@ -138,6 +138,7 @@ struct Statistics {
 
   DraftCounts drafts;
   std::uint64_t encoded_pictures = 0;
+  bool device_lost = false;  // a Vulkan or OpenCL device; the model must be loaded again
 };
 
 // An amount of work, or what a machine can do of each kind in a second.

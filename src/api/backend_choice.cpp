@@ -2,6 +2,7 @@
 
 #include "api/device_trial.h"
 #include "api/devices.h"
+#include "api/locate.h"
 #include "api/self_test.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/open.h"
@@ -24,11 +25,22 @@ bool can_use_cuda() {
 }
 
 BackendChoice best_backend(const ModelOptions& options, const ThreadChoice& threads) {
-  if (options.device.empty() && can_use_cuda()) return {"cuda"};
+  const bool is_named = !options.device.empty();
+  if (!is_named && can_use_cuda()) return {"cuda"};
+  if (!is_named && (options.kv_type != KvType::kF16 || options.head == Head::kTwoStage)) return {"cpu"};
   const std::vector<khronos::Adapter> candidates = list_candidates(options.device);
   if (candidates.empty()) return {"cpu"};
+
+  // Whoever set an MNN folder up has chosen already, though maybe for another machine.
+  const khronos::KernelCache kernels = kernel_cache(options.store);
+  const std::string preferred = folder_backend(options);
+  for (const khronos::Adapter& device : candidates) {
+    if (device.facts.api == preferred && test_device(device, kernels).ok) return {preferred, device, kernels};
+  }
   const std::optional<khronos::Adapter> best = choose_by_trial(candidates, trial_against_cpu(threads, options.store));
-  return best ? BackendChoice{best->facts.api, best, kernel_cache(options.store)} : BackendChoice{"cpu"};
+  if (best) return {best->facts.api, best, kernels};
+  if (is_named) log_notice("using the CPU, because that device lost its trial; --backend can insist on it");
+  return {"cpu"};
 }
 
 }  // namespace

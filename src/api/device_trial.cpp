@@ -43,6 +43,10 @@ class Record {
   void write(std::string_view verdict) const {
     if (!path_.empty()) write_sealed(path_, conditions_, verdict);
   }
+  void forget() const {
+    std::error_code ignored;
+    std::filesystem::remove(path_, ignored);
+  }
 
  private:
   std::filesystem::path path_;
@@ -56,6 +60,10 @@ Verdict judge(const Adapter& device, const DeviceTrial& trial) {
   try {
     verdict = std::to_string(static_cast<int>(100 * trial.run(device)));
   } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kOutOfMemory) {  // there may be more next time
+      record.forget();
+      return error.what();
+    }
     verdict = error.what();
   }
   record.write(verdict);
@@ -87,8 +95,8 @@ std::optional<Adapter> choose_by_trial(std::span<const Adapter> devices, const D
     const std::optional<Verdict> remembered = Record(device.facts, trial).read();
     if (!remembered) log_notice(fmt::format("trying {} against the CPU; this is done once", name));
     const Verdict verdict = remembered ? *remembered : judge(device, trial);
-    if (verdict == kUnfinished) {
-      log_notice(fmt::format("not using {}, because {}; `qwick doctor` tries it again", name, verdict));
+    if (!parse_integer<int>(verdict)) {
+      log_notice(fmt::format("not using {}: {}; `qwick doctor` tries it again", name, verdict));
     } else {
       (remembered ? log_detail : log_notice)(fmt::format("{}: {}", name, in_words(verdict)));
     }

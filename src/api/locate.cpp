@@ -1,6 +1,5 @@
 #include "api/locate.h"
 
-#include "api/devices.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "formats/checkpoint.h"
@@ -101,6 +100,14 @@ LocatedModel prepare(const std::string& name, const fs::path& path, const ModelO
           std::move(file)};
 }
 
+std::optional<Fields> mnn_settings(const ModelOptions& options) {
+  if (!is_present(options.model)) return std::nullopt;
+  const fs::path named = options.model, folder = fs::is_directory(named) ? named : named.parent_path();
+  if (!is_present(folder / "llm_config.json") || find_source(named).kind != ModelSource::Kind::kMnn)
+    return std::nullopt;
+  return Fields::read_if_present(named.extension() == ".json" ? named : folder / "config.json");
+}
+
 }  // namespace
 
 // A path that exists wins over a hub name that looks the same.
@@ -120,21 +127,15 @@ void note_if_fixed(const ModelSource& source, std::optional<Quantization> wanted
                          source.kind == ModelSource::Kind::kGguf ? "a GGUF" : "a quantised or exported model"));
 }
 
+std::string folder_backend(const ModelOptions& options) {
+  const std::optional<Fields> settings = mnn_settings(options);
+  return settings ? settings->get_or<std::string>("backend_type", "") : "";
+}
+
 ModelOptions with_folder_defaults(ModelOptions options) {
-  if (!is_present(options.model)) return options;
-  const fs::path named = options.model, folder = fs::is_directory(named) ? named : named.parent_path();
-  if (!is_present(folder / "llm_config.json") || find_source(named).kind != ModelSource::Kind::kMnn) return options;
-  const Fields settings = Fields::read_if_present(named.extension() == ".json" ? named : folder / "config.json");
-  const auto type = settings.get_or<std::string>("backend_type", "");
-  // The folder may have been made for another machine.
-  if (options.backend == "auto" && is_device_api(type)) {
-    for (const khronos::Adapter& gpu : list_candidates(options.device)) {
-      if (gpu.facts.api == type) options.backend = type;
-    }
-  }
-  if (type != "cpu") return options;  // for a GPU, thread_num is a set of flags
+  if (folder_backend(options) != "cpu") return options;  // for a GPU, thread_num is a set of flags
   if (options.backend == "auto") options.backend = "cpu";
-  const int threads = settings.get_or("thread_num", 0);
+  const int threads = mnn_settings(options)->get_or("thread_num", 0);
   // The exporter writes 4 whatever the machine, and more threads than cores would be slower.
   if (options.threads == 0 && !environment("OMP_NUM_THREADS") && threads > 0 && threads < choose_threads(0).value)
     options.threads = threads;

@@ -28,6 +28,8 @@ void note_if_fixed(const ModelSource& source, std::optional<Quantization> wanted
 
 // The config.json of an MNN folder has defaults for the back end and the threads.
 ModelOptions with_folder_defaults(ModelOptions options);
+// The backend_type of such a folder, or else nothing.
+std::string folder_backend(const ModelOptions& options);
 
 // From what the user named to a converted file in the store, downloading and converting as needed. The back end decides
 // the default quantisation.

@@ -27,9 +27,16 @@ constexpr float kMaxYarn = 64;
 
 // The most tokens in one step: enough to share the unpacking of weights, and few enough for their inputs to stay in
 // cache. An expert sees only its part of a step, so sparse mixtures get longer steps, up to what a stream can wait for.
-int step_rows(const ModelConfig& config, const Backend& backend) {
+int step_rows(const ModelFile& file, const Backend& backend) {
   constexpr int kDenseRows = 256, kMostRows = 512, kRowsForEachExpert = 16;
-  if (const std::optional<Accelerator> gpu = backend.accelerator()) return gpu->step_rows;
+  const ModelConfig& config = file.config();
+  if (const std::optional<Accelerator> gpu = backend.accelerator()) {
+    constexpr int kFewestRows = 64;
+    const double weights = 2.0 * static_cast<double>(bytes_per_token(file));  // at most, down to four bits
+    int rows = gpu->step_rows;
+    while (rows > kFewestRows && rows * weights > gpu->step_multiply_adds) rows /= 2;
+    return rows;
+  }
   if (!uses(config, LayerConfig::FeedForward::kMixture)) return kDenseRows;
   const MixtureConfig& mixture = config.mixture;
   return std::clamp(kRowsForEachExpert * mixture.experts / mixture.experts_per_token, kDenseRows, kMostRows);
@@ -128,7 +135,7 @@ struct Model::Parts {
       : located(std::move(model)),
         file(located->file),
         backend(make_backend(choice, threads, info, options.kv_type)),
-        decoder(file, *backend, step_rows(file.config(), *backend), drafts_for(options, file.config(), extras)),
+        decoder(file, *backend, step_rows(file, *backend), drafts_for(options, file.config(), extras)),
         coarse_head(file, located->converted_file,
                     coarse_head_options(options, info, *located, decoder.has_mtp(), extras)),
         plan(plan_for(options, file, decoder, *backend, coarse_head, vision, extras)),
@@ -181,7 +188,7 @@ struct Model::Parts {
   Engine::Options prepare_engine(const ModelOptions& options, Extras extras) {
     if (backend->accelerator()) try_a_step();
     coarse_head.start({decoder, cache, tokenizer, plan.context});
-    return {.limits = {step_rows(file.config(), *backend), options.max_sequences},
+    return {.limits = {step_rows(file, *backend), options.max_sequences},
             .cache_file = cache_file(options),
             .speculation = speculation(options, extras),
             .chore = [this](const auto& interrupted) { return coarse_head.work(interrupted); },
@@ -373,7 +380,11 @@ void Model::finish_head() {
   parts_->engine.finish_chore();
 }
 
-Statistics Model::statistics() const { return parts_->engine.statistics(); }
+Statistics Model::statistics() const {
+  Statistics now = parts_->engine.statistics();
+  now.device_lost = parts_->backend->is_lost();
+  return now;
+}
 
 std::vector<OperationProfile> Model::profile() const { return parts_->backend->profile(); }
 

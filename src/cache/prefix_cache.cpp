@@ -113,8 +113,10 @@ std::int32_t PrefixCache::take(CacheUnit unit, const Lease& lease) {
 void PrefixCache::make_private(CacheUnit unit, std::int32_t& id, const Lease& lease) {
   for (; space_.is_shared(unit, id); evict_for(unit, lease)) {
     if (const std::optional<std::int32_t> fresh = space_.take(unit)) {
-      space_.memory().copy(unit, id, *fresh);
-      space_.drop(unit, std::exchange(id, *fresh), Holder::kLease);
+      // The lease has it first, so that nothing leaks if a GPU fails. The other holders keep the original alive.
+      const std::int32_t original = std::exchange(id, *fresh);
+      space_.drop(unit, original, Holder::kLease);
+      space_.memory().copy(unit, original, id);
       return;
     }
   }

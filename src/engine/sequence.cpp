@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/prefix.h"
 #include "engine/pictures.h"
 #include "engine/snapshot_plan.h"
@@ -83,13 +84,17 @@ bool Sequence::start(const PrefixCache::Match& match) {
 }
 
 void Sequence::set_aside() {
-  if (request_.use_cache && unfolded_drafts_ > 0) {
-    Batch batch;
-    add_rows(batch, {}, lease_.length);
-    fold_(batch);
+  try {
+    if (request_.use_cache && unfolded_drafts_ > 0) {
+      Batch batch;
+      add_rows(batch, {}, lease_.length);
+      fold_(batch);
+    }
+    if (request_.use_cache) cache_.remember(lease_, tokens_);
+  } catch (const Error& error) {  // of a GPU; the next step tells whoever it concerns
+    log_detail(fmt::format("a conversation was not kept in the cache: {}", error.what()));
   }
   unfolded_drafts_ = 0;
-  if (request_.use_cache) cache_.remember(lease_, tokens_);
   cache_.release(lease_);
   is_running_ = false;
 }

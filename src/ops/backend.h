@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <span>
@@ -21,6 +22,7 @@ struct Accelerator {
   std::uint64_t scratch_bytes = 0;                     // beyond the decoder's estimate, once it has been configured
   bool shares_memory = false;                          // with the host, as an integrated one does
   int step_rows = 2048;                                // that keep it busy
+  double step_multiply_adds = HUGE_VAL;                // that it can do before its driver suspects a hang
   int most_pages = INT32_MAX, most_slots = INT32_MAX;  // whatever is free, once it has been configured
 };
 
@@ -76,7 +78,8 @@ class Backend : public CacheMemory {
   virtual void upload(std::span<const float> values, Rows to) = 0;
   virtual void download(Rows from, std::span<float> values) = 0;
 
-  // Any thread may call these two. A back end that is not meant to be fast has neither.
+  // Any thread may call these three. Not every back end has the last two.
+  virtual bool is_lost() const { return false; }
   virtual std::vector<OperationProfile> profile() const { return {}; }
   virtual Work measure_ceilings() const { return {}; }
 

@@ -17,7 +17,9 @@ void Service::serve(Model& loaded) {
 const char* Service::trouble() const {
   if (phase == Phase::kLoading) return "loading";
   if (model == nullptr) return "stopping";  // the loading has failed
-  const std::chrono::duration<double> step(model->statistics().step_seconds);
+  const Statistics now = model->statistics();
+  if (now.device_lost) return "device_lost";
+  const std::chrono::duration<double> step(now.step_seconds);
   return step > options.limits.step_timeout ? "stuck" : nullptr;
 }
 

@@ -94,6 +94,28 @@ TEST(Scheduler, AFailedStepFailsItsRequestsAndLeaksNothing) {
   EXPECT_TRUE(rig.cache.is_consistent({}));
 }
 
+TEST(Scheduler, ADeviceThatIsLostInACopyLeaksNothing) {
+  Rig rig({.pages = 8, .slots = 4}, {16, 1});
+  const Tokens prompt(50, 7);
+  rig.run({.prompt = prompt});
+  rig.memory.is_lost = true;
+  rig.add({.prompt = prompt + Tokens{1}});
+  EXPECT_THROW(rig.scheduler.schedule(), Error);
+  rig.scheduler.abandon(std::make_exception_ptr(Error(ErrorKind::kIo, "lost")));
+  EXPECT_TRUE(rig.cache.is_consistent({}));
+}
+
+TEST(Scheduler, DraftsThatALostDeviceCannotFoldInAreNotRemembered) {
+  Rig rig({.pages = 8, .slots = 4}, {16, 1}, 3);
+  rig.add({.prompt = {1, 2}, .max_tokens = 50});
+  for (int i = 0; i < 3; ++i, rig.scheduler.commit()) rig.memory.forward(rig.scheduler.schedule());
+  ASSERT_GT(rig.scheduler.statistics().drafts.accepted, 0);
+  rig.memory.is_lost = true;
+  rig.scheduler.shut_down(std::make_exception_ptr(Error(ErrorKind::kIo, "unloaded")));
+  EXPECT_TRUE(rig.cache.is_consistent({}));
+  rig.cache.for_each_entry([](std::span<const Token> tokens, const Lease&) { EXPECT_LE(tokens.size(), 2); });
+}
+
 TEST(Scheduler, AFailureBeforeAnythingIsScheduledIsNotRetried) {
   Rig rig({.pages = 4, .slots = 2}, {8, 1});
   const auto stream = rig.add({.prompt = {1, 2}});

@@ -7,6 +7,7 @@
 
 #include "ops/batch.h"
 #include "ops/cache_memory.h"
+#include "qwick/error.h"
 
 namespace qwick::test {
 
@@ -31,7 +32,10 @@ class TokenMemory final : public CacheMemory {
     slots_.resize(slots);
   }
   void discard(CacheUnit unit, std::int32_t id) override { units(unit).at(id).clear(); }
-  void copy(CacheUnit unit, std::int32_t from, std::int32_t to) override { touch(unit, to) = units(unit).at(from); }
+  void copy(CacheUnit unit, std::int32_t from, std::int32_t to) override {
+    check_device();
+    touch(unit, to) = units(unit).at(from);
+  }
   void save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const override {
     const Unit& from = (unit == CacheUnit::kPage ? pages_ : slots_).at(id);
     std::ranges::copy(std::as_bytes(std::span(from)).subspan(offset, to.size()), to.begin());
@@ -56,6 +60,7 @@ class TokenMemory final : public CacheMemory {
   }
 
   void forward(const Batch& batch) {
+    check_device();
     for (const Batch::Sequence& sequence : batch.sequences) {
       const auto cached = [&](int place) -> std::uint32_t& {
         return touch(CacheUnit::kPage, sequence.pages[place / kPageTokens])[place % kPageTokens];
@@ -97,10 +102,14 @@ class TokenMemory final : public CacheMemory {
   }
 
   int rows_computed = 0;
+  bool is_lost = false;  // as a GPU may be
 
  private:
   using Unit = std::vector<std::uint32_t>;
 
+  void check_device() const {
+    if (is_lost) throw Error(ErrorKind::kIo, "the device was lost");
+  }
   std::vector<Unit>& units(CacheUnit unit) { return unit == CacheUnit::kPage ? pages_ : slots_; }
   Unit& touch(CacheUnit unit, std::int32_t id) {
     units(unit).at(id).resize(bytes(unit) / sizeof(std::uint32_t));

@@ -1,6 +1,7 @@
 #include "backends/khronos/arena.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/error.h"
@@ -31,7 +32,8 @@ Range Arena::take(size_t bytes) {
   auto block = std::ranges::find_if(blocks_, [&](const Block& each) { return each.size - each.used >= room; });
   if (block == blocks_.end()) {
     const size_t shared = std::min(std::clamp(total_bytes_ / 4, kLeastBlock, kMostBlock), limit);
-    const size_t size = room >= kLarge ? room : std::max(room, shared);
+    const size_t own = sizes_ == Sizes::kVarying ? std::min(std::bit_ceil(room), limit) : room;
+    const size_t size = room >= kLarge ? own : std::max(own, shared);
     block = blocks_.insert(block, {device_.allocate(size), size, 0});
     total_bytes_ += size;
   }

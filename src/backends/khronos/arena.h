@@ -10,7 +10,10 @@ namespace qwick::khronos {
 // driver can run an earlier step's commands again.
 class Arena {
  public:
-  explicit Arena(Device& device) : device_(device) {}
+  // Where sizes creep up, each would otherwise leave a buffer behind.
+  enum class Sizes { kFixed, kVarying };
+
+  explicit Arena(Device& device, Sizes sizes = Sizes::kFixed) : device_(device), sizes_(sizes) {}
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
   ~Arena();
@@ -30,6 +33,7 @@ class Arena {
   };
 
   Device& device_;
+  Sizes sizes_;
   std::vector<Block> blocks_;
   size_t total_bytes_ = 0;
 };

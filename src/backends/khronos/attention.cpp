@@ -62,6 +62,7 @@ void KhronosBackend::attention(const AttentionOp& op) {
                                         .has_gate = shape.output_gate};
   const Variant variant = {.head_dim = shape.head_dim};
   const int busy_splits = std::min(arguments.splits, divide_up(step_.most_keys, kThreads));
+  recorder_.expect_work(2.0 * shape.heads * shape.head_dim * step_.visible_keys);
   recorder_.launch(
       {"attend", variant}, {step_.query_run_count, shape.kv_heads, busy_splits},
       {step_.query_runs, step_.rows, step_.pages, queries, pages_[2 * op.layer], pages_[2 * op.layer + 1], partials},

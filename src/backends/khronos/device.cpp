@@ -9,6 +9,16 @@ Pipeline Device::pipeline(const Program& program) {
   return known != pipelines_.end() ? known->second : pipelines_.emplace(program, compile(program)).first->second;
 }
 
+void Device::run(const Submission& submission) {
+  try {
+    execute(submission);
+    is_lost_ = false;
+  } catch (const Error& error) {
+    is_lost_ = error.kind() == ErrorKind::kIo;
+    throw;
+  }
+}
+
 void fail_to(const DeviceFacts& facts, std::string_view action, Failure failure, std::string_view status) {
   const std::string what = fmt::format("{} could not {} ({})", describe(facts), action, status);
   if (failure == Failure::kOutOfMemory) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -92,14 +93,18 @@ class Device {
   // Compiled when it is first asked for.
   Pipeline pipeline(const Program& program);
   // Hands over all of it, and waits once.
-  virtual void run(const Submission& submission) = 0;
+  void run(const Submission& submission);
+  // Whether that was how the last one failed. Any thread may ask.
+  bool is_lost() const { return is_lost_; }
 
  protected:
   virtual Pipeline compile(const Program& program) = 0;
+  virtual void execute(const Submission& submission) = 0;
 
  private:
   DeviceFacts facts_;
   std::map<Program, Pipeline> pipelines_;
+  std::atomic<bool> is_lost_ = false;
 };
 
 // A device that has not been opened yet.

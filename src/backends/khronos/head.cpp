@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "backends/khronos/khronos_backend.h"
@@ -14,7 +13,7 @@ void KhronosBackend::head(Rows x, const Norm& norm, const OutputHead& head) {
   const size_t width = tensors_.width(x), vocabulary = tensors_.on_host(head.weight).rows;
   // More outputs than this, as when a text is scored, are too large to come back at once.
   const size_t most = std::clamp<size_t>(range_limit(*device_) / (sizeof(float) * vocabulary), 1, kMostNarrowRows);
-  const size_t together = std::min(std::bit_ceil(rest.size()), most);
+  const size_t together = std::min(rest.size(), most);
   const Range hidden = recorder_.take(sizeof(float) * together * width);
   const Range logits = recorder_.take(sizeof(float) * together * vocabulary);
   while (true) {

@@ -24,8 +24,7 @@ std::unique_ptr<Backend> open_backend(const Adapter& adapter, const KernelCache&
 
 std::optional<Accelerator> KhronosBackend::accelerator() const {
   // The driver's own, staging, logits, and the unused ends of buffers.
-  constexpr std::uint64_t kFixedBytes = 256 << 20;
-  // A long step on a small GPU would freeze the desktop, or be taken for a hang.
+  constexpr std::uint64_t kFixedBytes = 320 << 20;
   constexpr int kDiscreteRows = 1024, kOtherRows = 256;
   // lavapipe silently ends a kernel's loops after 65,535 turns in all, which attention would reach beyond this.
   constexpr int kMostSoftwarePages = pages_for(1 << 15) + 1;
@@ -37,6 +36,7 @@ std::optional<Accelerator> KhronosBackend::accelerator() const {
       .scratch_bytes = kFixedBytes + partials_bytes() + DraftPlaces::kRows * draft_log_.unit_bytes(),
       .shares_memory = !is_discrete,
       .step_rows = is_discrete ? kDiscreteRows : kOtherRows,
+      .step_multiply_adds = most_multiply_adds(device_->facts()),
       .most_pages = std::min(pages_.most_units(), kind == DeviceKind::kSoftware ? kMostSoftwarePages : INT32_MAX),
       .most_slots = slots_.most_units()};
 }

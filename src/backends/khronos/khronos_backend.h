@@ -52,6 +52,8 @@ class KhronosBackend final : public Backend {
   void upload(std::span<const float> values, Rows to) override;
   void download(Rows from, std::span<float> values) override;
 
+  bool is_lost() const override { return device_->is_lost(); }
+
  private:
   // Where a norm's rows come from and go to.
   struct NormRows {

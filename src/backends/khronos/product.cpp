@@ -53,6 +53,7 @@ void launch_pieces(Recorder& recorder, const DeviceMatrix& matrix, const Product
         .experts = piece.experts,
         .visits_per_input = jobs.visits_per_input,
         .is_sorted = jobs.order.size > 0};
+    recorder.expect_work(1.0 * piece.rows * piece.columns * jobs.count * tiling.tokens);
     recorder.launch(
         program_for(piece.format, tiling),
         {divide_up(piece.rows, tiling.is_wide ? kWideRows : kNarrowRows), jobs.count, 1},

@@ -6,8 +6,8 @@
 namespace qwick::khronos {
 
 // Steps of up to so many rows take the kernels that are built for decoding. There a token's bits do not depend on the
-// rest of the step.
-inline constexpr int kMostNarrowRows = 64;
+// rest of the step. It is what 16 sequences and their drafts come to.
+inline constexpr int kMostNarrowRows = 48;
 
 // How a product's tokens are dealt out to work groups.
 struct Tiling {

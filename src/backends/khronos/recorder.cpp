@@ -17,6 +17,12 @@ void Recorder::clear() {
   writes_.clear();
   commands_.clear();
   reads_.clear();
+  multiply_adds_ = 0;
+}
+
+void Recorder::expect_work(double multiply_adds) {
+  if (multiply_adds_ + multiply_adds > most_multiply_adds(device_.facts())) submit();
+  multiply_adds_ += multiply_adds;
 }
 
 Range Recorder::stage(std::span<const std::byte> bytes) {

@@ -11,10 +11,15 @@ namespace qwick::khronos {
 
 constexpr int divide_up(int count, int each) { return (count + each - 1) / each; }
 
+// Drivers take a submission of some seconds for a hang. So many take about seven on a small GPU of its kind.
+inline double most_multiply_adds(const DeviceFacts& device) {
+  return device.kind == DeviceKind::kDiscrete ? 8e12 : 4e11;
+}
+
 // Collects a step's tables and commands, so that the device gets them at once.
 class Recorder {
  public:
-  explicit Recorder(Device& device) : device_(device), memory_(device) {}
+  explicit Recorder(Device& device) : device_(device), memory_(device, Arena::Sizes::kVarying) {}
 
   const Device& device() const { return device_; }
   // Forgets whatever a step that failed has left.
@@ -27,6 +32,8 @@ class Recorder {
     return stage(std::as_bytes(std::span(values)));
   }
 
+  // Of the next launch. Submits what has been collected if both together would be too many.
+  void expect_work(double multiply_adds);
   // An empty range stands for one that the kernel will not touch.
   template <class Arguments>
   void launch(const Program& program, Grid grid, std::initializer_list<Range> ranges, const Arguments& arguments) {
@@ -54,6 +61,7 @@ class Recorder {
   std::vector<Write> writes_;
   std::vector<Command> commands_;
   std::vector<Read> reads_;
+  double multiply_adds_ = 0;
   bool overlaps_ = false;
 };
 

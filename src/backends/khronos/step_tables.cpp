@@ -26,6 +26,7 @@ void StepTables::add(const Batch& batch, const Batch::Sequence& sequence, const 
     rows_.push_back({.page = sequence.pages[place / kPageTokens],
                      .place = place % kPageTokens,
                      .visible = std::max(batch.visible_tokens, place + 1)});
+    visible_keys += rows_.back().visible;
   }
   const int queries = sequence.rows * (attention.heads / attention.kv_heads);
   for (int first = 0; first < queries; first += kRunQueries) {
@@ -38,7 +39,7 @@ void StepTables::add(const Batch& batch, const Batch::Sequence& sequence, const 
 
 void StepTables::stage(const Batch& batch, const MixerShapes& shapes, Recorder& recorder) {
   [](auto&... lists) { (lists.clear(), ...); }(rows_, sequences_, query_runs_, pages_);
-  most_keys = 0;
+  visible_keys = most_keys = 0;
   draft_places_.begin(batch);
   for (const Batch::Sequence& sequence : batch.sequences) add(batch, sequence, shapes.attention);
   // Here, since a GPU's sine has no precision for large angles.

@@ -16,6 +16,7 @@ class StepTables {
   Range rows, sequences, query_runs, rotations, pages;
   int query_run_count = 0;
   int most_keys = 0;
+  std::int64_t visible_keys = 0;  // of all rows together
 
  private:
   void add(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes::Attention& attention);

@@ -34,7 +34,8 @@ class OpenClDevice final : public khronos::Device {
 
   void release(khronos::Buffer buffer) noexcept override { buffers_[static_cast<size_t>(buffer)].reset(); }
 
-  void run(const khronos::Submission& submission) override {
+ private:
+  void execute(const khronos::Submission& submission) override {
     cl_event last = nullptr;
     try {
       enqueue(submission);
@@ -48,7 +49,6 @@ class OpenClDevice final : public khronos::Device {
     check(cl_.WaitForEvents(1, &last), kRunning);
   }
 
- private:
   void check(cl_int status, std::string_view action) const {
     switch (status) {
       case CL_SUCCESS:

@@ -57,6 +57,8 @@ Recording::Recording(const Context& context, const Resources& resources, const k
     copy(buffer_of(from), from.offset, resources.outbox.buffer.get(), at, from.size);
     at += from.size;
   }
+  VkBuffer receipt = resources.receipt.buffer.get();
+  copy(receipt, 0, receipt, sizeof(std::uint32_t), sizeof(std::uint32_t));
   wait_before(VK_PIPELINE_STAGE_HOST_BIT);
   context.check(vk.EndCommandBuffer(buffer_), kAction);
 }

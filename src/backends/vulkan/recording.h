@@ -9,6 +9,7 @@ struct Resources {
   std::vector<Allocation> buffers;
   std::vector<Owned<VkPipeline>> pipelines;
   Allocation inbox, outbox;  // the writes and the reads, end to end
+  Allocation receipt;        // two words: the last command copies the first to the second
 };
 
 // A submission as a command buffer, which can run again for as long as its resources last.

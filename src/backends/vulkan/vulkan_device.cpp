@@ -17,7 +17,10 @@ class VulkanDevice final : public khronos::Device {
  public:
   VulkanDevice(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, khronos::DeviceFacts device_facts,
                khronos::KernelCache cache)
-      : Device(std::move(device_facts)), context_(std::move(instance), physical, facts()), cache_(std::move(cache)) {}
+      : Device(std::move(device_facts)), context_(std::move(instance), physical, facts()), cache_(std::move(cache)) {
+    resources_.receipt = context_.allocate(2 * sizeof(submissions_), Access::kHostReads);
+    std::fill_n(resources_.receipt.mapped, resources_.receipt.size, std::byte{});
+  }
 
   std::uint64_t free_bytes() const override { return context_.free_bytes(); }
 
@@ -31,19 +34,23 @@ class VulkanDevice final : public khronos::Device {
     resources_.buffers[static_cast<size_t>(buffer)] = {};
   }
 
-  void run(const Submission& submission) override {
+ private:
+  void execute(const Submission& submission) override {
     make_room(resources_.inbox, submission.writes, Access::kHostWrites);
     make_room(resources_.outbox, submission.reads, Access::kHostReads);
     for (std::byte* to = resources_.inbox.mapped; const auto& [range, from] : submission.writes) {
       std::memcpy(std::exchange(to, to + range.size), from, range.size);
     }
+    // Intel's kernel driver can cancel work that takes too long, and tell nobody.
+    auto* receipt = reinterpret_cast<std::uint32_t*>(resources_.receipt.mapped);
+    receipt[0] = ++submissions_;
     context_.submit_and_wait(recording_of(submission).commands());
+    if (receipt[1] != submissions_) fail_to(facts(), "run a step", khronos::Failure::kLost, "it was cut short");
     for (const std::byte* from = resources_.outbox.mapped; const auto& [range, to] : submission.reads) {
       std::memcpy(to, std::exchange(from, from + range.size), range.size);
     }
   }
 
- private:
   template <class Transfer>
   void make_room(Allocation& staging, std::span<const Transfer> transfers, Access access) {
     size_t bytes = 0;
@@ -117,6 +124,7 @@ class VulkanDevice final : public khronos::Device {
   khronos::KernelCache cache_;
   Resources resources_;
   std::list<Recording> recordings_;  // the latest first
+  std::uint32_t submissions_ = 0;
 };
 
 }  // namespace

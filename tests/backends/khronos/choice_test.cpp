@@ -32,6 +32,7 @@ class Choice : public testing::Test {
   DeviceTrial trial = {[this](const Adapter& device) {
                          ++trials;
                          if (device.facts.name == "wrong") fail(ErrorKind::kUnsupported, "it failed its self-test");
+                         if (device.facts.name == "full") fail(ErrorKind::kOutOfMemory, "it is out of memory");
                          if (device.facts.name == "crashing") throw std::bad_alloc();
                          return std::stod(device.facts.name);
                        },
@@ -47,7 +48,8 @@ TEST_F(Choice, TheFastestDeviceIsUsedIfItClearlyBeatsTheCpuAndIsFit) {
 
 TEST_F(Choice, AVerdictLastsUntilTheDriverOrTheCpusSetUpChanges) {
   choose({made_up("2"), made_up("wrong")});
-  EXPECT_EQ(choose({made_up("2"), made_up("wrong")}), "2 ");
+  EXPECT_EQ(choose({made_up("2")}), "2 ");
+  EXPECT_NE(choose({made_up("wrong")}).find("it failed its self-test"), std::string::npos);
   EXPECT_EQ(trials, 2);
   choose({made_up("2", "a newer driver")});
   EXPECT_EQ(trials, 3);
@@ -55,6 +57,11 @@ TEST_F(Choice, AVerdictLastsUntilTheDriverOrTheCpusSetUpChanges) {
   choose({made_up("2", "a newer driver")});
   EXPECT_EQ(trials, 4);
   EXPECT_EQ(repeat_trial(made_up("0.5"), trial), "it has 50% of the CPU's speed, and needs 120% to be chosen");
+}
+
+TEST_F(Choice, ALackOfMemoryIsNotRemembered) {
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(choose({made_up("full")}).starts_with("cpu "));
+  EXPECT_EQ(trials, 2);
 }
 
 TEST_F(Choice, ATrialThatEndedTheProgramIsNotRepeatedUnasked) {
@@ -81,7 +88,7 @@ class IdleDevice final : public khronos::Device {
   std::uint64_t free_bytes() const override { return UINT32_MAX; }
   khronos::Buffer allocate(size_t /*bytes*/) override { return {}; }
   void release(khronos::Buffer /*buffer*/) noexcept override {}
-  void run(const khronos::Submission& /*submission*/) override {}
+  void execute(const khronos::Submission& /*submission*/) override {}
   khronos::Pipeline compile(const khronos::Program& /*program*/) override { return {}; }
 };
 

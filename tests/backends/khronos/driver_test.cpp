@@ -57,6 +57,32 @@ TEST_F(Driver, ALostDeviceAndAFailedAllocationAreClearErrors) {
   EXPECT_TRUE(fails_with(ErrorKind::kOutOfMemory, adapter.facts.name, [&] { one_plus_two(); }));
 }
 
+TEST_F(Driver, ALossShowsInTheBackEndEvenIfTheDriverReportsNone) {
+  const std::unique_ptr<Backend> backend = open_backend(adapter, {});
+  backend->configure({}, 1);
+  const Rows x = backend->add_rows(1);
+  backend->upload(std::vector{1.0F}, x);
+  EXPECT_FALSE(backend->is_lost());
+  (tested_api() == "vulkan" ? spy.drops_work : spy.is_lost) = true;
+  EXPECT_TRUE(fails_with(ErrorKind::kIo, "the device was lost", [&] { backend->upload(std::vector{2.0F}, x); }));
+  EXPECT_TRUE(backend->is_lost());
+}
+
+TEST_F(Driver, GetsAStepInPartsIfItWouldBeTakenForAHang) {
+  const std::shared_ptr<khronos::Device> device = adapter.open(adapter.facts, {});
+  khronos::Recorder recorder(*device);
+  const khronos::Range one = recorder.stage(std::vector{1.0F}), x = recorder.stage(std::vector{0.0F});
+  for (int i = 0; i < 5; ++i) {
+    recorder.expect_work(0.4 * most_multiply_adds(adapter.facts));
+    add(recorder, one, x);
+  }
+  float sum = 0;
+  recorder.read(x.part(0, sizeof(sum)), &sum);
+  recorder.submit();
+  EXPECT_EQ(sum, 5);
+  EXPECT_EQ(spy.submissions, 3);
+}
+
 TEST_F(Driver, AKernelComesFromTheCacheUnlessThatIsDamagedOrStale) {
   const khronos::KernelCache cache(folder.path());
   const auto is_from_cache = [&] {

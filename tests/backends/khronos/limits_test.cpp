@@ -27,7 +27,7 @@ class SmallDevice final : public khronos::Device {
     return whole_->allocate(bytes);
   }
   void release(khronos::Buffer buffer) noexcept override { whole_->release(buffer); }
-  void run(const khronos::Submission& submission) override {
+  void execute(const khronos::Submission& submission) override {
     for (const khronos::Command& command : submission.commands)
       EXPECT_LE(std::ranges::max(command.grid), facts().grid_side);
     whole_->run(submission);
@@ -94,7 +94,7 @@ TEST(Limits, WhatCannotBeCutIsRefusedWithBothNumbers) {
   const auto refuses = [](ErrorKind kind, const char* words, const auto& lower) {
     return fails_with(kind, words, [&] { logits_on(open_with(lower), 70); });
   };
-  EXPECT_TRUE(refuses(ErrorKind::kOutOfMemory, "has buffers of up to 64.0 KiB, and one of 144.0 KiB is needed",
+  EXPECT_TRUE(refuses(ErrorKind::kOutOfMemory, "has buffers of up to 64.0 KiB, and one of 108.0 KiB is needed",
                       [](DeviceFacts& facts) { facts.buffer_bytes = 64 << 10; }));
   EXPECT_TRUE(refuses(ErrorKind::kUnsupported, "runs up to 64 work groups in a row, and the norm kernel needs 70",
                       [](DeviceFacts& facts) { facts.grid_side = 64; }));

@@ -32,9 +32,9 @@ void* spy_on_vulkan(std::string_view name, void* real) {
     return reinterpret_cast<PFN_vkVoidFunction>(
         spy_on_vulkan(function, reinterpret_cast<void*>(next(instance, function))));
   };
-  const auto submit = [](auto next, auto... arguments) {
+  const auto submit = [](auto next, VkQueue queue, std::uint32_t count, auto... rest) {
     ++spy.submissions;
-    return spy.is_lost ? VK_ERROR_DEVICE_LOST : next(arguments...);
+    return spy.is_lost ? VK_ERROR_DEVICE_LOST : next(queue, spy.drops_work ? 0 : count, rest...);
   };
   const auto allocate = [](auto next, auto... arguments) {
     return spy.is_out_of_memory ? VK_ERROR_OUT_OF_DEVICE_MEMORY : next(arguments...);

@@ -11,6 +11,7 @@ struct Spy {
   int recordings = 0;  // of Vulkan's command buffers
   int compiled_afresh = 0, compiled_from_cache = 0;
   bool is_out_of_memory = false, is_lost = false;
+  bool drops_work = false;  // and reports success, as only Vulkan's drivers are known to
 };
 inline Spy spy;
 

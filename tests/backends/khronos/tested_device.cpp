@@ -13,6 +13,28 @@
 namespace qwick::test {
 namespace {
 
+// New memory holds NaN, where a software driver's would hold zeros.
+class PoisonedDevice final : public khronos::Device {
+ public:
+  explicit PoisonedDevice(const khronos::Adapter& adapter)
+      : Device(adapter.facts), real_(adapter.open(adapter.facts, {})) {}
+
+  std::uint64_t free_bytes() const override { return real_->free_bytes(); }
+  khronos::Buffer allocate(size_t bytes) override {
+    const std::vector<std::uint8_t> poison(bytes, 0xFF);
+    const khronos::Write write = {khronos::Range{real_->allocate(bytes)}.part(0, bytes), poison.data()};
+    real_->run({.writes = {&write, 1}});
+    return write.range.buffer;
+  }
+  void release(khronos::Buffer buffer) noexcept override { real_->release(buffer); }
+
+ private:
+  khronos::Pipeline compile(const khronos::Program& program) override { return real_->pipeline(program); }
+  void execute(const khronos::Submission& submission) override { real_->run(submission); }
+
+  std::shared_ptr<khronos::Device> real_;
+};
+
 // Closes it before the drivers' own globals go.
 struct SharedDevice : testing::Environment {
   void TearDown() override { device.reset(); }
@@ -31,10 +53,7 @@ khronos::Adapter tested_adapter(const Symbols& loader) {
 }
 
 std::shared_ptr<khronos::Device> tested_device() {
-  if (!SharedDevice::device) {
-    const khronos::Adapter adapter = tested_adapter();
-    SharedDevice::device = adapter.open(adapter.facts, {});
-  }
+  if (!SharedDevice::device) SharedDevice::device = std::make_shared<PoisonedDevice>(tested_adapter());
   return SharedDevice::device;
 }
 

@@ -39,8 +39,11 @@ const Adapter* find_device(std::span<const Adapter> devices, std::string_view wa
 bool is_device_api(std::string_view backend) { return std::ranges::count(kDeviceApis, backend) > 0; }
 
 std::vector<Adapter> list_devices(std::string_view api) {
-  std::vector<Adapter> devices = api == "vulkan" ? vulkan::list_adapters() : opencl::list_adapters();
-  std::ranges::stable_sort(devices, {}, [](const Adapter& device) { return device.facts.kind; });
+  const auto kind_of = [](const Adapter& device) { return device.facts.kind; };
+  std::vector<Adapter> devices;
+  for (const Adapter& device : api == "vulkan" ? vulkan::list_adapters() : opencl::list_adapters()) {
+    devices.insert(std::ranges::upper_bound(devices, device.facts.kind, {}, kind_of), device);
+  }
   return devices;
 }
 

@@ -13,6 +13,10 @@ const OPTIONS = {
   RETURN_DOM_FRAGMENT: true,
 };
 
+// Debian 12's DOMPurify 2.4.1-2+deb12u1 reads this undeclared variable in every call, and would throw (Debian bug
+// 1155077). A depth of 0 makes that misplaced check do nothing.
+Object.assign(globalThis, { shadowNode: { __depth: 0 } });
+
 /**
  * The one way by which markup becomes elements. None of those that it allows loads anything.
  * @param {string} markup

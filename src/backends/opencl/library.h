@@ -20,7 +20,7 @@ namespace qwick::opencl {
 
 // OpenCL's functions, under their names less the "cl".
 struct Library {
-#define QWICK_DECLARE(name) decltype(&cl##name) name{};
+#define QWICK_DECLARE(name) decltype(&cl##name) name{};  // NOLINT(bugprone-macro-parentheses): it is a declarator
   QWICK_OPENCL_FUNCTIONS(QWICK_DECLARE)
 #undef QWICK_DECLARE
 

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "grammar/interner.h"
-#include "grammar/regex_parser.h"
 
 namespace qwick::grammar {
 namespace {
@@ -168,11 +167,19 @@ class Compiler {
   std::map<std::pair<const Regex*, bool>, Dfa> duties_;
 };
 
+// Counting takes a state for each turn, and counts that run side by side multiply.
+void lift_unreachable_limits(Regex& regex, int longest) {
+  if (regex.kind == Kind::kRepeat && regex.max >= longest) regex.max = kUnlimited;
+  for (Regex& part : regex.parts) lift_unreachable_limits(part, longest);
+}
+
 }  // namespace
 
-Dfa compile_regex(std::string_view pattern, Anchoring anchoring, Effort& effort) {
+Dfa compile_regex(std::string_view pattern, Anchoring anchoring, Effort& effort, int longest) {
+  Regex regex = parse_regex(pattern, effort);
+  lift_unreachable_limits(regex, longest);
   const bool skips = anchoring == Anchoring::kAnywhere;
-  return Compiler(effort).compile(parse_regex(pattern, effort), skips, skips, /*is_at_start=*/true);
+  return Compiler(effort).compile(regex, skips, skips, /*is_at_start=*/true);
 }
 
 }  // namespace qwick::grammar

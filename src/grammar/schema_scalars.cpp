@@ -11,6 +11,7 @@ namespace {
 
 // Beyond the shortest that fits. A model that has begun to repeat a digit may never stop.
 constexpr int kLongestNumber = 40;
+constexpr int kLongestHostname = 253;
 
 using Values = std::vector<const OrderedJson*>;
 
@@ -31,14 +32,22 @@ std::string decimal_of(const OrderedJson& number) {
 
 }  // namespace
 
-const Dfa& ScalarFinder::matches(const SchemaReader& reader, const std::string& pattern, const OrderedJson& value) {
-  if (const auto known = patterns_.find(pattern); known != patterns_.end()) return known->second;
-  return patterns_[pattern] =
-             reader.blaming(value, [&] { return compile_regex(pattern, Anchoring::kAnywhere, *effort_); });
+const Dfa& ScalarFinder::matches(const SchemaReader& reader, const std::string& pattern, const OrderedJson& value,
+                                 int longest) {
+  const std::pair key(pattern, longest);
+  if (const auto known = patterns_.find(key); known != patterns_.end()) return known->second;
+  return patterns_[key] =
+             reader.blaming(value, [&] { return compile_regex(pattern, Anchoring::kAnywhere, *effort_, longest); });
 }
 
 Texts ScalarFinder::strings(const SchemaReader& reader, const Schemas& schemas) {
   Texts texts = {.min_length = reader.least(schemas, "minLength"), .max_length = reader.most(schemas, "maxLength")};
+  const Values formats = reader.values_of(schemas, "format");
+  const bool is_hostname = std::ranges::any_of(formats, [](const OrderedJson* name) { return *name == "hostname"; });
+  const int longest_of_format = is_hostname ? kLongestHostname : kUnlimited;
+  texts.max_length = std::min(texts.max_length, longest_of_format);
+  // To tell whether a pattern contradicts a format, it must be right at all of the format's lengths.
+  const int longest = formats.empty() ? texts.max_length : longest_of_format;
   for (const Values& values : lists_of_values(reader, schemas)) {
     std::vector<std::string> listed;
     for (const OrderedJson* value : values) {
@@ -47,15 +56,14 @@ Texts ScalarFinder::strings(const SchemaReader& reader, const Schemas& schemas) 
     narrow(texts.dfa, Dfa::of_texts(std::move(listed), *effort_));
   }
   for (const OrderedJson* pattern : reader.values_of(schemas, "pattern")) {
-    narrow(texts.dfa, matches(reader, pattern->get<std::string>(), *pattern));
+    narrow(texts.dfa, matches(reader, pattern->get<std::string>(), *pattern, longest));
   }
-  for (const OrderedJson* format : reader.values_of(schemas, "format")) {
+  for (const OrderedJson* format : formats) {
     const auto pattern = reader.blaming(*format, [&] { return pattern_of_format(format->get<std::string>()); });
     if (!pattern) continue;
     Dfa both = texts.dfa.intersection(matches(reader, "^(" + *pattern + ")$", *format), *effort_);
     // zod calls a time with no offset a time. Its pattern says what it means.
     if (!both.empty() || reader.values_of(schemas, "pattern").empty()) texts.dfa = std::move(both);
-    if (*format == "hostname") texts.max_length = std::min(texts.max_length, 253);
   }
   return texts;
 }

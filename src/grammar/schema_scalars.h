@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <utility>
 
 #include "grammar/numbers.h"
 #include "grammar/regex.h"
@@ -23,15 +24,17 @@ class ScalarFinder {
   // Those of null, true and false.
   static std::vector<std::string> words(const SchemaReader& reader, const Schemas& schemas, JsonTypes types);
 
-  // The texts in which a pattern of the schema's matches. The value takes the blame for a bad one.
-  const Dfa& matches(const SchemaReader& reader, const std::string& pattern, const OrderedJson& value);
+  // Of the texts up to `longest`, those in which a pattern of the schema's matches. The value takes the blame for a bad
+  // one.
+  const Dfa& matches(const SchemaReader& reader, const std::string& pattern, const OrderedJson& value,
+                     int longest = kUnlimited);
 
  private:
   void narrow(Dfa& dfa, const Dfa& other) const { dfa = dfa.intersection(other, *effort_); }
   std::vector<Dfa> bounds(const OrderedJson& schema, bool is_integer) const;
 
   Effort* effort_;
-  std::map<std::string, Dfa> patterns_;
+  std::map<std::pair<std::string, int>, Dfa> patterns_;
   std::map<NumberSyntax, Dfa> syntaxes_;
 };
 

@@ -63,6 +63,24 @@ TEST(Regex, FindsWhatPcreFinds) {
   EXPECT_GT(std::min(found, missed), 1000);
 }
 
+TEST(Regex, IsStillRightUpToTheLongestTextThatItWasToldOf) {
+  std::mt19937 random(2);
+  int loosened = 0;
+  for (int round = 0; round < 150; ++round) {
+    const std::string pattern = random_pattern(random, 2);
+    const int longest = 1 + round % 3;
+    Effort effort;
+    const Dfa exact = compile(pattern), loose = compile_regex(pattern, Anchoring::kWholeText, effort, longest);
+    const auto differ_within = [&](const Dfa& texts) {
+      return !exact.intersection(texts, effort).intersection(loose.complement(effort), effort).empty() ||
+             !loose.intersection(texts, effort).intersection(exact.complement(effort), effort).empty();
+    };
+    ASSERT_FALSE(differ_within(compile(fmt::format(".{{0,{}}}", longest)))) << pattern << " up to " << longest;
+    if (differ_within(Dfa::of_anything())) ++loosened;
+  }
+  EXPECT_GT(loosened, 5);
+}
+
 TEST(Regex, KnowsClassesEscapesAndFlags) {
   const std::tuple<const char*, const char*, const char*> cases[] = {
       {R"(\d\w\s\D\W\S)", "1_ a-b", "1_ 1-b"},

@@ -68,6 +68,7 @@ TEST(Schema, TellsManyOptionsApartByTheirTag) {
 
 TEST(Schema, LetsAPatternOverruleAFormatThatItContradicts) {
   EXPECT_TRUE(takes(*grammar_of(R"({"format": "time", "pattern": "^\\d\\d:\\d\\d$"})"), R"("09:30")"));
+  EXPECT_TRUE(takes(*grammar_of(R"({"format": "date", "pattern": "^[\\d-]{7}$", "maxLength": 7})"), R"("2026-01")"));
 }
 
 TEST(Schema, NamesTheKeywordThatIsWrongOrCannotBeEnforced) {

@@ -38,8 +38,9 @@ def roomy_server(shared_qwick: Qwick, tmp_path_factory: pytest.TempPathFactory) 
     shared.stop()
 
 
+# It asks for `qwick` so that pages close before a test's own servers stop, and not while they fetch a file.
 @pytest.fixture
-def visit(browser: Browser, roomy_server: Server) -> Iterator[Visit]:
+def visit(browser: Browser, roomy_server: Server, qwick: Qwick) -> Iterator[Visit]:
     """Opens the page in a fresh profile. A script error, or a breach of the security policy, fails the test."""
     visits: list[ChatPage] = []
 

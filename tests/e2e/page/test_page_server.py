@@ -10,6 +10,7 @@ from server_process import CHAT, HYBRID, Serve, encode_request, eventually, ledg
 
 GREEDY = ["--temperature", 0, "--no-think"]
 ENDLESS = {"messages": [user("Ann has figs.")], "ignore_eos": True}
+SERVER_GONE = "net::ERR_"  # Chromium fetches the icon again whenever the address changes
 
 
 def test_the_page_asks_for_the_key(visit: Visit, serve: Serve, screen: dict[str, Any]) -> None:
@@ -74,6 +75,7 @@ def test_a_lost_connection_keeps_the_reply_and_the_text(visit: Visit, serve: Ser
     chat.send("Still there?")
     expect(chat.notice).to_contain_text("The server cannot be reached.")
     expect(chat.box).to_have_value("Still there?")
+    chat.close_excusing(SERVER_GONE)
 
 
 def test_the_notice_goes_when_the_network_is_back(visit: Visit) -> None:
@@ -123,6 +125,7 @@ def test_a_reply_that_the_server_gives_up_says_why(visit: Visit, serve: Serve, s
     expect(chat.answer).to_contain_text("Noted.")
     server.stop()
     expect(chat.reply).to_contain_text("The server could not finish the reply. the server is shutting down")
+    chat.close_excusing(SERVER_GONE)
 
 
 def test_the_page_opens_while_the_model_loads(visit: Visit, serve: Serve, hub: MockHub) -> None:
@@ -160,3 +163,4 @@ def test_the_status_view_plots_the_load(
     assert chat.fits_the_screen()
     server.process.kill()
     expect(chat.page.locator("#status")).to_contain_text("The server cannot be reached.")
+    chat.close_excusing(SERVER_GONE)

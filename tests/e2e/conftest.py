@@ -12,6 +12,7 @@ from program import REPOSITORY, Qwick
 
 pytest.register_assert_rewrite("server_process", "server_replies")
 
+from drivers import APIS, pocl_knows_the_processor  # noqa: E402
 from server_process import DENSE, HYBRID, Serve, Server, with_long_context  # noqa: E402
 
 
@@ -53,6 +54,11 @@ def shared_qwick(build_dir: Path, tmp_path_factory: pytest.TempPathFactory) -> I
         program = Qwick(build_dir / "qwick", tmp_path_factory.mktemp("servers"), hub.url)
         yield program
         program.stop_all()
+
+
+@pytest.fixture(scope="session")
+def working_apis(shared_qwick: Qwick, build_dir: Path) -> list[str]:
+    return APIS if pocl_knows_the_processor(shared_qwick, build_dir) else ["vulkan"]
 
 
 @pytest.fixture(scope="session")

@@ -7,22 +7,28 @@ from pathlib import Path
 
 import pytest
 from drawing import plain, saved
+from drivers import APIS, COMPILING, caches
 from program import Qwick
 from server_process import HYBRID
-
-APIS = ["vulkan", "opencl"]
-COMPILING = 600  # seconds
 
 
 @pytest.fixture(autouse=True)
 def driver_caches(qwick: Qwick, build_dir: Path) -> None:
-    """Those of the unit tests, which have compiled the same kernels."""
-    folder = build_dir / "tests/backends/khronos"
-    qwick.env |= {"POCL_CACHE_DIR": str(folder / "pocl"), "MESA_SHADER_CACHE_DIR": str(folder / "mesa")}
+    qwick.env |= caches(build_dir)
+
+
+@pytest.fixture
+def opencl(working_apis: list[str]) -> None:
+    if "opencl" not in working_apis:
+        pytest.skip("this PoCL cannot compile for this processor")
 
 
 @pytest.mark.parametrize("api", APIS)
-def test_a_chat_with_thoughts_pictures_and_drafts_gets_the_cpus_answers(qwick: Qwick, api: str) -> None:
+def test_a_chat_with_thoughts_pictures_and_drafts_gets_the_cpus_answers(
+    qwick: Qwick, api: str, request: pytest.FixtureRequest
+) -> None:
+    if api == "opencl":
+        request.getfixturevalue("opencl")
     (qwick.folder / "a.png").write_bytes(saved(plain("blue", 256, 256), "PNG"))
     lines = "Ann has figs.\nBob has plums.\nWhat does Ann have?\n/stats\n/reset\n<img>a.png</img>What colour is this?\n"
 
@@ -38,6 +44,7 @@ def test_a_chat_with_thoughts_pictures_and_drafts_gets_the_cpus_answers(qwick: Q
     assert list(qwick.store.glob(f"devices/{api}-*/narrow_product-*"))
 
 
+@pytest.mark.usefixtures("opencl")
 def test_bench_compares_them_in_one_table(qwick: Qwick) -> None:
     options = ["bench", "-m", HYBRID, "-a", "cpu,vulkan,opencl", "-p", 8, "-n", 2, "-rep", 1]
     report = qwick(*options, timeout=COMPILING).stdout
@@ -46,6 +53,7 @@ def test_bench_compares_them_in_one_table(qwick: Qwick) -> None:
     assert re.search(r"\|\n\nvulkan: .+\nopencl: .+\n$", report)
 
 
+@pytest.mark.usefixtures("opencl")
 def test_a_gpu_is_measured_once_whatever_the_threads(qwick: Qwick) -> None:
     options = ["bench", "-m", HYBRID, "-a", "cpu,opencl", "-t", "1,68", "-p", 0, "-n", 1, "-rep", 1, "--json"]
     results = json.loads(qwick(*options, timeout=COMPILING).stdout)

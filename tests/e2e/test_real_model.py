@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 
-def test_a_trained_model_holds_a_conversation(build_dir: Path) -> None:
+def test_a_trained_model_holds_a_conversation(build_dir: Path, working_apis: list[str]) -> None:
     store = build_dir / "test-store"  # keeps the download between runs
     shutil.rmtree(store / "converted", ignore_errors=True)
 
@@ -30,7 +30,7 @@ def test_a_trained_model_holds_a_conversation(build_dir: Path) -> None:
     assert "Converting the weights to q4 100%" in first_run and "Paris" in first_run
     assert "passed its test" in qwick("run", *question, "--verbose", stderr=subprocess.STDOUT)
 
-    for backend in "vulkan", "opencl":
+    for backend in working_apis:
         assert qwick("run", *question, "--quant", "bf16", "--backend", backend) == answer["text"] + "\n"
 
     for quant in ["bf16", "q4"]:

@@ -21,6 +21,8 @@ foreach(api vulkan opencl)
   set_tests_properties(${api} ${api}_api PROPERTIES ENVIRONMENT "QWICK_TEST_BACKEND=${api};${environment}"
     FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
 endforeach()
+# PoCL 1.8 compiles nothing on a processor that is newer than its LLVM.
+set_tests_properties(opencl opencl_api PROPERTIES SKIP_REGULAR_EXPRESSION "unknown target CPU")
 
 qwick_test(device_choice SOURCES choice_test.cpp LINKS qwick_tested_device qwick_api)
 set_tests_properties(device_choice PROPERTIES ENVIRONMENT "QWICK_TEST_BACKEND=opencl;${environment}")

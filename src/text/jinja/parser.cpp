@@ -73,7 +73,9 @@ class Parser {
     do {
       const int line = in_.peek().line;
       Expression condition = in_.expression();
-      node.branches.push_back({line, std::move(condition), body({"elif", "else", "endif"}, place_)});
+      // Parsed first: GCC 11 leaks the earlier members of an aggregate if a later one's initialiser throws.
+      Block statements = body({"elif", "else", "endif"}, place_);
+      node.branches.push_back({line, std::move(condition), std::move(statements)});
     } while (in_.accept("elif"));
     if (in_.accept("else")) node.otherwise = body({"endif"}, place_);
     in_.expect("endif");
@@ -95,15 +97,16 @@ class Parser {
   Node set_tag() {
     Target to = target();
     if (!to.unpacks && in_.accept(".")) to.attribute = name();
-    if (in_.accept("=")) return Set{std::move(to), in_.expression_list()};
-    return capture(std::move(to), captured_text(), "endset");
+    if (!in_.accept("=")) return capture(std::move(to), captured_text(), "endset");
+    Expression value = in_.expression_list();
+    return Set{std::move(to), std::move(value)};
   }
 
   Capture capture(std::optional<Target> to, Expression filters, std::string_view ender) {
     while (in_.accept("|")) filters = in_.filter(std::move(filters));
-    Capture node{std::move(to), std::move(filters), body({ender}, {.in_inner_scope = true})};
+    Block statements = body({ender}, {.in_inner_scope = true});
     in_.expect(ender);
-    return node;
+    return {std::move(to), std::move(filters), std::move(statements)};
   }
 
   Macro macro_tag() {

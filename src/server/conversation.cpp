@@ -36,10 +36,12 @@ void complete_conversation(Call& call, const Field& body, Conversation& conversa
 }
 
 Tool read_tool(const Field& function, std::string_view schema_member) {
-  return {.name = function.required()["name"].string(),
-          .description = function["description"].string_or(""),
-          .parameters = json_or_its_text(function[schema_member]),
-          .is_strict = function["strict"].boolean_or(false)};
+  // Named, since GCC 11 leaks the first members of a returned aggregate if a later one is refused.
+  Tool tool = {.name = function.required()["name"].string(),
+               .description = function["description"].string_or(""),
+               .parameters = json_or_its_text(function[schema_member]),
+               .is_strict = function["strict"].boolean_or(false)};
+  return tool;
 }
 
 bool is_skipped(const Field& tool, std::string_view function_type, std::set<std::string>& safe_types) {
@@ -58,7 +60,8 @@ void warn_of_skipped_tools(Call& call, const std::set<std::string>& safe_types) 
 }
 
 ToolCall read_call(const Field& id, const Field& name, const Field& arguments) {
-  return {.id = json_or_its_text(id), .name = name.string(), .arguments = json_or_its_text(arguments)};
+  ToolCall call = {.id = json_or_its_text(id), .name = name.string(), .arguments = json_or_its_text(arguments)};
+  return call;
 }
 
 void set_schema_format(Call& call, const Field& schema, GenerateOptions& options) {

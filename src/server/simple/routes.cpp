@@ -31,7 +31,10 @@ GenerateOptions read_options(const Call& call, const Field& body) {
   return options;
 }
 
-Request read_generate(Call& call, const Field& body) { return {read_text(body["text"]), read_options(call, body)}; }
+Request read_generate(Call& call, const Field& body) {
+  Request request = {read_text(body["text"]), read_options(call, body)};
+  return request;
+}
 
 Request read_chat(Call& call, const Field& body) {
   Request request = {read_text(body["msg"]), read_options(call, body)};

@@ -71,15 +71,18 @@ TEST_F(Choice, ATrialThatEndedTheProgramIsNotRepeatedUnasked) {
   EXPECT_NE(outcome.find("its trial did not finish; `qwick doctor` tries it again"), std::string::npos) << outcome;
 }
 
-TEST_F(Choice, ASoftwareDeviceThatClaimsToBeAGpuLosesTheRealTrial) {
+// Who wins is a matter of timing: PoCL beats a sanitized build.
+TEST_F(Choice, TheRealTrialMeasuresASoundDeviceOnce) {
   Adapter device = tested_adapter();
   if (device.facts.kind != DeviceKind::kSoftware) GTEST_SKIP() << "this one is a GPU";
   device.facts.kind = DeviceKind::kIntegrated;
   trial = trial_against_cpu(choose_threads(0), {.folder = folder.path()});
   const std::string outcome = choose({device});
-  EXPECT_TRUE(outcome.starts_with("cpu ")) << outcome;
   if (outcome.find("unknown target CPU") != std::string::npos) GTEST_SKIP() << "this PoCL does not know the processor";
   EXPECT_NE(outcome.find("% of the CPU's speed"), std::string::npos) << outcome;
+  const std::string second_outcome = choose({device});
+  EXPECT_EQ(second_outcome.starts_with("cpu "), outcome.starts_with("cpu "));
+  EXPECT_EQ(second_outcome.find("qwick: trying"), std::string::npos) << second_outcome;
 }
 
 // It has the speed of a device that does nothing.

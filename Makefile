@@ -49,6 +49,7 @@ chat:
 test:
 	@scripts/install-packages build grpc python deb test gpu browser
 	@scripts/make-venv $(VENV) tests/requirements.txt
+	@scripts/fetch-nginx $(BUILD)/nginx
 	scripts/build $(BUILD) all $(TEST_OPTIONS)
 	$(CTEST) $(BUILD) --parallel $$(scripts/count-jobs)
 	$(VENV)/bin/pytest tests/e2e

@@ -13,7 +13,7 @@ endif()
 include(cmake/Completions.cmake)
 qwick_install_completions(${CMAKE_INSTALL_DATADIR})
 install(FILES proto/qwen.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/qwick)
-install(FILES README.md README.zh-CN.md LICENSE TYPE DOC)
+install(FILES README.md README.zh-CN.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs deploy examples TYPE DOC)
 
 set(CPACK_GENERATOR DEB)

@@ -1,4 +1,5 @@
-# Two workers behind vllm-router, which sends each conversation to the one that has it cached.
+# Two workers behind vllm-router, which sends each conversation to the one that has it cached. Clients reach only
+# the proxy before it.
 #   QWICK_API_KEY=... docker compose -f deploy/compose.router.yaml up --detach --build
 name: qwick-cluster
 
@@ -17,7 +18,6 @@ x-worker: &worker
     - ${QWICK_MODEL:-Qwen/Qwen3.5-2B}
     - --max-model-len=8192
   environment:
-    # The router passes each client's key on, and the workers check it.
     QWICK_API_KEY: ${QWICK_API_KEY:?choose a key and set QWICK_API_KEY}
     HF_ENDPOINT:
     HF_TOKEN:
@@ -32,8 +32,23 @@ services:
   worker-1: *worker
   worker-2: *worker
 
+  proxy:
+    <<: *hardened
+    image: nginxinc/nginx-unprivileged:stable-alpine
+    command: [nginx, -c, /tmp/nginx.conf, -g, "daemon off;"]
+    environment:
+      NGINX_ENVSUBST_OUTPUT_DIR: /tmp
+      QWICK_API_KEY:
+    volumes:
+      - ./kubernetes/nginx.conf:/etc/nginx/templates/nginx.conf.template:ro
+    tmpfs: [/tmp]
+    ports:
+      - "8456:8456"
+
   router:
     <<: *hardened
+    # It listens on the proxy's loopback, where nothing else can reach it.
+    network_mode: service:proxy
     build:
       context: .
       dockerfile: router.Dockerfile
@@ -45,12 +60,13 @@ services:
       - --cb-failure-threshold=2
       - --cb-timeout-duration-secs=10
       - --worker-startup-check-interval=1
+      # It drops a client's key on some routes, and sends this one instead.
+      - --api-key=${QWICK_API_KEY}
       - --worker-urls
       - http://worker-1:8456
       - http://worker-2:8456
-    ports:
-      - "8456:8456"
     depends_on:
+      proxy: { condition: service_started }
       worker-1: { condition: service_healthy }
       worker-2: { condition: service_healthy }
 

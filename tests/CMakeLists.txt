@@ -11,3 +11,7 @@ foreach(layer IN LISTS QWICK_LAYERS)
   endif()
 endforeach()
 add_subdirectory(fuzz)
+
+add_library(faults MODULE support/faults.cpp)
+target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/probes)

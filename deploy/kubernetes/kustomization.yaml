@@ -3,6 +3,8 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [workers.yaml, router.yaml]
+configMapGenerator:
+  - { name: qwick-proxy, files: [nginx.conf] }
 # Build deploy/Dockerfile and deploy/router.Dockerfile, push them, and name them here.
 images:
   - { name: qwick, newName: registry.example/qwick, newTag: 0.1.0 }

@@ -42,7 +42,7 @@ spec:
             httpGet: { path: /health, port: http }
             periodSeconds: 5
             timeoutSeconds: 5
-          # It fails only if a step is stuck, and not because the queue is full.
+          # It fails if a step is stuck or the model file has changed, and not because the queue is full.
           livenessProbe:
             httpGet: { path: /health, port: http }
             periodSeconds: 20

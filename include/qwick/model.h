@@ -15,6 +15,7 @@
 
 #include "qwick/error.h"
 #include "qwick/export.h"
+#include "qwick/reasoning_effort.h"
 #include "qwick/types.h"
 
 namespace qwick {
@@ -22,10 +23,10 @@ namespace qwick {
 inline constexpr std::uint64_t kAllSpareMemory = std::numeric_limits<std::uint64_t>::max();
 inline constexpr int kMaxLogprobs = 20;
 
-// How tokens are scored. The two-stage head is faster and not exact. Either way, log-probabilities and sampling without
-// a top_k of at most 20 get the full head.
+// How tokens are scored. The two-stage head is faster and not exact. Even with it, log-probabilities and sampling
+// without a top_k of at most 20 get the full head.
 enum class Head {
-  kAuto,  // two-stage if an earlier process has tested it on this model, and it passed
+  kAuto,  // the full head
   kFull,
   kTwoStage,
 };
@@ -76,6 +77,7 @@ struct PictureOptions {
   int height = 0, width = 0;          // both or neither: a size to take in place of the picture's own
   int max_pixels = kMaxPixels;        // for this picture, if it is below the model's
   std::function<void()> on_progress;  // called often while it is decoded; it may throw, to give up
+  std::string cache_salt;             // of the request that it is for
 };
 
 // What is left unset takes the value that the model's authors recommend for the mode in use.
@@ -125,6 +127,14 @@ struct GenerateOptions {
   std::vector<std::string>
       callable_tools;  // by name; empty for all. The others stay in the prompt, and so in the cache.
   bool parallel_tool_calls = true;
+
+  std::optional<ReasoningEffort> reasoning_effort;  // for a chat in which the model thinks
+  // Requests reuse each other's work only if their salts are equal, so neither can tell what the other has sent.
+  std::string cache_salt;
+  // When requests have to wait, clients take turns, and so do the groups of one client. A server would give a group to
+  // each of its own requests. Within a group, requests start in order of arrival.
+  std::uint64_t client = 0;
+  std::uint64_t group = 0;
 };
 
 enum class FinishReason { kStop, kLength, kCancelled, kToolCalls };
@@ -209,12 +219,14 @@ struct ModelInfo {
   bool thinks_by_default = false;
   std::uint64_t weight_bytes = 0;
   std::uint64_t bytes_per_token = 0;  // weights that one decoding step reads
-  bool always_thinks = false;         // its template has no switch, so `think` does nothing
+  bool always_thinks = false;         // its template has no switch, so its thoughts can only be cut short
   bool takes_content_parts = false;   // its template reads a message's content as a list of parts too
   bool two_stage_head = false;
   bool drafts_with_mtp = false;
-  int max_pixels = 0;     // of a picture, once it is resized; 0 if it takes none
-  std::string eos_token;  // such as "<|im_end|>"; empty if its tokenizer names none
+  int max_pixels = 0;                 // of a picture, once it is resized; 0 if it takes none
+  std::string eos_token;              // such as "<|im_end|>"; empty if its tokenizer names none
+  bool has_reasoning_levels = false;  // its template takes a reasoning effort, so an effort sets no budget
+  std::uint64_t fingerprint = 0;      // differs between models whose converted files differ
 };
 
 // A loaded model. Any number of threads may call it, and their requests share its steps.
@@ -261,8 +273,8 @@ class QWICK_API Model {
   // May be part of a character. Special tokens are spelled out.
   std::string_view token_bytes(Token token) const;
 
-  // What later processes need for the two-stage head and for cheap drafts is made once, in the pauses between replies.
-  // A program that has no pauses calls this before it ends. It takes as long as a long prompt.
+  // Puts the coarse copy of the output head in the store, if the model has an MTP head that would draft with it.
+  // Loading does that too, unless drafts are off. It takes some seconds, once.
   void finish_head();
 
   Statistics statistics() const;

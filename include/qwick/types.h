@@ -138,7 +138,10 @@ struct Statistics {
 
   DraftCounts drafts;
   std::uint64_t encoded_pictures = 0;
-  bool device_lost = false;  // a Vulkan or OpenCL device; the model must be loaded again
+
+  // After either of these, requests fail until the model is loaded again.
+  bool device_lost = false;         // a Vulkan or OpenCL device
+  bool model_file_changed = false;  // something has written to the file that holds the weights
 };
 
 // An amount of work, or what a machine can do of each kind in a second.

@@ -17,7 +17,8 @@ void bind_loading(nb::module_& module) {
       .value("q4", Quantization::kQ4)
       .value("q6", Quantization::kQ6)
       .value("q8", Quantization::kQ8)
-      .value("bf16", Quantization::kBf16);
+      .value("bf16", Quantization::kBf16)
+      .value("f32", Quantization::kAsStored);
   nb::enum_<Head>(module, "Head")
       .value("auto", Head::kAuto)
       .value("full", Head::kFull)

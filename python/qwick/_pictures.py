@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 256 << 20
 
 @dataclass
 class PictureSource:
-    """A string may be a stranger's, passed on from a request, so it reaches only the files that were allowed."""
+    """A string may be a stranger's, passed on from a request, so it reaches only public hosts, and what was allowed."""
 
     allowed_folder: Path | None
     allowed_hosts: Sequence[str] | None
@@ -41,7 +41,7 @@ class PictureSource:
         if scheme == "data":
             return read_data_url(url)
         if scheme in ("http", "https"):
-            return _native.download(url, self.allowed_hosts)
+            return _native.download(url, ["*"] if self.allowed_hosts is None else self.allowed_hosts)
         path = Path(unquote(urlsplit(url).path) if scheme == "file" else url).resolve()
         if self.allowed_folder is None or not path.is_relative_to(self.allowed_folder):
             raise RefusedError(f"{url[:200]} is outside allowed_local_media_path; set that, or pass a pathlib.Path")

@@ -17,7 +17,7 @@ from ._options import ChatSettings, add_chat_settings, recommended, to_options
 from ._pictures import PictureSource
 from ._prompts import is_list, pictures_of, text_of, to_messages, to_token_ids, tokens_of
 from ._results import to_request_output
-from ._vllm_arguments import check_unused
+from ._vllm_arguments import check_unused, quantization_for
 from .errors import InvalidArgumentError, UnsupportedError
 from .inputs import Conversation, Prompt
 from .outputs import RequestOutput, StreamChunk
@@ -44,6 +44,7 @@ class LLM:
         max_model_len: int | None = None,
         max_num_seqs: int | None = None,
         quantization: str | None = None,
+        dtype: object = "auto",
         kv_cache_dtype: str = "auto",
         enable_prefix_caching: bool | None = True,
         seed: int | None = None,
@@ -71,6 +72,10 @@ class LLM:
             warnings.warn("tokenizer does not apply: qwick uses the model's own", stacklevel=2)
         if quantization in ("awq", "awq_marlin", "fp8", "gguf", "gptq", "gptq_marlin"):
             quantization = None  # such a checkpoint says so itself
+        else:
+            quantization = quantization or quantization_for(dtype)
+        if unused := sorted((mm_processor_kwargs or {}).keys() - {"max_pixels"}):
+            warnings.warn(f"LLM() ignores {', '.join(unused)} in mm_processor_kwargs", stacklevel=2)
         kv_type = "q8" if kv_cache_dtype.startswith("fp8") else KV_TYPES.get(kv_cache_dtype, kv_cache_dtype)
         store = fill(
             _native.StoreOptions(),
@@ -87,7 +92,7 @@ class LLM:
             kv_type=choose(_native.KvType, "kv_cache_dtype", kv_type),
             chat_template=chat_template,
             max_pixels=0 if language_model_only else (mm_processor_kwargs or {}).get("max_pixels"),
-            backend=backend,
+            backend="cpu" if backend == "auto" and str(device) == "cpu" else backend,
             # Otherwise it is vLLM's, such as "cuda".
             device=str(device) if backend in ("vulkan", "opencl") and device is not None else None,
             threads=threads,

@@ -1,9 +1,11 @@
 qwick_library(api
-  SOURCES backend_choice.cpp cache_identity.cpp coarse_head.cpp consistency.cpp conversation_reuse.cpp device_trial.cpp
-    devices.cpp diagnostics.cpp download.cpp evaluation.cpp generation.cpp grammars.cpp head_trial.cpp
-    head_trial_text.cpp known_answers.cpp known_answers_table.cpp locate.cpp make_request.cpp model.cpp
-    reply_planner.cpp sampling_defaults.cpp self_test.cpp store.cpp turn_timer.cpp vision.cpp
+  SOURCES backend_choice.cpp cache_identity.cpp coarse_head.cpp consistency.cpp conversation_reuse.cpp conversions.cpp
+    device_trial.cpp devices.cpp diagnostics.cpp download.cpp evaluation.cpp generation.cpp grammars.cpp
+    known_answers.cpp known_answers_table.cpp locate.cpp make_request.cpp model.cpp model_check.cpp reply_planner.cpp
+    sampling_defaults.cpp self_test.cpp store.cpp turn_timer.cpp vision.cpp
   LINKS qwick_chat qwick_cpu qwick_cuda qwick_engine qwick_hub qwick_image qwick_opencl qwick_vulkan)
+pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
+target_link_libraries(qwick_api PRIVATE PkgConfig::SODIUM)
 target_compile_definitions(qwick_api PRIVATE QWICK_VERSION="${PROJECT_VERSION}")
 
 # What other programs link. The structs of the API grow, so each release has a soname of its own.

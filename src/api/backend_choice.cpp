@@ -26,6 +26,8 @@ bool can_use_cuda() {
 
 BackendChoice best_backend(const ModelOptions& options, const ThreadChoice& threads) {
   const bool is_named = !options.device.empty();
+  const std::string preferred = folder_backend(options);
+  if (!is_named && preferred == "cpu") return {"cpu"};
   if (!is_named && can_use_cuda()) return {"cuda"};
   if (!is_named && (options.kv_type != KvType::kF16 || options.head == Head::kTwoStage)) return {"cpu"};
   const std::vector<khronos::Adapter> candidates = list_candidates(options.device);
@@ -33,7 +35,6 @@ BackendChoice best_backend(const ModelOptions& options, const ThreadChoice& thre
 
   // Whoever set an MNN folder up has chosen already, though maybe for another machine.
   const khronos::KernelCache kernels = kernel_cache(options.store);
-  const std::string preferred = folder_backend(options);
   for (const khronos::Adapter& device : candidates) {
     if (device.facts.api == preferred && test_device(device, kernels).ok) return {preferred, device, kernels};
   }
@@ -47,7 +48,15 @@ BackendChoice best_backend(const ModelOptions& options, const ThreadChoice& thre
 
 BackendChoice choose_backend(const ModelOptions& options, const ThreadChoice& threads) {
   const std::string& name = options.backend;
-  if (name == "auto") return best_backend(options, threads);
+  if (name == "auto") {
+    BackendChoice best = best_backend(options, threads);
+    if (const std::string preferred = folder_backend(options); !preferred.empty() && preferred != best.name) {
+      log_notice(fmt::format(
+          "the config's backend_type is {}, which is not available or not the fastest here, so the back end is {}",
+          preferred, best.name));
+    }
+    return best;
+  }
   if (is_device_api(name)) return {name, pick_device(list_devices(name), options.device), kernel_cache(options.store)};
   if (name == "cuda" && !options.device.empty()) {
     fail(ErrorKind::kInvalidArgument, "a device is named for Vulkan or OpenCL; CUDA_VISIBLE_DEVICES picks CUDA's card");

@@ -1,6 +1,9 @@
 #include "api/cache_identity.h"
 
+#include <sodium.h>
+
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "base/checksum.h"
@@ -34,6 +37,14 @@ std::uint64_t cache_identity(std::string_view description, const Decoder& decode
                                         sample_sum(memory, CacheUnit::kPage, lease.pages[0]),
                                         lease.slot != kNoSlot ? sample_sum(memory, CacheUnit::kSlot, lease.slot) : 0);
   return checksum(facts);
+}
+
+CacheScope cache_scope(std::string_view salt) {
+  if (salt.empty()) return 0;
+  std::array<CacheScope, crypto_generichash_BYTES_MIN / sizeof(CacheScope)> digest{};
+  crypto_generichash(reinterpret_cast<unsigned char*>(digest.data()), sizeof(digest),
+                     reinterpret_cast<const unsigned char*>(salt.data()), salt.size(), nullptr, 0);
+  return digest[0];
 }
 
 }  // namespace qwick

@@ -13,4 +13,7 @@ namespace qwick {
 std::uint64_t cache_identity(std::string_view description, const Decoder& decoder, PrefixCache& cache,
                              int vocabulary_size);
 
+// Nobody can find a salt that has the scope of one that they do not know.
+CacheScope cache_scope(std::string_view salt);
+
 }  // namespace qwick

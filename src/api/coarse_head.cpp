@@ -1,110 +1,72 @@
 #include "api/coarse_head.h"
 
+#include <utility>
+
+#include "api/backend_choice.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "cache/prefix_cache.h"
 #include "models/hidden_sizes.h"
 
 namespace qwick {
 namespace {
 
-// Below this a head costs little, and the rows that are scored again would be much of it.
 constexpr int kSmallestVocabulary = 1 << 15;
 
-std::string describe(const HeadRecall& recall) {
-  return fmt::format(
-      "the two-stage head {} its test: the top token at {} of {} positions, and {:.3f}% of the top-20 mass",
-      HeadTrial::passes(recall) ? "passed" : "failed", recall.top_tokens, recall.positions, 100 * recall.top_mass);
-}
-
-}  // namespace
-
-CoarseHead::CoarseHead(const ModelFile& file, const std::filesystem::path& converted, const Options& options)
-    : config_(file.config()),
-      head_(file.output_head()),
-      path_(HeadFile::path_beside(converted)),
-      threads_(options.threads) {
-  const bool is_large = head_.rows >= kSmallestVocabulary;
-  const bool may_choose = options.head == Head::kAuto && is_large;
-  const bool drafts = options.for_drafts != Need::kNone && is_large;
-  const bool is_forced = options.head == Head::kTwoStage;
-  if (!may_choose && !drafts && !is_forced) return;
-
-  file_ = HeadFile::open(path_, head_);
-  if (file_) recall_ = file_->recall();
-  if (recall_.positions > 0) log_detail(describe(recall_));
-  const bool has_failed = recall_.positions > 0 && !HeadTrial::passes(recall_);
-  if (has_failed && !drafts && !is_forced) return;
-
-  if (file_) copy_ = file_->read_copy();
-  if (!copy_) recall_ = {};
-  must_build_ = !copy_;
-  is_urgent_ = is_forced || (drafts && options.for_drafts == Need::kNow);
-  is_two_stage_ = is_forced || (may_choose && HeadTrial::passes(recall_));
-  if (may_choose && recall_.positions == 0) trial_.emplace(head_.rows);
-}
-
-std::uint64_t CoarseHead::bytes() const {
-  if (!copy_ && !must_build_) return 0;
-  return CoarseMatrix{head_.rows, head_.columns}.bytes() + (has_work() ? HeadTrial::working_bytes(head_.rows) : 0);
-}
-
-void CoarseHead::start(const Parts& parts) {
-  parts_.emplace(parts);
-  const bool would_last = has_work() && can_keep();
-  if (parts.context < HeadTrial::kPassageTokens || !would_last) trial_.reset();
-  if (!trial_ && !is_urgent_ && !parts.decoder.has_mtp()) must_build_ = false;
-  if (copy_) parts.decoder.use_coarse_head(*copy_);
-  if (must_build_ && is_urgent_) {
-    build([] { return false; });
-    keep();
-  }
-  is_worth_finishing_ = would_last && has_work();
-}
-
-bool CoarseHead::can_keep() const {
+bool can_keep(const std::filesystem::path& path, const ModelFile& model) {
   try {
-    HeadFile::check_room(path_, head_);
+    HeadFile::check_room(path, model);
     return true;
   } catch (const Error& error) {
-    log_detail(fmt::format("the two-stage head is not tested, since the result could not be kept: {}", error.what()));
+    log_detail(fmt::format("drafts use the full head, since its coarse copy could not be kept: {}", error.what()));
     return false;
   }
 }
 
-bool CoarseHead::work(const std::function<bool()>& interrupted) {
-  if (!has_work()) return true;
-  if (must_build_ && !build(interrupted)) return false;
-  if (trial_) {
-    if (!trial_->run(parts_->decoder, parts_->cache, parts_->tokenizer, interrupted)) return false;
-    recall_ = trial_->recall();
-    trial_.reset();
-    log_detail(describe(recall_));
-  }
-  keep();
-  is_worth_finishing_ = false;
-  return true;
+// On a back end of its own, so that the copy does not depend on the options, and an engine may be running meanwhile.
+std::vector<float> measure_on_cpu(const ModelFile& model, const ThreadChoice& threads) {
+  ModelInfo unused;
+  const std::unique_ptr<Backend> backend = make_backend({"cpu"}, threads, unused);
+  const Decoder decoder(model, *backend, kHiddenSizeRows);
+  PrefixCache cache(*backend, {.pages = 1, .slots = backend->slot_bytes() > 0 ? 1 : 0});
+  const ScratchLease lease(cache, kHiddenSizeRows);
+  return measure_hidden_sizes(decoder, model.config(), lease.pages[0], lease.slot);
 }
 
-// Drafts use it at once, since they cannot change a reply.
-bool CoarseHead::build(const std::function<bool()>& interrupted) {
-  if (!builder_) {
-    const ScratchLease lease(parts_->cache, kPageTokens);
-    auto sizes = measure_hidden_sizes(parts_->decoder, config_, lease.pages[0], lease.slot, interrupted);
-    if (!sizes) return false;
-    builder_.emplace(head_, std::move(*sizes));
-  }
-  ThreadPool pool(threads_);
-  for (; !builder_->is_done(); builder_->advance(pool)) {
-    if (interrupted()) return false;
-  }
-  must_build_ = false;
-  parts_->decoder.use_coarse_head(copy_.emplace(builder_->result()));
-  return true;
+}  // namespace
+
+bool CoarseHead::speeds_up_drafts(const ModelFile& file) {
+  return file.config().mtp && file.config().vocabulary_size >= kSmallestVocabulary;
 }
 
-void CoarseHead::keep() const {
+CoarseHead::CoarseHead(const ModelFile& file, const std::filesystem::path& converted, Need need)
+    : model_(file), path_(HeadFile::path_beside(converted)) {
+  if (need == Need::kNone) return;
+  file_ = HeadFile::open(path_, model_);
+  must_build_ = !file_ && (need == Need::kAlways || can_keep(path_, model_));
+}
+
+std::uint64_t CoarseHead::bytes() const {
+  const PackedMatrix head = model_.output_head();
+  return file_ || must_build_ || built_ ? CoarseMatrix{head.rows, head.columns}.bytes() : 0;
+}
+
+const CoarseMatrix* CoarseHead::obtain(const ThreadChoice& threads) {
+  if (std::exchange(must_build_, false)) build(threads);
+  return file_ ? &file_->copy() : built_ ? &built_->result() : nullptr;
+}
+
+void CoarseHead::require_unchanged() const {
+  if (file_) file_->require_unchanged();
+}
+
+void CoarseHead::build(const ThreadChoice& threads) {
+  log_notice("making a coarse copy of the output head, for faster decoding; this is done once");
+  std::vector<float> sizes = measure_on_cpu(model_, threads);
+  ThreadPool pool(threads.value, threads.placement);
+  built_.emplace(model_.output_head(), pool, std::move(sizes));
   try {
-    HeadFile::write(path_, head_, *copy_, recall_);
+    HeadFile::write(path_, model_, built_->result());
   } catch (const Error& error) {
     log_detail(fmt::format("the coarse copy of the output head was not kept: {}", error.what()));
   }

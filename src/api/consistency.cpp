@@ -73,19 +73,24 @@ Finding compare_with_cold(std::string subject, Model& model, std::span<const Tok
 
 LogitRows sample_logits(Model& model) { return {model, sample_tokens(model, kReferenceTokens), kReferenceTokens}; }
 
-Finding compare_with_reference(const LogitRows& actual, Model& reference) {
+Finding compare_with_reference(const LogitRows& actual, Model& reference, bool is_mixture) {
   const double limit = reference.info().weights == "bf16" ? kHalvesLimit : kBytesLimit;
   const LogitRows expected = sample_logits(reference);
-  double error = 0;
+  std::vector<double> errors;
   int agreements = 0;
   for (int row = 0; row < kReferenceTokens; ++row) {
-    error += relative_error(actual[row], expected[row]) / kReferenceTokens;
+    const double error = relative_error(actual[row], expected[row]);
+    errors.push_back(std::isnan(error) ? INFINITY : error);
     agreements += likeliest_of(actual[row]) == likeliest_of(expected[row]) ? 1 : 0;
   }
-  return {"Kernels against reference",
-          fmt::format("logits differ by {:.2f}% (the limit is {:.0f}%), and {} of {} top tokens agree", 100 * error,
-                      100 * limit, agreements, kReferenceTokens),
-          error <= limit};
+  std::ranges::sort(errors);
+  // Any rounding at all can tip a token over to another expert.
+  const double error = errors[is_mixture ? errors.size() * 9 / 10 : errors.size() - 1];
+  return {
+      "Kernels against reference",
+      fmt::format("logits differ by {:.2f}% at {} (the limit is {:.0f}%), and {} of {} top tokens agree", 100 * error,
+                  is_mixture ? "the 90th percentile" : "the worst token", 100 * limit, agreements, kReferenceTokens),
+      error <= limit};
 }
 
 Finding compare_chunked_with_whole(Model& model) {

@@ -34,20 +34,22 @@ void plan_reuse(Request& request, const ChatTemplate& chat, std::span<const Mess
 
 std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemplate& chat,
                                                   std::span<const Message> messages, TemplateOptions options,
-                                                  std::vector<PlacedPicture> pictures, int context) {
+                                                  const Request& request, int context) {
   // It may wait for long, and only needs to know which pictures they were.
+  std::vector<PlacedPicture> pictures = request.pictures;
   for (PlacedPicture& picture : pictures) {
     const Pixels& pixels = *picture.pixels;
     picture.pixels = std::make_shared<const Pixels>(Pixels{pixels.width, pixels.height, pixels.digest});
   }
   return [&engine, &chat, history = std::vector(messages.begin(), messages.end()), options = std::move(options),
-          pictures = std::move(pictures), context](const Reply& reply) mutable {
+          pictures = std::move(pictures), scope = request.scope, context](const Reply& reply) mutable {
     if (reply.finish_reason == FinishReason::kCancelled && reply.text.empty()) return;
     history.push_back(
         {.role = "assistant", .content = reply.text, .reasoning = reply.reasoning, .tool_calls = reply.tool_calls});
     ReadAhead read_ahead = {.tokens = chat.start_of_next_turn(history, options),
                             .superseded = reply.prompt_token_ids,
-                            .pictures = pictures};
+                            .pictures = pictures,
+                            .scope = scope};
     if (read_ahead.tokens.empty() || std::ssize(read_ahead.tokens) >= context) return;
     // Thoughts that the next turn drops may have stood before a picture.
     if (!pictures.empty() && common_length(read_ahead.tokens, reply.prompt_token_ids) < pictures.back().end()) return;

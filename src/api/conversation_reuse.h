@@ -19,6 +19,6 @@ void plan_reuse(Request& request, const ChatTemplate& chat, std::span<const Mess
 // To call with the reply to these messages. It has the engine read the history as the next turn will send it.
 std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemplate& chat,
                                                   std::span<const Message> messages, TemplateOptions options,
-                                                  std::vector<PlacedPicture> pictures, int context);
+                                                  const Request& request, int context);
 
 }  // namespace qwick

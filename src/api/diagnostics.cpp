@@ -71,6 +71,16 @@ std::vector<Finding> try_devices() {
   return findings;
 }
 
+Finding describe_checksums(const LocatedModel& located) {
+  constexpr const char* kSubject = "Checksums";
+  if (!located.mended_damage.empty()) {
+    return {kSubject, located.mended_damage + "; it has now been converted again", false};
+  }
+  return {kSubject, located.file.has_checksums()
+                        ? "all the weights match theirs"
+                        : "this file has none, so damage to its weights would not show; convert the model again"};
+}
+
 std::string advise_on_ascend(int devices) {
   return fmt::format(
       "{} Huawei Ascend device{}, for which qwick has no back end. Serve the model with vllm-ascend, and give its "
@@ -117,7 +127,8 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
   const ThreadChoice threads = choose_threads(options.threads);
   ModelInfo unused;
   const BackendChoice choice = choose_backend(options, threads);
-  const LocatedModel located = locate_model(options, threads.value, *make_backend(choice, threads, unused));
+  const LocatedModel located =
+      locate_model(options, threads.value, *make_backend(choice, threads, unused), Checks::kAll);
   ModelOptions settings = options;
   settings.model = located.name;
   settings.quantization = located.quantization;  // so that the reference back end gets the same weights
@@ -132,6 +143,7 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
   note(inquire("Processor", describe_processor));
   note({"Model", fmt::format("{} ({}, {} of {} weights)", info.name, info.architecture, format_bytes(info.weight_bytes),
                              info.weights)});
+  note(describe_checksums(located));
   note({"Back end", fmt::format("{}, kernels: {}, threads: {}, context: {}", info.backend, info.kernels, info.threads,
                                 info.context)});
   ModelOptions in_use = options;  // which for a model that does not fit, or an MNN folder, is not the first choice
@@ -150,7 +162,7 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
   settings.backend = "reference";
   settings.context = kReferenceTokens;
   Model reference(settings);
-  note(compare_with_reference(actual, reference));
+  note(compare_with_reference(actual, reference, uses(located.file.config(), LayerConfig::FeedForward::kMixture)));
   return passed;
 }
 

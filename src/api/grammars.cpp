@@ -31,10 +31,12 @@ Grammars::Grammars(const Tokenizer& tokenizer, std::vector<Token> end_tokens)
   std::erase_if(end_tokens_, [&](Token token) { return token >= tokenizer.size(); });
 }
 
-std::shared_ptr<const grammar::Grammar> Grammars::compile(const AnswerRules& rules) {
+std::shared_ptr<const grammar::Grammar> Grammars::compile(const AnswerRules& rules, std::uint64_t scope,
+                                                          std::uint64_t client) {
   if (end_tokens_.empty()) fail(ErrorKind::kUnsupported, "format: this model has no token with which to end an answer");
   std::vector<std::string> description = describe(rules);
-  const std::lock_guard lock(mutex_);
+  description.push_back(std::to_string(scope));
+  const TurnLock::Turn turn = compiling_.take(client);
   if (description != last_rules_) {
     last_ = compile_answer(rules);
     last_rules_ = std::move(description);
@@ -47,7 +49,8 @@ grammar::Matcher Grammars::start(std::shared_ptr<const grammar::Grammar> grammar
     const std::optional<ThinkTags> tags = find_think_tags(tokenizer_);
     index_.emplace(tokenizer_, end_tokens_, tags ? std::vector{tags->open, tags->close} : std::vector<Token>());
   });
-  return {std::move(grammar), *index_};
+  constexpr std::uint64_t kStepsAtATime = 100'000;  // about 2 ms
+  return {std::move(grammar), *index_, kStepsAtATime};
 }
 
 }  // namespace qwick

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/turn_lock.h"
 #include "chat/answer_grammar.h"
 #include "grammar/matcher.h"
 
@@ -17,8 +18,8 @@ class Grammars {
   // The tokenizer must outlive this object, and this object its matchers.
   Grammars(const Tokenizer& tokenizer, std::vector<Token> end_tokens);
 
-  // The last one is kept, for a request's other choices and an agent's next step.
-  std::shared_ptr<const grammar::Grammar> compile(const AnswerRules& rules);
+  // The last one is kept, for a request's other choices and an agent's next step, but only within its scope.
+  std::shared_ptr<const grammar::Grammar> compile(const AnswerRules& rules, std::uint64_t scope, std::uint64_t client);
   grammar::Matcher start(std::shared_ptr<const grammar::Grammar> grammar);
 
  private:
@@ -26,7 +27,7 @@ class Grammars {
   std::vector<Token> end_tokens_;
   std::once_flag is_indexed_;
   std::optional<grammar::TokenIndex> index_;
-  std::mutex mutex_;
+  TurnLock compiling_;
   std::vector<std::string> last_rules_;
   std::shared_ptr<const grammar::Grammar> last_;
 };

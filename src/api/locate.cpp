@@ -1,14 +1,15 @@
 #include "api/locate.h"
 
+#include "api/model_check.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "formats/checkpoint.h"
 #include "formats/convert.h"
 #include "formats/hf_config.h"
 #include "formats/model_plan.h"
 #include "formats/random_model.h"
+#include "formats/reply_defaults.h"
 #include "hub/hub.h"
-#include "hub/store.h"
+#include "hub/provenance.h"
 
 namespace qwick {
 namespace {
@@ -23,10 +24,57 @@ bool is_present(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-std::pair<std::string, fs::path> find_named_or_default(const ModelOptions& options) {
-  const auto find = [&](const std::string& name) {
-    return std::pair(name, local_path(name, options.store, options.on_progress));
-  };
+// A model's files on this machine.
+struct Files {
+  FetchRequest request;
+  fs::path path;
+  bool is_download = false;
+  bool is_checked = false;  // This process has compared them with the checksums of their download, if there are any.
+};
+
+// A path that exists wins over a hub name that looks the same.
+Files find_files(const std::string& name, const StoreOptions& store, const ProgressHandler& on_progress) {
+  Files files = {{.name = name, .store = store, .on_progress = on_progress, .checks = download_checks()}, name};
+#ifdef QWICK_HUB
+  if (!is_present(name) && is_hub_name(name)) {
+    const FetchedModel fetched = fetch_model(files.request);
+    files.path = fetched.path;
+    files.is_download = true;
+    files.is_checked = fetched.is_fresh;
+  }
+#endif
+  return files;
+}
+
+// None if they are too damaged to tell, which the caller finds out soon enough.
+[[maybe_unused]] std::vector<fs::path> files_to_read(const fs::path& model) {
+  try {
+    SourceFiles files = list_files(find_source(model));
+    files.required.insert(files.required.end(), files.optional.begin(), files.optional.end());
+    return files.required;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+// Returns whether it had to fetch anything.
+bool check_and_mend([[maybe_unused]] Files& files) {
+#ifdef QWICK_HUB
+  if (std::exchange(files.is_checked, true)) return false;
+  if (!files.is_download) {
+    require_weights_as_downloaded(files_to_read(files.path), files.request.on_progress);
+    return false;
+  }
+  const std::optional<fs::path> mended = mend_download(files.request, files_to_read(files.path));
+  if (mended) files.path = *mended;
+  return mended.has_value();
+#else
+  return false;
+#endif
+}
+
+Files find_named_or_default(const ModelOptions& options) {
+  const auto find = [&](const std::string& name) { return find_files(name, options.store, options.on_progress); };
   if (!options.model.empty()) return find(options.model);
   try {
     return find(kDefaultModel);
@@ -59,45 +107,47 @@ LocatedModel make_up(const std::string& name, const fs::path& config, const Mode
   return {name, "", quantization, {}, make_random_model(parse_hf_config(Fields::read(config)), quantization, pool)};
 }
 
-LocatedModel prepare(const std::string& name, const fs::path& path, const ModelOptions& options, int threads,
-                     const Backend& backend) {
-  if (const std::optional<fs::path> config = options.allow_random_weights ? find_bare_config(path) : std::nullopt) {
+// The config that was named, if one was.
+Fields read_mnn_config(const fs::path& named, const fs::path& folder) {
+  return Fields::read_if_present(named.extension() == ".json" ? named : folder / "config.json");
+}
+
+// Thrown out of a conversion whose source has just been fetched again, and so has to be looked at anew.
+struct SourceMended : std::exception {};
+
+LocatedModel prepare(Files& files, const ModelOptions& options, int threads, const Backend& backend, Checks checks) {
+  const std::string& name = files.request.name;
+  if (const auto config = options.allow_random_weights ? find_bare_config(files.path) : std::nullopt) {
     return make_up(name, *config, options, threads, backend);
   }
-  const ModelSource source = find_source(path);
+  const ModelSource source = find_source(files.path);
   const bool is_fixed = !source.fixed_weights.empty();
-  note_if_fixed(source, options.quantization);
   Quantization quantization =
       is_fixed ? Quantization::kAsStored : choose_quantization(options, backend, source.path / "config.json");
   // The two differ only for F32 weights, and the store need not hold one model twice.
   if (quantization == Quantization::kAsStored && !is_fixed && !has_f32_weights(source))
     quantization = Quantization::kBf16;
-  const fs::path converted = converted_models_folder(options.store) / converted_name(source, quantization);
-  if (source.kind == ModelSource::Kind::kConverted) {
-    if (is_present(converted.parent_path())) remove_superseded(converted);
-    return {name, readable_name(source), std::nullopt, converted, ModelFile(source.path)};
-  }
-  const auto convert_source = [&] {
-    ThreadPool pool(threads);
-    convert(source, quantization, converted, pool, options.on_progress);
-    remove_superseded(converted);
-  };
-  const bool is_new = !is_present(converted);
-  if (is_new) convert_source();
-  ModelFile file(converted);
-  if (!is_new) {
-    try {
-      if ((options.draft_depth != 0 && might_gain_mtp_head(source, file)) ||
-          (options.max_pixels != 0 && might_gain_tower(source, file, converted))) {
-        convert_source();
-        file = ModelFile(converted);
-      }
-    } catch (const Error& error) {  // as on a full or read-only disk; the old file is as it was
-      log_detail(fmt::format("the model was not converted again for its MTP head or vision tower: {}", error.what()));
-    }
-  }
-  return {name, readable_name(source), is_fixed ? std::nullopt : std::optional(quantization), converted,
-          std::move(file)};
+  Conversion conversion = open_conversion({.source = source,
+                                           .quantization = quantization,
+                                           .store = options.store,
+                                           .threads = threads,
+                                           .on_progress = options.on_progress,
+                                           .checks = checks,
+                                           .is_download = files.is_download,
+                                           .before_converting = [&] {
+                                             if (check_and_mend(files)) throw SourceMended();
+                                           }});
+  note_if_fixed(source, options.quantization);
+  ChatSettings chat = conversion.file.chat_settings();
+  if (source.kind == ModelSource::Kind::kMnn)
+    chat.defaults = read_mnn_defaults(read_mnn_config(files.path, source.path));
+  return {name,
+          readable_name(source),
+          is_fixed ? std::nullopt : std::optional(quantization),
+          conversion.path,
+          std::move(conversion.file),
+          std::move(chat),
+          conversion.mended_damage};
 }
 
 std::optional<Fields> mnn_settings(const ModelOptions& options) {
@@ -105,20 +155,15 @@ std::optional<Fields> mnn_settings(const ModelOptions& options) {
   const fs::path named = options.model, folder = fs::is_directory(named) ? named : named.parent_path();
   if (!is_present(folder / "llm_config.json") || find_source(named).kind != ModelSource::Kind::kMnn)
     return std::nullopt;
-  return Fields::read_if_present(named.extension() == ".json" ? named : folder / "config.json");
+  return read_mnn_config(named, folder);
 }
 
 }  // namespace
 
-// A path that exists wins over a hub name that looks the same.
-fs::path local_path(const std::string& name, [[maybe_unused]] const StoreOptions& store,
-                    [[maybe_unused]] const ProgressHandler& on_progress) {
-#ifdef QWICK_HUB
-  if (!is_present(name) && is_hub_name(name)) {
-    return fetch_model({.name = name, .store = store, .on_progress = on_progress, .check = check_hf_description});
-  }
-#endif
-  return name;
+fs::path checked_path(const std::string& name, const StoreOptions& store, const ProgressHandler& on_progress) {
+  Files files = find_files(name, store, on_progress);
+  check_and_mend(files);
+  return files.path;
 }
 
 void note_if_fixed(const ModelSource& source, std::optional<Quantization> wanted) {
@@ -151,17 +196,17 @@ Allowance<std::uint64_t> memory_budget(const ModelOptions& options, const Backen
   return available_memory();
 }
 
-LocatedModel locate_model(const ModelOptions& options, int threads, const Backend& backend) {
-  const auto [name, path] = find_named_or_default(options);
-  try {
-    return prepare(name, path, options, threads, backend);
-  } catch ([[maybe_unused]] const Error& error) {
-#ifdef QWICK_HUB
-    if (error.kind() == ErrorKind::kBadModel && !is_present(name) && distrust_download(name, options.store)) {
-      fail(error.kind(), "{}; running this again checks the download and mends it", error.what());
+LocatedModel locate_model(const ModelOptions& options, int threads, const Backend& backend, Checks checks) {
+  Files files = find_named_or_default(options);
+  if (checks == Checks::kAll) check_and_mend(files);
+  for (;;) {
+    try {
+      return prepare(files, options, threads, backend, checks);
+    } catch (const SourceMended&) {
+      continue;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kBadModel || !check_and_mend(files)) throw;
     }
-#endif
-    throw;
   }
 }
 

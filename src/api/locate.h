@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "api/conversions.h"
 #include "base/machine.h"
 #include "formats/model_file.h"
 #include "formats/source.h"
@@ -18,11 +19,13 @@ struct LocatedModel {
   std::optional<Quantization> quantization;  // unset if the weights are fixed
   std::filesystem::path converted_file;  // in the store, which lacks it if the user has it; empty for random weights
   ModelFile file;
+  ChatSettings chat;          // the file's, but with the defaults that an MNN config has now
+  std::string mended_damage;  // as in Conversion
 };
 
-// Downloads a hub name if need be, and leaves a path as it is.
-std::filesystem::path local_path(const std::string& name, const StoreOptions& store,
-                                 const ProgressHandler& on_progress);
+// Downloads a hub name if need be, or checks and mends the download. It leaves a path as it is.
+std::filesystem::path checked_path(const std::string& name, const StoreOptions& store,
+                                   const ProgressHandler& on_progress);
 
 void note_if_fixed(const ModelSource& source, std::optional<Quantization> wanted);
 
@@ -33,7 +36,8 @@ std::string folder_backend(const ModelOptions& options);
 
 // From what the user named to a converted file in the store, downloading and converting as needed. The back end decides
 // the default quantisation.
-LocatedModel locate_model(const ModelOptions& options, int threads, const Backend& backend);
+LocatedModel locate_model(const ModelOptions& options, int threads, const Backend& backend,
+                          Checks checks = Checks::kWhatHasChanged);
 
 // What the model may use of an accelerator's memory, or of the host's.
 Allowance<std::uint64_t> memory_budget(const ModelOptions& options, const Backend& backend);

@@ -5,6 +5,7 @@
 #include <random>
 #include <type_traits>
 
+#include "api/cache_identity.h"
 #include "base/error.h"
 #include "ops/shortlist.h"
 
@@ -25,11 +26,10 @@ std::uint64_t fresh_seed() {
 }
 
 SamplingRule sampling_rule(const GenerateOptions& options, const SamplingSettings& defaults) {
-  constexpr float kGreedyBelow = 1e-5F;  // as in vLLM
   const float temperature = within("temperature", options.temperature.value_or(defaults.temperature), 0, 100);
   const int top_k = options.top_k.value_or(defaults.top_k);
   if (top_k < -1) fail(ErrorKind::kInvalidArgument, "top_k is {}, and must be positive, or 0 for no limit", top_k);
-  return {.temperature = temperature < kGreedyBelow ? 0 : temperature,
+  return {.temperature = is_greedy(temperature) ? 0 : temperature,
           .top_k = std::max(top_k, 0),
           .top_p = within("top_p", options.top_p.value_or(defaults.top_p), 0, 1),
           .min_p = within("min_p", options.min_p.value_or(defaults.min_p), 0, 1),
@@ -42,10 +42,11 @@ Penalties penalties(const GenerateOptions& options, const SamplingSettings& defa
     within("logit_bias", bias, -100, 100);
   }
   const float repetition = options.repetition_penalty.value_or(defaults.repetition_penalty);
-  return {.repetition = within("repetition_penalty", repetition, 0.01F, 100),
-          .presence = within("presence_penalty", options.presence_penalty.value_or(defaults.presence_penalty), -2, 2),
-          .frequency = within("frequency_penalty", options.frequency_penalty.value_or(0), -2, 2),
-          .bias = options.logit_bias};
+  return {
+      .repetition = within("repetition_penalty", repetition, 0.01F, 100),
+      .presence = within("presence_penalty", options.presence_penalty.value_or(defaults.presence_penalty), -2, 2),
+      .frequency = within("frequency_penalty", options.frequency_penalty.value_or(defaults.frequency_penalty), -2, 2),
+      .bias = options.logit_bias};
 }
 
 void check_counts(const GenerateOptions& options, int max_tokens, const ModelInfo& model) {
@@ -68,7 +69,7 @@ void check_token_ids(std::span<const Token> tokens, const ModelInfo& model, std:
 }
 
 Request make_request(std::vector<Token> prompt, const GenerateOptions& options, const SamplingSettings& defaults,
-                     const ModelInfo& model, std::span<const Token> end_tokens) {
+                     const ModelInfo& model, const ChatSettings& chat) {
   if (prompt.empty()) fail(ErrorKind::kInvalidArgument, "the prompt is empty");
   if (std::ssize(prompt) >= model.context) {
     fail(ErrorKind::kContextOverflow,
@@ -79,25 +80,27 @@ Request make_request(std::vector<Token> prompt, const GenerateOptions& options, 
   check_token_ids(prompt, model, "the prompt");
   check_token_ids(options.stop_token_ids, model, "stop_token_ids");
   const int room = model.context - static_cast<int>(prompt.size());
-  const int max_tokens = options.max_tokens.value_or(room);
+  const std::optional<int>& usual = chat.defaults.max_tokens;
+  const int max_tokens = options.max_tokens.value_or(usual ? std::max(*usual, options.min_tokens) : room);
   check_counts(options, max_tokens, model);
 
   std::vector<Token> stop_tokens = options.stop_token_ids;
-  if (!options.ignore_eos) stop_tokens.insert(stop_tokens.end(), end_tokens.begin(), end_tokens.end());
+  if (!options.ignore_eos) stop_tokens.insert(stop_tokens.end(), chat.stop_tokens.begin(), chat.stop_tokens.end());
   const SamplingRule sampling = sampling_rule(options, defaults);
-  // Whoever asks for the likeliest token does not expect penalties that they did not ask for.
-  const SamplingSettings default_penalties = sampling.temperature == 0 ? SamplingSettings{} : defaults;
   const bool is_truncated = sampling.temperature == 0 || (sampling.top_k > 0 && sampling.top_k <= kTwoStageTopK);
   return {.prompt = std::move(prompt),
           .max_tokens = std::min(max_tokens, room),
           .sampling = sampling,
-          .penalties = penalties(options, default_penalties, model),
+          .penalties = penalties(options, defaults, model),
           .stop_tokens = std::move(stop_tokens),
           .min_tokens = options.min_tokens,
           .use_cache = options.use_cache,
           .logprobs = options.logprobs,
           .prompt_logprobs = options.prompt_logprobs,
-          .scoring = model.two_stage_head && is_truncated && !options.logprobs ? Scoring::kTwoStage : Scoring::kFull};
+          .scoring = model.two_stage_head && is_truncated && !options.logprobs ? Scoring::kTwoStage : Scoring::kFull,
+          .scope = cache_scope(options.cache_salt),
+          .client = options.client,
+          .group = options.group};
 }
 
 int truncate_prompt(std::vector<Token>& prompt, std::span<PlacedPicture> pictures, const GenerateOptions& options,

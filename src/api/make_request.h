@@ -14,7 +14,7 @@ void check_token_ids(std::span<const Token> tokens, const ModelInfo& model, std:
 
 // Checks a prompt and its options, and fills in what they leave unset.
 Request make_request(std::vector<Token> prompt, const GenerateOptions& options, const SamplingSettings& defaults,
-                     const ModelInfo& model, std::span<const Token> end_tokens);
+                     const ModelInfo& model, const ChatSettings& chat);
 
 // Drops the prompt's start if the options allow and call for that. Returns how many tokens went.
 int truncate_prompt(std::vector<Token>& prompt, std::span<PlacedPicture> pictures, const GenerateOptions& options,
@@ -23,5 +23,8 @@ int truncate_prompt(std::vector<Token>& prompt, std::span<PlacedPicture> picture
 // A request that fills `logits` with a row for each of the last `count` tokens.
 Request make_logits_request(std::span<const Token> tokens, int count, const ModelInfo& model,
                             std::vector<float>& logits);
+
+// As in vLLM.
+constexpr bool is_greedy(float temperature) { return temperature < 1e-5F; }
 
 }  // namespace qwick

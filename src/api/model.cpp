@@ -1,5 +1,6 @@
 #include "qwick/model.h"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 
 #include "api/backend_choice.h"
@@ -11,7 +12,6 @@
 #include "api/make_request.h"
 #include "api/reply_planner.h"
 #include "api/vision.h"
-#include "base/checksum.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "cache/memory_plan.h"
@@ -42,8 +42,8 @@ int step_rows(const ModelFile& file, const Backend& backend) {
   return std::clamp(kRowsForEachExpert * mixture.experts / mixture.experts_per_token, kDenseRows, kMostRows);
 }
 
-// MTP and the coarse head take memory, and are left out unless they were asked for or there is room for them.
-enum class Extras { kAll, kHead, kOnlyAskedFor };
+// Drafts and the coarse head take memory, and are left out unless they were asked for or there is room for them.
+enum class Extras { kAll, kOnlyAskedFor };
 
 Decoder::Drafts drafts_for(const ModelOptions& options, const ModelConfig& config, Extras extras) {
   const bool is_free = !uses(config, LayerConfig::Mixer::kDeltaNet);
@@ -51,17 +51,18 @@ Decoder::Drafts drafts_for(const ModelOptions& options, const ModelConfig& confi
   return is_on ? Decoder::Drafts::kAllowed : Decoder::Drafts::kNone;
 }
 
-// The reference back end is there to be exact. Random weights have no file to keep a coarse copy beside.
-CoarseHead::Options coarse_head_options(const ModelOptions& options, const ModelInfo& info, const LocatedModel& located,
-                                        bool has_mtp, Extras extras) {
-  using Need = CoarseHead::Need;
-  if (is_on_gpu(info) || located.converted_file.empty()) return {.head = Head::kFull, .for_drafts = Need::kNone};
-  const bool is_reference = info.backend == "reference";
-  const Need for_drafts = options.draft_depth ? Need::kNow : Need::kIfThere;
-  return {.head = options.head == Head::kAuto && (is_reference || extras == Extras::kOnlyAskedFor) ? Head::kFull
-                                                                                                   : options.head,
-          .for_drafts = has_mtp && !is_reference ? for_drafts : Need::kNone,
-          .threads = info.threads};
+// Random weights have no file to keep a coarse copy beside.
+bool can_use_coarse_head(const ModelInfo& info, const LocatedModel& located) {
+  return !is_on_gpu(info) && !located.converted_file.empty();
+}
+
+CoarseHead::Need need_for_coarse_head(const ModelOptions& options, const ModelInfo& info, const LocatedModel& located,
+                                      bool has_mtp) {
+  using enum CoarseHead::Need;
+  if (!can_use_coarse_head(info, located)) return kNone;
+  if (options.head == Head::kTwoStage) return kAlways;
+  if (!has_mtp || info.backend == "reference" || !CoarseHead::speeds_up_drafts(located.file)) return kNone;
+  return options.draft_depth ? kAlways : kIfItLasts;
 }
 
 MemoryPlan plan_for(const ModelOptions& options, const ModelFile& file, const Decoder& decoder, Backend& backend,
@@ -130,28 +131,33 @@ void check_options(const ModelOptions& options) {
 
 // In order of dependence, so that the engine stops before anything that it uses goes.
 struct Model::Parts {
-  Parts(const ModelOptions& options, const BackendChoice& choice, const ThreadChoice& threads,
+  Parts(const ModelOptions& options, const BackendChoice& choice, ThreadChoice given_threads,
         std::shared_ptr<const LocatedModel> model, Extras extras)
-      : located(std::move(model)),
+      : threads(std::move(given_threads)),
+        located(std::move(model)),
         file(located->file),
         backend(make_backend(choice, threads, info, options.kv_type)),
         decoder(file, *backend, step_rows(file, *backend), drafts_for(options, file.config(), extras)),
-        coarse_head(file, located->converted_file,
-                    coarse_head_options(options, info, *located, decoder.has_mtp(), extras)),
+        coarse_head(file, located->converted_file, need_for_coarse_head(options, info, *located, decoder.has_mtp())),
         plan(plan_for(options, file, decoder, *backend, coarse_head, vision, extras)),
         cache(*backend, plan.cache),
         tokenizer(file.read_vocabulary()),
-        chat_template(
-            {.jinja = options.chat_template.empty() ? file.chat_settings().chat_template : options.chat_template,
-             .bos_token = file.chat_settings().bos_token,
-             .eos_token = file.chat_settings().eos_token},
-            tokenizer),
-        planner(info, file.chat_settings(), tokenizer),
-        engine([this](const Batch& batch) { decoder.forward(batch); }, cache, prepare_engine(options, extras)) {
+        chat_template({.jinja = options.chat_template.empty() ? located->chat.chat_template : options.chat_template,
+                       .bos_token = located->chat.bos_token,
+                       .eos_token = located->chat.eos_token,
+                       .system_prompt = located->chat.defaults.system_prompt,
+                       .arguments = located->chat.defaults.template_arguments},
+                      tokenizer),
+        planner(info, file.config(), located->chat, tokenizer, chat_template),
+        engine([this](const Batch& batch) { forward(batch); }, cache, prepare_engine(options, extras)) {
+    if (const std::vector<std::string>& names = located->chat.defaults.unsupported; !names.empty()) {
+      log_notice(fmt::format("qwick cannot obey these settings in the model's files: {}", fmt::join(names, ", ")));
+    }
     if (options.kv_type != KvType::kF16 && info.backend != "cpu")
       log_notice("only the CPU back end has an 8-bit cache, so the chosen type does not apply");
+    if (options.head == Head::kTwoStage && is_on_gpu(info)) log_notice("a GPU always uses the full head");
     info.name = located->name;
-    info.two_stage_head = coarse_head.is_two_stage();
+    info.two_stage_head = options.head == Head::kTwoStage && can_use_coarse_head(info, *located);
     info.drafts_with_mtp = decoder.has_mtp();
     info.architecture = file.config().architecture;
     info.weights = file.weights_label();
@@ -161,9 +167,11 @@ struct Model::Parts {
     info.thinks_by_default = chat_template.thinks_by_default();
     info.always_thinks = chat_template.always_thinks();
     info.takes_content_parts = chat_template.takes_content_parts();
+    info.has_reasoning_levels = chat_template.has_reasoning_levels();
     info.weight_bytes = file.weight_bytes();
     info.bytes_per_token = bytes_per_token(file);
     info.max_pixels = vision.max_pixels();
+    info.fingerprint = file.identity();
     info.eos_token = file.chat_settings().eos_token;
   }
 
@@ -171,27 +179,31 @@ struct Model::Parts {
                                                    const ThreadChoice& threads,
                                                    const std::shared_ptr<const LocatedModel>& located) {
     const ScopedAffinity for_the_engines_thread(threads.placement.cpus_of(0));
-    for (const Extras extras : {Extras::kAll, Extras::kHead}) {
-      try {
-        return std::make_shared<Parts>(options, choice, threads, located, extras);
-      } catch (const Error& error) {
-        // A cache that was asked for and is too small is an invalid argument.
-        if (error.kind() != ErrorKind::kOutOfMemory && error.kind() != ErrorKind::kInvalidArgument) throw;
-        log_detail(
-            fmt::format("trying without {}: {}", extras == Extras::kAll ? "MTP" : "the two-stage head", error.what()));
-      }
+    try {
+      return std::make_shared<Parts>(options, choice, threads, located, Extras::kAll);
+    } catch (const Error& error) {
+      // A cache that was asked for and is too small is an invalid argument.
+      if (error.kind() != ErrorKind::kOutOfMemory && error.kind() != ErrorKind::kInvalidArgument) throw;
+      log_detail(fmt::format("trying without MTP: {}", error.what()));
     }
     return std::make_shared<Parts>(options, choice, threads, located, Extras::kOnlyAskedFor);
+  }
+
+  // The first check keeps the kernels from a file that is known to be bad, and the second vouches for the step.
+  void forward(const Batch& batch) const {
+    file.require_unchanged();
+    decoder.forward(batch);
+    file.require_unchanged();
+    if (info.two_stage_head) coarse_head.require_unchanged();
   }
 
   // It may run steps, which only the engine may once that has started.
   Engine::Options prepare_engine(const ModelOptions& options, Extras extras) {
     if (backend->accelerator()) try_a_step();
-    coarse_head.start({decoder, cache, tokenizer, plan.context});
+    if (const CoarseMatrix* copy = coarse_head.obtain(threads)) decoder.use_coarse_head(*copy);
     return {.limits = {step_rows(file, *backend), options.max_sequences},
             .cache_file = cache_file(options),
             .speculation = speculation(options, extras),
-            .chore = [this](const auto& interrupted) { return coarse_head.work(interrupted); },
             .encoder = vision.encoder()};
   }
 
@@ -210,18 +222,18 @@ struct Model::Parts {
   Speculation speculation(const ModelOptions& options, Extras extras) {
     if (drafts_for(options, file.config(), extras) == Decoder::Drafts::kNone) return {.depth = 0};
     Speculation result = {.depth = options.draft_depth};
-    if (decoder.has_mtp()) result.draft = [this](const Batch& batch, int level) { decoder.draft(batch, level); };
+    if (!decoder.has_mtp()) return result;
+    result.draft = [this](const Batch& batch, int level) {
+      file.require_unchanged();
+      decoder.draft(batch, level);
+    };
     return result;
   }
 
   std::optional<CacheFile> cache_file(const ModelOptions& options) {
     if (options.cache_folder.empty()) return std::nullopt;
-    std::string description =
-        fmt::format("{} {} {}", version(), located->converted_file.filename().string(), info.kernels);
-    if (file.config().vision) {  // another mmproj file leaves the name as it is
-      const PackedMatrix last = file.matrix("visual.merger.linear_fc2.weight");
-      description += fmt::format(" {}", checksum(std::span(last.tiles, last.bytes())));
-    }
+    const std::string description = fmt::format("{} {} {} {}", version(), located->converted_file.filename().string(),
+                                                file.identity(), info.kernels);
     return CacheFile(options.cache_folder, options.cache_folder_bytes,
                      cache_identity(description, decoder, cache, file.config().vocabulary_size));
   }
@@ -242,10 +254,11 @@ struct Model::Parts {
     return prompt;
   }
 
-  Logits logits(Prompt prompt, int count, bool use_cache) {
+  Logits logits(Prompt prompt, int count, bool use_cache, CacheScope scope = 0) {
     Logits logits;
     Request request = make_logits_request(prompt.tokens, count, info, logits.values);
     request.use_cache = use_cache;
+    request.scope = scope;
     request.pictures = std::move(prompt.pictures);
     const std::shared_ptr<TokenStream> stream = engine.submit(std::move(request));
     while (stream->next(std::chrono::hours(1)) == nullptr) continue;
@@ -255,18 +268,17 @@ struct Model::Parts {
 
   ReplyPlan plan_chat(std::span<const Message> messages, const GenerateOptions& options) {
     const TemplateOptions rendering = template_options(options);
-    ReplyPlan reply =
-        planner.plan_chat(make_prompt(messages, rendering), rendering, chat_template.call_format(), options);
+    ReplyPlan reply = planner.plan_chat(make_prompt(messages, rendering), rendering, options);
     if (!options.use_cache || reply.truncated_tokens > 0) return reply;
     if (cache.has_recurrent_state()) plan_reuse(reply.request, chat_template, messages, rendering);
     if (options.read_ahead && options.prompt_end == PromptEnd::kNewTurn) {
-      reply.on_finished =
-          plan_read_ahead(engine, chat_template, messages, rendering, reply.request.pictures, info.context);
+      reply.on_finished = plan_read_ahead(engine, chat_template, messages, rendering, reply.request, info.context);
     }
     return reply;
   }
 
   ModelInfo info;
+  ThreadChoice threads;
   std::shared_ptr<const LocatedModel> located;
   const ModelFile& file;
   std::unique_ptr<Backend> backend;
@@ -349,7 +361,8 @@ Logits Model::logits(std::span<const Token> tokens, int count, bool use_cache) {
 }
 
 Logits Model::chat_logits(std::span<const Message> messages, int count, const GenerateOptions& options) {
-  return parts_->logits(parts_->make_prompt(messages, template_options(options)), count, options.use_cache);
+  return parts_->logits(parts_->make_prompt(messages, template_options(options)), count, options.use_cache,
+                        cache_scope(options.cache_salt));
 }
 
 void Model::require_pictures() const { parts_->vision.require_tower(); }
@@ -375,14 +388,16 @@ std::string_view Model::token_bytes(Token token) const {
 }
 
 void Model::finish_head() {
-  if (!parts_->coarse_head.is_worth_finishing()) return;
-  log_notice("preparing a faster output head for later runs; this is done once");
-  parts_->engine.finish_chore();
+  const Parts& parts = *parts_;
+  const bool is_done = parts.coarse_head.bytes() > 0;
+  if (is_done || !can_use_coarse_head(parts.info, *parts.located) || !CoarseHead::speeds_up_drafts(parts.file)) return;
+  CoarseHead(parts.file, parts.located->converted_file, CoarseHead::Need::kIfItLasts).obtain(parts.threads);
 }
 
 Statistics Model::statistics() const {
   Statistics now = parts_->engine.statistics();
   now.device_lost = parts_->backend->is_lost();
+  now.model_file_changed = parts_->file.has_changed();
   return now;
 }
 

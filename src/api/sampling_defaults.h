@@ -1,8 +1,7 @@
 #pragma once
 
-#include <string_view>
-
-#include "formats/model_file.h"
+#include "formats/chat_settings.h"
+#include "formats/config.h"
 
 namespace qwick {
 
@@ -13,15 +12,36 @@ struct SamplingSettings {
   float presence_penalty = 0;
   float repetition_penalty = 1;
   float min_p = 0;
+  float frequency_penalty = 0;
+
+  bool operator==(const SamplingSettings&) const = default;
+  SamplingSettings without_penalties() const { return {temperature, top_p, top_k, 0, 1, min_p, 0}; }
 };
 
-struct ThinkingMode {
-  bool on = false;
-  bool on_by_default = false;
-};
+// What a model's card advises for each way to use it.
+class SamplingDefaults {
+ public:
+  struct Use {
+    bool thinks = false;
+    bool has_pictures = false;
+  };
 
-// What the model's card recommends for the mode. A model's files describe its default mode, and win in that one.
-SamplingSettings recommended_sampling(std::string_view architecture, const SamplingHints& from_files,
-                                      ThinkingMode mode);
+  SamplingDefaults(const ModelConfig& config, const ChatSettings& chat, bool thinks_by_default);
+
+  SamplingSettings advised_for(Use use) const;
+
+ private:
+  struct Card {
+    SamplingSettings thinking, plain;
+    std::optional<SamplingSettings> thinking_on_pictures, plain_on_pictures;
+  };
+
+  static Card find_card(const ModelConfig& config, const ChatSettings& chat, bool thinks_by_default);
+  bool files_repeat_the_card() const;
+
+  Card card_;
+  SamplingHints from_files_;
+  bool thinks_by_default_;
+};
 
 }  // namespace qwick

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "api/locate.h"
+#include "api/model_check.h"
 #include "base/strings.h"
 #include "formats/convert.h"
 #include "hub/hub.h"
@@ -44,17 +45,21 @@ std::vector<Entry> read_entries(const StoreOptions& options) {
   }
   const fs::path folder = converted_models_folder(options);
   const bool lists_own_files = !options.hub && options.revision.empty();
-  for (const fs::directory_entry& file :
-       fs::is_directory(folder) ? fs::directory_iterator(folder) : fs::directory_iterator()) {
-    const std::optional<ConvertedName> name = parse_converted_name(file.path());
+  std::vector<fs::path> files;
+  if (fs::is_directory(folder)) files.assign(fs::directory_iterator(folder), {});
+  // The record of a check belongs to a model that is listed anyway, and is no reason to list one.
+  const auto is_model = [](const fs::path& file) { return file.extension() != kCheckRecordExtension; };
+  std::ranges::partition(files, is_model);
+  for (const fs::path& file : files) {
+    const std::optional<ConvertedName> name = parse_converted_name(file);
     if (!name) continue;
     const auto owns = [&](const Entry& entry) {
       return entry.mark == name->source_mark && (entry.download || entry.model.name == name->model);
     };
-    if (lists_own_files && std::ranges::none_of(entries, owns))
+    if (lists_own_files && is_model(file) && std::ranges::none_of(entries, owns))
       entries.push_back({.model = {.name = name->model}, .mark = name->source_mark});
     for (Entry& entry : entries) {
-      if (owns(entry)) entry.conversions.push_back(file.path());
+      if (owns(entry)) entry.conversions.push_back(file);
     }
   }
   for (Entry& entry : entries) entry.model.converted_bytes = total_bytes(entry.conversions);
@@ -93,7 +98,8 @@ std::string pull_model([[maybe_unused]] const PullOptions& options) {
                       .refresh = true,
                       .local_folder = options.local_folder,
                       .on_progress = options.on_progress,
-                      .check = check_hf_description});
+                      .checks = download_checks()})
+      .path;
 #else
   fail(ErrorKind::kUnsupported, "this build cannot download; build it with QWICK_HUB on");
 #endif
@@ -103,7 +109,7 @@ std::string convert_model(const ConvertOptions& options) {
   if (options.folder.empty()) fail(ErrorKind::kInvalidArgument, "there is no folder to convert into");
   const fs::path destination = fs::path(options.folder) / kConvertedFileName;
   ThreadPool pool(choose_threads(options.threads).value);
-  const ModelSource source = find_source(local_path(options.model, options.store, options.on_progress));
+  const ModelSource source = find_source(checked_path(options.model, options.store, options.on_progress));
   note_if_fixed(source, options.quantization);
   convert(source, options.quantization.value_or(Quantization::kQ4), destination, pool, options.on_progress);
   return destination;

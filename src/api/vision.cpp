@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/cache_identity.h"
 #include "base/error.h"
 #include "image/read_pixels.h"
 
@@ -79,12 +80,16 @@ Picture Vision::read(std::string_view file, const PictureOptions& options) const
          size.height, size.width, image::kMaxFileSide);
   }
   const std::lock_guard lock(decoding_);
-  const auto pixels = std::make_shared<const Pixels>(
+  const auto pixels = std::make_shared<Pixels>(
       image::read_pixels(file, {.min_pixels = min_pixels_,
                                 .max_pixels = std::clamp(options.max_pixels, kTokenPixels, max_pixels_),
                                 .size = has_size ? std::optional(size) : std::nullopt,
                                 .max_held_bytes = max_held_bytes_,
                                 .on_progress = options.on_progress}));
+  // The tower keeps its last result by digest, and the time that this saves would tell another salt's client.
+  const CacheScope scope = cache_scope(options.cache_salt);
+  pixels->digest[0] ^= static_cast<std::uint32_t>(scope);
+  pixels->digest[1] ^= static_cast<std::uint32_t>(scope >> 32);
   return {.pixels = pixels, .width = pixels->width, .height = pixels->height};
 }
 

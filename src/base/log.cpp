@@ -1,28 +1,114 @@
 #include "base/log.h"
 
-#include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
 
+#include <atomic>
+#include <cerrno>
+#include <condition_variable>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "base/fmt.h"
 #include "base/utf8.h"
 
 namespace qwick {
 namespace {
 
-spdlog::logger& logger() {
-  static spdlog::logger instance = [] {
-    spdlog::logger made("qwick", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    made.set_pattern("%n: %v");
-    return made;
-  }();
+constexpr size_t kMaxQueuedBytes = 256 << 10;
+constexpr std::chrono::seconds kLastChance{1};
+
+struct Queue {
+  std::mutex mutex;
+  std::condition_variable changed;
+  int users = 0;
+  bool has_writer = false;
+  std::string lines;
+  std::uint64_t dropped = 0;
+  std::uint64_t reported = 0;  // of the dropped lines
+};
+
+// It is never destroyed, since its writer may be stuck when the process ends.
+Queue& queue() {
+  static Queue& instance = *new Queue;
   return instance;
+}
+
+std::atomic<bool> shows_details = false;
+
+// Not through stdio, whose lock a stuck writer would hold against exit().
+void write_out(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = write(STDERR_FILENO, text.data(), text.size());
+    if (count < 0 && errno != EINTR) return;
+    if (count > 0) text.remove_prefix(count);
+  }
+}
+
+std::string as_line(std::string_view text) { return fmt::format("qwick: {}\n", printable_line(text)); }
+
+void write_queued_lines() {
+  Queue& log = queue();
+  std::unique_lock lock(log.mutex);
+  for (;;) {
+    log.changed.wait(lock, [&] { return !log.lines.empty() || log.users == 0; });
+    if (log.lines.empty()) break;
+    std::string lines = std::exchange(log.lines, {});
+    if (const std::uint64_t count = log.dropped - std::exchange(log.reported, log.dropped); count > 0) {
+      lines += as_line(fmt::format("{} lines of the log were dropped, since standard error was not being read", count));
+    }
+    lock.unlock();
+    write_out(lines);
+    lock.lock();
+  }
+  log.has_writer = false;
+  log.changed.notify_all();
 }
 
 }  // namespace
 
-void log_detail(std::string_view line) { logger().log(spdlog::level::debug, printable_line(line)); }
+void log_detail(std::string_view line) {
+  if (shows_details) log_notice(line);
+}
 
-void log_notice(std::string_view line) { logger().log(spdlog::level::info, printable_line(line)); }
+void log_notice(std::string_view line) {
+  const std::string text = as_line(line);
+  Queue& log = queue();
+  std::unique_lock lock(log.mutex);
+  if (!log.has_writer) {
+    lock.unlock();
+    write_out(text);
+  } else if (log.lines.size() < kMaxQueuedBytes) {
+    log.lines += text;
+    log.changed.notify_all();
+  } else {
+    ++log.dropped;
+  }
+}
 
-void show_log_details(bool show) { logger().set_level(show ? spdlog::level::debug : spdlog::level::info); }
+void show_log_details(bool show) { shows_details = show; }
+
+BackgroundLog::BackgroundLog() {
+  Queue& log = queue();
+  const std::lock_guard lock(log.mutex);
+  if (!log.has_writer) std::thread(write_queued_lines).detach();
+  log.has_writer = true;
+  ++log.users;
+}
+
+// If the writer is still stuck after that, it stays in charge, and the last lines of the process do not wait either.
+BackgroundLog::~BackgroundLog() {
+  Queue& log = queue();
+  std::unique_lock lock(log.mutex);
+  if (--log.users > 0) return;
+  log.changed.notify_all();
+  log.changed.wait_for(lock, kLastChance, [&] { return !log.has_writer; });
+}
+
+std::uint64_t BackgroundLog::dropped_lines() {
+  const std::lock_guard lock(queue().mutex);
+  return queue().dropped;
+}
 
 }  // namespace qwick

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace qwick {
@@ -8,5 +9,18 @@ namespace qwick {
 void log_detail(std::string_view line);
 void log_notice(std::string_view line);
 void show_log_details(bool show);
+
+// While one exists, a thread of its own writes the lines, so that no other waits for a standard error that nobody
+// reads. Lines that find its queue full are dropped and counted.
+class BackgroundLog {
+ public:
+  BackgroundLog();
+  BackgroundLog(const BackgroundLog&) = delete;
+  BackgroundLog& operator=(const BackgroundLog&) = delete;
+  // Gives the queued lines a moment to get out.
+  ~BackgroundLog();
+
+  static std::uint64_t dropped_lines();
+};
 
 }  // namespace qwick

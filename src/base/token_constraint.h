@@ -23,10 +23,13 @@ class TokenConstraint {
  public:
   virtual ~TokenConstraint() = default;
 
-  // Valid until the next call of advance().
+  // Valid while the constraint is ready, and until the next call of advance().
   virtual TokenRestriction restriction() const = 0;
-  // An Error ends this reply alone.
+  // Every other reply waits for advance(), so it may stop after a few milliseconds. The constraint is then not ready,
+  // and each call of catch_up() does as much again. An Error from either ends this reply alone.
   virtual void advance(Token token) = 0;
+  virtual bool is_ready() const { return true; }
+  virtual void catch_up() {}
 
   // For speculation; neither can change a reply.
   // The mask that would follow these tokens, if that is known.

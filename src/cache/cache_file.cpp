@@ -8,15 +8,15 @@
 #include "base/file.h"
 #include "base/log.h"
 
-// The file is a header, the entries, and a length of 0. An entry is its length, its tokens, a number for each of its
-// pages, the contents of the pages whose numbers are new, and its slot. Each part is followed by a checksum of all that
-// has come so far.
+// The file is a header, the entries, and a length of 0. An entry is its length, its scope, its tokens, a number for
+// each of its pages, the contents of the pages whose numbers are new, and its slot. Each part is followed by a checksum
+// of all that has come so far.
 namespace qwick {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uint64_t kMagic = 0x3148434B'43495751;  // "QWICKCH1"
+constexpr std::uint64_t kMagic = 0x3248434B'43495751;  // "QWICKCH2"
 constexpr size_t kPieceBytes = 1 << 20;
 constexpr size_t kPageIdBytes = sizeof(std::int32_t) * (kPageTokens + 1);  // its tokens and its number
 constexpr size_t kSumBytes = sizeof(std::uint64_t);
@@ -79,7 +79,7 @@ class Writer {
   }
 
   std::uint64_t entry_bytes(const Lease& entry) const {
-    return sizeof(std::int32_t) * (1 + entry.length + entry.pages.size()) + 3 * kSumBytes +
+    return sizeof(std::int32_t) * (1 + entry.length + entry.pages.size()) + sizeof(CacheScope) + 4 * kSumBytes +
            count_new_pages(entry) * unit_bytes(CacheUnit::kPage) +
            (entry.slot != kNoSlot ? unit_bytes(CacheUnit::kSlot) : 0);
   }
@@ -92,6 +92,7 @@ class Writer {
       if (is_new) new_pages.push_back(page);
     }
     write<std::int32_t>({&entry.length, 1});
+    write<CacheScope>({&entry.scope, 1});
     write(tokens);
     write<std::int32_t>(numbers);
     for (const PageId page : new_pages) write_unit(CacheUnit::kPage, page);
@@ -136,7 +137,8 @@ class Reader {
   bool read_entry() {
     const int length = read<std::int32_t>(1)[0];
     if (length <= 0) return false;
-    Entry& entry = entries_.emplace_back(Entry{.tokens = read<Token>(length)});
+    const CacheScope scope = read<CacheScope>(1)[0];
+    Entry& entry = entries_.emplace_back(Entry{.tokens = read<Token>(length), .lease = {.scope = scope}});
     for (const size_t number : read<std::uint32_t>(pages_for(length))) {
       if (number > pages_.size()) fail(ErrorKind::kIo, "it is damaged");
       if (number < pages_.size()) {

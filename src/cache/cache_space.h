@@ -17,11 +17,15 @@ struct CacheLimits {
   std::uint64_t bytes = UINT64_MAX;
 };
 
+// Sequences share pages and slots only with those of the same scope.
+using CacheScope = std::uint64_t;
+
 // A running sequence's hold on the pages, and the recurrent state, of its first `length` tokens.
 struct Lease {
   int length = 0;
   std::vector<PageId> pages;
   SlotId slot = kNoSlot;
+  CacheScope scope = 0;
 };
 
 // Hands out pages and slots within one budget, and counts who holds each. The last one freed is the first taken again,

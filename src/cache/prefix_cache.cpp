@@ -41,8 +41,8 @@ PrefixNode* lowest(PrefixTree& tree, const Eligible& eligible, const Rank& rank)
 
 }  // namespace
 
-PrefixCache::Match PrefixCache::find(std::span<const Token> tokens, int limit) {
-  const PrefixTree::Path path = tree_.follow(tokens);
+PrefixCache::Match PrefixCache::find(std::span<const Token> tokens, int limit, CacheScope scope) {
+  const PrefixTree::Path path = tree_.follow(tokens, scope);
   const int most = std::min(limit, path.length);
   const auto furthest = [&](const auto& reach) {
     int length = 0;
@@ -73,11 +73,11 @@ PrefixCache::Match PrefixCache::find(std::span<const Token> tokens, int limit) {
   return {reusable, path.length, miss};
 }
 
-Lease PrefixCache::resume(std::span<const Token> tokens) {
-  const PrefixTree::Path path = tree_.follow(tokens);
+Lease PrefixCache::resume(std::span<const Token> tokens, CacheScope scope) {
+  const PrefixTree::Path path = tree_.follow(tokens, scope);
   QWICK_ASSERT(path.length == std::ssize(tokens));
   path.last->last_used = clock_;
-  Lease lease = {path.length, PrefixTree::pages_to(*path.last, path.length), path.last->slot};
+  Lease lease = {path.length, PrefixTree::pages_to(*path.last, path.length), path.last->slot, scope};
   for (const PageId page : lease.pages) space_.share(CacheUnit::kPage, page, Holder::kLease);
   if (lease.slot != kNoSlot) space_.share(CacheUnit::kSlot, lease.slot, Holder::kLease);
   return lease;
@@ -157,8 +157,8 @@ void PrefixCache::prune_records() {
   }
 }
 
-void PrefixCache::demote(std::span<const Token> tokens, int kept) {
-  const PrefixTree::Path path = tree_.follow(tokens);
+void PrefixCache::demote(std::span<const Token> tokens, int kept, CacheScope scope) {
+  const PrefixTree::Path path = tree_.follow(tokens, scope);
   if (path.length <= kept || path.last->stored_children() > 0) return;
   if (kept > path.last->start) tree_.cut({path.last, kept});
   path.last->last_used = kLongAgo;
@@ -172,7 +172,7 @@ void PrefixCache::for_each_entry(const std::function<void(std::span<const Token>
   std::ranges::sort(entries, std::greater());
   for (const auto& [ignored, node] : entries) {
     const int length = node->stored_end();
-    visit(PrefixTree::tokens_to(*node, length), {length, PrefixTree::pages_to(*node, length), node->slot});
+    visit(PrefixTree::tokens_to(*node, length), {length, PrefixTree::pages_to(*node, length), node->slot, node->scope});
   }
 }
 

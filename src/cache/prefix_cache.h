@@ -27,9 +27,9 @@ class PrefixCache {
   std::int64_t revision() const { return clock_; }
 
   // What is known of `tokens`, of which no more than `limit` may be reused.
-  Match find(std::span<const Token> tokens, int limit);
+  Match find(std::span<const Token> tokens, int limit, CacheScope scope = 0);
   // A lease on tokens that find() has just called reusable.
-  Lease resume(std::span<const Token> tokens);
+  Lease resume(std::span<const Token> tokens, CacheScope scope = 0);
   // Makes the lease ready to take more tokens, evicting what is worth least if it must. Returns false, having evicted
   // nothing, if other leases hold what it needs.
   bool make_room(Lease& lease, int tokens);
@@ -37,7 +37,7 @@ class PrefixCache {
   void remember(const Lease& lease, std::span<const Token> tokens);
   void release(Lease& lease) { space_.release(lease); }
   // Says that no prompt is expected to follow `tokens` past `kept` of them, so that the rest is evicted first.
-  void demote(std::span<const Token> tokens, int kept);
+  void demote(std::span<const Token> tokens, int kept, CacheScope scope = 0);
 
   // Visits what could be resumed, the most valuable first. The leases describe, and hold nothing.
   void for_each_entry(const std::function<void(std::span<const Token>, const Lease&)>& visit) const;

@@ -23,11 +23,12 @@ int PrefixNode::stored_children() const {
 
 PrefixTree::PrefixTree(CacheSpace& space) : space_(space), nodes_(1) {}
 
-PrefixTree::Path PrefixTree::follow(std::span<const Token> tokens) {
+PrefixTree::Path PrefixTree::follow(std::span<const Token> tokens, CacheScope scope) {
   Path path = {&nodes_.front(), 0};
   while (path.length == path.last->end() && path.length < std::ssize(tokens)) {
-    const auto child = std::ranges::find(path.last->children, tokens[path.length],
-                                         [](const PrefixNode* node) { return node->tokens.front(); });
+    const auto child = std::ranges::find_if(path.last->children, [&](const PrefixNode* node) {
+      return node->scope == scope && node->tokens.front() == tokens[path.length];
+    });
     if (child == path.last->children.end()) break;
     path = {*child, path.length + common_length((*child)->tokens, tokens.subspan(path.length))};
   }
@@ -46,6 +47,7 @@ PrefixNode& PrefixTree::cut(const Path& path) {
   std::vector<Token> tail_tokens(middle, tail.tokens.end());
   PrefixNode& head = nodes_.emplace_back(PrefixNode{.parent = tail.parent,
                                                     .children = {&tail},
+                                                    .scope = tail.scope,
                                                     .start = tail.start,
                                                     .tokens = {tail.tokens.begin(), middle},
                                                     .pages = {tail.pages.begin(), head_end},
@@ -61,11 +63,11 @@ PrefixNode& PrefixTree::cut(const Path& path) {
 
 PrefixNode& PrefixTree::insert(std::span<const Token> tokens, const Lease& lease) {
   tokens = tokens.first(lease.length);
-  PrefixNode* last = &cut(follow(tokens));
+  PrefixNode* last = &cut(follow(tokens, lease.scope));
   if (const std::span<const Token> rest = tokens.subspan(last->end()); !rest.empty()) {
     const bool can_grow = last->parent != nullptr && last->children.empty() && !last->had_slot;
     if (!can_grow) {
-      PrefixNode& leaf = nodes_.emplace_back(PrefixNode{.parent = last, .start = last->end()});
+      PrefixNode& leaf = nodes_.emplace_back(PrefixNode{.parent = last, .scope = lease.scope, .start = last->end()});
       last->children.push_back(&leaf);
       last = &leaf;
     }

@@ -13,7 +13,8 @@ namespace qwick {
 // or holds a copy.
 struct PrefixNode {
   PrefixNode* parent = nullptr;
-  std::vector<PrefixNode*> children;  // each begins with another token
+  std::vector<PrefixNode*> children;  // each begins with another token, or is of another scope
+  CacheScope scope = 0;
   int start = 0;
   std::vector<Token> tokens;
   std::vector<PageId> pages;  // from the one that `start` is in; eviction takes them from the back
@@ -43,7 +44,7 @@ class PrefixTree {
   const std::list<PrefixNode>& nodes() const { return nodes_; }
   size_t token_count() const { return token_count_; }
 
-  Path follow(std::span<const Token> tokens);
+  Path follow(std::span<const Token> tokens, CacheScope scope);
   // The node at which the path ends, cut in two there if need be.
   PrefixNode& cut(const Path& path);
   // Adds the tokens that the lease holds, and returns the node at which they end.

@@ -23,6 +23,8 @@ class AnswerConstraint final : public TokenConstraint {
 
   TokenRestriction restriction() const override;
   void advance(Token token) override;
+  bool is_ready() const override { return matcher_.is_ready(); }
+  void catch_up() override { matcher_.catch_up(); }
   std::shared_ptr<const TokenMask> foresee(std::span<const Token> drafts) override;
   int dictate(std::span<Token> drafts) override;
 

@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "base/prefix.h"
+#include "base/reasoning_effort.h"
+#include "base/strings.h"
+#include "chat/inline_thoughts.h"
+#include "chat/literal_text.h"
 #include "chat/picture_tokens.h"
 #include "chat/think_tags.h"
 #include "chat/tools/history.h"
@@ -28,7 +33,10 @@ bool ends_in_open_thoughts(const Tokenizer& tokenizer, std::span<const Token> to
 }  // namespace
 
 ChatTemplate::ChatTemplate(const Source& source, const Tokenizer& tokenizer)
-    : tokenizer_(&tokenizer), bos_token_(source.bos_token), eos_token_(source.eos_token) {
+    : tokenizer_(&tokenizer),
+      bos_token_(source.bos_token),
+      eos_token_(source.eos_token),
+      defaults_(read_template_options(std::nullopt, source.arguments)) {
   try {
     if (source.jinja.empty()) fail(ErrorKind::kUnsupported, "this model has no chat template");
     template_.emplace(source.jinja);
@@ -37,10 +45,13 @@ ChatTemplate::ChatTemplate(const Source& source, const Tokenizer& tokenizer)
     return;
   }
   probe_thinking();
+  probe_efforts(source.jinja);
+  probe_reasoning();
   probe_late_system();
   probe_content_parts();
   probe_question();
   probe_tools();
+  system_prompt_ = source.system_prompt;
 }
 
 Prompt ChatTemplate::make_prompt(std::span<const Message> given, const TemplateOptions& options) const {
@@ -49,11 +60,16 @@ Prompt ChatTemplate::make_prompt(std::span<const Message> given, const TemplateO
   const std::vector<Message> messages = with_results_in_order(given);
   Prompt prompt;
   const bool is_unfinished = options.prompt_end == PromptEnd::kInLastMessage;
-  const MarkedText text =
-      is_unfinished ? render_unfinished(messages, options) : render(messages, options, options.prompt_end);
+  const std::optional<std::string_view> thoughts =
+      is_unfinished && find_think_tags(*tokenizer_) ? find_unfinished_thoughts(messages.back()) : std::nullopt;
+  const MarkedText text = thoughts
+                              ? render_in_thoughts(std::span(messages).first(messages.size() - 1), *thoughts, options)
+                          : is_unfinished ? render_unfinished(messages, options)
+                                          : render(messages, options, options.prompt_end);
   prompt.tokens = expand_pictures(tokenizer_->encode(text), messages, *tokenizer_);
   prompt.pictures = place_pictures(prompt.tokens, messages, *tokenizer_);
-  prompt.starts_in_thoughts = ends_in_open_thoughts(*tokenizer_, prompt.tokens);
+  prompt.continues_thoughts = thoughts && !thoughts->empty();
+  prompt.starts_in_thoughts = thoughts || ends_in_open_thoughts(*tokenizer_, prompt.tokens);
   return prompt;
 }
 
@@ -95,19 +111,48 @@ std::vector<Token> ChatTemplate::start_of_any(std::span<const Message> history, 
 
 MarkedText ChatTemplate::render(std::span<const Message> messages, const TemplateOptions& options,
                                 PromptEnd end) const {
-  // The variables that transformers passes, and leaves undefined.
+  std::vector<Message> with_system;
+  if (!system_prompt_.empty() && (messages.empty() || !is_system(messages[0]))) {
+    with_system = {{"system", system_prompt_}};
+    with_system.insert(with_system.end(), messages.begin(), messages.end());
+    messages = with_system;
+  }
   jinja::Variables variables = options.variables;
+  variables.insert(defaults_.variables.begin(), defaults_.variables.end());
+  // The variables that transformers passes, and leaves undefined.
   variables.insert({{"messages", to_template_messages(messages, traits_, options.tools.get())},
                     {"tools", Value::none()},
                     {"documents", Value::none()},
                     {"add_generation_prompt", Value::boolean(end == PromptEnd::kNewTurn)}});
   if (options.tools && traits_.takes_tools) {
-    variables["tools"] = jinja::from_json(options.tools->definitions(), Origin::kMessage);
+    variables["tools"] = jinja::from_json(options.tools->definitions(), Origin::kData);
   }
   if (!bos_token_.empty()) variables["bos_token"] = Value::string(bos_token_);
   if (!eos_token_.empty()) variables["eos_token"] = Value::string(eos_token_);
-  if (options.think) variables["enable_thinking"] = Value::boolean(*options.think);
-  return template_->render(variables);
+  if (const auto think = options.think ? options.think : defaults_.think) {
+    variables["enable_thinking"] = Value::boolean(*think);
+  }
+  if (const auto effort = options.effort ? options.effort : defaults_.effort; effort && has_reasoning_levels()) {
+    variables["reasoning_effort"] = Value::string(level_of(nearest_effort(*effort)).name);
+  }
+  return reveal_tags(template_->render(variables));
+}
+
+// Of two that are as near, the higher.
+ReasoningEffort ChatTemplate::nearest_effort(ReasoningEffort wanted) const {
+  return *std::ranges::min_element(efforts_.rbegin(), efforts_.rend(), {}, [&](ReasoningEffort effort) {
+    return std::abs(static_cast<int>(effort) - static_cast<int>(wanted));
+  });
+}
+
+// A template would close the thoughts of any message, so they follow the start of a new one instead.
+MarkedText ChatTemplate::render_in_thoughts(std::span<const Message> history, std::string_view thoughts,
+                                            TemplateOptions options) const {
+  options.think = true;
+  MarkedText text = render(history, options);
+  if (!trim_space(text.view()).ends_with("<think>")) text.append("<think>\n");
+  text.append(reveal_tags(MarkedText(hide_think_tags(thoughts), Origin::kMessage)));
+  return text;
 }
 
 // A mark at the end of the last message shows where to cut.
@@ -139,6 +184,40 @@ void ChatTemplate::probe_thinking() {
   } catch (const Error&) {
     // A template that refuses a lone greeting may still take real chats, and make_prompt reports it if not.
     can_think_ = thinks_by_default_ = always_thinks_ = false;
+  }
+}
+
+// A template may raise for a level that it lacks, or may pass over it. Those that it knows are in its source, unless it
+// only repeats the word.
+void ChatTemplate::probe_efforts(std::string_view source) {
+  if (source.find("reasoning_effort") == std::string_view::npos) return;
+  const std::array<Message, 1> greeting = {{{.role = "user", .content = "A"}}};
+  std::set<std::string> prompts;
+  std::vector<ReasoningEffort> taken;
+  for (const EffortLevel& level : kEffortLevels) {
+    TemplateOptions options = {.think = true};
+    options.variables["reasoning_effort"] = Value::string(level.name);
+    try {
+      const std::string& prompt = *prompts.emplace(render(greeting, options).view()).first;
+      const auto quotes = [&](char quote) {
+        return source.find(fmt::format("{0}{1}{0}", quote, level.name)) != std::string_view::npos;
+      };
+      if (quotes('"') || quotes('\'') || prompt.find(level.name) != std::string::npos) taken.push_back(level.effort);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  if (prompts.size() > 1) efforts_ = std::move(taken);
+}
+
+void ChatTemplate::probe_reasoning() {
+  constexpr const char* kMark = "some thoughts";
+  const std::vector<Message> chat = {{"user", "A"}, {"assistant", "B", kMark}};
+  try {
+    traits_.takes_reasoning =
+        render(chat, {}, PromptEnd::kAfterLastMessage).view().find(kMark) != std::string_view::npos;
+  } catch (const Error&) {
+    traits_.takes_reasoning = false;
   }
 }
 

@@ -21,6 +21,7 @@ struct Prompt {
   std::vector<Token> tokens;
   bool starts_in_thoughts = false;  // the prompt opens a think block, so the model writes only the closing tag
   std::vector<PlacedPicture> pictures;
+  bool continues_thoughts = false;  // the block has text in it already
 };
 
 // Turns a conversation into a prompt, through a model's own template. Any number of threads may share one.
@@ -29,6 +30,8 @@ class ChatTemplate {
   struct Source {
     std::string_view jinja;  // empty if the model has no template
     std::string_view bos_token, eos_token;
+    std::string_view system_prompt;  // for a chat that has none
+    std::string_view arguments;      // a JSON object of variables, which a request's override
   };
 
   // A missing or unreadable template fails make_prompt and not this, since the model can still take raw prompts.
@@ -38,6 +41,7 @@ class ChatTemplate {
   bool can_think() const { return can_think_; }
   bool thinks_by_default() const { return thinks_by_default_; }
   bool always_thinks() const { return always_thinks_; }
+  bool has_reasoning_levels() const { return !efforts_.empty(); }
   bool takes_content_parts() const { return traits_.takes_content_parts; }
   CallFormat call_format() const { return call_format_; }
 
@@ -59,9 +63,14 @@ class ChatTemplate {
   MarkedText render(std::span<const Message> messages, const TemplateOptions& options,
                     PromptEnd end = PromptEnd::kNewTurn) const;
   MarkedText render_unfinished(std::span<const Message> messages, const TemplateOptions& options) const;
+  MarkedText render_in_thoughts(std::span<const Message> history, std::string_view thoughts,
+                                TemplateOptions options) const;
+  ReasoningEffort nearest_effort(ReasoningEffort wanted) const;
   std::vector<Token> start_of_any(std::span<const Message> history, std::vector<Message> further,
                                   const TemplateOptions& options) const;
   void probe_thinking();
+  void probe_efforts(std::string_view source);
+  void probe_reasoning();
   void probe_late_system();
   void probe_content_parts();
   void probe_question();
@@ -71,7 +80,10 @@ class ChatTemplate {
   std::optional<jinja::Template> template_;
   std::optional<Error> why_no_template_;
   std::string bos_token_, eos_token_;
+  std::string system_prompt_;
+  TemplateOptions defaults_;
   TemplateTraits traits_;
+  std::vector<ReasoningEffort> efforts_;  // that it takes, from the lowest
   CallFormat call_format_ = CallFormat::kJson;
   bool can_think_ = false;
   bool thinks_by_default_ = false;

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "chat/inline_thoughts.h"
+#include "chat/literal_text.h"
 #include "chat/tools/history.h"
 #include "text/jinja/from_json.h"
 
@@ -85,7 +87,7 @@ Value calls_to_value(const Message& message) {
                      {"type", "function"},
                      {"function", {{"name", call.name}, {"arguments", read_arguments(call, "arguments")}}}});
   }
-  return jinja::from_json(calls, Origin::kMessage);
+  return jinja::from_json(calls, Origin::kData);
 }
 
 // As Qwen's templates tell it from a result that was sent as a user's message.
@@ -94,13 +96,28 @@ bool is_question(const Message& message) {
   return message.role == "user" && !(text.starts_with("<tool_response>") && text.ends_with("</tool_response>"));
 }
 
+// Only the tags of the thoughts that lead an answer are for the template to see.
+Message with_quoted_tags_hidden(Message message, const TemplateTraits& traits) {
+  const std::string content = std::move(message.content);
+  const std::optional<InlineThoughts> block = message.reasoning.empty() ? find_inline_thoughts(content) : std::nullopt;
+  if (!block) {
+    message.content = hide_think_tags(content);
+    message.reasoning = hide_think_tags(message.reasoning);
+  } else if (traits.takes_reasoning) {
+    message.content = hide_think_tags(block->answer);
+    message.reasoning = hide_think_tags(block->thoughts);
+  } else {
+    message.content = content.substr(0, content.size() - block->answer.size()) + hide_think_tags(block->answer);
+  }
+  return message;
+}
+
 Value to_value(const Message& message, std::string_view role, bool takes_parts) {
-  const Origin origin = message.role == "tool" ? Origin::kToolResult : Origin::kMessage;
+  const Origin origin = message.role == "tool" ? Origin::kData : Origin::kMessage;
   jinja::Entries fields = {
       {Value::string("role"), Value::string(role)},
       {Value::string("content"),
        takes_parts && !message.pictures.empty() ? to_parts(message, origin) : to_text(message, origin)}};
-  // Left out when empty, since templates then look for a think block in the content.
   if (!message.reasoning.empty()) {
     fields.emplace_back(Value::string("reasoning_content"), Value::string(message.reasoning, origin));
   }
@@ -166,6 +183,8 @@ Value to_template_messages(std::span<const Message> messages, const TemplateTrai
   for (; next != messages.end(); ++next) {
     if (is_system(*next)) {
       add(*next, traits.shows_late_system ? "system" : "user");
+    } else if (next->role == "assistant") {
+      add(with_quoted_tags_hidden(*next, traits), next->role);
     } else {
       add(*next, spells_out_tools && next->role == "tool" ? "user" : next->role);
     }

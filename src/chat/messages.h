@@ -20,6 +20,7 @@ struct TemplateTraits {
   bool needs_question = false;    // it raises unless some user has said something
   bool takes_content_parts = false;
   bool takes_tools = false;
+  bool takes_reasoning = false;  // in a field of its own
 };
 
 // The messages as a template takes them. A developer's are system messages. If it would not show them all, the leading

@@ -11,9 +11,10 @@ ReplyParser::ReplyParser(const Tokenizer& tokenizer, Mode mode, Options options)
     : detokenizer_(tokenizer, options.special_tokens),
       stops_(std::move(options.stop_strings), options.include_stop_string),
       tags_(mode == Mode::kRaw ? std::nullopt : find_think_tags(tokenizer)),
-      state_(!tags_                ? State::kAnswer
-             : mode == Mode::kChat ? State::kUndecided
-                                   : State::kBeforeThoughts),
+      state_(!tags_                            ? State::kAnswer
+             : mode == Mode::kChat             ? State::kUndecided
+             : mode == Mode::kChatInMidThought ? State::kThoughts
+                                               : State::kBeforeThoughts),
       calls_(options.calls),
       inlines_thoughts_(options.inlines_thoughts),
       opening_tag_(mode == Mode::kChat ? "<think>\n" : ""),

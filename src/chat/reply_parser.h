@@ -20,9 +20,10 @@ namespace qwick {
 class ReplyParser {
  public:
   enum class Mode {
-    kRaw,             // everything is the answer, tags included
-    kChat,            // the reply may begin with a think block
-    kChatInThoughts,  // the prompt has opened one
+    kRaw,               // everything is the answer, tags included
+    kChat,              // the reply may begin with a think block
+    kChatInThoughts,    // the prompt has opened one
+    kChatInMidThought,  // and has begun to fill it, so whitespace at the start of the reply counts
   };
 
   struct Options {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/ordered_json.h"
+#include "base/reasoning_effort.h"
 #include "text/jinja/from_json.h"
 
 namespace qwick {
@@ -23,6 +24,9 @@ TemplateOptions read_template_options(std::optional<bool> think, std::string_vie
   if (!in_order.is_object()) fail(ErrorKind::kInvalidArgument, "{} must be a JSON object", kName);
   for (const auto& member : in_order.items()) {
     if (member.key() == "messages") fail(ErrorKind::kInvalidArgument, "{} may not replace the messages", kName);
+    if (member.key() == "reasoning_effort" && member.value().is_string()) {
+      options.effort = effort_named(member.value().get_ref<const std::string&>());
+    }
     if (member.key() != "enable_thinking") {
       options.variables[member.key()] = jinja::from_json(member.value(), Origin::kMessage);
     } else if (member.value().is_boolean()) {

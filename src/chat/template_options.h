@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "qwick/reasoning_effort.h"
 #include "qwick/types.h"
 #include "text/jinja/template.h"
 
@@ -16,10 +17,12 @@ struct TemplateOptions {
   std::optional<bool> think;  // does nothing where the template has no such switch
   jinja::Variables variables;
   PromptEnd prompt_end = PromptEnd::kNewTurn;
-  std::shared_ptr<const Toolbox> tools;  // null if there are none
+  std::shared_ptr<const Toolbox> tools;   // null if there are none
+  std::optional<ReasoningEffort> effort;  // for a template that has levels
 };
 
-// `arguments` is a JSON object, or empty. Its enable_thinking counts if `think` is unset.
+// `arguments` is a JSON object, or empty. Its enable_thinking counts if `think` is unset, and its reasoning_effort is
+// also read as an effort.
 TemplateOptions read_template_options(std::optional<bool> think, std::string_view arguments);
 
 }  // namespace qwick

@@ -8,18 +8,20 @@ namespace {
 
 // A model that is cut off in mid-sentence tends to go on thinking in its answer.
 constexpr std::string_view kClosingPhrase = "\n\nI must answer now.\n";
+constexpr int kShortestLoop = 256, kLongestLoop = 4096;  // in tokens past the first copy
+constexpr int kRoomForAnAnswer = 512;
 
 }  // namespace
 
-bool LoopDetector::push(Token token) {
-  bool is_loop = false;
+int LoopDetector::push(Token token) {
+  int longest = 0;
   for (int passage = 1; passage <= std::min(count_, kLongestPassage); ++passage) {
     int& repeated = repeated_[passage - 1];
     repeated = token == recent_[(count_ - passage) % kLongestPassage] ? repeated + 1 : 0;
-    is_loop |= repeated >= std::max(kFewestRepeatedTokens, (kFewestCopies - 1) * passage);
+    if (repeated >= (kFewestCopies - 1) * passage) longest = std::max(longest, repeated);
   }
   recent_[count_++ % kLongestPassage] = token;
-  return is_loop;
+  return longest;
 }
 
 ThinkingGuard::ThinkingGuard(const Tokenizer& tokenizer, const ThinkTags& tags, Options options)
@@ -60,13 +62,19 @@ void ThinkingGuard::advance(Token token) {
     ++closed_;
   } else {
     ++thoughts_;
-    if (loops_.push(token)) {
+    if (is_endless(loops_.push(token))) {
       state_ = State::kClosing;
       cut_ = ThinkingCut::kLoop;
     }
   }
   ++reasoning_tokens_;
   check_budget();
+}
+
+bool ThinkingGuard::is_endless(int repeated_tokens) const {
+  const int room = options_.max_tokens - thoughts_ - static_cast<int>(closing_.size());
+  const bool is_last_chance = room > 0 && room <= std::min(kRoomForAnAnswer, options_.max_tokens / 8);
+  return repeated_tokens >= (is_last_chance ? kShortestLoop : kLongestLoop);
 }
 
 void ThinkingGuard::check_budget() {

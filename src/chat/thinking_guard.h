@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 #include <optional>
 #include <span>
 #include <vector>
@@ -18,10 +19,9 @@ class LoopDetector {
  public:
   static constexpr int kLongestPassage = 1024;
   static constexpr int kFewestCopies = 4;
-  static constexpr int kFewestRepeatedTokens = 256;
 
-  // Returns whether the token makes it a loop.
-  bool push(Token token);
+  // Returns how many of the last tokens repeat a passage, if there are enough copies of it, and else 0.
+  int push(Token token);
 
  private:
   std::array<Token, kLongestPassage> recent_{};  // a ring
@@ -29,15 +29,17 @@ class LoopDetector {
   int count_ = 0;
 };
 
-// Sees to it that thoughts end, and that an answer follows them. It closes them when they pass their budget or go round
-// in a loop, or when the model would end its turn inside them.
+// Sees to it that thoughts end, and that an answer follows them. It closes them when they pass their budget or when the
+// model would end its turn inside them. Sound thoughts repeat themselves too, as in a matrix of zeros, so a loop is
+// closed only once it is longer than any of those, or when it is about to leave no room for an answer.
 class ThinkingGuard final : public TokenConstraint {
  public:
   struct Options {
     bool starts_in_thoughts = false;
     std::optional<int> budget;
     std::vector<Token> end_tokens;
-    std::optional<DraftedCalls> drafted_calls;  // if set, thoughts that end in a call need no answer
+    std::optional<DraftedCalls> drafted_calls;         // if set, thoughts that end in a call need no answer
+    int max_tokens = std::numeric_limits<int>::max();  // of the whole reply
   };
 
   // The tokenizer must outlive this object.
@@ -55,6 +57,7 @@ class ThinkingGuard final : public TokenConstraint {
  private:
   enum class State { kUndecided, kThoughts, kClosing, kBeforeAnswer, kAnswer };
 
+  bool is_endless(int repeated_tokens) const;
   void check_budget();
 
   const Tokenizer* tokenizer_;

@@ -22,11 +22,6 @@ namespace {
 constexpr int kMaxBenchLength = 1 << 24;
 constexpr int kMaxBenchStreams = 1024;
 
-void decode_plainly(ModelOptions& model) {
-  model.draft_depth = 0;
-  model.head = Head::kFull;
-}
-
 // It rules out the options that load a model. CLI11's own way would say so beside each of them in the help.
 void add_url_options(CLI::App& command, remote::ServerAddress& server, const std::set<std::string>& also_local = {}) {
   const Section section(command, "Another server");
@@ -46,6 +41,7 @@ void add_url_options(CLI::App& command, remote::ServerAddress& server, const std
 
 void describe(CLI::App& command, ChatArguments& chat) {
   Section(command, "Options").option("MODEL", "", kModelHelp, [&](Text text) { chat.model.model = read_model(text); });
+  add_encoding_option({command, "Options"}, chat.encoding);
   add_conversation_options(command, chat.model, chat.generation, chat.system);
   add_url_options(command, chat.server);
 }
@@ -53,11 +49,14 @@ void describe(CLI::App& command, ChatArguments& chat) {
 void describe(CLI::App& command, RunArguments& run) {
   const Section section(command, "Options");
   section.option("MODEL", "", kModelHelp, [&](Text text) { run.model.model = read_model(text); });
-  section.option("PROMPT", "", "Default: all of standard input", [&](Text text) { run.prompt = text; })
+  section
+      .option("PROMPT", "", "It follows whatever is piped in (default: only that)",
+              [&](Text text) { run.prompt = text; })
       ->excludes(section.option("-f,--file", "FILE", "A prompt a line; - is standard input",
                                 [&](Text text) { run.prompt_file = text; }));
   CLI::Option* raw = section.flag("--raw", "Continue the text, with no chat template", [&] { run.raw = true; });
   section.flag("--json", "Print a JSON object for each prompt", [&] { run.json = true; });
+  add_encoding_option(section, run.encoding);
   add_conversation_options(command, run.model, run.generation, run.system);
   for (const char* name : {"--system", "--think"}) raw->excludes(command.get_option(name));
   add_url_options(command, run.server);
@@ -103,7 +102,7 @@ void describe(CLI::App& command, BenchArguments& bench) {
                  [&](Text text) { bench.repetitions = read_integer(text, 1); });
   section.flag("--json", "Print a JSON list", [&] { bench.json = true; });
   add_loading_options({command, "Model"}, bench.model);
-  decode_plainly(bench.model);
+  bench.model.draft_depth = 0;
   add_decoding_options({command, "Model"}, bench.model);
   add_url_options(command, bench.server, {"--backend", "--threads", "--n-depth", "--profile"});
 }
@@ -117,8 +116,9 @@ void describe(CLI::App& command, EvalArguments& eval) {
   section.option("--reference", "MODEL", "Compare with this model, at its stored precision",
                  [&](Text text) { eval.reference = read_model(text); });
   section.flag("--json", "Print a JSON object", [&] { eval.json = true; });
+  add_encoding_option(section, eval.encoding);
   add_model_options(command, eval.model);
-  decode_plainly(eval.model);
+  eval.model.draft_depth = 0;
   command.get_option("--context")->description("The text is cut into windows of N tokens (default 512)");
 }
 

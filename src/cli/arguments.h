@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/text_file.h"
 #include "qwick/model.h"
 #include "qwick/store.h"
 #include "remote/types.h"
@@ -17,6 +18,7 @@ struct ChatArguments {
   GenerateOptions generation;
   std::optional<std::string> system;
   remote::ServerAddress server;  // with a URL, only the name of the model counts
+  std::string encoding = kUtf8;  // of files and pipes
 };
 
 struct RunArguments : ChatArguments {
@@ -26,9 +28,13 @@ struct RunArguments : ChatArguments {
   bool json = false;
 };
 
-struct ServeArguments : server::ServerOptions {};
+struct ServeArguments : server::ServerOptions {
+  std::string encoding = kUtf8;
+  std::string template_file;          // It is read once the encoding is known.
+  std::optional<Quantization> dtype;  // vLLM's, which counts unless --quant is given
+};
 
-struct BatchArguments : server::ServerOptions {
+struct BatchArguments : ServeArguments {
   std::string input;
   std::string output;
   bool overwrite = false;
@@ -51,6 +57,7 @@ struct BenchArguments {
 struct EvalArguments {
   ModelOptions model;
   std::string text_file;
+  std::string encoding = kUtf8;
   std::optional<std::string> reference;
   bool json = false;
 };

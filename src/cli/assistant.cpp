@@ -33,7 +33,6 @@ class LocalAssistant final : public Assistant {
   CountedReply complete(std::string_view prompt, const GenerateOptions& options) override {
     return counted(model_.complete(prompt, options));
   }
-  void finish() override { model_.finish_head(); }
 
  private:
   Model model_;
@@ -80,9 +79,15 @@ class RemoteAssistant final : public Assistant {
 }  // namespace
 
 std::unique_ptr<Assistant> open_assistant(const ChatArguments& arguments, bool wants_token_ids) {
-  if (arguments.server.url.empty()) return std::make_unique<LocalAssistant>(arguments.model);
-  return std::make_unique<RemoteAssistant>(arguments.server,
-                                           remote::BodyOptions{arguments.model.model, wants_token_ids});
+  if (!arguments.server.url.empty()) {
+    return std::make_unique<RemoteAssistant>(arguments.server,
+                                             remote::BodyOptions{arguments.model.model, wants_token_ids});
+  }
+  auto local = std::make_unique<LocalAssistant>(arguments.model);
+  if (arguments.generation.think == true && !local->can_think()) {
+    log_notice("--think does nothing, since this model cannot think");
+  }
+  return local;
 }
 
 CountedReply counted(Reply reply) {

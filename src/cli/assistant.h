@@ -31,8 +31,6 @@ class Assistant {
 
   virtual CountedReply chat(std::span<const Turn> turns, const GenerateOptions& options) = 0;
   virtual CountedReply complete(std::string_view prompt, const GenerateOptions& options) = 0;
-  // Before the program ends.
-  virtual void finish() {}
 };
 
 std::unique_ptr<Assistant> open_assistant(const ChatArguments& arguments, bool wants_token_ids = false);

@@ -6,6 +6,7 @@
 #include "base/ordered_json.h"
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "cli/text_input.h"
 #include "server/json/json_text.h"
 
 namespace qwick::cli {
@@ -27,7 +28,7 @@ OrderedJson parse_line(const server::LocalServer& server, std::string_view text)
          format_bytes(server.max_body_bytes()));
   }
   if (find_invalid_utf8(text) != std::string_view::npos || text.find('\0') != std::string_view::npos) {
-    fail(ErrorKind::kInvalidArgument, "it is not UTF-8 text; convert the file to UTF-8");
+    fail(ErrorKind::kInvalidArgument, "it is not UTF-8 text; {}", kEncodingRemedy);
   }
   OrderedJson request = parse_ordered_json(text, "it", {.max_values = server.max_json_values()});
   if (!request.is_object()) fail(ErrorKind::kInvalidArgument, "it must be a JSON object, all on one line");

@@ -171,7 +171,6 @@ int execute(const BenchArguments& arguments) {
       options.backend = backend;
       options.threads = threads;
       Model model = load_model(options);
-      model.finish_head();  // or it would share the pauses with the ceilings' measurement
       const ModelInfo& info = model.info();
       if (info.context < needed) {
         fail(ErrorKind::kContextOverflow, "the longest test needs {} tokens, and the context has {}", needed,

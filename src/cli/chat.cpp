@@ -45,9 +45,9 @@ class Conversation {
   bool is_over() const { return is_over_; }
 
   // Returns an exit code. A failure is reported, and leaves the conversation as it was.
-  int take(std::string_view input) {
+  int take(std::string_view input, const TextSource& source = {"the message"}) {
     try {
-      const std::string text = decode_text(input, "the message");
+      const std::string text = decode_text(input, source);
       const std::string_view line = trim_space(text);
       const std::string_view word = line.substr(0, line.find_first_of(" \t"));
       if (is_command(word, line)) {
@@ -151,12 +151,15 @@ int chat_through_pipe(Assistant& assistant, const ChatArguments& arguments) {
   int first_failure = kSuccess;
   const auto take_lines = [&](std::string_view text, char separator) {
     for (const std::string_view line : split_at(text, separator)) {
-      const int code = conversation.is_over() ? kSuccess : conversation.take(line);
+      const int code = conversation.is_over()
+                           ? kSuccess
+                           : conversation.take(line, {.origin = "the message", .remedy = kEncodingRemedy});
       if (first_failure == kSuccess) first_failure = code;
     }
   };
-  // These bytes begin no UTF-8 text. UTF-16 comes from a file, and must be decoded before its lines can be found.
-  if (std::cin.peek() >= 0xFE) take_lines(read_text("-"), '\n');
+  // These bytes begin no UTF-8 text. Other encodings come from a file, and must be decoded before its lines can be
+  // found.
+  if (arguments.encoding != kUtf8 || std::cin.peek() >= 0xFE) take_lines(read_text("-", arguments.encoding), '\n');
   for (std::string line; !conversation.is_over() && std::getline(std::cin, line);) take_lines(line, '\r');
   return first_failure;
 }

@@ -43,7 +43,7 @@ void show_progress(const Evaluation& so_far, int windows) {
 }  // namespace
 
 int execute(const EvalArguments& arguments) {
-  const std::string text = read_text(arguments.text_file);
+  const std::string text = read_text(arguments.text_file, arguments.encoding);
   Model model = load_model(arguments.model);
   log_detail(describe(model.info()));
   EvaluationOptions options = {.on_window = show_progress};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/utf8.h"
 #include "cli/console.h"
 
@@ -37,7 +38,7 @@ void ProgressDisplay::show(const Progress& progress) {
     if (progress.done == progress.total || Clock::now() - drawn_at_ >= kRedrawTime) draw_bar(progress);
   } else if (const int quarters = share_of(progress, 4); quarters > quarters_shown_) {
     quarters_shown_ = quarters;
-    standard_error().write(fmt::format("{} {}\n", printable_line(activity_), figures(progress)));
+    log_notice(fmt::format("{} {}", activity_, figures(progress)));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/failure.h"
 #include "cli/loading.h"
+#include "cli/serve_options.h"
 #include "cli/stop_signals.h"
 #include "server/server.h"
 
@@ -41,7 +42,8 @@ void drain(server::Server& server, std::chrono::milliseconds timeout) {
 int execute(const ServeArguments& arguments) {
   // Nothing is lost while loading: a download resumes, and no other file gets its name until it is complete.
   exit_on_stop_signal();
-  server::ServerOptions options = complete_options(arguments);
+  server::ServerOptions options = complete_options(to_server_options(arguments));
+  const BackgroundLog background_log;
   std::optional<Model> model;  // outlives the server, and saves its cache last of all
   server::Server server(options);
   log_notice(fmt::format("listening on {} (open it in a browser to chat), and loading the model", server.url()));

@@ -27,10 +27,21 @@ std::string read_name(Text text) {
 }
 
 // As in vLLM, what names no file is the template itself, provided that it looks like one.
-std::string read_chat_template(Text text) {
+void read_chat_template(Text text, ServeArguments& options) {
   std::error_code ignored;
   const bool is_inline = text.find('{') != std::string::npos && !std::filesystem::exists(text, ignored);
-  return is_inline ? text : read_text(text);
+  (is_inline ? options.model.chat_template : options.template_file) = read_model(text);
+}
+
+// No conversion rounds a checkpoint's own half precision to the other kind.
+std::optional<Quantization> read_dtype(Text text) {
+  if (text == "bfloat16" || text == "float16" || text == "half" || text == "bf16" || text == "fp16")
+    return Quantization::kBf16;
+  if (text == "float32" || text == "float" || text == "fp32") return Quantization::kAsStored;
+  if (text != "auto")
+    fail(ErrorKind::kInvalidArgument, "expected auto, bfloat16, float16 or float32, not \"{}\"", text);
+  log_notice("--dtype auto leaves the precision to --quant, which is four bits unless a card has room for more");
+  return std::nullopt;
 }
 
 // With commas between the items, or as the JSON list that vLLM takes.
@@ -44,7 +55,7 @@ void read_names(std::string_view text, std::vector<std::string>& names) {
 }
 
 // Of both commands that answer requests.
-void add_engine_options(const Section& section, ServerOptions& options) {
+void add_engine_options(const Section& section, ServeArguments& options) {
   const auto set_model = [&](Text text) { options.model.model = read_model(text); };
   CLI::Option* positional = section.option("MODEL", "", kModelHelp, set_model);
   Section::exclude_each_other(positional, section.option("-m,--model", "MODEL", "The same", set_model));
@@ -53,7 +64,10 @@ void add_engine_options(const Section& section, ServerOptions& options) {
   section.option("--max-num-seqs", "N", "Replies that are computed at once (default 16)",
                  [&](Text text) { options.model.max_sequences = read_integer(text, 1, kMaxCount); });
   section.option("--chat-template", "FILE|TEXT", "A Jinja template in place of the model's",
-                 [&](Text text) { options.model.chat_template = read_chat_template(text); });
+                 [&](Text text) { read_chat_template(text, options); });
+  add_encoding_option(section, options.encoding);
+  section.option("--dtype", "bfloat16|float16|float32", "Run the weights unquantised, unless --quant is given",
+                 [&](Text text) { options.dtype = read_dtype(text); });
   section.option("--log-interval", "SECONDS", "Between the log's lines on progress (default 10)",
                  [&](Text text) { options.log_interval = read_duration(text); });
   section.words("--allowed-media-domains", "HOST", "Fetch pictures from HOST or HOST:PORT, or * for any public one",
@@ -118,7 +132,7 @@ void add_vllm_options(const Section& section) {
                            "--enable-auto-tool-choice", "--disable-log-requests"}) {
     section.flag(name, "", [=] { ignore(name); });
   }
-  for (const char* name : {"--reasoning-parser", "--tool-call-parser", "--dtype", "--tensor-parallel-size",
+  for (const char* name : {"--reasoning-parser", "--tool-call-parser", "--tensor-parallel-size",
                            "--gpu-memory-utilization", "--max-num-batched-tokens", "--block-size", "--swap-space",
                            "--speculative-config", "--limit-mm-per-prompt", "--uvicorn-log-level"}) {
     section.option(name, "X", "", [=](Text /*value*/) { ignore(name); });
@@ -144,7 +158,7 @@ void add_request_options(CLI::App& command, ServerOptions& options) {
 
 }  // namespace
 
-void add_serve_options(CLI::App& command, ServerOptions& options) {
+void add_serve_options(CLI::App& command, ServeArguments& options) {
   add_engine_options({command, "Options"}, options);
   add_serving_options({command, "Options"}, options);
   add_access_options({command, "Access"}, options.access);
@@ -152,9 +166,18 @@ void add_serve_options(CLI::App& command, ServerOptions& options) {
   add_request_options(command, options);
 }
 
-void add_batch_options(CLI::App& command, ServerOptions& options) {
+void add_batch_options(CLI::App& command, ServeArguments& options) {
   add_engine_options({command, "Options"}, options);
   add_request_options(command, options);
+}
+
+ServerOptions to_server_options(const ServeArguments& arguments) {
+  ServerOptions options = static_cast<const ServerOptions&>(arguments);
+  if (!options.model.quantization) options.model.quantization = arguments.dtype;
+  if (!arguments.template_file.empty()) {
+    options.model.chat_template = read_text(arguments.template_file, arguments.encoding);
+  }
+  return options;
 }
 
 }  // namespace qwick::cli

@@ -6,6 +6,7 @@
 #include "base/machine.h"
 #include "base/pixels.h"
 #include "base/strings.h"
+#include "base/text_file.h"
 #include "cli/values.h"
 
 namespace qwick::cli {
@@ -97,6 +98,14 @@ std::string read_model(Text name) {
   return name;
 }
 
+void add_encoding_option(const Section& section, std::string& encoding) {
+  section.option("--encoding", "NAME", "Of files and pipes with no byte order mark, such as GB18030 (default UTF-8)",
+                 [&](Text text) {
+                   check_encoding(text);
+                   encoding = text;
+                 });
+}
+
 void add_hub_options(const Section& section, StoreOptions& store, Text store_option) {
   section.option("--hub", "huggingface|modelscope|modelers", "Default: the first that can be reached",
                  [&](Text text) { store.hub = read_hub(text); });
@@ -127,9 +136,7 @@ void add_decoding_options(const Section& section, ModelOptions& model) {
       "--speculate", "auto|off|N",
       fmt::format("Tokens to guess ahead; the reply is the same (default {})", model.draft_depth ? "off" : "auto"),
       [&](Text text) { model.draft_depth = read_draft_depth(text); });
-  section.option("--head", "auto|full|two-stage",
-                 fmt::format("Two-stage is faster and not exact; auto uses it once proven (default {})",
-                             model.head == Head::kFull ? "full" : "auto"),
+  section.option("--head", "auto|full|two-stage", "Two-stage is faster and not exact; auto is the full head",
                  [&](Text text) { model.head = read_head(text); });
 }
 

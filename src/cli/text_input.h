@@ -3,18 +3,19 @@
 #include <string>
 #include <string_view>
 
+#include "base/text_file.h"
+
 namespace qwick::cli {
 
-// UTF-8 or UTF-16 as editors and shells save them, to UTF-8 with no byte order mark and with "\n" between lines.
-// `origin` names the text in errors.
-std::string decode_text(std::string_view bytes, std::string_view origin);
-// The same, but what is not text stays in it.
-std::string decode_unchecked(std::string_view bytes);
+inline constexpr std::string_view kEncodingRemedy =
+    "name its encoding, as in --encoding GB18030, or convert it to UTF-8";
 
 // All of a file or a pipe, as it is or decoded. "-" is standard input.
 std::string read_bytes(const std::string& path);
-std::string read_text(const std::string& path);
+std::string read_text(const std::string& path, const std::string& encoding);
 
 bool input_is_terminal();
+// False for a device too, such as the /dev/null that nohup opens for writing only.
+bool input_is_pipe_or_file();
 
 }  // namespace qwick::cli

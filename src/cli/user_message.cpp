@@ -38,7 +38,7 @@ void add_picture(const Assistant& assistant, Turn& turn, const PictureTag& tag, 
 
 Turn system_message(std::string_view option) {
   if (has_picture_tag(option)) log_notice("a system message takes no pictures, so its <img> tags stay text");
-  return {{.role = "system", .content = decode_text(option, "--system")}};
+  return {{.role = "system", .content = decode_text(option, {"--system"})}};
 }
 
 Turn user_message(const Assistant& assistant, std::string_view text, const std::atomic<bool>* cancel) {

@@ -1,4 +1,4 @@
 qwick_library(engine
-  SOURCES drafts.cpp engine.cpp penalties.cpp pictures.cpp scheduler.cpp sequence.cpp snapshot_plan.cpp speculator.cpp
+  SOURCES admission.cpp drafts.cpp engine.cpp penalties.cpp pictures.cpp scheduler.cpp sequence.cpp snapshot_plan.cpp speculator.cpp
     step_costs.cpp token_stream.cpp
   LINKS qwick_cache qwick_models)

@@ -4,7 +4,6 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "base/log.h"
 
 namespace qwick {
 
@@ -12,8 +11,7 @@ Engine::Engine(Forward forward, PrefixCache& cache, Options options)
     : forward_(std::move(forward)),
       cache_(cache),
       options_(std::move(options)),
-      scheduler_(cache, options_.limits, with_unlocked_drafting(options_.speculation), forward_, options_.encoder),
-      has_chore_(options_.chore) {
+      scheduler_(cache, options_.limits, with_unlocked_drafting(options_.speculation), forward_, options_.encoder) {
   if (options_.cache_file) options_.cache_file->load(cache);
   try {
     thread_ = std::thread(&Engine::run, this);
@@ -61,13 +59,6 @@ void Engine::submit(ReadAhead read_ahead) {
   arrived_.notify_one();
 }
 
-void Engine::finish_chore() {
-  std::unique_lock lock(arrivals_mutex_);
-  chore_is_awaited_ = true;
-  arrived_.notify_one();
-  chore_done_.wait(lock, [this] { return !has_chore_; });
-}
-
 Statistics Engine::statistics() const {
   const std::scoped_lock lock(scheduler_mutex_, arrivals_mutex_);
   Statistics now = scheduler_.statistics();
@@ -90,7 +81,6 @@ void Engine::rest() {
   if (!scheduler_.idle()) return;
   QWICK_ASSERT(cache_.is_consistent({}));
   std::unique_lock lock(arrivals_mutex_);
-  do_chore(lock);
   const auto wanted = [this] { return is_wanted(); };
   std::optional<CacheFile>& file = options_.cache_file;
   if (file && file->is_behind(cache_) && !arrived_.wait_for(lock, options_.quiet_spell, wanted)) {
@@ -99,28 +89,6 @@ void Engine::rest() {
     lock.lock();
   }
   arrived_.wait(lock, wanted);
-}
-
-// Returns when the chore is done, or there is something else to do.
-void Engine::do_chore(std::unique_lock<std::mutex>& lock) {
-  if (!has_chore_) return;
-  const auto is_due = [this] { return is_wanted() || chore_is_awaited_; };
-  if (scheduler_.statistics().generated_tokens > 0) {
-    arrived_.wait_for(lock, options_.pause_before_chore, is_due);
-  } else {
-    arrived_.wait(lock, is_due);
-  }
-  if (is_wanted()) return;
-  lock.unlock();
-  bool is_done = true;
-  try {
-    is_done = options_.chore([this] { return is_interrupted(); });
-  } catch (const std::exception& error) {
-    log_detail(fmt::format("background work was given up: {}", error.what()));
-  }
-  lock.lock();
-  has_chore_ = !is_done;
-  chore_done_.notify_all();
 }
 
 bool Engine::is_interrupted() const {

@@ -17,17 +17,12 @@ namespace qwick {
 // The step loop, on a thread of its own. Requests from any thread meet in its scheduler.
 class Engine {
  public:
-  // Works until it is done, which it returns, or until `interrupted` turns true. It may run steps of its own.
-  using Chore = std::function<bool(const std::function<bool()>& interrupted)>;
-
   struct Options {
     StepLimits limits;
     std::optional<CacheFile> cache_file;  // read at the start, and written after a quiet spell and at the end
     std::chrono::milliseconds quiet_spell = std::chrono::minutes(5);
     Speculation speculation;
-    Chore chore;                                        // for pauses, once a reply has been given
-    std::chrono::milliseconds pause_before_chore{500};  // a program's next request comes sooner than this
-    PictureEncoder* encoder = nullptr;                  // if any request is to have pictures
+    PictureEncoder* encoder = nullptr;  // if any request is to have pictures
   };
 
   Engine(Forward forward, PrefixCache& cache, Options options);
@@ -40,8 +35,6 @@ class Engine {
 
   std::shared_ptr<TokenStream> submit(Request request, std::function<void()> on_ready = {});
   void submit(ReadAhead read_ahead);
-  // Has the chore done as soon as there are no requests, and waits for that.
-  void finish_chore();
   Statistics statistics() const;
 
  private:
@@ -49,7 +42,6 @@ class Engine {
 
   void run();
   void rest();
-  void do_chore(std::unique_lock<std::mutex>& lock);
   Speculation with_unlocked_drafting(Speculation speculation);
   bool is_interrupted() const;
   bool admit();
@@ -72,9 +64,6 @@ class Engine {
   std::vector<std::pair<Request, std::shared_ptr<TokenStream>>> arrivals_;
   std::vector<ReadAhead> read_aheads_;
   bool stopping_ = false;
-  bool has_chore_;
-  bool chore_is_awaited_ = false;
-  std::condition_variable chore_done_;
 
   std::thread thread_;
 };

@@ -5,7 +5,9 @@
 namespace qwick {
 
 PenaltyTracker::PenaltyTracker(const Penalties& penalties, std::span<const Token> prompt, int max_tokens)
-    : penalties_{penalties.repetition, penalties.presence, penalties.frequency} {
+    : penalties_{penalties.repetition, penalties.presence, penalties.frequency},
+      lasting_(penalties.lasting),
+      fresh_start_(penalties.fresh_start) {
   for (const auto& [token, bias] : penalties.bias) find_or_add(token).bias = bias;
   if (penalties.repetition != 1) {
     for (const Token token : prompt) find_or_add(token).repetition = penalties.repetition;
@@ -18,7 +20,21 @@ bool PenaltyTracker::follows_the_reply() const {
 }
 
 void PenaltyTracker::add_generated(Token token) {
+  if (starts_afresh_after(token)) return start_afresh();
   if (follows_the_reply()) ++find_or_add(token).uses;
+}
+
+// Lasting penalties move into each token's own factor and bias. The presence penalty cannot, since the token's next use
+// would count it twice, so for that one use stays.
+void PenaltyTracker::start_afresh() {
+  fresh_start_.reset();
+  for (LogitAdjustment& adjustment : adjustments_) {
+    if (adjustment.uses == 0) continue;
+    const int kept_uses = lasting_.presence != 0 ? 1 : 0;
+    if (lasting_.repetition != 1) adjustment.repetition = lasting_.repetition;
+    adjustment.bias -= lasting_.frequency * static_cast<float>(adjustment.uses - kept_uses);
+    adjustment.uses = kept_uses;
+  }
 }
 
 void PenaltyTracker::add_to(SamplingRule& rule, std::span<const Token> drafts) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,6 +14,9 @@ struct Penalties {
   float presence = 0;    // on tokens of the reply
   float frequency = 0;   // for each time that a token is in the reply
   std::map<Token, float> bias;
+  // After the first use of this token, the reply so far counts only for the lasting penalties.
+  std::optional<Token> fresh_start;
+  ReplyPenalties lasting;  // each either as above or neutral
 };
 
 // Keeps one sequence's penalties as a short list of adjustments.
@@ -21,14 +25,18 @@ class PenaltyTracker {
   PenaltyTracker(const Penalties& penalties, std::span<const Token> prompt, int max_tokens);
 
   void add_generated(Token token);
+  // Whether that token would make it forget, which add_to() does not foresee in drafts.
+  bool starts_afresh_after(Token token) const { return token == fresh_start_; }
   // For the token that follows these drafts.
   void add_to(SamplingRule& rule, std::span<const Token> drafts) const;
 
  private:
   bool follows_the_reply() const;
+  void start_afresh();
   LogitAdjustment& find_or_add(Token token);
 
-  ReplyPenalties penalties_;
+  ReplyPenalties penalties_, lasting_;
+  std::optional<Token> fresh_start_;
   std::vector<LogitAdjustment> adjustments_;  // sorted by token
 };
 

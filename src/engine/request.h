@@ -7,6 +7,7 @@
 
 #include "base/pixels.h"
 #include "base/token_constraint.h"
+#include "cache/cache_space.h"
 #include "engine/penalties.h"
 #include "ops/batch.h"
 
@@ -32,6 +33,8 @@ struct Request {
   std::vector<std::span<float>> logits;
   Scoring scoring = Scoring::kFull;     // of the reply's tokens
   std::vector<PlacedPicture> pictures;  // in order
+  CacheScope scope = 0;
+  std::uint64_t client = 0, group = 0;  // as in GenerateOptions
 };
 
 // Tokens that a request is expected to begin with, to compute when there is nothing else to do.
@@ -39,6 +42,7 @@ struct ReadAhead {
   std::vector<Token> tokens;
   std::vector<Token> superseded;        // the same conversation as it was generated
   std::vector<PlacedPicture> pictures;  // of both; they need no values, since none is encoded for this
+  CacheScope scope = 0;
 };
 
 }  // namespace qwick

@@ -13,7 +13,7 @@ namespace {
 // Shares of a step's rows. Streams wait for a whole step between tokens, and an arrival for the step in progress.
 constexpr int kPrefillShareBesideStreams = 4;
 constexpr int kReadAheadShare = 8;
-// Short prompts go first, but the oldest always gets this share of the prefill.
+// Short prompts go first, but the one that started first always gets this share of the prefill.
 constexpr int kOldestPromptShare = 4;
 constexpr size_t kMaxReadAheads = 32;
 
@@ -31,15 +31,17 @@ Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation s
       limits_{limits.rows, std::min(limits.sequences, limits.rows)},
       speculator_(std::move(speculation)),
       fold_(std::move(fold)),
-      encoder_(encoder) {
+      encoder_(encoder),
+      admission_(sequences_, limits_.sequences, statistics_) {
   batch_.tokens.reserve(limits_.rows);
   batch_.positions.reserve(limits_.rows);
   batch_.outputs.reserve(limits_.rows);
 }
 
 void Scheduler::add(Request request, std::shared_ptr<TokenStream> stream) {
-  if (request.use_cache) drop_read_aheads_within(cache_keys(request.prompt, request.pictures));
+  if (request.use_cache) drop_read_aheads_within(cache_keys(request.prompt, request.pictures), request.scope);
   sequences_.emplace_back(std::move(request), std::move(stream), cache_, statistics_, fold_, encoder_);
+  admission_.note_arrival();
 }
 
 // A busy engine may not read it for long, so what it supersedes is given up now.
@@ -47,17 +49,17 @@ void Scheduler::add(ReadAhead read_ahead) {
   drop_cancelled();  // a reply that met a stop string is not in the cache until then
   read_ahead.tokens = cache_keys(std::move(read_ahead.tokens), read_ahead.pictures);
   read_ahead.superseded = cache_keys(std::move(read_ahead.superseded), read_ahead.pictures);
-  cache_.demote(read_ahead.superseded, common_length(read_ahead.superseded, read_ahead.tokens));
-  drop_read_aheads_within(read_ahead.tokens);
+  cache_.demote(read_ahead.superseded, common_length(read_ahead.superseded, read_ahead.tokens), read_ahead.scope);
+  drop_read_aheads_within(read_ahead.tokens, read_ahead.scope);
   if (read_aheads_.size() == kMaxReadAheads) read_aheads_.pop_front();
   read_aheads_.push_back(std::move(read_ahead));
 }
 
 // Their conversations have moved on.
-void Scheduler::drop_read_aheads_within(std::span<const Token> tokens) {
+void Scheduler::drop_read_aheads_within(std::span<const Token> tokens, CacheScope scope) {
   pause_read_ahead();
   std::erase_if(read_aheads_, [&](const ReadAhead& waiting) {
-    return common_length(waiting.tokens, tokens) == std::ssize(waiting.tokens);
+    return waiting.scope == scope && common_length(waiting.tokens, tokens) == std::ssize(waiting.tokens);
   });
 }
 
@@ -75,20 +77,22 @@ Statistics Scheduler::statistics() const {
 const Batch& Scheduler::schedule() {
   batch_.clear();
   drop_cancelled();
+  sequences_.remove_if([](Sequence& sequence) { return sequence.work_on_constraint(); });
   if (sequences_.empty()) {
     schedule_read_ahead();
     return batch_;
   }
   pause_read_ahead();
-  secure_memory();
-  admit();
+  admission_.secure_memory();
+  admission_.admit();
   share_rows();
   int spare_rows = limits_.rows;
   for (const Sequence& sequence : sequences_) spare_rows -= sequence.scheduled_rows();
   speculator_.add_drafts(sequences_, spare_rows);
   for (Sequence& sequence : sequences_) sequence.add_to(batch_);
   // The memory plan leaves room for any one request.
-  QWICK_ASSERT(batch_.rows() > 0 || picture_to_encode() != nullptr);
+  QWICK_ASSERT(batch_.rows() > 0 || picture_to_encode() != nullptr ||
+               std::ranges::any_of(sequences_, &Sequence::awaits_constraint));
   return batch_;
 }
 
@@ -100,31 +104,6 @@ void Scheduler::drop_cancelled() {
   });
 }
 
-// Younger requests give way, youngest first. They resume later with the same results.
-void Scheduler::secure_memory() {
-  for (Sequence& sequence : sequences_) {
-    while (sequence.is_running() && !sequence.make_room()) {
-      std::find_if(sequences_.rbegin(), sequences_.rend(), std::mem_fn(&Sequence::is_running))->set_aside();
-      ++statistics_.preemptions;
-    }
-  }
-}
-
-// In order of arrival, so that small requests cannot starve a large one.
-void Scheduler::admit() {
-  auto places = limits_.sequences - std::ranges::count_if(sequences_, &Sequence::is_running);
-  for (Sequence& sequence : sequences_) {
-    if (places == 0) return;
-    if (sequence.is_running()) continue;
-    const PrefixCache::Match match = sequence.find_in_cache();
-    if (std::ranges::any_of(sequences_, [&](Sequence& leader) { return sequence.should_wait_for(leader, match); })) {
-      continue;
-    }
-    if (!sequence.start(match)) return;
-    --places;
-  }
-}
-
 void Scheduler::share_rows() {
   int rows = limits_.rows;
   for (Sequence& sequence : sequences_) {
@@ -133,8 +112,10 @@ void Scheduler::share_rows() {
   if (rows < limits_.rows) rows = std::min(rows, share_of(limits_.rows, kPrefillShareBesideStreams));
 
   const auto wants_rows = [](const Sequence& sequence) { return sequence.rows_wanted() > 0; };
-  const auto oldest = std::ranges::find_if(sequences_, wants_rows);
-  if (oldest == sequences_.end()) return;
+  const auto oldest = std::ranges::min_element(sequences_, {}, [&](const Sequence& sequence) {
+    return std::pair(!wants_rows(sequence), sequence.turns().started);
+  });
+  if (!wants_rows(*oldest)) return;
   rows -= oldest->take_rows(share_of(rows, kOldestPromptShare));
   while (rows > 0) {
     const auto shortest = std::ranges::min_element(sequences_, {}, [&](const Sequence& sequence) {
@@ -147,9 +128,10 @@ void Scheduler::share_rows() {
 
 void Scheduler::schedule_read_ahead() {
   while (!reading_ && !read_aheads_.empty()) {
-    const auto& [tokens, superseded, pictures] = read_aheads_.front();
+    const auto& [tokens, superseded, pictures, scope] = read_aheads_.front();
     Request request = {.prompt = tokens, .max_tokens = 0};
     request.pictures = pictures;
+    request.scope = scope;
     reading_.emplace(std::move(request), nullptr, cache_, statistics_, fold_, encoder_);
     const PrefixCache::Match match = reading_->find_in_cache();
     // If the conversation was evicted while this waited, reading it again would only push out a more recent one.
@@ -192,15 +174,16 @@ void Scheduler::abandon(const std::exception_ptr& failure) {
   });
 }
 
+// Sequences take turns by the picture, so that one with many does not hold up the others.
 const Pixels* Scheduler::picture_to_encode() const {
-  const Pixels* oldest = nullptr;
+  const Sequence* next = nullptr;
   for (const Sequence& sequence : sequences_) {
     const Pixels* picture = sequence.picture_at_hand();
-    if (picture != nullptr && encoder_->has_begun(*picture))
-      return encoder_->has_finished(*picture) ? nullptr : picture;
-    if (oldest == nullptr) oldest = picture;
+    if (picture == nullptr) continue;
+    if (encoder_->has_begun(*picture)) return encoder_->has_finished(*picture) ? nullptr : picture;
+    if (next == nullptr || sequence.turns().picture_served < next->turns().picture_served) next = &sequence;
   }
-  return oldest;
+  return next != nullptr ? next->picture_at_hand() : nullptr;
 }
 
 void Scheduler::count_encoding(const Pixels& picture, double seconds) {
@@ -208,7 +191,9 @@ void Scheduler::count_encoding(const Pixels& picture, double seconds) {
   statistics_.encoded_pictures += is_finished ? 1 : 0;
   const std::uint64_t pixels = is_finished ? picture.tokens() * kTokenPixels : 0;
   for (Sequence& sequence : sequences_) {
-    if (is_at(sequence, picture.digest)) sequence.count_encoding({seconds, pixels});
+    if (!is_at(sequence, picture.digest)) continue;
+    sequence.count_encoding({seconds, pixels});
+    sequence.turns().picture_served = admission_.tick();
   }
 }
 

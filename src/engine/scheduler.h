@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "engine/admission.h"
 #include "engine/sequence.h"
 #include "engine/speculator.h"
 
@@ -28,7 +29,7 @@ class Scheduler {
   bool idle() const { return sequences_.empty() && read_aheads_.empty(); }
   Statistics statistics() const;
 
-  // The next step. It is empty only when idle, or when all wait for a picture.
+  // The next step. It is empty only when idle, or when all wait for a picture or a constraint.
   const Batch& schedule();
   // Call once that step has run.
   void commit();
@@ -45,10 +46,8 @@ class Scheduler {
   void shut_down(const std::exception_ptr& failure);
 
  private:
-  void drop_read_aheads_within(std::span<const Token> tokens);
+  void drop_read_aheads_within(std::span<const Token> tokens, CacheScope scope);
   void drop_cancelled();
-  void secure_memory();
-  void admit();
   void share_rows();
   void schedule_read_ahead();
   void pause_read_ahead();
@@ -62,6 +61,7 @@ class Scheduler {
   std::list<Sequence> sequences_;      // in order of arrival
   std::deque<ReadAhead> read_aheads_;  // likewise
   std::optional<Sequence> reading_;    // the first of them, while it runs
+  Admission admission_;
   Batch batch_;
 };
 

@@ -37,11 +37,12 @@ int Sequence::reuse_limit() const {
 }
 
 PrefixCache::Match Sequence::find_in_cache() const {
-  return request_.use_cache ? cache_.find(tokens_, reuse_limit()) : PrefixCache::Match{};
+  return request_.use_cache ? cache_.find(tokens_, reuse_limit(), request_.scope) : PrefixCache::Match{};
 }
 
 bool Sequence::should_wait_for(Sequence& leader, const PrefixCache::Match& match) {
-  if (!request_.use_cache || !leader.request_.use_cache || !leader.is_running_ || leader.is_decoding()) return false;
+  const bool can_share = request_.use_cache && leader.request_.use_cache && request_.scope == leader.request_.scope;
+  if (!can_share || !leader.is_running_ || leader.is_decoding()) return false;
   int shared = std::min(common_length(leader.tokens_, tokens_), reuse_limit());
   if (shared - match.reusable < (has_waited_ ? 1 : kFewestTokensWorthSharing)) return false;
   if (cache_.has_recurrent_state()) shared = leader.promise_snapshot_near(shared);
@@ -59,13 +60,19 @@ int Sequence::promise_snapshot_near(int length) {
 }
 
 bool Sequence::start(const PrefixCache::Match& match) {
-  lease_ = cache_.resume(std::span(tokens_).first(match.reusable));
+  lease_ = cache_.resume(std::span(tokens_).first(match.reusable), request_.scope);
   lease_.pages.reserve(pages_for(static_cast<int>(tokens_.capacity())));
   if (pending_tokens() > 0 && !make_room()) {
     cache_.release(lease_);
     return false;
   }
   is_running_ = true;
+  constexpr int kShortestTurn = 128;
+  const int to_repeat = std::max(most_computed_ - lease_.length, 0);
+  end_of_turn_ = lease_.length + to_repeat + std::max(kShortestTurn, to_repeat);
+  // Writing a token takes longer than reading 8 again, so taking turns costs less than half of the time.
+  constexpr int kShortestLongTurn = 512, kTokensReadForOneWritten = 8;
+  end_of_long_turn_ = generated() + std::max(kShortestLongTurn, to_repeat / kTokensReadForOneWritten);
   const bool is_generating = request_.max_tokens > 0 && request_.logits.empty();
   if (cache_.has_recurrent_state() && request_.use_cache && is_generating) {
     snapshots_ = plan_snapshots(prompt_length(), request_.branch_points, match);
@@ -83,14 +90,35 @@ bool Sequence::start(const PrefixCache::Match& match) {
   return true;
 }
 
+bool Sequence::has_had_its_turn() const { return lease_.length >= end_of_turn_; }
+
+void Sequence::fold_drafts() {
+  if (unfolded_drafts_ == 0) return;
+  Batch batch;
+  add_rows(batch, {}, lease_.length);
+  fold_(batch);
+  unfolded_drafts_ = 0;
+}
+
+bool Sequence::work_on_constraint() {
+  if (!awaits_constraint()) return false;
+  try {
+    request_.constraint->catch_up();
+    // Its accepted drafts would not outlast a step that it sits out.
+    if (awaits_constraint()) fold_drafts();
+    return false;
+  } catch (const Error&) {
+    stream_->fail(std::current_exception());
+    return true;
+  }
+}
+
 void Sequence::set_aside() {
   try {
-    if (request_.use_cache && unfolded_drafts_ > 0) {
-      Batch batch;
-      add_rows(batch, {}, lease_.length);
-      fold_(batch);
+    if (request_.use_cache) {
+      fold_drafts();
+      cache_.remember(lease_, tokens_);
     }
-    if (request_.use_cache) cache_.remember(lease_, tokens_);
   } catch (const Error& error) {  // of a GPU; the next step tells whoever it concerns
     log_detail(fmt::format("a conversation was not kept in the cache: {}", error.what()));
   }
@@ -101,7 +129,7 @@ void Sequence::set_aside() {
 
 void Sequence::finish() {
   set_aside();
-  if (request_.lasting_tokens && generated() > 0) cache_.demote(tokens_, *request_.lasting_tokens);
+  if (request_.lasting_tokens && generated() > 0) cache_.demote(tokens_, *request_.lasting_tokens, request_.scope);
 }
 
 const Pixels* Sequence::picture_at_hand() const {
@@ -125,7 +153,7 @@ int Sequence::first_token_to_encode() const {
 
 // State can be saved only between steps, so a step ends at the next snapshot.
 int Sequence::rows_wanted() const {
-  if (!is_running_) return 0;
+  if (!is_running_ || awaits_constraint()) return 0;
   const auto snapshot = std::ranges::upper_bound(snapshots_, lease_.length);
   const int end = first_token_to_encode();
   return (snapshot != snapshots_.end() ? std::min(*snapshot, end) : end) - lease_.length - scheduled_rows_;
@@ -285,8 +313,9 @@ bool Sequence::accept_round() {
     const bool is_right = i < drafts.size() && is_draft_right_[i];
     if (is_right) drafts[i] = sampled_[i].token;  // it may have been a stand-in
     for (DraftCounts* counts : {&draft_counts_, &statistics_.drafts}) counts->accepted += is_right ? 1 : 0;
+    const bool changes_penalties = penalties_.starts_afresh_after(sampled_[i].token);
     has_ended = accept_token(sampled_[i]);
-    if (has_ended || !is_right || !was_foreseen(i + 1)) break;
+    if (has_ended || !is_right || changes_penalties || awaits_constraint() || !was_foreseen(i + 1)) break;
     most_computed_ = std::max(most_computed_, ++lease_.length);
     if (cache_.has_recurrent_state()) ++unfolded_drafts_;
   }

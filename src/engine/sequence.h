@@ -28,6 +28,28 @@ class Sequence {
   Sequence& operator=(const Sequence&) = delete;
   ~Sequence() { cache_.release(lease_); }
 
+  // The times on the scheduler's clock by which sequences take turns.
+  struct Turns {
+    std::int64_t waiting_since = 0;
+    std::int64_t started = 0;
+    std::int64_t client_served = 0;  // when a sequence of its client last started, or else when the client came
+    std::int64_t group_served = 0;
+    std::int64_t picture_served = 0;
+    int times_overtaken = 0;  // while it was waiting for memory
+  };
+
+  Turns& turns() { return turns_; }
+  const Turns& turns() const { return turns_; }
+  bool has_client_of(const Sequence& other) const { return request_.client == other.request_.client; }
+  bool has_group_of(const Sequence& other) const {
+    return has_client_of(other) && request_.group == other.request_.group;
+  }
+  int known_tokens() const { return static_cast<int>(tokens_.size()); }
+  // Whether it has got far enough since it last started to be worth what that start had to compute again.
+  bool has_had_its_turn() const;
+  // Whether it has also written so much since then that its reply may well be endless.
+  bool has_had_a_long_turn() const { return generated() >= end_of_long_turn_; }
+
   TokenStream& stream() const { return *stream_; }
   bool is_running() const { return is_running_; }
   int pending_tokens() const { return static_cast<int>(tokens_.size()) - lease_.length; }
@@ -45,6 +67,11 @@ class Sequence {
   void set_aside();
   // The same, for good.
   void finish();
+
+  // Its constraint may need more work before the next token can be drawn, and it then sits steps out.
+  bool awaits_constraint() const { return request_.constraint && !request_.constraint->is_ready(); }
+  // Does a slice of that work. Returns whether the request has failed.
+  bool work_on_constraint();
 
   // The picture that its next token belongs to, if it is running.
   const Pixels* picture_at_hand() const;
@@ -74,6 +101,7 @@ class Sequence {
   int first_row_with_output() const;
   int reuse_limit() const;
   int first_token_to_encode() const;
+  void fold_drafts();
   void add_pictures(Batch& batch, int past) const;
   int promise_snapshot_near(int length);
   void add_prompt_outputs(Batch& batch, int end);
@@ -100,6 +128,7 @@ class Sequence {
   TokenRestriction restriction_;
   std::vector<Token> banned_;
   std::array<std::shared_ptr<const TokenMask>, 1 + kMaxDraftDepth> masks_;  // which alone differ from row to row
+  Turns turns_;
   Drafts drafts_;
   DraftCounts draft_counts_;
   int unfolded_drafts_ = 0;  // accepted, and part of the lease's length, but not yet of its slot
@@ -107,7 +136,9 @@ class Sequence {
   bool has_started_ = false;
   bool has_waited_ = false;
   int awaited_ = 0;
-  int most_computed_ = 0;  // rows before this have given their outputs, even if they must be computed again
+  int most_computed_ = 0;     // rows before this have given their outputs, even if they must be computed again
+  int end_of_turn_ = 0;       // the length that has_had_its_turn() waits for
+  int end_of_long_turn_ = 0;  // in tokens of the reply
   int scheduled_rows_ = 0;
   std::array<TokenLogprobs, 1 + kMaxDraftDepth> sampled_;
   std::array<bool, kMaxDraftDepth> is_draft_right_{};

@@ -30,7 +30,7 @@ void Speculator::add_drafts(std::list<Sequence>& sequences, int spare_rows) {
   if (options_.depth == 0) return;
   plans_.clear();
   for (Sequence& sequence : sequences) {
-    if (!sequence.is_decoding()) continue;
+    if (!sequence.is_decoding() || sequence.awaits_constraint()) continue;
     plans_.push_back(
         {&sequence, sequence.prepare_drafts(), options_.draft ? DraftSource::kMtp : DraftSource::kContext});
   }

@@ -2,7 +2,8 @@ qwick_library(formats
   SOURCES
     # What every reader shares.
     architecture.cpp byte_alphabet.cpp chat_settings.cpp checkpoint.cpp config.cpp encoding.cpp fields.cpp
-    row_source.cpp source.cpp source_files.cpp stored_tensor.cpp tensor_directory.cpp tensor_spec.cpp
+    reply_defaults.cpp row_source.cpp source.cpp source_files.cpp stored_tensor.cpp tensor_directory.cpp
+    tensor_spec.cpp
     # Hugging Face folders.
     hf_checkpoint.cpp hf_config.cpp hf_quantized.cpp safetensors.cpp tokenizer_json.cpp
     # GGUF.
@@ -13,7 +14,8 @@ qwick_library(formats
     # Vision towers.
     gguf_tower.cpp hf_tower.cpp mnn_tower.cpp tower.cpp
     # Our own file.
-    convert.cpp head_file.cpp model_file.cpp model_plan.cpp model_sections.cpp random_model.cpp
+    block_checksums.cpp convert.cpp head_file.cpp model_file.cpp model_plan.cpp model_sections.cpp
+    random_model.cpp
   LINKS qwick_base qwick_quant)
 if(NOT QWICK_SANITIZE)
   # Every weight passes through these, and their loops need the vectoriser.

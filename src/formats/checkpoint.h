@@ -68,7 +68,7 @@ Checkpoint read_onnx_checkpoint(const std::filesystem::path& folder);
 // Fills in the chat settings and the vocabulary, from transformers' files and the config's stop tokens.
 void read_hf_tokenizer(const std::filesystem::path& folder, const Fields& top, Checkpoint& checkpoint);
 
-// Throws what read_hf_checkpoint() would for the config, template or tokenizer. The weights need not be there.
-void check_hf_description(const std::filesystem::path& folder);
+// As read_hf_checkpoint(), but with no tensors. The weights need not be there.
+Checkpoint read_hf_description(const std::filesystem::path& folder);
 
 }  // namespace qwick

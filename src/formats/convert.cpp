@@ -6,6 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/checksum.h"
+#include "base/file_stamp.h"
+#include "formats/block_checksums.h"
 #include "formats/exports.h"
 #include "formats/model_plan.h"
 #include "formats/source_files.h"
@@ -107,12 +110,18 @@ class WeightWriter {
   std::vector<float> input_norm_;  // of the layer that is being written
 };
 
-// A time in the future would say so for ever.
-bool has_changed_since(const std::filesystem::path& file, const std::filesystem::path& other) {
-  std::error_code ignored;  // a missing file is the oldest of all
-  const auto time = std::filesystem::last_write_time(file, ignored);
-  return time > std::filesystem::last_write_time(other, ignored) &&
-         time <= std::filesystem::file_time_type::clock::now();
+std::uint64_t checksum_files(std::span<const std::filesystem::path> paths, ThreadPool& pool) {
+  std::string sums;
+  for (const std::filesystem::path& path : paths) {
+    sums += path.filename().string() + '\0';
+    try {
+      const File file = File::open_to_read(path);
+      for (const std::uint64_t sum : block_checksums(file, 0, file.size(), pool)) layout::append(sums, sum);
+    } catch (const Error&) {  // The reader reports that, if it needs the file.
+      sums += "unreadable";
+    }
+  }
+  return checksum(sums);
 }
 
 }  // namespace
@@ -131,29 +140,12 @@ Checkpoint read_checkpoint(const ModelSource& source) {
   }
 }
 
-bool might_gain_mtp_head(const ModelSource& source, const ModelFile& converted) {
-  if (converted.predates_mtp()) return true;
-  if (converted.config().mtp || !can_have_mtp(converted.config())) return false;
-  if (source.kind != ModelSource::Kind::kGguf || !find_mtp_file(source.path)) return false;
-  Checkpoint checkpoint = read_checkpoint(source);
-  checkpoint.check_mtp_head();
-  return checkpoint.config.mtp;
+layout::SourceChecksums checksum_source(const SourceFiles& files, ThreadPool& pool) {
+  return {checksum_files(files.required, pool), checksum_files(files.optional, pool)};
 }
 
-bool might_gain_tower(const ModelSource& source, const ModelFile& converted, const std::filesystem::path& path) {
-  using enum ModelSource::Kind;
-  if (!can_have_tower(converted.config())) return false;
-  if (source.kind == kSafetensors)
-    return converted.predates_towers() || has_changed_since(source.path / kPreprocessorFileName, path);
-  if (source.kind == kMnn) return converted.predates_towers() && is_present(source.path / kMnnTowerFileName);
-  const std::optional<std::filesystem::path> mmproj =
-      source.kind == kGguf ? find_mmproj_file(source.path) : std::nullopt;
-  if (!mmproj) return false;
-  if (converted.config().vision) return has_changed_since(*mmproj, path);
-  Checkpoint checkpoint = {.config = converted.config()};
-  add_tower(checkpoint, [&] { return find_gguf_tower(*mmproj, checkpoint.config); });
-  check_tower(checkpoint);
-  return checkpoint.config.vision.has_value();
+std::string describe_state(const SourceFiles& files) {
+  return describe_state(files.required) + describe_state(files.optional);
 }
 
 bool has_f32_weights(const ModelSource& source) {
@@ -165,7 +157,10 @@ bool has_f32_weights(const ModelSource& source) {
 
 void convert(const ModelSource& source, Quantization quantization, const std::filesystem::path& destination,
              ThreadPool& pool, const ProgressHandler& on_progress) {
-  const bool may_share = !is_present(destination) && destination.filename() == converted_name(source, quantization);
+  const bool is_in_store = destination.filename() == converted_name(source, quantization);
+  const std::string earlier_state = describe_state(std::span(&destination, 1));
+  const SourceFiles files = list_files(source);
+  const std::string source_state = describe_state(files);
   const bool is_fixed = !source.fixed_weights.empty();
   Checkpoint checkpoint = read_checkpoint(source);
   checkpoint.check_mtp_head();
@@ -185,15 +180,19 @@ void convert(const ModelSource& source, Quantization quantization, const std::fi
   const ModelPlan plan = plan_model_file(settings, std::exchange(checkpoint.vocabulary, {}), planned);
 
   PartialFile partial(destination, PartialFile::IfAbandoned::kRemove);
-  if (may_share && is_present(destination)) return;
+  if (is_in_store && is_present(destination) && describe_state(std::span(&destination, 1)) != earlier_state) return;
   partial.require_space(plan.file_size);
   partial.file().resize(plan.file_size);
-  partial.file().write(0, std::as_bytes(std::span(plan.head)));
 
   const std::string activity =
       is_fixed ? "Repacking the weights" : "Converting the weights to " + settings.weights_label;
   WeightWriter writer(partial.file(), pool, on_progress, {.activity = activity, .total = plan.file_size});
   for (size_t i = 0; i < planned.size(); ++i) writer.write(checkpoint.tensors[i], planned[i]);
+  const layout::SourceChecksums sums = is_in_store ? checksum_source(files, pool) : layout::SourceChecksums{};
+  if (describe_state(files) != source_state) {
+    fail(ErrorKind::kIo, "{} was changed while it was being converted; try again", source.path.string());
+  }
+  seal_model_file(partial.file(), plan, sums, pool);
   partial.commit();
   writer.report(plan.file_size);
 }

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/json.h"
+#include "base/text_file.h"
 #include "formats/source_files.h"
 
 namespace qwick {
@@ -70,7 +70,9 @@ Fields Fields::parse(std::string_view json, std::string origin) {
   return {std::move(values), std::move(origin)};
 }
 
-Fields Fields::read(const std::filesystem::path& path) { return parse(read_file(path, kMaxJsonBytes), path.string()); }
+Fields Fields::read(const std::filesystem::path& path) {
+  return parse(read_text_file(path, kMaxJsonBytes), path.string());
+}
 
 Fields Fields::read_if_present(const std::filesystem::path& path) {
   return is_present(path) ? read(path) : Fields(path.string());
@@ -112,6 +114,10 @@ void Fields::reject(const std::string& key, std::string_view expected) const {
 
 void Fields::refuse(const std::string& key, std::string_view reason) const {
   fail(ErrorKind::kUnsupported, "{}: {} is {}; {}", origin_, key, describe(key), reason);
+}
+
+bool Fields::equals(const std::string& key, std::string_view json) const {
+  return has(key) && *lookup(key) == Json::parse(json);
 }
 
 std::string Fields::to_json() const { return dump(*values_); }

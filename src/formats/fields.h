@@ -25,6 +25,8 @@ class Fields {
   std::vector<std::string> keys() const;
   bool has(const std::string& key) const { return lookup(key) != nullptr; }
 
+  bool equals(const std::string& key, std::string_view json) const;
+
   template <class T>
   bool holds(const std::string& key) const {
     T value{};

@@ -7,6 +7,7 @@
 
 #include "base/utf8.h"
 #include "formats/byte_alphabet.h"
+#include "formats/reply_defaults.h"
 
 namespace qwick {
 namespace {
@@ -66,14 +67,8 @@ ChatSettings read_gguf_chat_settings(const Fields& metadata, const Vocabulary& v
     const int last = static_cast<int>(vocabulary.tokens.size()) - 1;
     return metadata.find_in_range(fmt::format("tokenizer.ggml.{}_token_id", name), 0, last);
   };
-  const SamplingKeys keys{.temperature = "general.sampling.temp",
-                          .top_p = "general.sampling.top_p",
-                          .min_p = "general.sampling.min_p",
-                          .repetition_penalty = "general.sampling.penalty_repeat",
-                          .presence_penalty = "",  // GGUF has none
-                          .top_k = "general.sampling.top_k"};
   ChatSettings chat{.chat_template = metadata.get_or<std::string>("tokenizer.chat_template", ""),
-                    .sampling = read_sampling_hints(metadata, keys)};
+                    .defaults = read_gguf_defaults(metadata)};
   if (find_invalid_utf8(chat.chat_template) != std::string::npos) metadata.reject("tokenizer.chat_template", "UTF-8");
   if (const auto id = find_token("bos")) chat.bos_token = vocabulary.tokens[*id];
   if (const auto id = find_token("eos")) chat.eos_token = vocabulary.tokens[*id];

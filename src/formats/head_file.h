@@ -1,44 +1,37 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <optional>
+#include <memory>
 
-#include "base/mapping.h"
+#include "base/mapped_file.h"
+#include "formats/model_file.h"
 #include "quant/coarse_matrix.h"
-#include "quant/packed_matrix.h"
 
 namespace qwick {
 
-// What the two-stage head found of the full head's results.
-struct HeadRecall {
-  std::uint32_t positions = 0;  // 0: it has not been tested
-  std::uint32_t top_tokens = 0;
-  float top_mass = 0;  // the mean share of the best tokens' probability
-};
-
-// The coarse copy of a model's output head and its recall, kept beside the converted model. Both can be made again, so
-// a file that is damaged, or of another head or version, counts as absent.
+// The coarse copy of a model's output head, kept beside the converted model. It can be made again, so a file that is
+// damaged, or of another model or version, counts as absent.
 class HeadFile {
  public:
   static std::filesystem::path path_beside(std::filesystem::path converted) {
     return converted.replace_extension(".head");
   }
-  static std::optional<HeadFile> open(const std::filesystem::path& path, const PackedMatrix& head);
+  // It reads all of the file, to check it. Null if that is absent.
+  static std::unique_ptr<HeadFile> open(const std::filesystem::path& path, const ModelFile& model);
   // These two throw if the file cannot be written.
-  static void check_room(const std::filesystem::path& path, const PackedMatrix& head);
-  static void write(const std::filesystem::path& path, const PackedMatrix& head, const CoarseMatrix& copy,
-                    const HeadRecall& recall);
+  static void check_room(const std::filesystem::path& path, const ModelFile& model);
+  static void write(const std::filesystem::path& path, const ModelFile& model, const CoarseMatrix& copy);
 
-  const HeadRecall& recall() const { return recall_; }
-  // It reads all of it, to check it. The view lasts as long as this object.
-  std::optional<CoarseMatrix> read_copy() const;
+  // The view lasts as long as this object.
+  const CoarseMatrix& copy() const { return copy_; }
+  // As that of ModelFile.
+  void require_unchanged() const;
 
  private:
-  Mapping mapping_;
-  HeadRecall recall_;
+  explicit HeadFile(const std::filesystem::path& path) : file_(path) {}
+
+  MappedFile file_;
   CoarseMatrix copy_;
-  std::uint64_t copy_checksum_ = 0;
 };
 
 }  // namespace qwick

@@ -1,10 +1,13 @@
+#include <algorithm>
 #include <string>
 
-#include "base/utf8.h"
+#include "base/log.h"
+#include "base/text_file.h"
 #include "formats/architecture.h"
 #include "formats/checkpoint.h"
 #include "formats/hf_config.h"
 #include "formats/hf_quantized.h"
+#include "formats/reply_defaults.h"
 #include "formats/safetensors.h"
 #include "formats/source_files.h"
 #include "formats/tensor_directory.h"
@@ -35,6 +38,25 @@ CheckpointTensor take_tensor(TensorDirectory& directory, const std::string& pref
   return directory.take(name, spec);
 }
 
+bool have_equal_values(const StoredTensor& first, const StoredTensor& second) {
+  constexpr std::uint64_t kAtOnce = 1 << 20;
+  if (!first.holds_floats() || !second.holds_floats() || first.shape != second.shape) return false;
+  const std::uint64_t count = first.bytes() / first.encoding->unit_bytes;
+  for (std::uint64_t done = 0; done < count; done += kAtOnce) {
+    const std::uint64_t part = std::min(kAtOnce, count - done);
+    if (first.read_floats(done, part) != second.read_floats(done, part)) return false;
+  }
+  return true;
+}
+
+// Merging a LoRA that trained the head leaves the config as it was. transformers then runs the stored head too.
+void untie_if_head_differs(const TensorDirectory& directory, const std::string& prefix, ModelConfig& config) {
+  if (!config.tied_embeddings || !directory.contains("lm_head.weight")) return;
+  if (have_equal_values(directory.at("lm_head.weight"), directory.at(prefix + "embed_tokens.weight"))) return;
+  log_notice("tie_word_embeddings is true, but lm_head.weight differs from the embeddings, so it is used as the head");
+  config.tied_embeddings = false;
+}
+
 void find_tensors(const fs::path& folder, const Fields& top, Checkpoint& checkpoint) {
   const Architecture& architecture = hf_architecture(top);
   const std::optional<QuantizedScheme> scheme = read_quantized_scheme(top);
@@ -42,6 +64,7 @@ void find_tensors(const fs::path& folder, const Fields& top, Checkpoint& checkpo
   TensorDirectory directory(list_safetensors(folder), folder.string(), "get the BF16 model or a GGUF");
   const bool nested = directory.contains("model.language_model.embed_tokens.weight");
   const std::string prefix = nested ? "model.language_model." : "model.";
+  untie_if_head_differs(directory, prefix, checkpoint.config);
 
   const auto take = [&](const TensorSpec& spec) {
     if (scheme && spec.is_matrix()) {
@@ -80,9 +103,7 @@ Vocabulary read_vocabulary(const fs::path& path, int vocabulary_size) {
 // In transformers' order of precedence.
 std::string read_chat_template(const fs::path& folder, const Fields& tokenizer_config) {
   if (const fs::path path = folder / "chat_template.jinja"; is_present(path)) {
-    std::string text = read_file(path, kMaxTemplateBytes);
-    if (find_invalid_utf8(text) != std::string::npos) fail(ErrorKind::kBadModel, "{} is not UTF-8", path.string());
-    return text;
+    return read_text_file(path, kMaxTemplateBytes);
   }
   const std::string key = "chat_template";
   const Fields separate = Fields::read_if_present(folder / "chat_template.json");
@@ -105,7 +126,7 @@ ChatSettings read_chat_settings(const fs::path& folder, const Fields& top, int v
   ChatSettings chat{.chat_template = read_chat_template(folder, tokenizer_config),
                     .bos_token = read_token_text(tokenizer_config, "bos_token"),
                     .eos_token = read_token_text(tokenizer_config, "eos_token"),
-                    .sampling = read_sampling_hints(generation, {})};
+                    .defaults = read_generation_config(generation)};
   for (const Fields& fields : {top, text_fields(top), generation}) {
     for (const Token id : read_token_ids(fields, "eos_token_id", vocabulary_size)) chat.stop_tokens.push_back(id);
   }
@@ -128,11 +149,12 @@ Checkpoint read_hf_checkpoint(const fs::path& folder) {
   return checkpoint;
 }
 
-void check_hf_description(const fs::path& folder) {
+Checkpoint read_hf_description(const fs::path& folder) {
   const Fields top = Fields::read(folder / "config.json");
   Checkpoint checkpoint{.config = parse_hf_config(top)};
   read_quantized_scheme(top);
   read_hf_tokenizer(folder, top, checkpoint);
+  return checkpoint;
 }
 
 }  // namespace qwick

@@ -6,6 +6,7 @@
 #include "formats/exports.h"
 #include "formats/mnn_tokenizer.h"
 #include "formats/mnn_weights.h"
+#include "formats/reply_defaults.h"
 #include "formats/source.h"
 #include "formats/source_files.h"
 #include "formats/tower.h"
@@ -321,7 +322,8 @@ Checkpoint read_mnn_checkpoint(const fs::path& folder) {
   const Fields jinja = settings.object("jinja");
   checkpoint.chat = {.chat_template = jinja.get_or<std::string>("chat_template", is_chat_ml ? kChatMl : ""),
                      .bos_token = jinja.get_or<std::string>("bos", ""),
-                     .eos_token = jinja.get_or<std::string>("eos", "")};
+                     .eos_token = jinja.get_or<std::string>("eos", ""),
+                     .defaults = read_mnn_defaults(runtime)};
   const char* tokenizer = is_present(folder / "tokenizer.mtok") ? "tokenizer.mtok" : "tokenizer.txt";
   mnn::read_tokenizer(file_in(folder, runtime, "tokenizer_file", tokenizer), checkpoint);
   complete_stop_tokens(checkpoint.chat, checkpoint.vocabulary);

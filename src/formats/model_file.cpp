@@ -1,11 +1,16 @@
 #include "formats/model_file.h"
 
+#include <algorithm>
+#include <atomic>
 #include <bit>
 #include <optional>
 #include <unordered_map>
 
 #include "base/checksum.h"
+#include "base/log.h"
+#include "base/mapped_file.h"
 #include "formats/architecture.h"
+#include "formats/block_checksums.h"
 #include "formats/model_layout.h"
 #include "formats/model_sections.h"
 #include "formats/tensor_spec.h"
@@ -13,12 +18,18 @@
 namespace qwick {
 
 struct ModelFile::Contents {
-  Contents(Mapping memory, std::string name)
-      : origin(std::move(name)), mapping(std::move(memory)), bytes(mapping.as<const char>(), mapping.size()) {
+  explicit Contents(const std::filesystem::path& path) : origin(path), file(path), bytes(file->bytes()) { read(); }
+  Contents(Mapping mapping, std::string name)
+      : origin(std::move(name)), memory(std::move(mapping)), bytes(memory.as<const char>(), memory.size()) {
+    read();
+  }
+
+  void read() {
     read_section_table();
     settings = decode_settings(section(layout::kSettingsSection), origin);
     index_tensors();
     for_each_tensor(settings.config, [this](const TensorSpec& spec) { check_tensor(spec); });
+    if (file) read_checksums();
   }
 
   void read_section_table() {
@@ -37,9 +48,16 @@ struct ModelFile::Contents {
     section_table = layout::slice(bytes, sizeof(header), std::uint64_t{header.section_count} * sizeof(layout::Section),
                                   origin, "the section table");
     if (checksum(section_table) != header.table_checksum) damaged("the section table fails its checksum");
+    identity = header.table_checksum;
   }
 
   std::string_view section(const layout::Tag& tag) const {
+    const std::optional<std::string_view> contents = find_section(tag);
+    if (!contents) damaged(fmt::format("the {} section is missing", layout::tag_name(tag)));
+    return *contents;
+  }
+
+  std::optional<std::string_view> find_section(const layout::Tag& tag) const {
     const std::string what = fmt::format("the {} section", layout::tag_name(tag));
     for (size_t i = 0; i < section_table.size() / sizeof(layout::Section); ++i) {
       const auto record = layout::load<layout::Section>(section_table, i);
@@ -48,7 +66,55 @@ struct ModelFile::Contents {
       if (checksum(contents) != record.checksum) damaged(what + " fails its checksum");
       return contents;
     }
-    damaged(what + " is missing");
+    return std::nullopt;
+  }
+
+  void read_checksums() {
+    const std::optional<std::string_view> contents = find_section(layout::kChecksumsSection);
+    if (!contents) return;
+    checksums = layout::load<layout::ChecksumsHeader>(
+        layout::slice(*contents, 0, sizeof(layout::ChecksumsHeader), origin, "the start of the checksums"));
+    weights_end = contents->data() - bytes.data();
+    if (checksums->block_size != kChecksumBlockBytes || checksums->offset > weights_end) {
+      damaged("its checksums do not fit its weights");
+    }
+    const std::string_view sums = contents->substr(sizeof(layout::ChecksumsHeader));
+    for (size_t i = 0; i < sums.size() / sizeof(std::uint64_t); ++i) {
+      block_sums.push_back(layout::load<std::uint64_t>(sums, i));
+    }
+  }
+
+  void check_weights(ThreadPool& pool) const {
+    if (!checksums) return;
+    const std::vector<std::uint64_t> found = block_checksums(file->file(), checksums->offset, weights_end, pool);
+    if (found == block_sums) return;
+    const std::uint64_t block = std::ranges::mismatch(found, block_sums).in1 - found.begin();
+    damaged(fmt::format("the weights from byte {} on fail their checksum",
+                        checksums->offset + block * kChecksumBlockBytes));
+  }
+
+  // Returns the cause, which the log gets once.
+  std::string note_change() {
+    std::string cause = fmt::format(
+        "{} was written to while it was in use, or can no longer be read; load the model again, and next time replace "
+        "the file with mv and not with cp",
+        origin);
+    if (!has_changed.exchange(true)) log_notice(cause);
+    return cause;
+  }
+
+  bool is_as_it_was() {
+    if (!checksums) return !file->was_written_to();
+    if (file->is_broken()) return false;
+    if (!file->take_status_change()) return true;
+    try {
+      ThreadPool pool(1);
+      check_weights(pool);
+      file->accept_status_change();
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
   }
 
   void index_tensors() {
@@ -117,10 +183,14 @@ struct ModelFile::Contents {
     return found->second;
   }
 
-  const float* floats_at(std::uint64_t offset) const { return reinterpret_cast<const float*>(mapping.data() + offset); }
+  template <class T>
+  const T* at(std::uint64_t offset) const {
+    return reinterpret_cast<const T*>(bytes.data() + offset);
+  }
 
   std::string origin;
-  Mapping mapping;
+  std::optional<MappedFile> file;
+  Mapping memory;  // if there is no file
   std::string_view bytes;
   std::string_view section_table;
   ModelSettings settings;
@@ -128,10 +198,15 @@ struct ModelFile::Contents {
   std::uint64_t weight_bytes = 0;
   std::uint64_t mtp_bytes = 0;
   std::uint64_t tower_bytes = 0;
+
+  std::uint64_t identity = 0;
+  std::optional<layout::ChecksumsHeader> checksums;
+  std::uint64_t weights_end = 0;
+  std::vector<std::uint64_t> block_sums;
+  std::atomic<bool> has_changed = false;
 };
 
-ModelFile::ModelFile(const std::filesystem::path& path)
-    : ModelFile(Mapping::read_only(File::open_to_read(path)), path.string()) {}
+ModelFile::ModelFile(const std::filesystem::path& path) : contents_(std::make_unique<Contents>(path)) {}
 ModelFile::ModelFile(Mapping bytes, std::string origin)
     : contents_(std::make_unique<Contents>(std::move(bytes), std::move(origin))) {}
 ModelFile::ModelFile(ModelFile&&) noexcept = default;
@@ -146,14 +221,33 @@ void ModelFile::stretch_context(double factor) {
   enable_yarn(config, factor, config.context);
 }
 
+bool ModelFile::has_checksums() const { return contents_->checksums.has_value(); }
+
+layout::SourceChecksums ModelFile::source_checksums() const {
+  return contents_->checksums ? contents_->checksums->source : layout::SourceChecksums{};
+}
+
+void ModelFile::check_weights(ThreadPool& pool) const { contents_->check_weights(pool); }
+std::uint64_t ModelFile::identity() const { return contents_->identity; }
+std::string ModelFile::describe_state() const { return qwick::describe_state(contents_->file->file()); }
+
+void ModelFile::require_unchanged() const {
+  if (!contents_->file || (!contents_->has_changed && contents_->is_as_it_was())) return;
+  throw_error(ErrorKind::kIo, contents_->note_change());
+}
+
+bool ModelFile::has_changed() const {
+  if (!contents_->file) return false;
+  if (contents_->file->is_broken()) contents_->note_change();
+  return contents_->has_changed || contents_->file->was_written_to();
+}
+
 const ModelConfig& ModelFile::config() const { return contents_->settings.config; }
 const ChatSettings& ModelFile::chat_settings() const { return contents_->settings.chat; }
 const std::string& ModelFile::weights_label() const { return contents_->settings.weights_label; }
 std::uint64_t ModelFile::weight_bytes() const { return contents_->weight_bytes; }
 std::uint64_t ModelFile::mtp_bytes() const { return contents_->mtp_bytes; }
 std::uint64_t ModelFile::tower_bytes() const { return contents_->tower_bytes; }
-bool ModelFile::predates_towers() const { return contents_->settings.predates_towers; }
-bool ModelFile::predates_mtp() const { return contents_->settings.predates_mtp; }
 
 Vocabulary ModelFile::read_vocabulary() const {
   return decode_vocabulary(contents_->section(layout::kVocabularySection), config().vocabulary_size, contents_->origin);
@@ -167,14 +261,14 @@ PackedMatrix ModelFile::matrix(const std::string& name) const {
       .format = *entry.format,
       .rows = static_cast<int>(record.rows),
       .columns = static_cast<int>(record.columns),
-      .tiles = contents_->mapping.data() + record.offset,
-      .column_scales = record.column_scales_offset != 0 ? contents_->floats_at(record.column_scales_offset) : nullptr};
+      .tiles = contents_->at<std::byte>(record.offset),
+      .column_scales = record.column_scales_offset != 0 ? contents_->at<float>(record.column_scales_offset) : nullptr};
 }
 
 std::span<const float> ModelFile::vector(const std::string& name) const {
   const Contents::Entry& entry = contents_->entry(name);
   QWICK_ASSERT(!entry.format.has_value());
-  return {contents_->floats_at(entry.record.offset), entry.record.columns};
+  return {contents_->at<float>(entry.record.offset), entry.record.columns};
 }
 
 }  // namespace qwick

@@ -7,9 +7,11 @@
 #include <string>
 
 #include "base/mapping.h"
+#include "base/thread_pool.h"
 #include "base/vocabulary.h"
 #include "formats/chat_settings.h"
 #include "formats/config.h"
+#include "formats/model_layout.h"
 #include "quant/packed_matrix.h"
 
 namespace qwick {
@@ -33,15 +35,29 @@ class ModelFile {
   // Turns YaRN on, or changes its factor, for this run only.
   void stretch_context(double factor);
 
+  // Files from before there were checksums of the weights have none, and nor has a model that is only in memory.
+  bool has_checksums() const;
+  layout::SourceChecksums source_checksums() const;
+  // Reads all the weights, and throws if they fail their checksums.
+  void check_weights(ThreadPool& pool) const;
+  // Stands for all of the contents, or without checksums for all but the weights.
+  std::uint64_t identity() const;
+  // See describe_state() in base/file_stamp.h.
+  std::string describe_state() const;
+
+  // Throws, then and ever after, if something has written to the file since it was opened. Whatever is computed from
+  // the weights counts only if this passes afterwards. It is cheap, and one thread at a time may call it.
+  void require_unchanged() const;
+  // Any thread may ask, and never has to wait. Until that has been called, it misses a write whose time was set back,
+  // and takes a touch for a write.
+  bool has_changed() const;
+
   const ModelConfig& config() const;
   const ChatSettings& chat_settings() const;
   const std::string& weights_label() const;  // as weights_label() of source.h gives it
   std::uint64_t weight_bytes() const;        // without the MTP head and the vision tower
   std::uint64_t mtp_bytes() const;
   std::uint64_t tower_bytes() const;
-  // Its source may have such a part, which it lacks.
-  bool predates_mtp() const;
-  bool predates_towers() const;
   // Fast enough for every start. Ids in it are in range, and it has at most config().vocabulary_size tokens.
   Vocabulary read_vocabulary() const;
 

@@ -36,6 +36,7 @@ inline constexpr Tag kSettingsSection = make_tag("settings");
 inline constexpr Tag kVocabularySection = make_tag("vocab");
 inline constexpr Tag kNamesSection = make_tag("names");
 inline constexpr Tag kTensorsSection = make_tag("tensors");
+inline constexpr Tag kChecksumsSection = make_tag("sums");
 inline constexpr Tag kVectorFormat = make_tag("vector");
 
 struct Header {
@@ -70,6 +71,22 @@ struct VocabularyHeader {
   std::uint32_t nfc;
 };
 
+// The checksums of the source's files, by which the store tells whether a conversion is still of that source.
+struct SourceChecksums {
+  std::uint64_t required = 0;  // of the files that the text depends on; 0 if they were not recorded
+  std::uint64_t optional = 0;  // of a vision tower's and an MTP head's own files
+
+  bool operator==(const SourceChecksums&) const = default;
+};
+
+// A checksum follows for each block of the bytes from `offset` up to this record.
+struct ChecksumsHeader {
+  std::uint64_t offset;
+  std::uint64_t block_size;
+  SourceChecksums source;
+};
+
+static_assert(sizeof(ChecksumsHeader) == 32);
 static_assert(sizeof(Header) == 32 && sizeof(Section) == 32 && sizeof(Tensor) == 40 && sizeof(VocabularyHeader) == 16);
 
 // No padding, so that equal records give equal files.
@@ -90,7 +107,7 @@ T load(std::string_view records, size_t index = 0) {
 }
 
 [[noreturn]] inline void fail_damaged(std::string_view origin, std::string_view finding) {
-  fail(ErrorKind::kBadModel, "{} is damaged: {}; delete it, and qwick will convert the model again", origin, finding);
+  fail(ErrorKind::kBadModel, "{} is damaged: {}", origin, finding);
 }
 
 // The part of `bytes` that a record points at.

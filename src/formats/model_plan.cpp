@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/checksum.h"
+#include "formats/block_checksums.h"
 #include "formats/model_layout.h"
 
 namespace qwick {
@@ -34,6 +35,17 @@ layout::Tensor place(PlannedTensor& tensor, Allocator& allocator) {
           .column_scales_offset = tensor.column_scales_offset};
 }
 
+// The table has room for one more, which is the checksums'.
+constexpr std::uint32_t kLeadingSections = 4;
+
+void write_table(std::string& head, std::string_view table, std::uint64_t file_size) {
+  const auto sections = static_cast<std::uint32_t>(table.size() / sizeof(layout::Section));
+  std::string start;
+  layout::append(start, layout::Header{layout::kMagic, layout::kVersion, sections, file_size, checksum(table)});
+  start += table;
+  head.replace(0, start.size(), start);
+}
+
 }  // namespace
 
 PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization quantization) {
@@ -60,9 +72,8 @@ std::uint64_t converted_bytes(const ModelConfig& config, Quantization quantizati
 
 ModelPlan plan_model_file(const ModelSettings& settings, const Vocabulary& vocabulary,
                           std::span<PlannedTensor> tensors) {
-  constexpr std::uint32_t kSections = 4;
   Allocator allocator;
-  allocator.take(sizeof(layout::Header) + kSections * sizeof(layout::Section));
+  allocator.take(sizeof(layout::Header) + (kLeadingSections + 1) * sizeof(layout::Section));
 
   ModelPlan plan;
   std::string table;
@@ -92,12 +103,26 @@ ModelPlan plan_model_file(const ModelSettings& settings, const Vocabulary& vocab
   }
   write_section(layout::kTensorsSection, records_offset, records);
 
-  plan.file_size = allocator.end();
-  std::string start;
-  layout::append(start, layout::Header{layout::kMagic, layout::kVersion, kSections, plan.file_size, checksum(table)});
-  start += table;
-  plan.head.replace(0, start.size(), start);
+  plan.weights_end = allocator.end();
+  const std::uint64_t blocks = (plan.weights_end - plan.head.size() + kChecksumBlockBytes - 1) / kChecksumBlockBytes;
+  plan.file_size = plan.weights_end + sizeof(layout::ChecksumsHeader) + blocks * sizeof(std::uint64_t);
+  write_table(plan.head, table, plan.weights_end);
   return plan;
+}
+
+void seal_model_file(File& file, ModelPlan plan, const layout::SourceChecksums& source, ThreadPool& pool) {
+  std::string section;
+  layout::append(section, layout::ChecksumsHeader{plan.head.size(), kChecksumBlockBytes, source});
+  for (const std::uint64_t sum : block_checksums(file, plan.head.size(), plan.weights_end, pool)) {
+    layout::append(section, sum);
+  }
+  file.write(plan.weights_end, std::as_bytes(std::span(section)));
+
+  std::string table = plan.head.substr(sizeof(layout::Header), kLeadingSections * sizeof(layout::Section));
+  layout::append(table,
+                 layout::Section{layout::kChecksumsSection, plan.weights_end, section.size(), checksum(section)});
+  write_table(plan.head, table, plan.file_size);
+  file.write(0, std::as_bytes(std::span(plan.head)));
 }
 
 }  // namespace qwick

@@ -4,7 +4,10 @@
 #include <span>
 #include <string>
 
+#include "base/file.h"
+#include "base/thread_pool.h"
 #include "base/vocabulary.h"
+#include "formats/model_layout.h"
 #include "formats/model_sections.h"
 #include "formats/tensor_spec.h"
 #include "quant/format.h"
@@ -25,12 +28,16 @@ PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization qu
 std::uint64_t converted_bytes(const ModelConfig& config, Quantization quantization);
 
 struct ModelPlan {
-  std::string head;  // all that precedes the weights
-  std::uint64_t file_size = 0;
+  std::string head;  // all that precedes the weights, for a file that ends with them
+  std::uint64_t weights_end = 0;
+  std::uint64_t file_size = 0;  // with the checksums, which follow the weights
 };
 
 // Gives every tensor its place before any weight is read, so that threads can write in any order.
 ModelPlan plan_model_file(const ModelSettings& settings, const Vocabulary& vocabulary,
                           std::span<PlannedTensor> tensors);
+
+// Completes a file that holds the plan's weights, with their checksums and then the head.
+void seal_model_file(File& file, ModelPlan plan, const layout::SourceChecksums& source, ThreadPool& pool);
 
 }  // namespace qwick

@@ -8,6 +8,7 @@
 
 #include "formats/fields.h"
 #include "formats/model_layout.h"
+#include "formats/reply_defaults.h"
 
 namespace qwick {
 namespace {
@@ -73,19 +74,6 @@ void for_each_key(Settings& settings, const Visit& visit) {
   visit("eos_token", settings.chat.eos_token);
 }
 
-void encode_hints(const SamplingHints& hints, Fields& fields) {
-  const SamplingKeys keys;
-  const auto set = [&](const std::string& key, const auto& hint) {
-    if (hint) fields.set(key, *hint);
-  };
-  set(keys.temperature, hints.temperature);
-  set(keys.top_p, hints.top_p);
-  set(keys.min_p, hints.min_p);
-  set(keys.repetition_penalty, hints.repetition_penalty);
-  set(keys.presence_penalty, hints.presence_penalty);
-  set(keys.top_k, hints.top_k);
-}
-
 template <class Kind>
 std::vector<Kind> decode_kinds(const Fields& fields, const std::string& key, std::span<const std::string_view> names) {
   std::vector<Kind> kinds;
@@ -121,7 +109,7 @@ std::string encode_settings(const ModelSettings& settings) {
   fields.set("mixers", mixers);
   fields.set("feed_forwards", feed_forwards);
   fields.set("stop_tokens", settings.chat.stop_tokens);
-  encode_hints(settings.chat.sampling, fields);
+  write_own_defaults(settings.chat.defaults, fields);
   return fields.to_json();
 }
 
@@ -133,11 +121,9 @@ ModelSettings decode_settings(std::string_view bytes, const std::string& origin)
   for_each_key(settings, [&]<class T>(const char* key, T& value) { value = fields.get<T>(key); });
   settings.config.layers = decode_layers(fields);
   settings.config.mtp = fields.get_or("mtp", false);
-  settings.predates_mtp = can_have_mtp(settings.config) && !fields.has("mtp");
-  settings.predates_towers = can_have_tower(settings.config) && !fields.has("vision");
   validate(settings.config, origin);
   settings.chat.stop_tokens = read_token_ids(fields, "stop_tokens", settings.config.vocabulary_size);
-  settings.chat.sampling = read_sampling_hints(fields, {});
+  settings.chat.defaults = read_own_defaults(fields);
   return settings;
 }
 

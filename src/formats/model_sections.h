@@ -13,8 +13,6 @@ struct ModelSettings {
   ModelConfig config;
   ChatSettings chat;
   std::string weights_label;
-  bool predates_mtp = false;  // it was converted by a release that left MTP heads out
-  bool predates_towers = false;
 };
 
 // The contents of two sections of our model file. The decoders check what they return.

@@ -5,6 +5,7 @@
 #include "formats/architecture.h"
 #include "formats/exports.h"
 #include "formats/onnx_graph.h"
+#include "formats/reply_defaults.h"
 #include "formats/transposed_rows.h"
 
 namespace qwick {
@@ -279,9 +280,10 @@ class Importer {
 }  // namespace
 
 Checkpoint read_onnx_checkpoint(const fs::path& folder) {
-  const Fields model = Fields::read(folder / "genai_config.json").object("model");
+  const Fields config = Fields::read(folder / "genai_config.json"), model = config.object("model");
   Checkpoint checkpoint = Importer(file_in(folder, model.object("decoder"), "filename", "model.onnx"), model).read();
   read_hf_tokenizer(folder, model, checkpoint);
+  if (config.has("search")) checkpoint.chat.defaults = read_onnx_defaults(config.object("search"));
   return checkpoint;
 }
 

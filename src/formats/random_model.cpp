@@ -65,9 +65,9 @@ ModelFile make_random_model(ModelConfig config, Quantization quantization, Threa
                   [&](const TensorSpec& spec) { tensors.push_back(plan_tensor(spec, Format::kBf16, quantization)); });
   const std::string label = weights_label({ModelSource::Kind::kSafetensors}, quantization);
   const ModelPlan plan = plan_model_file({config, {}, label}, byte_vocabulary(config.vocabulary_size), tensors);
-  if (const Allowance<std::uint64_t> memory = available_memory(); plan.file_size > memory.value) {
+  if (const Allowance<std::uint64_t> memory = available_memory(); plan.weights_end > memory.value) {
     fail(ErrorKind::kOutOfMemory, "not enough memory: random {} weights need {}, and {} is available ({})", label,
-         format_bytes(plan.file_size), format_bytes(memory.value), memory.reason);
+         format_bytes(plan.weights_end), format_bytes(memory.value), memory.reason);
   }
 
   // Large embeddings keep tokens apart through all layers, so that they spread over a mixture's experts.
@@ -79,7 +79,7 @@ ModelFile make_random_model(ModelConfig config, Quantization quantization, Threa
     if (tensor.spec.is_matrix()) supplies.try_emplace(kind_of(tensor), tensor.format, kind_of(tensor).second);
   }
 
-  Mapping memory = Mapping::zeroed(plan.file_size);
+  Mapping memory = Mapping::zeroed(plan.weights_end);
   std::ranges::copy(std::as_bytes(std::span(plan.head)), memory.data());
   const auto floats_at = [&](std::uint64_t offset) { return reinterpret_cast<float*>(memory.data() + offset); };
   pool.for_each(static_cast<int>(tensors.size()), [&](int index, int /*thread*/) {

@@ -243,6 +243,18 @@ std::string weights_label(const ModelSource& source, Quantization quantization) 
   return quantization == Quantization::kQ8 ? "q8" : "bf16";
 }
 
+SourceFiles list_files(const ModelSource& source) {
+  SourceFiles files = {.required = files_of(source)};
+  if (source.kind == Kind::kGguf) {
+    for (const std::optional<fs::path>& file : {find_mtp_file(source.path), find_mmproj_file(source.path)}) {
+      if (file) files.optional.push_back(*file);
+    }
+  } else if (source.kind == Kind::kSafetensors && is_present(source.path / kPreprocessorFileName)) {
+    files.optional.push_back(source.path / kPreprocessorFileName);
+  }
+  return files;
+}
+
 std::string converted_name(const ModelSource& source, Quantization quantization) {
   return fmt::format("{}-{}-v{}-{}-{:016x}.qwick", readable_name(source), weights_label(source, quantization),
                      layout::kVersion, source_mark(source.path), fingerprint(source));
@@ -258,13 +270,16 @@ std::optional<ConvertedName> parse_converted_name(const fs::path& file) {
 
 std::string source_mark(const fs::path& source) { return fmt::format("{:08x}", checksum(source.string()) >> 32); }
 
-void remove_superseded(const fs::path& converted) {
+std::vector<fs::path> find_superseded(const fs::path& converted) {
+  if (!is_present(converted.parent_path())) return {};
   const std::string name = converted.stem(), same_source = name.substr(0, name.rfind('-') + 1);
-  for (const fs::path& path : list_folder(converted.parent_path())) {
-    const std::string other = path.stem();
-    std::error_code ignored;  // it is only wasted space
-    if (other != name && other.size() == name.size() && other.starts_with(same_source)) fs::remove(path, ignored);
-  }
+  std::vector<fs::path> paths = list_folder(converted.parent_path());
+  std::erase_if(paths, [&](const fs::path& path) {
+    // A conversion that was killed has left NAME.qwick.partial.
+    const std::string other = path.extension() == ".partial" ? path.stem().stem() : path.stem();
+    return other == name || other.size() != name.size() || !other.starts_with(same_source);
+  });
+  return paths;
 }
 
 }  // namespace qwick

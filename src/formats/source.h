@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "qwick/types.h"
 
@@ -36,8 +37,15 @@ std::string readable_name(const ModelSource& source);
 // "q4", "q6", "q8", "bf16" or "f32", unless the source's are fixed.
 std::string weights_label(const ModelSource& source, Quantization quantization);
 
-// The file name for this source's conversion. It changes when the source's files or the quantisation do.
-// Cheap: it reads no weights.
+// What a conversion is made from.
+struct SourceFiles {
+  std::vector<std::filesystem::path> required;
+  std::vector<std::filesystem::path> optional;  // those that only a vision tower or an MTP head needs
+};
+SourceFiles list_files(const ModelSource& source);
+
+// The file name for this source's conversion. It changes with the quantisation, and with the sizes and times of the
+// required files. It reads no weights.
 std::string converted_name(const ModelSource& source, Quantization quantization);
 
 // What such a name says. Other files that are kept for a conversion have the same stem.
@@ -49,8 +57,7 @@ std::optional<ConvertedName> parse_converted_name(const std::filesystem::path& f
 // The same for all conversions of one folder or file, whatever has become of it.
 std::string source_mark(const std::filesystem::path& source);
 
-// Removes, from beside a file of that name, the same conversion of what its source used to be, with the files
-// that were kept beside it.
-void remove_superseded(const std::filesystem::path& converted);
+// The same conversion of what the source used to be, with the files that were kept beside it.
+std::vector<std::filesystem::path> find_superseded(const std::filesystem::path& converted);
 
 }  // namespace qwick

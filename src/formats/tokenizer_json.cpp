@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/text_file.h"
 #include "formats/byte_alphabet.h"
 
 namespace qwick {
@@ -211,7 +212,7 @@ std::vector<SpelledMerge> read_merges(const Field& list) {
 
 Vocabulary read_tokenizer_json(const std::filesystem::path& path) {
   const std::string file = path.string();
-  const Json json = parse_json(read_file(path, kMaxFileBytes), file, ErrorKind::kBadModel);
+  const Json json = parse_json(read_text_file(path, kMaxFileBytes), file, ErrorKind::kBadModel);
   const Field root(json, file, "");
 
   // "truncation" and "padding" are left over from training, and transformers overrides both on every call.

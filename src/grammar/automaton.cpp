@@ -52,6 +52,7 @@ PlainRun Automaton::plain_run(State state) const {
 }
 
 Automaton::State Automaton::find_next(State state, std::uint8_t byte) {
+  if (effort_.left() < pause_below_) throw Paused();
   effort_.spend(1 + states_[state].size() / 4);
   moving_.clear();
   for (const Frame& frame : states_[state]) {

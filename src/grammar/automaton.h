@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <exception>
 #include <vector>
 
 #include "grammar/grammar.h"
@@ -20,6 +22,10 @@ class Automaton {
 
   // Making states is work, which is an Error beyond this.
   void allow(Effort effort) { effort_ = effort; }
+  // After so many more steps, next() throws Paused rather than make a transition. All that it has made is kept, so the
+  // caller gets further by starting again.
+  struct Paused : std::exception {};
+  void pause_after(std::uint64_t steps) { pause_below_ = effort_.left() - std::min(steps, effort_.left()); }
 
   State start();
   State next(State state, std::uint8_t byte) {
@@ -65,6 +71,7 @@ class Automaton {
 
   const Grammar* grammar_;
   Effort effort_;
+  std::uint64_t pause_below_ = 0;  // steps left
   Interner<Frames> states_, stacks_;
   Interner<std::vector<bool>> field_sets_;
   std::vector<State> transitions_;

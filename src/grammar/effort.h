@@ -18,6 +18,8 @@ class Effort {
     left_ -= steps;
   }
 
+  std::uint64_t left() const { return left_; }
+
   [[noreturn]] static void give_up() {
     fail(ErrorKind::kUnsupported, "the grammar is too complex; use fewer alternatives, or smaller counts");
   }

@@ -5,32 +5,42 @@
 namespace qwick::grammar {
 namespace {
 
-// Every other reply waits while this one finds its mask.
 constexpr std::uint64_t kStepsForEachToken = 10'000'000;
 constexpr size_t kMostOutlooks = 40;
 constexpr size_t kMostForcedBytes = 48;
 
 }  // namespace
 
-Matcher::Matcher(std::shared_ptr<const Grammar> grammar, const TokenIndex& index)
-    : grammar_(std::move(grammar)), index_(&index), automaton_(*grammar_) {
+Matcher::Matcher(std::shared_ptr<const Grammar> grammar, const TokenIndex& index, std::uint64_t steps_at_a_time)
+    : grammar_(std::move(grammar)), index_(&index), automaton_(*grammar_), steps_at_a_time_(steps_at_a_time) {
   automaton_.allow(Effort(kStepsForEachToken));
-  move_to(automaton_.start());
+  state_ = automaton_.start();
+  find_mask();
+  automaton_.pause_after(steps_at_a_time_);
 }
 
 void Matcher::advance(Token token) {
-  automaton_.allow(Effort(kStepsForEachToken));
-  move_to(after(state_, token));
-}
-
-void Matcher::move_to(State state) {
   if (automaton_.is_cluttered()) {
-    state = automaton_.keep_only(state);
-    automaton_.allow(Effort(kStepsForEachToken));
+    state_ = automaton_.keep_only(state_);
     outlooks_.clear();
   }
-  state_ = state;
-  mask_ = outlook_from(state).mask;
+  automaton_.allow(Effort(kStepsForEachToken));
+  unread_ = token;
+  mask_ = nullptr;
+  catch_up();
+}
+
+void Matcher::catch_up() try {
+  automaton_.pause_after(steps_at_a_time_);
+  if (unread_) state_ = after(state_, *unread_);
+  unread_.reset();
+  find_mask();
+} catch (const Automaton::Paused&) {
+  return;
+}
+
+void Matcher::find_mask() {
+  mask_ = outlook_from(state_).mask;
   if (mask_->empty()) fail(ErrorKind::kUnsupported, "the model has no token for the text that must come next");
 }
 
@@ -48,6 +58,8 @@ std::shared_ptr<const TokenMask> Matcher::foresee(std::span<const Token> drafts)
   return mask && !mask->empty() ? mask : nullptr;
 } catch (const Error&) {
   return nullptr;
+} catch (const Automaton::Paused&) {
+  return nullptr;
 }
 
 int Matcher::dictate(std::span<Token> drafts) try {
@@ -59,6 +71,8 @@ int Matcher::dictate(std::span<Token> drafts) try {
   }
   return count;
 } catch (const Error&) {
+  return 0;
+} catch (const Automaton::Paused&) {
   return 0;
 }
 

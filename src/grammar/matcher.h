@@ -13,10 +13,13 @@ namespace qwick::grammar {
 class Matcher final : public TokenConstraint {
  public:
   // The index must outlive this object. This and advance() throw if no token fits, or finding them is too much work.
-  Matcher(std::shared_ptr<const Grammar> grammar, const TokenIndex& index);
+  // A call of advance() or catch_up() does about `steps_at_a_time` of it, as Effort counts them.
+  Matcher(std::shared_ptr<const Grammar> grammar, const TokenIndex& index, std::uint64_t steps_at_a_time = UINT64_MAX);
 
   TokenRestriction restriction() const override { return {.allowed = mask_}; }
   void advance(Token token) override;
+  bool is_ready() const override { return mask_ != nullptr; }
+  void catch_up() override;
   std::shared_ptr<const TokenMask> foresee(std::span<const Token> drafts) override;
   int dictate(std::span<Token> drafts) override;
 
@@ -27,7 +30,7 @@ class Matcher final : public TokenConstraint {
     std::optional<Token> dictated;  // the only token allowed, unless another goes on past the forced text
   };
 
-  void move_to(State state);
+  void find_mask();
   State after(State state, Token token);
   Outlook outlook_from(State state);
   std::string forced_text(State state);
@@ -35,7 +38,9 @@ class Matcher final : public TokenConstraint {
   std::shared_ptr<const Grammar> grammar_;
   const TokenIndex* index_;
   Automaton automaton_;
+  std::uint64_t steps_at_a_time_;
   State state_ = Automaton::kDead;
+  std::optional<Token> unread_;  // the last token, until state_ has taken it in
   std::shared_ptr<const TokenMask> mask_;
   std::map<State, Outlook> outlooks_;
   TokenIndex::Memo memo_;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/strings.h"
 #include "hub/retry.h"
 
 namespace qwick {
@@ -21,6 +22,14 @@ bool is_intact(const File& file, const RemoteFile& remote, const ProgressHandler
   return file.size() == remote.size && has_checksum(file, remote.checksum, reporter("Checking", remote, on_progress));
 }
 
+// The status cannot tell: ModelScope sends a part with 200, and a server that ignores ranges sends the whole with it.
+std::uint64_t first_byte_of(const HttpResponse& head) {
+  const std::string_view range = head.header("content-range");
+  if (range.empty() && head.status != 206) return 0;
+  const std::string_view numbers = range.substr(range.find_first_of(" =") + 1);
+  return parse_integer<std::uint64_t>(numbers.substr(0, numbers.find('-'))).value_or(UINT64_MAX);
+}
+
 // One request for the rest of the file. Leaves the file empty if the answer does not fit what it holds.
 HttpResponse request_rest(HttpClient& http, const RemoteFile& remote, File& file, const ProgressHandler& on_progress) {
   const auto report = reporter("Downloading", remote, on_progress);
@@ -29,12 +38,9 @@ HttpResponse request_rest(HttpClient& http, const RemoteFile& remote, File& file
   bool fits = true;
   HttpResponse response = http.get(remote.url, offset, [&](const HttpResponse& head, std::string_view bytes) {
     if (!std::exchange(started, true)) {
-      if (head.status == 206) {
-        fits = head.header("content-range").starts_with(fmt::format("bytes {}-", offset));
-      } else {  // the server ignores ranges
-        offset = 0;
-        file.resize(0);
-      }
+      const std::uint64_t start = first_byte_of(head);
+      fits = start <= offset;
+      if (start < offset) file.resize(offset = start);
     }
     fits = fits && bytes.size() <= remote.size - offset;
     if (!fits) return false;

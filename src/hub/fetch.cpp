@@ -8,6 +8,7 @@
 #include "hub/download.h"
 #include "hub/receipt.h"
 #include "hub/selection.h"
+#include "hub/update.h"
 
 namespace qwick {
 namespace {
@@ -28,8 +29,11 @@ class Fetch {
 
     // The receipt's lock keeps other processes from fetching the same model, and one of them may just have done so.
     PartialFile receipt(receipt_path(folder_, name_), PartialFile::IfAbandoned::kRemove);
+    finish_update(folder_, name_);
     if (!request_.refresh && find_received_model(folder_, name_)) return;
-    const std::optional<Receipt> earlier = read_receipt(folder_, name_);
+    // Any model that is here may own a file that this one would replace.
+    const bool is_update = request_.local_folder.empty() && !read_receipts(folder_).empty();
+    target_ = is_update ? update_folder(folder_, name_) : folder_;
     log_notice(fmt::format("fetching {} from {} into {}", selection.model.empty() ? name_.repository : selection.model,
                            hub_.site().title, folder_.string()));
     if (is_checkpoint) {
@@ -37,18 +41,71 @@ class Fetch {
     } else {
       obtain(selection.files, selection.model);
     }
+    if (is_update) return replace_model(selection.model);
     const std::string text = format_receipt(listing_.commit, selection.model, obtained_);
     receipt.file().write(0, std::as_bytes(std::span(text)));
     receipt.commit();
-    if (earlier && request_.local_folder.empty()) remove_unclaimed(earlier->files);
   }
 
  private:
-  void remove_unclaimed(std::vector<fs::path> files) const {
-    for (const auto& [variant, receipt] : read_receipts(folder_)) {
-      for (const fs::path& file : receipt.files) std::erase(files, file);
+  void replace_model(const std::string& model) {
+    const std::optional<Receipt> old = read_receipt(folder_, name_);
+    if (old && old->is_whole && request_.checks.whole &&
+        (kept_.size() < obtained_.size() || kept_.size() < old->files.size())) {
+      require_no_worse(old->model, model.empty() ? target_ : target_ / model);
     }
-    for (const fs::path& file : files) fs::remove(file);
+    for (const std::string& file : kept_) fs::remove(target_ / file);
+    commit_update(folder_, name_, listing_.commit, model, obtained_);
+  }
+
+  // Someone may keep a model that qwick cannot run for another program, and want its updates.
+  void require_no_worse(const fs::path& old, const fs::path& update) const {
+    show_kept_files();
+    try {
+      request_.checks.whole(update);
+      require_same_parts(old, update);
+    } catch (const Error& error) {
+      try {
+        if (error.kind() != ErrorKind::kIo) request_.checks.whole(old);
+      } catch (const Error&) {
+        return;
+      }
+      refuse_update(error);
+    }
+  }
+
+  void require_same_parts(const fs::path& old, const fs::path& update) const {
+    const std::vector<std::string> kept = request_.checks.list_parts(update);
+    for (const std::string& part : request_.checks.list_parts(old)) {
+      if (std::ranges::count(kept, part) == 0) fail(ErrorKind::kUnsupported, "it lacks {}", part);
+    }
+  }
+
+  [[noreturn]] void refuse_update(const Error& error) const {
+    fail(error.kind(), "the new version of {} does not work, so the one that you have is kept: {}", name_.text(),
+         error.what());
+  }
+
+  // A check needs all of the new version in one folder. Not every file system has links.
+  void show_kept_files() const {
+    for (const std::string& file : kept_) {
+      const fs::path link = target_ / file;
+      if (fs::exists(link)) continue;
+      fs::create_directories(link.parent_path());
+      std::error_code error;
+      fs::create_symlink(folder_ / file, link, error);
+      if (error) fs::copy_file(folder_ / file, link);
+    }
+  }
+
+  void check_description() const {
+    show_kept_files();
+    try {
+      if (request_.checks.description) request_.checks.description(target_);
+    } catch (const Error& error) {
+      if (target_ != folder_ && find_received_model(folder_, name_)) refuse_update(error);
+      throw;
+    }
   }
 
   void obtain_checkpoint(const FileNames& available) {
@@ -64,8 +121,8 @@ class Fetch {
       }
     }
     obtain(descriptions);
-    if (request_.check) request_.check(folder_);
-    obtain(shard_names(folder_));
+    check_description();
+    obtain(shard_names(target_));
   }
 
   void obtain(const FileNames& names, std::string_view model = {}) {
@@ -80,30 +137,34 @@ class Fetch {
         fail(ErrorKind::kBadModel, "the index of {} names {}, which is not on the hub", name_.repository, name);
       }
       obtained_.emplace_back(*file).path = local_name(name);
-      if (is_copy_of(*file, folder_ / local_name(name), request_.on_progress)) continue;
+      if (target_ != folder_ && is_copy_of(*file, folder_ / name, request_.on_progress)) {
+        clear_away(name);
+        kept_.push_back(name);
+        continue;
+      }
+      if (is_copy_of(*file, target_ / local_name(name), request_.on_progress)) continue;
       clear_away(local_name(name));
       if (!link_from_cache(*file)) missing.push_back(*file);
     }
     require_space(missing);
-    for (const RemoteFile& file : missing) download(hub_, file, folder_ / local_name(file.path), request_.on_progress);
+    for (const RemoteFile& file : missing) download(hub_, file, target_ / local_name(file.path), request_.on_progress);
   }
 
-  // The receipt goes first, since it would vouch for a mix of two versions.
+  // In the store, no receipt vouches for the target's files yet.
   void clear_away(std::string_view file) const {
-    const fs::path path = folder_ / file;
+    const fs::path path = target_ / file;
     if (!fs::exists(fs::symlink_status(path))) return;
     if (!request_.local_folder.empty()) {
       fail(ErrorKind::kInvalidArgument, "{} is not the file that {} has; move it away, or choose another folder",
            path.string(), name_.repository);
     }
-    fs::remove(receipt_path(folder_, name_));
     fs::remove(path);
   }
 
   // A hard link outlives a cleaning of the cache, but cannot cross file systems.
   bool link_from_cache(const RemoteFile& file) const {
     if (!request_.local_folder.empty()) return false;  // an edit there would reach the cache
-    const fs::path link = folder_ / file.path;
+    const fs::path link = target_ / file.path;
     for (const fs::path& candidate : cache_.candidates(file)) {
       if (!is_copy_of(file, candidate, request_.on_progress)) continue;
       std::error_code error;
@@ -120,7 +181,7 @@ class Fetch {
     std::error_code error;
     std::uint64_t needed = 0;
     for (const RemoteFile& file : files) {
-      const std::uint64_t held = fs::file_size(folder_ / (file.path + ".partial"), error);
+      const std::uint64_t held = fs::file_size(target_ / (file.path + ".partial"), error);
       needed += file.size - (error ? 0 : std::min(held, file.size));
     }
     const fs::space_info space = fs::space(folder_, error);
@@ -136,7 +197,9 @@ class Fetch {
   const HubName& name_;
   const HuggingFaceCache& cache_;
   const FetchRequest& request_;
+  fs::path target_;  // where new files go
   std::vector<RemoteFile> obtained_;
+  FileNames kept_;  // those of them that an update leaves as they are
 };
 
 }  // namespace

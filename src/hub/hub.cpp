@@ -2,22 +2,19 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/machine.h"
-#include "base/strings.h"
+#include "hub/download.h"
 #include "hub/fetch.h"
+#include "hub/provenance.h"
 #include "hub/receipt.h"
+#include "hub/retry.h"
 #include "hub/selection.h"
 #include "hub/store.h"
+#include "hub/update.h"
 
 namespace qwick {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_switched_on(const char* variable) {
-  const std::string value = to_lower_case(environment(variable).value_or(""));
-  return value == "1" || value == "true" || value == "yes" || value == "on";
-}
 
 const Site& first_choice(const StoreOptions& store) {
   return site_of(store.hub.value_or(is_switched_on("VLLM_USE_MODELSCOPE") ? Hub::kModelScope : Hub::kHuggingFace));
@@ -25,7 +22,8 @@ const Site& first_choice(const StoreOptions& store) {
 
 struct Copy {
   Hub hub;
-  fs::path receipt, model;
+  fs::path folder;
+  Receipt receipt;
 };
 
 std::optional<Copy> find_in_store(const HubName& name, const StoreOptions& store) {
@@ -35,12 +33,21 @@ std::optional<Copy> find_in_store(const HubName& name, const StoreOptions& store
   }
   for (const Site& site : sites) {
     const fs::path folder = download_folder(site, name, store);
-    if (const auto model = find_received_model(folder, name)) return Copy{site.hub, receipt_path(folder, name), *model};
+    finish_updates(folder);
+    if (auto receipt = read_receipt(folder, name); receipt && receipt->is_whole)
+      return Copy{site.hub, folder, *receipt};
     // The bare name may have fetched this very GGUF.
-    const HubName bare = {name.repository, ""};
-    const std::optional<fs::path> model = name.variant.empty() ? std::nullopt : find_received_model(folder, bare);
-    if (model && model->extension() == ".gguf" && is_first_choice(name, model->native()))
-      return Copy{site.hub, receipt_path(folder, bare), *model};
+    const auto bare = name.variant.empty() ? std::nullopt : read_receipt(folder, {name.repository, ""});
+    if (bare && bare->is_whole && bare->model.extension() == ".gguf" && is_first_choice(name, bare->model.native()))
+      return Copy{site.hub, folder, *bare};
+  }
+  return std::nullopt;
+}
+
+std::optional<fs::path> find_damaged_file(const Copy& copy, const ProgressHandler& on_progress) {
+  for (const RemoteFile& file : copy.receipt.entries) {
+    fs::path path = copy.folder / file.path;
+    if (!file.checksum.hex.empty() && !is_copy_of(file, path, on_progress)) return path;
   }
   return std::nullopt;
 }
@@ -67,7 +74,7 @@ Offer ask_a_hub(const HubName& name, const StoreOptions& store) {
   try {
     return ask(site, kOnTrial, name, store);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kNetwork) throw;
+    if (error.kind() != ErrorKind::kNetwork || dynamic_cast<const RateLimitError*>(&error) != nullptr) throw;
     log_notice(fmt::format("Hugging Face cannot be reached, so trying ModelScope: {}", error.what()));
     try {
       return ask(site_of(Hub::kModelScope), kTrusted, name, store);
@@ -77,25 +84,26 @@ Offer ask_a_hub(const HubName& name, const StoreOptions& store) {
   }
 }
 
-fs::path find_or_fetch(const HubName& name, const FetchRequest& request) {
+FetchedModel find_or_fetch(const HubName& name, const FetchRequest& request) {
   StoreOptions store = request.store;
   const bool is_offline = is_switched_on("HF_HUB_OFFLINE");
   const HuggingFaceCache cache(name, store.revision.empty() ? "main" : store.revision);
   const std::optional<Copy> copy = request.local_folder.empty() ? find_in_store(name, store) : std::nullopt;
   if (request.local_folder.empty() && (!request.refresh || is_offline)) {
-    if (copy) return copy->model;
+    if (copy) return {copy->receipt.model};
     const bool may_use_cache = store.hub.value_or(Hub::kHuggingFace) == Hub::kHuggingFace;
     const std::optional<HuggingFaceCache::Model> cached = may_use_cache ? cache.find_model() : std::nullopt;
-    if (cached && (cached->is_whole || is_offline)) return cached->path;
+    if (cached && (cached->is_whole || is_offline)) return {cached->path};
   }
-  if (is_offline) fail(ErrorKind::kNetwork, "{} has not been downloaded, and HF_HUB_OFFLINE is set", name.text());
+  if (is_offline)
+    fail(ErrorKind::kNetwork, "{} has not been downloaded in full, and HF_HUB_OFFLINE is set", name.text());
 
   if (copy) store.hub = copy->hub;  // the copy that runs is the one to bring up to date
   Offer offer = ask_a_hub(name, store);
   const fs::path folder = request.local_folder.empty() ? download_folder(offer.hub.site(), name, store)
                                                        : fs::absolute(request.local_folder);
   fetch_into(folder, offer.hub, offer.listing, name, cache, request);
-  if (std::optional<fs::path> model = find_received_model(folder, name)) return *model;
+  if (std::optional<fs::path> model = find_received_model(folder, name)) return {*model, true};
   fail(ErrorKind::kIo, "{} was changed during the download; try again", folder.string());
 }
 
@@ -103,17 +111,30 @@ fs::path find_or_fetch(const HubName& name, const FetchRequest& request) {
 
 bool is_hub_name(std::string_view text) { return parse_hub_name(text).has_value(); }
 
-fs::path fetch_model(const FetchRequest& request) {
+FetchedModel fetch_model(const FetchRequest& request) {
   const std::optional<HubName> name = parse_hub_name(request.name);
   if (!name) fail(ErrorKind::kInvalidArgument, "\"{}\" is not a hub name such as Qwen/Qwen3.5-2B", request.name);
   return with_file_errors([&] { return find_or_fetch(*name, request); });
 }
 
-bool distrust_download(std::string_view name, const StoreOptions& store) {
-  const std::optional<HubName> parsed = parse_hub_name(name);
-  const std::optional<Copy> copy = parsed ? find_in_store(*parsed, store) : std::nullopt;
-  std::error_code ignored;
-  return copy && fs::remove(copy->receipt, ignored);
+std::optional<fs::path> mend_download(FetchRequest request, std::span<const fs::path> files) {
+  const HubName name = *parse_hub_name(request.name);
+  const auto find_copy = [&] { return with_file_errors([&] { return find_in_store(name, request.store); }); };
+  const std::optional<Copy> copy = find_copy();
+  const std::optional<fs::path> damaged =
+      copy ? find_damaged_file(*copy, request.on_progress) : find_damaged_blob(files, request.on_progress);
+  if (!damaged) return std::nullopt;
+  if (is_switched_on("HF_HUB_OFFLINE")) {
+    fail(ErrorKind::kBadModel, "{} is damaged, and cannot be fetched again while HF_HUB_OFFLINE is set",
+         damaged->string());
+  }
+  log_notice(fmt::format("{} is damaged, so it is fetched again", damaged->string()));
+  request.refresh = true;
+  fs::path mended = fetch_model(request).path;
+  if (const std::optional<Copy> now = find_copy(); copy && now && now->receipt.commit != copy->receipt.commit) {
+    log_notice(fmt::format("the hub has a newer version of {}, which runs from now on", name.text()));
+  }
+  return mended;
 }
 
 }  // namespace qwick

@@ -2,8 +2,11 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "qwick/types.h"
 
@@ -12,8 +15,14 @@ namespace qwick {
 // Whether the text has the form "owner/name" or "owner/name:QUANT".
 bool is_hub_name(std::string_view text);
 
-// Sees a checkpoint's folder when it holds all but the weights, and throws to spare the user a useless download.
-using DescriptionCheck = std::function<void(const std::filesystem::path& folder)>;
+// Each throws if the model cannot run.
+struct ModelChecks {
+  using Check = std::function<void(const std::filesystem::path& model)>;
+  Check description;  // sees a checkpoint's folder with all but the weights, to spare the user a useless download
+  Check whole;        // sees an update before it replaces a model that runs
+  // Names what a model has that an update must not lose, such as "a chat template".
+  std::function<std::vector<std::string>(const std::filesystem::path& model)> list_parts;
+};
 
 struct FetchRequest {
   std::string name;
@@ -21,14 +30,20 @@ struct FetchRequest {
   bool refresh = false;      // ask the hub, even if the model is here
   std::string local_folder;  // in place of the store's
   ProgressHandler on_progress;
-  DescriptionCheck check;
+  ModelChecks checks;
 };
 
-// The local folder, or GGUF file, of a model on a hub. A model that is already whole in the store or in the Hugging
-// Face cache needs no network. Throws kRefused or kNotFound if the hub says no, and kNetwork if it says nothing.
-std::filesystem::path fetch_model(const FetchRequest& request);
+struct FetchedModel {
+  std::filesystem::path path;  // its folder or GGUF file
+  bool is_fresh = false;       // this call has compared its files with their checksums
+};
 
-// Makes the next fetch check the stored files against the hub. Returns false if the store has no such model.
-bool distrust_download(std::string_view name, const StoreOptions& store);
+// A model that is already whole in the store or in the Hugging Face cache needs no network.
+// Throws kRefused or kNotFound if the hub says no, and kNetwork if it says nothing.
+FetchedModel fetch_model(const FetchRequest& request);
+
+// Compares a model that fetch_model() has found with its checksums, which needs no network. `files` are those that the
+// caller is about to read. If one differs, it fetches the model again, and returns its path.
+std::optional<std::filesystem::path> mend_download(FetchRequest request, std::span<const std::filesystem::path> files);
 
 }  // namespace qwick

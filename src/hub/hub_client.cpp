@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/strings.h"
+#include "hub/huggingface_cache.h"
 #include "hub/retry.h"
 
 namespace qwick {
@@ -25,10 +26,15 @@ std::string configured_endpoint(const Site& site) {
 }
 
 std::vector<std::string> configured_credentials(const Site& site) {
-  const std::string token(trim_space(environment(site.token_variable).value_or("")));
+  const char* origin = site.token_variable;
+  std::string token(trim_space(environment(origin).value_or("")));
+  if (token.empty() && site.hub == Hub::kHuggingFace) {
+    origin = "the token that `hf auth login` saved";
+    token = saved_huggingface_token();
+  }
   if (token.empty()) return {};
   if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
-    fail(ErrorKind::kInvalidArgument, "{} holds characters that no token has", site.token_variable);
+    fail(ErrorKind::kInvalidArgument, "{} holds characters that no token has", origin);
   }
   std::vector<std::string> lines = {"Authorization: Bearer " + token};
   if (site.token_cookie != nullptr) lines.push_back(fmt::format("Cookie: {}={}", site.token_cookie, token));

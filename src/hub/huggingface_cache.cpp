@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/strings.h"
+#include "base/text_file.h"
 #include "hub/selection.h"
 #include "hub/store.h"
 
@@ -17,12 +18,17 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t kMaxConfigBytes = 64 << 20;
 
+std::optional<fs::path> home_folder() {
+  if (auto home = path_from_environment("HF_HOME")) return home;
+  if (const auto caches = user_cache_folder()) return *caches / "huggingface";
+  return std::nullopt;
+}
+
 std::optional<fs::path> cache_root() {
   for (const char* name : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}) {
     if (auto root = path_from_environment(name)) return root;
   }
-  if (const auto home = path_from_environment("HF_HOME")) return *home / "hub";
-  if (const auto caches = user_cache_folder()) return *caches / "huggingface/hub";
+  if (const auto home = home_folder()) return *home / "hub";
   return std::nullopt;
 }
 
@@ -45,11 +51,25 @@ std::optional<HuggingFaceCache::Model> model_in(const fs::path& snapshot, const 
   }
   const bool has_template =
       has("chat_template.jinja") || has("chat_template.json") ||
-      read_file(snapshot / "tokenizer_config.json", kMaxConfigBytes).find("\"chat_template\"") != std::string::npos;
+      read_text_file(snapshot / "tokenizer_config.json", kMaxConfigBytes).find("\"chat_template\"") !=
+          std::string::npos;
   return {{.path = snapshot, .is_whole = has_template}};
 }
 
 }  // namespace
+
+std::string saved_huggingface_token() {
+  constexpr std::uint64_t kMaxTokenBytes = 64 << 10;
+  std::optional<fs::path> path = path_from_environment("HF_TOKEN_PATH");
+  if (const auto home = home_folder(); home && !path) path = *home / "token";
+  if (!path || is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
+  try {
+    return std::string(trim_space(read_text_file(*path, kMaxTokenBytes)));
+  } catch (const Error& error) {  // Most models need none.
+    log_detail(fmt::format("no saved token for Hugging Face: {}", error.what()));
+    return "";
+  }
+}
 
 HuggingFaceCache::HuggingFaceCache(HubName name, std::string_view revision) : name_(std::move(name)) {
   const std::optional<fs::path> root = cache_root();

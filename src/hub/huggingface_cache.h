@@ -11,6 +11,9 @@
 
 namespace qwick {
 
+// The one that `hf auth login` has saved, or nothing.
+std::string saved_huggingface_token();
+
 // What the huggingface_hub library has downloaded of one repository. We only read it.
 class HuggingFaceCache {
  public:

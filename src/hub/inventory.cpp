@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "hub/receipt.h"
 #include "hub/store.h"
+#include "hub/update.h"
 
 namespace qwick {
 namespace {
@@ -25,8 +26,16 @@ std::set<fs::path> folders_in(const fs::path& folder) {
   return found;
 }
 
+bool is_part_of_update(const fs::path& file, const fs::path& folder) {
+  return *file.lexically_relative(folder).begin() == kUpdatesFolder;
+}
+
 // The variant that a file on its way belongs to, as far as its name tells.
 std::string variant_of(fs::path file, const fs::path& folder) {
+  if (is_part_of_update(file, folder)) {
+    const std::string variant = *file.lexically_relative(folder / kUpdatesFolder).begin();
+    return variant == "default" ? "" : variant;
+  }
   if (file.extension() == ".partial") file.replace_extension();
   if (file.extension() == ".gguf") return to_lower_case(gguf_type(file.native()));
   return file.parent_path() == folder ? "" : to_lower_case(file.parent_path().filename().native());
@@ -53,7 +62,8 @@ std::vector<Download> downloads_in(const Download& blank) {
   // They go under the bare name unless a finished model has it, which removing them must not cost.
   const bool is_name_taken = by_variant.contains("");
   for (const fs::path& file : unclaimed)
-    download_of(is_name_taken ? variant_of(file, blank.folder) : "").files.push_back(file);
+    download_of(is_name_taken || is_part_of_update(file, blank.folder) ? variant_of(file, blank.folder) : "")
+        .files.push_back(file);
 
   std::vector<Download> downloads;
   downloads.reserve(by_variant.size());
@@ -76,6 +86,7 @@ std::vector<Download> list_downloads(const StoreOptions& options) {
         for (const fs::path& folder : folders_in(repository)) {
           const std::string revision = folder.filename();
           if (!options.revision.empty() && revision != revision_folder(site, options.revision)) continue;
+          finish_updates(folder);
           const Download blank = {.site = &site,
                                   .name = {owner.filename() / repository.filename(), ""},
                                   .revision = revision.starts_with('@') ? percent_decode(revision.substr(1)) : "",
@@ -93,6 +104,8 @@ void remove_download(const Download& download) {
   const fs::path owner = download.folder.parent_path().parent_path();
   {
     const PartialFile lock(receipt, PartialFile::IfAbandoned::kRemove);
+    fs::remove_all(update_folder(download.folder, download.name));
+    remove_empty_folders(download.folder / kUpdatesFolder, download.folder / kUpdatesFolder);
     fs::remove(receipt);
     std::set<fs::path> needed;
     for (const Download& other : downloads_in({.name = {download.name.repository, ""}, .folder = download.folder})) {

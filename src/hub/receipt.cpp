@@ -37,11 +37,17 @@ std::optional<Receipt> read_receipt(const fs::path& folder, const HubName& name)
     // Receipts that do not name their model are for a checkpoint, or for one GGUF.
     const Json model = text.value("model", files.size() > 1 ? Json("") : files.at(0).at("path"));
     Receipt receipt = {.model = model.get<std::string>().empty() ? folder : inside(model)};
+    receipt.commit = text.value("commit", "");
+    receipt.model_name = model.get<std::string>();
     for (const Json& file : files) {
       std::error_code missing;
       receipt.files.push_back(inside(file.at("path")));
-      if (fs::file_size(receipt.files.back(), missing) != file.at("size").get<std::uint64_t>())
-        receipt.is_whole = false;
+      RemoteFile& entry = receipt.entries.emplace_back();
+      entry.path = file.at("path").get<std::string>();
+      entry.size = file.at("size").get<std::uint64_t>();
+      entry.checksum.kind = file.contains("sha256") ? Checksum::Kind::kSha256 : Checksum::Kind::kGitBlob;
+      entry.checksum.hex = file.value("sha256", file.value("git_oid", ""));
+      if (fs::file_size(receipt.files.back(), missing) != entry.size) receipt.is_whole = false;
     }
     return receipt;
   } catch (const std::exception& error) {  // fetching again mends it

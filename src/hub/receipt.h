@@ -18,6 +18,10 @@ struct Receipt {
   std::filesystem::path model;  // the folder or the GGUF file to run
   std::vector<std::filesystem::path> files;
   bool is_whole = true;  // each file is there, at its size
+
+  // As they are written.
+  std::string commit, model_name;
+  std::vector<RemoteFile> entries;  // with no URLs
 };
 
 std::filesystem::path receipt_path(const std::filesystem::path& folder, const HubName& name);

@@ -8,12 +8,16 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/strings.h"
+#include "base/utf8.h"
 
 namespace qwick {
 namespace {
 
 constexpr std::chrono::milliseconds kFirstPause{250};
 constexpr std::chrono::milliseconds kLongestPause = std::chrono::minutes(1);
+// Hugging Face counts requests in windows of five minutes.
+constexpr std::chrono::milliseconds kLongestRateLimit = std::chrono::minutes(5) + std::chrono::seconds(10);
+constexpr int kRateLimitedAttempts = 7;
 
 // The server's own words, unless they are a web page.
 std::string stated_reason(const HttpResponse& response) {
@@ -34,7 +38,29 @@ std::string describe(const HttpResponse& response) {
 
 bool may_pass(const HttpResponse& response) {
   if (response.status < 300) return !response.is_hopeless;
-  return response.status == 408 || response.status == 416 || response.status == 429 || response.status >= 500;
+  return response.status == 408 || response.status == 416 || response.status >= 500;
+}
+
+// From Retry-After, or from the policies in a RateLimit header that have no requests left, as in `"api";r=0;t=20`.
+std::chrono::milliseconds asked_pause(const HttpResponse& response) {
+  int seconds = parse_integer<int>(response.header("retry-after")).value_or(0);
+  for (const std::string_view policy : split_at(response.header("ratelimit"), ',')) {
+    int remaining = 0, reset = 0;
+    for (const std::string_view part : split_at(policy, ';')) {
+      const std::string_view parameter = trim_space(part);
+      if (parameter.starts_with("r=")) remaining = parse_integer<int>(parameter.substr(2)).value_or(0);
+      if (parameter.starts_with("t=")) reset = parse_integer<int>(parameter.substr(2)).value_or(0);
+    }
+    if (remaining == 0) seconds = std::max(seconds, reset);
+  }
+  return std::chrono::seconds(seconds);
+}
+
+std::chrono::milliseconds backoff(int failures) { return kFirstPause * (1 << (failures - 1)); }
+
+void pause(std::string_view why, std::chrono::milliseconds time) {
+  log_notice(fmt::format("{}; trying again in {:g} s", why, std::chrono::duration<double>(time).count()));
+  std::this_thread::sleep_for(time);
 }
 
 }  // namespace
@@ -50,16 +76,20 @@ void Retries::pause_or_fail(const HttpResponse& response) {
          subject_, cause, site_.token_variable);
   }
   if (response.status == 404) fail(ErrorKind::kNotFound, "{} has no {} ({}); check the name", server_, subject_, cause);
+  if (response.status == 429) return wait_out_rate_limit(response);
   if (!may_pass(response) || ++failures_ >= attempts_) {
     fail(ErrorKind::kNetwork, "cannot get {} from {} ({}); try again, or set {} to a mirror", subject_, server_, cause,
          site_.endpoint_variable);
   }
-  const std::chrono::milliseconds asked =
-      std::chrono::seconds(parse_integer<int>(response.header("retry-after")).value_or(0));
-  const auto pause = std::clamp(asked, kFirstPause * (1 << (failures_ - 1)), kLongestPause);
-  log_notice(
-      fmt::format("{}: {}; trying again in {:g} s", subject_, cause, std::chrono::duration<double>(pause).count()));
-  std::this_thread::sleep_for(pause);
+  pause(fmt::format("{}: {}", subject_, cause), std::clamp(asked_pause(response), backoff(failures_), kLongestPause));
+}
+
+void Retries::wait_out_rate_limit(const HttpResponse& response) {
+  const std::string cause = fmt::format("{} limits the rate of requests ({})", server_, describe(response));
+  const std::chrono::milliseconds time = std::max(asked_pause(response), backoff(++refusals_));
+  if (refusals_ < kRateLimitedAttempts && time <= kLongestRateLimit) return pause(cause, time);
+  throw RateLimitError(printable_line(
+      fmt::format("cannot get {}, since {}; try again later, or set {}", subject_, cause, site_.token_variable)));
 }
 
 }  // namespace qwick

@@ -4,8 +4,15 @@
 
 #include "hub/http.h"
 #include "hub/sites.h"
+#include "qwick/error.h"
 
 namespace qwick {
+
+// The server can be reached, and has asked for more patience than we have.
+class RateLimitError : public Error {
+ public:
+  explicit RateLimitError(const std::string& message) : Error(ErrorKind::kNetwork, message) {}
+};
 
 // Decides what follows a request that failed: a pause and another try, or an Error.
 class Retries {
@@ -15,14 +22,17 @@ class Retries {
 
   void pause_or_fail(const HttpResponse& response);
   // A transfer that keeps getting further is never given up.
-  void note_progress() { failures_ = 0; }
+  void note_progress() { failures_ = refusals_ = 0; }
 
  private:
+  void wait_out_rate_limit(const HttpResponse& response);
+
   std::string subject_;
   const Site& site_;
   std::string server_;
   int attempts_;
   int failures_ = 0;
+  int refusals_ = 0;  // for the rate of our requests
 };
 
 }  // namespace qwick

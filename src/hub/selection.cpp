@@ -12,6 +12,7 @@
 #include "base/gguf_names.h"
 #include "base/json.h"
 #include "base/strings.h"
+#include "base/text_file.h"
 
 namespace qwick {
 namespace {
@@ -157,7 +158,7 @@ bool is_first_choice(const HubName& name, std::string_view file) {
 FileNames shard_names(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / kShardIndex;
   if (!std::filesystem::exists(path)) return {std::string(kOnlyShard)};
-  const Json index = parse_json(read_file(path, kMaxIndexBytes), path.string(), ErrorKind::kBadModel);
+  const Json index = parse_json(read_text_file(path, kMaxIndexBytes), path.string(), ErrorKind::kBadModel);
   if (!index.contains("weight_map") || index["weight_map"].empty()) {
     fail(ErrorKind::kBadModel, "{} has no weight_map", path.string());
   }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/percent_coding.h"
+#include "base/strings.h"
 
 namespace qwick {
 
@@ -42,6 +43,11 @@ std::optional<std::filesystem::path> path_from_environment(const char* name) {
   if (!path) return std::nullopt;
   if (const auto home = environment("HOME"); home && path->starts_with("~/")) path->replace(0, 1, *home);
   return std::filesystem::absolute(*path);
+}
+
+bool is_switched_on(const char* variable) {
+  const std::string value = to_lower_case(environment(variable).value_or(""));
+  return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 
 }  // namespace qwick

@@ -29,4 +29,7 @@ std::optional<std::filesystem::path> user_cache_folder();
 // Absolute, with a leading "~/" expanded: no shell does that for a Dockerfile or a service unit.
 std::optional<std::filesystem::path> path_from_environment(const char* name);
 
+// As huggingface_hub reads its switches.
+bool is_switched_on(const char* variable);
+
 }  // namespace qwick

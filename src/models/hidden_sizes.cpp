@@ -5,16 +5,14 @@
 
 namespace qwick {
 
-std::optional<std::vector<float>> measure_hidden_sizes(const Decoder& decoder, const ModelConfig& config, PageId page,
-                                                       SlotId slot, const std::function<bool()>& interrupted) {
-  constexpr int kTexts = 8, kTextTokens = 16;
+std::vector<float> measure_hidden_sizes(const Decoder& decoder, const ModelConfig& config, PageId page, SlotId slot) {
+  constexpr int kTexts = 8, kTextTokens = kHiddenSizeRows;
   static_assert(kTextTokens <= kPageTokens);
   const size_t width = config.hidden_size;
   std::vector<float> sizes(width), hidden(kTextTokens * width);
   std::vector<Token> tokens(kTextTokens);
   std::mt19937 random(1);
   for (int text = 0; text < kTexts; ++text) {
-    if (interrupted()) return std::nullopt;
     for (Token& token : tokens) token = static_cast<Token>(random() % config.vocabulary_size);
     Batch batch;
     batch.add_text(tokens, 0, {&page, 1}, slot);

@@ -58,8 +58,8 @@ PackedMatrix RandomTensors::packed_matrix(const MatrixSpec& spec) {
 
 OutputHead RandomTensors::head_with_coarse_copy(const MatrixSpec& spec) {
   const PackedMatrix weight = packed_matrix(spec);
-  CoarseBuilder& builder = coarse_copies_.emplace_back(weight);
-  for (ThreadPool pool(1); !builder.is_done();) builder.advance(pool);
+  ThreadPool pool(1);
+  const CoarseBuilder& builder = coarse_copies_.emplace_back(weight, pool);
   return {backend_.add_matrix(weight), backend_.add_coarse(builder.result())};
 }
 

@@ -12,7 +12,6 @@ namespace {
 
 constexpr int kSampleRows = 2048;
 constexpr int kRefinements = 8;
-constexpr int kSliceWeightsEach = 1 << 20;  // for each thread: some milliseconds
 // The best even spacing of four levels for a normal distribution, in standard deviations.
 constexpr float kLevelSpacing = 0.996F;
 // Room for rows that reach further along a direction than any in the sample.
@@ -28,30 +27,21 @@ void multiply(const float* factors, int size, float* values) {
 
 }  // namespace
 
-CoarseBuilder::CoarseBuilder(const PackedMatrix& source, std::vector<float> input_sizes)
+CoarseBuilder::CoarseBuilder(const PackedMatrix& source, ThreadPool& pool, std::vector<float> input_sizes)
     : source_(source),
       input_sizes_(std::move(input_sizes)),
       result_{source.rows, source.columns},
       sample_rows_(std::min(source.rows, kSampleRows)) {
   memory_ = Mapping::zeroed(result_.bytes());
   result_.data = memory_.data();
-}
-
-void CoarseBuilder::advance(ThreadPool& pool) {
-  if (refinements_ < kRefinements) {
-    if (refinements_ == 0) take_sample();
-    refine_directions(pool);
-    if (++refinements_ == kRefinements) choose_weight_steps();
-    return;
-  }
-  const int tiles_each = std::max(1, kSliceWeightsEach / (kTileRows * source_.columns));
-  const int tiles = std::min(tiles_each * pool.size(), tile_count(source_.rows) - packed_tiles_);
-  pool.for_each(tiles, [&](int index, int /*thread*/) {
+  take_sample();
+  for (int i = 0; i < kRefinements; ++i) refine_directions(pool);
+  choose_weight_steps();
+  pool.for_each(tile_count(source_.rows), [&](int tile, int /*thread*/) {
     std::vector<float> values(source_.columns);
-    const int first = (packed_tiles_ + index) * kTileRows;
+    const int first = tile * kTileRows;
     for (int row = first; row < std::min(first + kTileRows, source_.rows); ++row) pack_row(row, values);
   });
-  packed_tiles_ += tiles;
 }
 
 void CoarseBuilder::take_sample() {

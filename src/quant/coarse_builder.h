@@ -9,16 +9,13 @@
 
 namespace qwick {
 
-// Makes the coarse copy of a matrix in short slices, so that other work can come between them. The result does not
-// depend on the number of threads.
+// Makes the coarse copy of a matrix. The result does not depend on the number of threads.
 class CoarseBuilder {
  public:
   // `input_sizes` is each input's root mean square. If it is empty, they are taken to be alike.
-  explicit CoarseBuilder(const PackedMatrix& source, std::vector<float> input_sizes = {});
+  CoarseBuilder(const PackedMatrix& source, ThreadPool& pool, std::vector<float> input_sizes = {});
 
-  bool is_done() const { return packed_tiles_ == tile_count(source_.rows); }
-  void advance(ThreadPool& pool);
-  // Whole once it is done, and valid while this object lives.
+  // Valid while this object lives.
   const CoarseMatrix& result() const { return result_; }
 
  private:
@@ -39,8 +36,6 @@ class CoarseBuilder {
   CoarseMatrix result_;
   int sample_rows_;
   Mapping sample_;  // balanced, and less the mean
-  int refinements_ = 0;
-  int packed_tiles_ = 0;
 };
 
 }  // namespace qwick

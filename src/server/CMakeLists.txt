@@ -11,7 +11,7 @@ set(cold_sources
   anthropic/request.cpp anthropic/routes.cpp
   http/listener.cpp http/request_reader.cpp http/responder.cpp json/field.cpp
   monitor/activity.cpp monitor/exposition.cpp monitor/metrics.cpp monitor/request_record.cpp monitor/routes.cpp
-  ollama/models.cpp ollama/replies.cpp ollama/request.cpp
+  ollama/context.cpp ollama/models.cpp ollama/replies.cpp ollama/request.cpp
   openai/chat.cpp openai/completions.cpp openai/conversation.cpp openai/envelope.cpp openai/error_body.cpp
   openai/logprobs.cpp openai/models.cpp openai/other_fields.cpp openai/settings.cpp openai/tokenize.cpp openai/tools.cpp
   page/routes.cpp responses/request.cpp responses/routes.cpp rpc/gateway.cpp simple/routes.cpp simple/sessions.cpp)

@@ -101,13 +101,19 @@ void AccessGuard::check_source(const http::Request& request) const {
   }
 }
 
-void AccessGuard::check_key(const http::Request& request) const {
-  bool admitted = options_.api_keys.empty();
-  for (const std::string& key : options_.api_keys) {
-    admitted |= is_key(bearer_token(request), key);
-    admitted |= is_key(request.header("x-api-key").value_or(""), key);
+std::string_view presented_key(const AccessOptions& options, const http::Request& request) {
+  std::string_view found;
+  for (const std::string& key : options.api_keys) {
+    if (is_key(bearer_token(request), key)) found = key;
   }
-  if (!admitted) {
+  for (const std::string& key : options.api_keys) {
+    if (is_key(request.header("x-api-key").value_or(""), key) && found.empty()) found = key;
+  }
+  return found;
+}
+
+void AccessGuard::check_key(const http::Request& request) const {
+  if (!options_.api_keys.empty() && presented_key(options_, request).empty()) {
     throw Refusal(401, "invalid_api_key", "the API key is missing or wrong; send it as \"Authorization: Bearer KEY\"");
   }
 }

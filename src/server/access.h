@@ -8,6 +8,9 @@
 
 namespace qwick::server {
 
+// The one of the server's keys that the request has brought. Empty if there is none.
+std::string_view presented_key(const AccessOptions& options, const http::Request& request);
+
 // Who may call. The key keeps out other machines. The Origin check keeps out web pages that the user's browser has
 // open, and the Host check those pages that have pointed a name of their own at this address.
 class AccessGuard {

@@ -4,9 +4,11 @@
 #include <new>
 #include <utility>
 
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/fmt.h"
 #include "base/log.h"
+#include "server/access.h"
 #include "server/openai/routes.h"
 #include "server/refusal.h"
 
@@ -15,6 +17,7 @@ namespace {
 
 constexpr size_t kLargeBodyBytes = 64 << 10;
 constexpr size_t kLargeCallBytes = 2 << 20;
+constexpr size_t kMaxSaltBytes = 4096;
 constexpr int kClientLeft = 499;  // as in nginx's logs
 constexpr size_t kParsedValueBytes = 96;
 
@@ -28,7 +31,21 @@ Call::Call(Service& service, const Route* route, http::Request request, std::sha
       channel_(std::move(channel)),
       headers_(std::move(headers)),
       record_(start_record(request_, route != nullptr ? route->path : "")),
+      key_(presented_key(service.options.access, request_)),
+      cache_salt_(key_),
+      client_(checksum(fmt::format("{} {}", key_, request_.peer))),
+      group_(++service.calls),
       place_(service.places) {}
+
+void Call::sign(GenerateOptions& options) const {
+  options.cache_salt = cache_salt_;
+  options.client = client_;
+  options.group = group_;
+}
+
+TurnLock::Turn Call::take_turn(TurnLock& lock) const {
+  return lock.take(client_, [this] { throw_if_ended(); });
+}
 
 Field Call::parse_body() {
   begin_preparation(request_.body.size());
@@ -36,6 +53,10 @@ Field Call::parse_body() {
   const std::string body = std::move(request_.body);
   Field root = Field::parse(body, service_.shares.json_values);
   if (large_request_) uncharged_bytes_ = kParsedValueBytes * root.count_values();
+  if (const Field salt = root["cache_salt"]; salt && !salt.string().empty()) {
+    if (salt.string().size() > kMaxSaltBytes) salt.refuse(fmt::format("may have at most {} bytes", kMaxSaltBytes));
+    cache_salt_ += '\0' + salt.string();  // No key has that character, so no salt can pass for a part of one.
+  }
   return root;
 }
 
@@ -54,14 +75,24 @@ void Call::warn_of_unread(const Field& body) {
 }
 
 void Call::begin_preparation(std::uint64_t bytes) {
-  if (bytes > kLargeBodyBytes && !large_request_) large_request_ = std::unique_lock(service_.large_request);
+  if (bytes > kLargeBodyBytes && !large_request_) large_request_ = take_turn(service_.large_request);
   throw_if_ended();
+}
+
+void Call::let_others_prepare() {
+  if (!large_request_) return;
+  large_request_.unlock();
+  large_request_ = take_turn(service_.large_request);
 }
 
 void Call::end_preparation() {
   if (!large_request_) return;
   release_free_memory();
   large_request_.unlock();
+}
+
+void Call::warn(std::string warning) {
+  if (std::ranges::count(record_.warnings, warning) == 0) record_.warnings.push_back(std::move(warning));
 }
 
 void Call::hold(std::uint64_t bytes) {
@@ -75,11 +106,11 @@ void Call::keep(std::uint64_t bytes) {
 }
 
 void Call::check_room(std::uint64_t bytes) const {
-  if (request_.memory.size() + bytes <= service_.memory.capacity()) return;
+  if (request_.memory.size() + bytes <= service_.shares.request_bytes) return;
   throw Refusal(413, "reply_too_large",
-                fmt::format("this request needs more than the {} that the server has for requests; ask for fewer "
+                fmt::format("this request needs more than the {} that the server has for a request; ask for fewer "
                             "tokens, choices, logprobs or pictures, or raise the server's --max-body-size",
-                            format_bytes(service_.memory.capacity())));
+                            format_bytes(service_.shares.request_bytes)));
 }
 
 void Call::throw_if_ended() const {

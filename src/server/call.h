@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,6 +34,15 @@ class Call {
   RequestRecord& record() { return record_; }
   const std::shared_ptr<Wakeup>& wakeup() const { return channel_->wakeup(); }
 
+  // The key that it has brought, if the server has any. What one key's clients have sent is hidden from all others.
+  std::string_view key() const { return key_; }
+  // Stands for the key and the body's cache_salt.
+  const std::string& cache_salt() const { return cache_salt_; }
+  // Tells the model whose request this is.
+  void sign(GenerateOptions& options) const;
+  // Waits for its client's turn at the lock.
+  TurnLock::Turn take_turn(TurnLock& lock) const;
+
   // Hands the JSON body to `reader`, returns what that makes of it, and warns of the fields that it did not look at.
   template <class Reader>
   auto read(const Reader& reader) {
@@ -51,14 +59,16 @@ class Call {
   auto out_of_turn(const Work& work) {
     const bool had_turn = give_up_turn();
     auto result = work();
-    if (had_turn) large_request_.lock();
+    if (had_turn) large_request_ = take_turn(service_.large_request);
     return result;
   }
+  // Lets the large requests that are waiting go first, once the parsed body has gone.
+  void let_others_prepare();
   // For errors about the answer's format.
   void note_format_field(const Field& field) { format_field_ = field.path(); }
 
-  // Goes into the log and into a header, so it must hold no text of the client's.
-  void warn(std::string warning) { record_.warnings.push_back(std::move(warning)); }
+  // Goes into the log and into a header, once, so it must hold no text of the client's.
+  void warn(std::string warning);
   // Charges memory to this call until it ends, or throws a Refusal.
   void hold(std::uint64_t bytes);
   // The same for a reply under way, which others must not make fail. It may overdraw, and so keep new requests out.
@@ -105,9 +115,12 @@ class Call {
   std::shared_ptr<Channel> channel_;
   http::Headers headers_;
   RequestRecord record_;
+  std::string_view key_;
+  std::string cache_salt_;
+  std::uint64_t client_, group_;
 
   Lease place_;
-  std::unique_lock<std::mutex> large_request_;
+  TurnLock::Turn large_request_;
   std::uint64_t uncharged_bytes_ = 0;  // of the parsed body
   std::string format_field_;
   http::Response response_;

@@ -59,7 +59,9 @@ void Choices::start_completion(std::span<const Token> prompt, GenerateOptions op
 void Choices::start(GenerateOptions& options, int count, size_t kept_bytes,
                     const std::function<Generation()>& start_one) {
   options.on_ready = [wakeup = call_.wakeup()] { wakeup->signal(); };
+  call_.sign(options);
   for (int i = 0; i < count; ++i) {
+    if (!choices_.empty()) call_.let_others_prepare();
     call_.throw_if_ended();
     call_.hold(kChoiceBytes + kept_bytes + bytes_for_options(options));
     choices_.push_back({.generation = start_one(), .counts_prompt = i == 0});

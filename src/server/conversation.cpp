@@ -35,6 +35,12 @@ void complete_conversation(Call& call, const Field& body, Conversation& conversa
   }
 }
 
+void warn_if_given(Call& call, const Field& field) {
+  if (field.is_off()) return;
+  field.allow_all();
+  call.warn("ignored " + field.path());
+}
+
 Tool read_tool(const Field& function, std::string_view schema_member) {
   // Named, since GCC 11 leaks the first members of a returned aggregate if a later one is refused.
   Tool tool = {.name = function.required()["name"].string(),

@@ -13,6 +13,11 @@ namespace qwick::server {
 
 inline constexpr size_t kMaxMessages = 16384;  // a template spends a kilobyte on each, however short
 
+inline constexpr const char* kSkippedHistory = "skipped what only another service can read in the history";
+
+// For a field that would change the answer, and that clients send unasked, so that it cannot be refused.
+void warn_if_given(Call& call, const Field& field);
+
 struct Conversation {
   std::vector<Message> messages;
   bool shows_reasoning = true;

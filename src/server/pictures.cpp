@@ -1,7 +1,6 @@
 #include "server/pictures.h"
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
 #include "base/error.h"
@@ -43,13 +42,10 @@ void PictureReader::add(Message& message, const Field& part, int max_pixels,
 // The model decodes one at a time. Queueing here lets a request leave the queue.
 Picture PictureReader::decode(const std::string& file, int max_pixels) {
   const Clock::time_point start = Clock::now();
-  std::unique_lock turn(call_.service().picture_decoder, std::defer_lock);
-  while (!turn.try_lock()) {
-    call_.throw_if_ended();
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
+  const TurnLock::Turn turn = call_.take_turn(call_.service().picture_decoder);
   deadline_ += Clock::now() - start;
-  return call_.model().read_picture(file, {.max_pixels = max_pixels, .on_progress = [this] { check_time(); }});
+  return call_.model().read_picture(
+      file, {.max_pixels = max_pixels, .on_progress = [this] { check_time(); }, .cache_salt = call_.cache_salt()});
 }
 
 std::string PictureReader::fetch(const std::string& url) const {

@@ -31,9 +31,10 @@ MemoryShares plan_memory(const ServerOptions& options) {
   shares.body_bytes = options.limits.body_bytes != 0 ? options.limits.body_bytes : default_body_bytes(options.model);
   shares.json_values = std::max(shares.body_bytes / 8, 64 * kKiB);
   shares.request_bytes = std::max(8 * shares.body_bytes, 8 * kMiB);
+  shares.others_bytes = shares.request_bytes / 4;
   shares.session_bytes = std::max(shares.body_bytes, kMiB);
-  shares.total_bytes = shares.request_bytes + shares.session_bytes + kBytesToPrepareAByte * shares.body_bytes +
-                       kConnectionBytes * options.limits.connections +
+  shares.total_bytes = shares.request_bytes + shares.others_bytes + shares.session_bytes +
+                       kBytesToPrepareAByte * shares.body_bytes + kConnectionBytes * options.limits.connections +
                        (kConnectionBytes + kThreadBytes) * count_places(options);
   return shares;
 }

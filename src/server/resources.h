@@ -11,7 +11,8 @@ namespace qwick::server {
 struct MemoryShares {
   std::uint64_t body_bytes = 0;
   std::uint64_t json_values = 0;    // in one body
-  std::uint64_t request_bytes = 0;  // bodies, replies in the making and unsent output, all together
+  std::uint64_t request_bytes = 0;  // the most for one request's body, replies in the making and unsent output
+  std::uint64_t others_bytes = 0;   // All requests together have this much more, so that no one keeps the others out.
   std::uint64_t session_bytes = 0;  // the conversations that /chat remembers
   std::uint64_t total_bytes = 0;    // those, with a large request being parsed, the connections and the threads
 };

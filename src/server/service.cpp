@@ -19,6 +19,7 @@ const char* Service::trouble() const {
   if (model == nullptr) return "stopping";  // the loading has failed
   const Statistics now = model->statistics();
   if (now.device_lost) return "device_lost";
+  if (now.model_file_changed) return "model_file_changed";
   const std::chrono::duration<double> step(now.step_seconds);
   return step > options.limits.step_timeout ? "stuck" : nullptr;
 }

@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <ctime>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/turn_lock.h"
 #include "qwick/model.h"
 #include "server/budget.h"
 #include "server/monitor/metrics.h"
@@ -28,11 +28,12 @@ struct Service {
   Model* model = nullptr;
   std::vector<std::string> model_names;
 
-  Budget memory{shares.request_bytes};
+  Budget memory{shares.request_bytes + shares.others_bytes};
   Budget places{static_cast<std::uint64_t>(count_places(options))};
   // Parsing and tokenising take many times the size of a body, so large ones take turns.
-  std::mutex large_request;
-  std::mutex picture_decoder;
+  TurnLock large_request;
+  TurnLock picture_decoder;
+  std::atomic<std::uint64_t> calls = 0;
 
   Metrics metrics;
   simple::Sessions sessions{shares.session_bytes};

@@ -4,19 +4,18 @@
 #include <limits>
 
 #include "base/fmt.h"
+#include "base/reasoning_effort.h"
 
 namespace qwick::server {
 namespace {
 
 constexpr int kNoLimit = std::numeric_limits<int>::max();
-constexpr std::pair<std::string_view, int> kEffortBudgets[] = {
-    {"minimal", 128}, {"low", 512}, {"medium", 2048}, {"high", 8192}, {"xhigh", 32768}, {"max", kNoLimit},
-};
 
 struct Thinking {
   std::optional<bool> enabled;
   std::string switch_field;  // the one that said so
   std::optional<int> budget;
+  std::optional<ReasoningEffort> effort;
 };
 
 class ThinkingReader {
@@ -35,13 +34,19 @@ class ThinkingReader {
     set_switch(field, type != "disabled");
   }
 
+  // An effort that also asks for thoughts.
   void read_effort(const Field& field) {
     if (!field) return;
     if (field.string() == "none") return set_switch(field, false);
-    const auto* effort = std::ranges::find(kEffortBudgets, field.string(), &std::pair<std::string_view, int>::first);
-    if (effort == std::end(kEffortBudgets)) field.refuse("must be none, minimal, low, medium, high, xhigh or max");
-    effort_budget_ = std::min(effort_budget_.value_or(kNoLimit), effort->second);
+    read_level(field);
     imply_thinking(field);
+  }
+
+  void read_level(const Field& field) {
+    if (!field) return;
+    const std::optional<ReasoningEffort> effort = effort_named(field.string());
+    if (!effort) field.refuse("must be none, minimal, low, medium, high, xhigh or max");
+    result_.effort = std::min(result_.effort.value_or(*effort), *effort);
   }
 
   // A cap on thoughts, if there are any.
@@ -57,9 +62,8 @@ class ThinkingReader {
     if (field) imply_thinking(field);
   }
 
-  // A switch beats what an effort implies, and so does a number of tokens.
+  // A switch beats what an effort implies.
   Thinking result() {
-    if (!result_.budget) result_.budget = effort_budget_;
     if (!result_.enabled && !result_.switch_field.empty()) result_.enabled = true;
     return result_;
   }
@@ -76,10 +80,9 @@ class ThinkingReader {
   }
 
   Thinking result_;
-  std::optional<int> effort_budget_;
 };
 
-Thinking read_fields(const Field& body) {
+Thinking read_fields(const Field& body, const ModelInfo& model) {
   ThinkingReader reader;
   reader.read_switch(body["enable_thinking"]);
   reader.read_effort(body["reasoning_effort"]);
@@ -100,8 +103,10 @@ Thinking read_fields(const Field& body) {
   } else {
     reader.read_type(thinking["type"]);
     reader.read_allowance(thinking["budget_tokens"]);
-    thinking.allow("display");
   }
+  // Anthropic's clients send it whether they want thoughts or not, and only a template's levels need them.
+  const Field effort = body["output_config"]["effort"];
+  model.has_reasoning_levels ? reader.read_effort(effort) : reader.read_level(effort);
 
   const Field reasoning = body["reasoning"];
   reader.read_switch(reasoning["enabled"]);
@@ -109,6 +114,13 @@ Thinking read_fields(const Field& body) {
   reader.read_allowance(reasoning["max_tokens"]);
   reasoning.allow("summary");  // they come whole
   return reader.result();
+}
+
+bool omits_thoughts(Call& call, const Field& thinking) {
+  const std::string display = thinking.is_boolean() ? "" : thinking["display"].string_or("");
+  // A summary is as good as the whole thoughts here.
+  if (!display.empty() && display != "omitted" && display != "summarized") call.warn("ignored thinking.display");
+  return display == "omitted";
 }
 
 }  // namespace
@@ -127,11 +139,18 @@ void switch_thinking(Call& call, bool enabled, const std::string& field, Generat
 }
 
 bool read_thinking(Call& call, const Field& body, GenerateOptions& options) {
-  const Thinking thinking = read_fields(body);
+  const ModelInfo& model = call.model().info();
+  const Thinking thinking = read_fields(body, model);
   if (thinking.enabled) switch_thinking(call, *thinking.enabled, thinking.switch_field, options);
-  if (thinking.budget) options.thinking_budget = thinking.budget;
+  options.reasoning_effort = thinking.effort;
+  // Where an effort stands for a budget, that replaces the server's.
+  if (thinking.budget || (thinking.effort && !model.has_reasoning_levels)) options.thinking_budget = thinking.budget;
+  if (thinking.effort && !thinking.enabled && !options.think.value_or(model.thinks_by_default)) {
+    call.warn("ignored output_config.effort, since thinking is off");
+  }
 
-  const bool is_excluded = body["reasoning"]["exclude"].boolean_or(false);
+  const bool is_omitted = omits_thoughts(call, body["thinking"]);
+  const bool is_excluded = body["reasoning"]["exclude"].boolean_or(false) || is_omitted;
   const bool is_shown = body["include_reasoning"].boolean_or(true) && !is_excluded;
   if (!is_shown) options.inline_thinking = false;
   return is_shown;

@@ -10,9 +10,9 @@ namespace qwick {
 
 // Who wrote a byte of a prompt, from the most trusted to the least. It decides which added tokens the byte can spell.
 enum class Origin : std::uint8_t {
-  kTemplate,    // any
-  kMessage,     // tags such as <think>, but no special token
-  kToolResult,  // none
+  kTemplate,  // any
+  kMessage,   // tags such as <think>, but no special token
+  kData,      // none: a tool's definition, its arguments or its result
 };
 
 // Text that remembers the origin of each byte.

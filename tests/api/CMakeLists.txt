@@ -3,7 +3,9 @@ qwick_test(api
     mix_test.cpp model_test.cpp picture_test.cpp sampling_defaults_test.cpp threads_test.cpp verification_test.cpp
   LINKS qwick_api)
 
-add_executable(picture_probe picture_probe.cpp)
-target_include_directories(picture_probe PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(picture_probe PRIVATE qwick_api)
-set_target_properties(picture_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/probes)
+foreach(probe head_probe picture_probe)
+  add_executable(${probe} ${probe}.cpp)
+  target_include_directories(${probe} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${probe} PRIVATE qwick_api)
+  set_target_properties(${probe} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/probes)
+endforeach()

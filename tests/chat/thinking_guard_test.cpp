@@ -25,7 +25,7 @@ class ThinkingGuardTest : public testing::Test {
   // What comes of a model that wants to write the script. Cut off, it skips to the end of its thoughts; and denied a
   // token, it says "Y".
   std::string play(std::string_view script, bool starts_in_thoughts, std::optional<int> budget = {}) {
-    guard.emplace(tokenizer, tags, ThinkingGuard::Options{starts_in_thoughts, budget, {end}});
+    guard.emplace(tokenizer, tags, ThinkingGuard::Options{starts_in_thoughts, budget, {end}, {}, max_tokens});
     const std::vector<Token> wanted = tokenizer.encode(script);
     std::vector<Token> written;
     for (auto next = wanted.begin(); next != wanted.end();) {
@@ -46,6 +46,7 @@ class ThinkingGuardTest : public testing::Test {
   const Tokenizer tokenizer{toy_vocabulary()};
   const ThinkTags tags = *find_think_tags(tokenizer);
   const Token end = *tokenizer.find_added("<|im_end|>");
+  int max_tokens = 100'000;
   std::optional<ThinkingGuard> guard;
 };
 
@@ -71,11 +72,25 @@ TEST_F(ThinkingGuardTest, ATurnCannotEndWithoutAnAnswer) {
 
 TEST_F(ThinkingGuardTest, ClosesThoughtsThatGoRoundInALoop) {
   const std::string line = "Let me count the jars again. ";
-  const std::string reply = play(repeated(line, 100) + "</think>Nine", true);
-  EXPECT_EQ(reply.find("\n\nI must answer now.\n</think>Nine"), line.size() + 256);
+  const std::string reply = play(repeated(line, 200) + "</think>Nine", true);
+  EXPECT_EQ(reply.find("\n\nI must answer now.\n</think>Nine"), line.size() + 4096);
   EXPECT_EQ(guard->cut(), ThinkingCut::kLoop);
   const std::string passage = ledger(30);
-  EXPECT_EQ(play(repeated(passage, 9) + "</think>Nine", true).find("\n\nI must"), 4 * passage.size());
+  EXPECT_EQ(play(repeated(passage, 9) + "</think>Nine", true).find("\n\nI must"), passage.size() + 4096);
+}
+
+TEST_F(ThinkingGuardTest, ClosesALoopWhileThereIsStillRoomForAnAnswer) {
+  max_tokens = 1000;
+  const std::string reply = play(repeated("Again. ", 200) + "</think>Nine", true);
+  EXPECT_EQ(tokenizer.encode(reply.substr(0, reply.find("Nine"))).size(), 1000 - 1000 / 8);
+  EXPECT_EQ(guard->cut(), ThinkingCut::kLoop);
+}
+
+TEST_F(ThinkingGuardTest, LeavesAMatrixOfZerosAlone) {
+  for (const int side : {16, 32}) {
+    const std::string script = repeated("[" + repeated("0, ", side - 1) + "0],\n", side) + "</think>Done";
+    EXPECT_EQ(play(script, true), script);
+  }
 }
 
 TEST_F(ThinkingGuardTest, LeavesListsAndRepetitiveAnswersAlone) {

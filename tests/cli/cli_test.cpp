@@ -48,13 +48,13 @@ TEST(TextInput, ReadsWhatEditorsAndShellsSave) {
   for (const std::string_view bytes :
        {"野\n🦩"sv, "\xEF\xBB\xBF野\r\n🦩"sv, "野\r🦩"sv, "\xEF\xBB\xBF野\n\xEF\xBB\xBF🦩"sv,
         "\xFF\xFE\xCE\x91\r\0\n\0\x3E\xD8\xA9\xDD"sv, "\xFE\xFF\x91\xCE\0\n\xD8\x3E\xDD\xA9"sv}) {
-    EXPECT_EQ(decode_text(bytes, "file"), "野\n🦩");
+    EXPECT_EQ(decode_text(bytes, {"file"}), "野\n🦩");
   }
 }
 
 TEST(TextInput, NamesTheLineThatIsInAnotherEncoding) {
   for (const std::string_view bytes : {"a\ncaf\xE9"sv, "a\nb\0"sv, "\xFF\xFE\n\0\x3E\xD8"sv, "\xFF\xFE\n\0x"sv}) {
-    EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "line 2 of file", [&] { decode_text(bytes, "file"); }));
+    EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "line 2 of file", [&] { decode_text(bytes, {"file"}); }));
   }
 }
 

@@ -37,6 +37,7 @@ class Fault:
     drop_at: float | None = None  # a share of the file
     stall_at: float | None = None  # likewise; the stall lasts until the client leaves
     ignore_range: bool = False
+    range_status: int = 206
     flip_bit: bool = False
     prefix: bytes = b""
 
@@ -59,6 +60,7 @@ class MockHub(ThreadingHTTPServer):
         self.commits: dict[str, dict[str, bytes]] = {}
         self.refusals: dict[str, tuple[int, str]] = {}
         self.faults: list[Fault] = []
+        self.rate_limits: list[str] = []  # the RateLimit headers of the next responses, which are 429s
         self.redirect_to: str | None = None  # where weights are served from
         self.next_page_at = self.url
         self.requests: list[Request] = []
@@ -110,7 +112,9 @@ class Handler(BaseHTTPRequestHandler):
         owner, name, *rest = map(unquote, re.sub(f"^{self.api}", "", url.path).split("/")[1:])
         self.repository = f"{owner}/{name}"
         try:
-            if self.repository in hub.refusals:
+            if hub.rate_limits:
+                self.reply(429, b"Slow down", {"RateLimit": hub.rate_limits.pop(0)})
+            elif self.repository in hub.refusals:
                 self.refuse(*hub.refusals[self.repository])
             elif self.repository not in hub.heads:
                 self.refuse(404, "Repository not found")
@@ -170,7 +174,7 @@ class Handler(BaseHTTPRequestHandler):
             headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
         self.server.weight_bytes_sent += end - start
         try:
-            self.reply(206 if wanted else 200, memoryview(data)[start:end], headers)
+            self.reply(fault.range_status if wanted else 200, memoryview(data)[start:end], headers)
             if fault.stall_at:
                 self.rfile.read()
         except ConnectionError:

@@ -91,7 +91,6 @@ class Response:
 
 class Server:
     def __init__(self, qwick: Qwick, *args: object, key: str | None = None, wait: bool = True, **options: Any) -> None:
-        # A pipe that nobody reads would stall the server.
         with tempfile.NamedTemporaryFile(dir=qwick.folder, suffix=".log", delete=False) as log:
             self._log = Path(log.name)
             self.process = qwick.start("serve", *args, "--port", 0, "-t", 1, stderr=log, **options)

@@ -4,9 +4,11 @@ import json
 import signal
 
 import pytest
-from program import PATIENCE
+from model_folders import with_stored_head
+from program import PATIENCE, REPOSITORY
 from server_process import CHAT, HYBRID, eventually, ledger, user
 
+FIRST_RELEASE = (REPOSITORY / "tests/data/batch-output-1.jsonl").read_text().strip()
 ANIMALS = ["owl", "cat", "yak", "bee"]
 COMMAND = ("batch", "-i", "in.jsonl", "-o", "out.jsonl", "-t", 1, "--served-model-name", "tiny", "--model")
 
@@ -153,3 +155,57 @@ def test_pipes_and_the_name_that_vllm_has(qwick, target):
 def test_a_full_disk_is_an_error(qwick):
     write(qwick, [line("a")])
     assert "write" in qwick.error(*COMMAND, HYBRID, "-o", "/dev/full", status=8)
+
+
+def test_following_the_advice_after_an_interrupted_overwrite_loses_no_answer(qwick, output, slow_model):
+    write(qwick, [line(f"r{i}", max_tokens=2) if i != 1 else line("r1", ignore_eos=True) for i in range(6)])
+    output.write_text("an older output\n")
+    output.chmod(0o600)
+    process = qwick.start(*COMMAND, *slow_model, "--overwrite")
+    eventually(lambda: output.exists() and output.read_bytes().count(b"\n") == 5)
+    process.send_signal(signal.SIGINT)
+    assert b"again without --overwrite" in process.communicate()[1]
+    assert output.with_suffix(".jsonl.overwritten").read_text() == "an older output\n"
+    kept = output.read_text().splitlines()
+    notices = qwick(*COMMAND, *slow_model, "--max-tokens", 2).stderr
+    assert "5 earlier answers were made with other options" in notices and "--overwrite" not in notices
+    assert set(kept) < set(output.read_text().splitlines())
+    assert output.stat().st_mode & 0o777 == 0o600 and not output.with_suffix(".jsonl.overwritten").exists()
+
+
+def test_an_overwrite_in_which_requests_fail_keeps_the_old_output(qwick, output):
+    run(qwick, [line("a")])
+    old = output.read_text()
+    assert "is kept as" in qwick(*COMMAND, HYBRID, "--overwrite", "--max-model-len", 4).stderr
+    assert output.with_suffix(".jsonl.overwritten").read_text() == old != output.read_text()
+
+
+def test_other_weights_under_the_same_name_are_named(qwick, tmp_path):
+    model = with_stored_head(tmp_path, "model", swapped=False)
+    for names, is_new_model in [("a", False), ("ab", False), ("abc", True)]:
+        if is_new_model:
+            model.rename(tmp_path / "old")
+            with_stored_head(tmp_path, "model", swapped=True)
+        write(qwick, [line(name) for name in names])
+        assert ("2 earlier answers were made with other weights" in qwick(*COMMAND, model).stderr) == is_new_model
+
+
+def test_other_options_are_not_passed_over_by_a_finished_batch(qwick):
+    run(qwick, [line("a")])
+    run(qwick, [line("a")], "--max-num-seqs", 2)
+    error = qwick.error(*COMMAND, HYBRID, "--system", "Be brief.", status=2)
+    assert "other options" in error and "--overwrite" not in error
+
+
+def test_an_output_of_the_first_release_is_resumed(qwick, output):
+    write(qwick, [line("a"), line("b")])
+    (qwick.folder / "tiny").symlink_to(HYBRID)
+    output.write_text(FIRST_RELEASE + "\n")
+    assert "holds 1 of the 2" in qwick(*COMMAND, "tiny", "--seed", 1).stderr
+    assert output.read_text().startswith(FIRST_RELEASE) and len(read(output)) == 2
+
+
+def test_a_file_in_another_encoding(qwick):
+    data = line("中文").encode("gb18030")
+    assert "--encoding" in run(qwick, data)[0][0]["error"]["message"]
+    assert run(qwick, data, "--encoding", "GB18030")[0][0]["custom_id"] == "中文"

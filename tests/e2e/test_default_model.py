@@ -40,7 +40,6 @@ def test_chat_downloads_quantises_and_answers(qwick: Qwick, hub: MockHub, replic
     assert hub.weight_bytes_sent == 1746942600
 
     hub.requests.clear()
-    # The second start prepares the two-stage head.
     [answer] = qwick.answers(DEFAULT, question, "--max-tokens", 8, timeout=10 * PATIENCE)
     assert hub.requests == []
     assert answer["prompt_token_ids"] == TRANSFORMERS["tokens"].tolist()
@@ -58,6 +57,7 @@ def test_q4_stays_close_to_bf16_on_every_real_shape(build_dir: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         cut = write_replica(read_manifest("Qwen3.5-0.8B"), Path(scratch), build_dir / "tokenizers", layers=4)
         q4, bf16 = (qwick_logits(build_dir, cut, quant, TRANSFORMERS["tokens"].tolist()) for quant in ("q4", "bf16"))
-    error = np.median(relative_errors(q4, bf16))
-    print(f"median error of q4: {error:.2f}")
-    assert error < Q4_ERROR
+    assert np.median(relative_errors(q4, bf16)) < Q4_ERROR
+    # Logits near zero would almost meet that limit too. Wrong ones have a cosine of 0 to the right ones, at any size.
+    cosines = np.sum(q4 * bf16, axis=1) / np.linalg.norm(q4, axis=1) / np.linalg.norm(bf16, axis=1)
+    assert cosines.min() > 0.7

@@ -2,6 +2,7 @@ import json
 import re
 import resource
 import shutil
+import subprocess
 from pathlib import Path
 
 import mock_hub
@@ -44,7 +45,7 @@ def shard(qwick: Qwick) -> Path:
 def kill_during_download(qwick: Qwick, hub: MockHub, *faults: Fault) -> None:
     """Lets the faults happen, then kills the download once it has reported 75% of the 80% that it is sent."""
     hub.faults = [*faults, Fault(stall_at=0.8)]
-    process = qwick.start("run", NAME, *ONE_TOKEN, env={"HF_HUB_DOWNLOAD_TIMEOUT": "2"})
+    process = qwick.start("run", NAME, *ONE_TOKEN, stdin=subprocess.DEVNULL, env={"HF_HUB_DOWNLOAD_TIMEOUT": "2"})
     assert any(re.search(rb"(7[5-9]|80)% of", line) for line in process.stderr)
     process.kill()
     process.wait()
@@ -140,7 +141,7 @@ def test_replaces_a_file_that_was_cut_short(qwick: Qwick, hub: MockHub, files: d
 
 
 def test_processes_share_one_download(qwick: Qwick, hub: MockHub, files: dict) -> None:
-    processes = [qwick.start("run", NAME, *ONE_TOKEN) for _ in range(3)]
+    processes = [qwick.start("run", NAME, *ONE_TOKEN, stdin=subprocess.DEVNULL) for _ in range(3)]
     assert [process.wait(PATIENCE) for process in processes] == [0, 0, 0]
     assert hub.weight_bytes_sent == len(files[SHARD])
 
@@ -208,8 +209,7 @@ def test_damage_in_the_store_is_mended_by_the_next_run(qwick: Qwick, files: dict
     qwick("run", NAME, *ONE_TOKEN)
     with shard.open("r+b") as file:
         file.write(b"junk")
-    assert "running this again" in qwick.error("run", NAME, *ONE_TOKEN, status=4)
-    qwick("run", NAME, *ONE_TOKEN)
+    assert "is damaged, so it is fetched again" in qwick("run", NAME, *ONE_TOKEN).stderr
     assert shard.read_bytes() == files[SHARD]
 
 

@@ -41,7 +41,7 @@ BELOW = {
     "cli": ["server", "remote"],
     "qwick": [],
 }
-OPEN_TO_ALL = {"qwick/error.h", "qwick/types.h"}
+OPEN_TO_ALL = {"qwick/error.h", "qwick/reasoning_effort.h", "qwick/types.h"}
 
 
 def layer_of(name: str) -> str | None:

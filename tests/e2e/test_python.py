@@ -167,6 +167,25 @@ def test_a_format_switches_off_thinking_that_nobody_asked_for(api, greedy):
     assert thinker.chat(LARGEST, params)[0].outputs[0].text == "8"
 
 
+def test_dtype_sets_the_precision_and_what_cannot_be_obeyed_is_named(api, greedy):
+    def logprobs(**arguments):
+        [result] = api.LLM(HYBRID, threads=1, **arguments).generate("Ann", greedy(max_tokens=3, logprobs=0))
+        return result.outputs[0].cumulative_logprob
+
+    assert logprobs(dtype="bfloat16") == logprobs(quantization="bf16") != logprobs(dtype="auto") == logprobs()
+    assert logprobs(dtype="bfloat16", quantization="q4") == logprobs()
+    with pytest.warns(UserWarning, match="ignores generation_config"):
+        logprobs(generation_config="vllm")
+    with pytest.raises(ValueError, match="dtype"):
+        logprobs(dtype="int8")
+
+
+def test_a_strangers_url_reaches_no_private_address(api, llm, hub):
+    with pytest.raises(api.Error, match="public"):
+        llm.chat([user([{"type": "image_url", "image_url": {"url": hub.url + "/a/b"}}])])
+    assert hub.requests == []
+
+
 def test_arguments_that_ask_for_nothing_are_accepted(api, greedy):
     llm = api.LLM(HYBRID, threads=1, max_num_seqs=None, task="generate", hf_overrides={}, kv_cache_dtype="bfloat16")
     tokenizer = llm.get_tokenizer()

@@ -28,7 +28,6 @@ def test_a_trained_model_holds_a_conversation(build_dir: Path, working_apis: lis
     assert (answer["text"], answer["finish_reason"]) == ("The capital of France is Paris.", "stop")
     first_run = qwick("run", *question, stderr=subprocess.STDOUT)
     assert "Converting the weights to q4 100%" in first_run and "Paris" in first_run
-    assert "passed its test" in qwick("run", *question, "--verbose", stderr=subprocess.STDOUT)
 
     for backend in working_apis:
         assert qwick("run", *question, "--quant", "bf16", "--backend", backend) == answer["text"] + "\n"

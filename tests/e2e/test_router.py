@@ -1,5 +1,9 @@
-"""Two workers behind the real vllm-router, which has the options of the files in deploy/."""
+"""Two workers behind the real vllm-router and nginx, which are set up as the files in deploy/ have them."""
 
+import http.client
+import json
+import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -7,6 +11,7 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import anthropic
 import openai
 import pytest
 import yaml
@@ -16,11 +21,13 @@ from server_process import assistant, eventually, user
 KEY = "secret"
 COMPOSE = yaml.safe_load((REPOSITORY / "deploy/compose.router.yaml").read_text())["services"]
 OPTIONS = COMPOSE["router"]["command"][: COMPOSE["router"]["command"].index("--worker-urls")]
+ENTRYPOINT = json.loads((REPOSITORY / "deploy/router.Dockerfile").read_text().split("ENTRYPOINT")[1])
+ROUTER_PORT, PROXY_PORT = "8457", "8456"
 
 
-def container_in(name):
+def container_in(name, index=0):
     workload = next(yaml.safe_load_all((REPOSITORY / "deploy/kubernetes" / name).read_text()))
-    return workload["spec"]["template"]["spec"]["containers"][0]
+    return workload["spec"]["template"]["spec"]["containers"][index]
 
 
 def free_ports(count):
@@ -40,14 +47,23 @@ def answers(url):
 
 
 class Cluster:
-    def __init__(self, workers, url):
+    def __init__(self, workers, port, router_port):
         self.workers = workers
-        self.url = url
+        self.port = port
+        self.router_port = router_port
+        self.url = url = f"http://127.0.0.1:{port}"
         transport = openai.DefaultHttpxClient(trust_env=False)
         self.client = openai.OpenAI(base_url=url + "/v1", api_key=KEY, max_retries=0, http_client=transport)
 
     def chat(self, messages, **fields):
         return self.client.chat.completions.create(model="tiny", messages=messages, **{"max_tokens": 20} | fields)
+
+    def status(self, method, path, headers):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        connection.request(method, path, b"{}" if method == "POST" else None, headers)
+        status = connection.getresponse().status
+        connection.close()
+        return status
 
     def served(self):
         return [worker.metric("vllm:prompt_tokens_total") for worker in self.workers]
@@ -60,21 +76,37 @@ class Cluster:
 
 
 @pytest.fixture
-def cluster(serve, qwick, slow_model):
+def nginx_program(build_dir):
+    path = os.pathsep.join([str(build_dir / "nginx/usr/sbin"), os.environ["PATH"], "/usr/sbin"])
+    return shutil.which("nginx", path=path) or pytest.skip("there is no nginx")
+
+
+@pytest.fixture
+def cluster(serve, qwick, slow_model, nginx_program):
     workers = [serve(slow_model[0], "--served-model-name", "tiny", "--api-key", KEY, key=KEY) for _ in range(2)]
-    port, metrics_port = free_ports(2)
-    command = [Path(sys.executable).with_name("vllm-router"), *OPTIONS, "--host=127.0.0.1", f"--port={port}"]
-    command += ["--prometheus-host=127.0.0.1", f"--prometheus-port={metrics_port}"]
+    port, router_port, metrics_port = free_ports(3)
+    command = [Path(sys.executable).with_name(ENTRYPOINT[0])]
+    command += [word.replace(ROUTER_PORT, str(router_port)) for word in ENTRYPOINT[1:]]
+    command += [word.replace("${QWICK_API_KEY}", KEY) for word in OPTIONS]
+    command += [f"--prometheus-port={metrics_port}"]
     command += ["--worker-urls", *(f"http://127.0.0.1:{worker.port}" for worker in workers)]
+    config = (REPOSITORY / "deploy/kubernetes/nginx.conf").read_text().replace("/tmp/", f"{qwick.folder}/")
+    config = config.replace("${QWICK_API_KEY}", KEY)
+    config = config.replace(f"listen {PROXY_PORT};", f"listen 127.0.0.1:{port};")
+    (qwick.folder / "nginx.conf").write_text(config.replace(f":{ROUTER_PORT};", f":{router_port};"))
+    nginx = [nginx_program, "-c", qwick.folder / "nginx.conf", "-g", "daemon off; master_process off;"]
     with (qwick.folder / "router.log").open("w") as log:
-        router = subprocess.Popen(command, env=qwick.env, stdout=log, stderr=log)
+        processes = [subprocess.Popen(each, env=qwick.env, stdout=log, stderr=log) for each in (nginx, command)]
     try:
-        eventually(lambda: router.poll() is not None or answers(f"http://127.0.0.1:{port}/readiness"))
-        assert router.poll() is None, (qwick.folder / "router.log").read_text()
-        yield Cluster(workers, f"http://127.0.0.1:{port}")
+        ready = f"http://127.0.0.1:{router_port}/readiness"
+        eventually(lambda: any(each.poll() is not None for each in processes) or answers(ready))
+        assert all(each.poll() is None for each in processes), (qwick.folder / "router.log").read_text()
+        assert KEY not in Path(f"/proc/{processes[1].pid}/cmdline").read_text()  # The router hides its arguments.
+        yield Cluster(workers, port, router_port)
     finally:
-        router.kill()
-        router.wait()
+        for process in processes:
+            process.kill()
+            process.wait()
 
 
 def opening(number):
@@ -126,12 +158,54 @@ def test_the_key_is_needed_through_the_router_and_url_works_there(cluster, qwick
     assert qwick("run", "--url", cluster.url, "--api-key", KEY, "Ann has figs.").stdout == "Noted.\n"
 
 
-def test_kubernetes_has_the_same_options_and_probes_routes_that_exist(cluster):
+def test_only_the_clients_routes_can_be_reached_and_each_needs_the_key(cluster):
+    with_key = {"Authorization": f"Bearer {KEY}"}
+    hidden = ["/add_worker?url=http://127.0.0.1:1", "/remove_worker", "/workers", "/list_workers", "/flush_cache"]
+    hidden += ["/get_server_info", "/health", "/v1/../workers", "/v1/models/../../workers", "//workers"]
+    for path in hidden:
+        assert [cluster.status(method, path, with_key) for method in ("GET", "POST")] == [404, 404], path
+    routes = ["chat/completions", "completions", "responses", "messages", "messages/count_tokens"]
+    for method, route in [("GET", "models"), *(("POST", route) for route in routes)]:
+        for headers in ({}, {"Authorization": "Bearer wrong"}, {"X-Api-Key": KEY.upper()}, {"Authorization": ""}):
+            assert cluster.status(method, f"/v1/{route}", headers) == 401, (route, headers)
+    assert cluster.served() == [0, 0]
+    # The router would take this spelling for a path of its own.
+    assert cluster.status("GET", "/workers/..%2fv1/models", with_key) == 200
+    eventually(lambda: any("GET /v1/models 200" in worker.log for worker in cluster.workers))
+
+
+def test_responses_and_messages_work_through_the_proxy(cluster):
+    assert cluster.client.responses.create(model="tiny", input="Ann has figs.").output_text == "Noted."
+    transport = anthropic.DefaultHttpxClient(trust_env=False)
+    client = anthropic.Anthropic(base_url=cluster.url, api_key=KEY, max_retries=0, http_client=transport)
+    with client.messages.stream(model="tiny", max_tokens=20, messages=[user("Ann has figs.")]) as stream:
+        assert stream.get_final_text() == "Noted."
+    assert client.messages.count_tokens(model="tiny", messages=[user("Ann has figs.")]).input_tokens > 0
+
+
+def test_a_salt_gets_through_the_router(cluster):
+    replies = [cluster.chat(opening(1), extra_body={"cache_salt": salt}) for salt in ("one", "two", "two")]
+    assert [reply.usage.prompt_tokens_details.cached_tokens > 0 for reply in replies] == [False, False, True]
+
+
+def test_only_the_proxy_is_published():
+    assert [name for name, service in COMPOSE.items() if "ports" in service] == ["proxy"]
+    assert COMPOSE["router"]["network_mode"] == "service:proxy"
+    assert ENTRYPOINT[1:] == ["--host=127.0.0.1", f"--port={ROUTER_PORT}"]
+    router, proxy = container_in("router.yaml"), container_in("router.yaml", 1)
+    assert not any(word.startswith("--host") for word in [*router["args"], *COMPOSE["router"]["command"]])
+    assert "ports" not in router
+    assert proxy["ports"] == [{"name": "http", "containerPort": int(PROXY_PORT)}]
+    assert (proxy["image"], proxy["args"]) == (COMPOSE["proxy"]["image"], COMPOSE["proxy"]["command"])
+
+
+def test_kubernetes_has_the_same_options_and_probes_routes_that_exist(cluster, qwick):
     router, worker = container_in("router.yaml"), container_in("workers.yaml")
-    assert router["args"][: len(OPTIONS)] == OPTIONS
-    for container, url in [(router, cluster.url), (worker, f"http://127.0.0.1:{cluster.workers[0].port}")]:
-        for probe in ("readinessProbe", "livenessProbe"):
-            assert answers(url + container[probe]["httpGet"]["path"])
+    assert router["args"][: len(OPTIONS)] == [word.replace("{", "(").replace("}", ")") for word in OPTIONS]
+    for probe in ("readinessProbe", "livenessProbe"):
+        command = [word.replace(ROUTER_PORT, str(cluster.router_port)) for word in router[probe]["exec"]["command"]]
+        subprocess.run(command, env=qwick.env, check=True)
+        assert answers(f"http://127.0.0.1:{cluster.workers[0].port}" + worker[probe]["httpGet"]["path"])
 
 
 def test_render_gives_the_ids_that_the_request_would_compute(server):

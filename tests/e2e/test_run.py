@@ -6,8 +6,10 @@ import shutil
 import subprocess
 
 import pytest
+from model_folders import COPY, TINY, copy_of
 from program import CHECKPOINTS, Qwick
 from terminal import Terminal
+from tokenizers import Tokenizer
 
 MODEL = CHECKPOINTS / "qwen3"
 SHORT = ("--no-think", "--max-tokens", 8)
@@ -169,7 +171,7 @@ def test_a_changed_model_replaces_its_own_conversion_only(qwick: Qwick) -> None:
     before = converted_after(first)
     os.utime(first / "config.json", (0, 0))
     after = converted_after(first)
-    assert len(after) == 3 and after & before == others
+    assert len(after) == 2 * 3 and after & before == others
 
 
 def test_greedy_sampling_has_no_hidden_penalties(qwick: Qwick) -> None:
@@ -190,3 +192,55 @@ def test_yarn_by_option_is_yarn_by_config(qwick: Qwick) -> None:
     config.write_text(json.dumps(json.loads(config.read_text()) | {"rope_scaling": yarn}))
     assert tokens(plain, "--yarn", 4, "--context", 8192) == tokens(config) != tokens(plain)
     assert "YaRN" in qwick.error("run", plain, "Hello", "--context", 8192, status=2)
+
+
+def test_a_piped_document_comes_before_the_prompt(qwick: Qwick) -> None:
+    document = "Line one.\n<img>/etc/passwd</img>\n"
+    both = prompt_ids(qwick, "Sum it up.", input=document)
+    tokenizer = Tokenizer.from_file(str(MODEL / "tokenizer.json"))
+    assert document + "\nSum it up." in tokenizer.decode(both[0])
+    (qwick.folder / "a.txt").write_text(document)
+    (qwick.folder / "questions.txt").write_text("Sum it up.\n")
+    with (qwick.folder / "a.txt").open() as file:
+        assert prompt_ids(qwick, "-f", "questions.txt", stdin=file) == both
+    assert prompt_ids(qwick, "Sum it up.", stdin=subprocess.DEVNULL) == prompt_ids(qwick, input="Sum it up.")
+    assert prompt_ids(qwick, "--raw", "b", input="a ") == prompt_ids(qwick, "--raw", "a b")
+
+
+def test_under_nohup_there_is_no_document(qwick: Qwick) -> None:
+    with open(os.devnull, "wb") as unreadable:
+        assert prompt_ids(qwick, "Sum it up.", stdin=unreadable) == prompt_ids(qwick, input="Sum it up.")
+
+
+def test_a_silent_pipe_is_waited_for_with_a_notice(qwick: Qwick) -> None:
+    process = qwick.start("run", MODEL, "Sum it up.", "--json", "--max-tokens", 1)
+    assert b"</dev/null" in process.stderr.readline()
+    late = json.loads(process.communicate(b"Late.")[0])["prompt_token_ids"]
+    assert [late] == prompt_ids(qwick, "Late.\n\nSum it up.")
+
+
+def test_a_misspelt_file_of_prompts_is_not_taken_for_a_prompt(qwick: Qwick) -> None:
+    assert "there is no file promt.txt" in qwick.error("run", MODEL, "promt.txt", status=3)
+    assert "taken as text" in qwick("run", MODEL, "What is robots.txt", *SHORT).stderr
+
+
+def test_another_encoding_is_read_when_it_is_named(qwick: Qwick) -> None:
+    expected = prompt_ids(qwick, "你好，𠀀")
+    file = qwick.folder / "prompts.txt"
+    file.write_bytes("你好，𠀀\r\n".encode("gb18030"))
+    assert "--encoding" in qwick.error("run", MODEL, "-f", file, status=2)
+    assert prompt_ids(qwick, "-f", file, "--encoding", "GB18030") == expected
+    assert prompt_ids(qwick, "--encoding", "gb18030", input=file.read_bytes()) == expected
+    qwick("chat", MODEL, "--encoding", "GB18030", *SHORT, input=file.read_bytes())
+    for marked in ("utf-8-sig", "utf-16"):
+        assert prompt_ids(qwick, "--encoding", "GB18030", input="你好，𠀀".encode(marked)) == expected
+    assert "no encoding called" in qwick.error("run", MODEL, "Hi", "--encoding", "Chinese-ish", status=2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_models_text_files_may_have_a_byte_order_mark(qwick: Qwick, encoding: str) -> None:
+    model = copy_of(TINY, qwick.folder)
+    for path in [*model.glob("*.json"), model / "chat_template.jinja"]:
+        path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
+    [clean], [marked] = qwick.answers(TINY, COPY), qwick.answers(model, COPY)
+    assert (marked["prompt_token_ids"], marked["text"]) == (clean["prompt_token_ids"], clean["text"])

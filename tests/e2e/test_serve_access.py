@@ -93,5 +93,6 @@ def test_the_log_has_a_line_a_request_and_none_of_its_text(serve: Serve) -> None
         server.request("/health", headers={"Host": "quillfern.example"}),
     ]
     assert [response.status for response in responses] == [200, 400, 400, 404, 400, 404, 404, 403]
+    server.await_log(responses[-1].headers["X-Request-Id"])
     assert all(server.log.count(response.headers["X-Request-Id"]) == 1 for response in responses)
     assert "quillfern" not in server.log.lower()

@@ -93,9 +93,9 @@ def test_bodies_and_replies_share_a_bounded_memory(serve: Serve) -> None:
     server = serve(HYBRID, "--max-body-size", "1M")
     almost_all = POST + b"Content-Length: 1048576\r\n\r\n" + b" " * 1_040_000
     with contextlib.ExitStack() as stack:
-        for _ in range(8):
+        for _ in range(10):
             stack.enter_context(server.connect(almost_all))
-        eventually(lambda: server.metric("qwick:request_memory_bytes") >= 8 * 1_040_000)
+        eventually(lambda: server.metric("qwick:request_memory_bytes") >= 10 * 1_040_000)
         busy = server.request(CHAT, b" " * 500_000)
         assert busy.error(429).code == "server_busy" and busy.headers["Retry-After"]
     eventually(lambda: server.metric("qwick:request_memory_bytes") == 0)

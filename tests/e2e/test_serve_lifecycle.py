@@ -68,7 +68,7 @@ def test_leaving_while_queued_or_decoding_stops_the_work(serve: Serve, slow_mode
         assert b"error" not in read_until(bystander, b"Noted")
         assert server.metric("vllm:request_success_total", "abort") == 2
     server.await_idle()
-    assert len(re.findall("499.*client_left", server.log)) == 3
+    eventually(lambda: len(re.findall("499.*client_left", server.log)) == 3)
 
 
 @either_way
@@ -80,7 +80,8 @@ def test_leaving_during_a_prefill_stops_it_and_a_retry_goes_on(serve: Serve, lon
     done = server.metric("qwick:prefilled_tokens_total")
     assert done < server.metric("vllm:prompt_tokens_total") / 4
     start(server, body, "vllm:prefix_cache_hits_total").close()
-    assert server.metric("vllm:prefix_cache_hits_total") >= done - 256 and "no reply" in server.log
+    assert server.metric("vllm:prefix_cache_hits_total") >= done - 256
+    server.await_log("no reply")
 
 
 def test_a_long_prefill_has_keep_alives_and_stalls_nobody(serve: Serve, slow_model: list[object]) -> None:

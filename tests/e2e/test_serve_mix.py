@@ -48,6 +48,6 @@ def test_each_gets_what_it_gets_alone_on_a_cold_server(serve: Serve, tmp_path: P
     server.stop()
 
     cold = serve(*arguments)
-    for messages, fields, answer in exchanges:
-        assert answer == cold.chat(messages, cache_salt="cold", **fields)
+    for number, (messages, fields, answer) in enumerate(exchanges):
+        assert answer == cold.chat(messages, cache_salt=str(number), **fields)
     cold.stop()

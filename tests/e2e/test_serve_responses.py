@@ -76,7 +76,10 @@ def test_namespaces_can_be_called_and_hosted_tools_are_skipped(server):
         "temperature": 0,
     }
     response = server.request(PATH, body)
-    assert response.headers.get_all("X-Qwick-Warning") == ["skipped tools that are not functions: web_search"]
+    assert response.headers.get_all("X-Qwick-Warning") == [
+        "a namespace's description is not shown to the model",
+        "skipped tools that are not functions: web_search",
+    ]
     assert response.json()["output"][0]["name"] == "get_weather"
 
     choice = {"type": "function", "namespace": "sums", "name": "add"}

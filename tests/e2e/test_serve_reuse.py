@@ -1,7 +1,7 @@
 """What a request takes from the cache, and that it never changes the answer."""
 
-import re
 import stat
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ def ask(server: Server, messages: Messages, **fields: Any) -> Answer:
 
 
 def cold(server: Server, messages: Messages, **fields: Any) -> Answer:
-    answer = server.chat(messages, cache_salt="cold", **(FIELDS | fields))
+    answer = server.chat(messages, cache_salt=uuid.uuid4().hex, **(FIELDS | fields))
     assert answer.cached == 0
     return answer
 
@@ -108,7 +108,7 @@ def test_short_of_memory_requests_are_preempted_and_prompts_evicted(serve: Serve
     for prompt, choice in zip(prompts, together, strict=True):
         [alone] = server.ok("/v1/completions", {"prompt": prompt} | fields)["choices"]
         assert alone["logprobs"] == choice["logprobs"]
-    assert re.search(r"miss: evicted up to token \d+", server.log)
+    server.await_log(r"miss: evicted up to token \d+")
 
 
 @pytest.mark.parametrize("change", ["none", "damage", "quantisation"])

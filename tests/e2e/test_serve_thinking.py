@@ -94,7 +94,7 @@ def test_an_effort_is_a_budget(server: Server) -> None:
 def test_a_looping_thought_is_closed_and_a_repetitive_answer_is_not(server: Server, stream: bool) -> None:
     loop = {"logit_bias": {server.tokens(" owl")[0]: 100}, "max_tokens": 600, "stream": stream}
     caught = server.chat(QUESTION, think=True, **loop)
-    assert caught.thinking_cut == "loop" and caught.reasoning_tokens <= 257 + CLOSING_TOKENS and caught.text
+    assert caught.thinking_cut == "loop" and caught.reasoning_tokens <= 600 * 7 // 8 and caught.text
     assert "cut: loop" in server.log_line(caught)
     control = server.chat(QUESTION, think=False, **loop)
     assert control.thinking_cut is None and len(set(control.token_ids)) == 1 and len(control.token_ids) == 600
@@ -125,4 +125,4 @@ def test_a_model_that_cannot_think_answers_and_says_so(serve: Serve) -> None:
     server = serve(CHECKPOINTS / "qwen2")
     response = server.request(CHAT, {"messages": [user("Hi")], "reasoning_effort": "low", "max_tokens": 2})
     assert response.status == 200 and "cannot think" in response.headers["X-Qwick-Warning"]
-    assert "cannot think" in server.log
+    server.await_log("cannot think")

@@ -2,14 +2,13 @@
 
 import json
 import re
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from logits import mtp_logits
-from program import CHECKPOINTS, REPOSITORY, Qwick
+from program import Qwick
 from server_process import DENSE, HYBRID, Serve, Server
 from tiny_model.tasks import Author, held_out_scenes
 from tiny_model.template import render_prompt
@@ -84,24 +83,6 @@ def test_it_is_on_by_default_but_not_in_bench(qwick: Qwick) -> None:
 
     assert bench() == ("full", False)
     assert bench("--speculate", 2, "--head", "two-stage") == ("two-stage", True)
-
-
-def test_a_conversion_from_before_mtp_runs_as_it_is_and_is_renewed_for_drafts(qwick: Qwick) -> None:
-    run = ["run", CHECKPOINTS / "qwen3_5_moe", "Hi", "--max-tokens", 9, "--temperature", 0, "--verbose"]
-    run += ["--language-model-only"]  # or it would be renewed for its tower
-    expected = qwick(*run).stdout
-    [converted] = qwick.store.glob("converted/*")
-    old = REPOSITORY / "tests/data/model_files/v1-q4.qwick"
-    shutil.copy(old, converted)
-    qwick(*run, "--speculate", "off")
-    assert converted.read_bytes() == old.read_bytes()
-
-    obstacle = converted.with_name(converted.name + ".partial")
-    obstacle.mkdir()
-    assert "was not converted again" in qwick(*run).stderr and converted.read_bytes() == old.read_bytes()
-    obstacle.rmdir()
-    renewed = qwick(*run)
-    assert "MTP drafts" in renewed.stderr and renewed.stdout == expected
 
 
 @pytest.mark.parametrize("option", ["--speculate=16", "--speculate=-1", "--speculate=on", "--head=fast"])

@@ -138,7 +138,9 @@ def test_each_turn_of_a_chat_has_the_reference_ids_and_keeps_the_stable_ones(
         for _ in range(3):
             messages = [*messages, {"role": "user", "content": rng.choice([*PLAIN_TEXTS, "What is <think>?"])}]
             requests.append({"chat": source, "messages": messages, "think": think})
-            messages = [*messages, {"role": "assistant", "content": rng.choice(TEXTS), "reasoning_content": "Hmm."}]
+            # A think tag in an answer stays text, where the reference would make a token of it.
+            answer = rng.choice([text for text in TEXTS if "think>" not in text])
+            messages = [*messages, {"role": "assistant", "content": answer, "reasoning_content": "Hmm."}]
 
     prompts = ask(build_dir, requests, path)
     for at, (request, prompt) in enumerate(zip(requests, prompts, strict=True)):

@@ -27,27 +27,6 @@ TEST(Engine, TheCacheIsSavedAfterAQuietSpell) {
   EXPECT_EQ(next.run({.prompt = Tokens(51, 7)}), 1);
 }
 
-TEST(Engine, AChoreWaitsForTheFirstReplyAndGivesWayToRequests) {
-  TokenMemory memory;
-  PrefixCache cache(memory, {.pages = 8});
-  std::promise<int> begun;
-  int turns = 0;
-  const auto chore = [&](const std::function<bool()>& interrupted) {
-    if (++turns > 1) return true;
-    begun.set_value(memory.rows_computed);
-    while (!interrupted()) std::this_thread::yield();
-    return false;
-  };
-  Engine engine([&](const Batch& batch) { memory.forward(batch); }, cache,
-                {.limits = {16, 1}, .chore = chore, .pause_before_chore = 0ms});
-  std::this_thread::sleep_for(5ms);
-  engine.submit(Request{.prompt = {1, 2}, .max_tokens = 3});
-  EXPECT_EQ(begun.get_future().get(), 4);
-  ASSERT_NE(engine.submit(Request{.prompt = {3}})->next(1h), nullptr);
-  engine.finish_chore();
-  EXPECT_EQ(turns, 2);
-}
-
 TEST(Engine, AStepThatHangsShowsInTheStatistics) {
   TokenMemory memory;
   PrefixCache cache(memory, {.pages = 8});

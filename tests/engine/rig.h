@@ -64,7 +64,10 @@ struct Rig {
     memory.forward(batch);
     now += step_seconds(batch.rows());
     scheduler.commit();
-    if (const Pixels* picture = scheduler.picture_to_encode()) encoder.advance(*picture);
+    if (const Pixels* picture = scheduler.picture_to_encode()) {
+      encoder.advance(*picture);
+      scheduler.count_encoding(*picture, 0);
+    }
     return batch.rows();
   }
   int drain() {

@@ -46,8 +46,8 @@ TEST_P(GgufTwin, HoldsTheSameModelAsItsFolder) {
   ASSERT_EQ(gguf_config, config);
   EXPECT_EQ(gguf.chat_settings().chat_template, folder.chat_settings().chat_template);
   EXPECT_EQ(gguf.chat_settings().stop_tokens, folder.chat_settings().stop_tokens);
-  EXPECT_EQ(gguf.chat_settings().sampling.temperature, folder.chat_settings().sampling.temperature);
-  EXPECT_EQ(gguf.chat_settings().sampling.top_k, folder.chat_settings().sampling.top_k);
+  EXPECT_EQ(gguf.chat_settings().defaults.sampling.temperature, folder.chat_settings().defaults.sampling.temperature);
+  EXPECT_EQ(gguf.chat_settings().defaults.sampling.top_k, folder.chat_settings().defaults.sampling.top_k);
 
   for_each_tensor(config, [&](const TensorSpec& spec) {
     const std::vector<float> expected = values_of(folder, spec), actual = values_of(gguf, spec);

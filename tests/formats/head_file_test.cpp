@@ -8,26 +8,20 @@ namespace {
 
 class StoredHead : public testing::Test {
  protected:
-  void SetUp() override {
-    for (ThreadPool pool(1); !builder.is_done();) builder.advance(pool);
-    HeadFile::write(path, model.output_head(), builder.result(), {1000, 999, 0.75F});
-  }
-  bool is_usable() const {
-    const std::optional<HeadFile> file = HeadFile::open(path, model.output_head());
-    return file && file->read_copy();
-  }
+  void SetUp() override { HeadFile::write(path, model, builder.result()); }
+  bool is_usable() const { return HeadFile::open(path, model) != nullptr; }
 
   const TemporaryFolder folder;
   const std::filesystem::path path = HeadFile::path_beside(folder / "model.qwick");
   const ModelFile model = open_converted(checkpoint_path("qwen3"));
-  CoarseBuilder builder{model.output_head()};
+  ThreadPool pool{1};
+  const CoarseBuilder builder{model.output_head(), pool};
 };
 
 TEST_F(StoredHead, ComesBackAsItWasWritten) {
-  const HeadFile file = HeadFile::open(path, model.output_head()).value();
-  EXPECT_EQ(std::tuple(file.recall().positions, file.recall().top_tokens, file.recall().top_mass),
-            std::tuple(1000, 999, 0.75F));
-  const CoarseMatrix copy = file.read_copy().value();
+  const std::unique_ptr<HeadFile> file = HeadFile::open(path, model);
+  ASSERT_NE(file, nullptr);
+  const CoarseMatrix& copy = file->copy();
   EXPECT_TRUE(std::equal(copy.data, copy.data + copy.bytes(), builder.result().data));
 }
 
@@ -46,7 +40,7 @@ TEST_F(StoredHead, CountsAsAbsentIfDamagedOrCutAnywhere) {
 }
 
 TEST_F(StoredHead, IsNotTakenForAnotherHeads) {
-  EXPECT_FALSE(HeadFile::open(path, open_converted(checkpoint_path("qwen3"), Quantization::kQ8).output_head()));
+  EXPECT_FALSE(HeadFile::open(path, open_converted(checkpoint_path("qwen3"), Quantization::kQ8)));
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ TEST_F(HfCheckpoint, FindsTheTemplateInEachOfItsPlacesInOrder) {
 TEST_F(HfCheckpoint, IsJudgedByItsDescriptionBeforeItHasWeights) {
   start_from("qwen3_5");
   fs::remove(weights());
-  const auto check = [&] { check_hf_description(model); };
+  const auto check = [&] { read_hf_description(model); };
   EXPECT_NO_THROW(check());
   patch_json("tokenizer.json", R"({"model": {"type": "Unigram"}})");
   EXPECT_TRUE(fails_with(kUnsupported, "tokenizer.json", check));
@@ -90,7 +90,8 @@ TEST_F(HfCheckpoint, GathersStopTokensAndHintsFromEveryFile) {
   patch_json("tokenizer_config.json", R"({"bos_token": {"content": "<|im_start|>"}})");
   const ChatSettings chat = read_hf_checkpoint(model).chat;
   EXPECT_EQ(chat.stop_tokens, (std::vector{7, 9, kEndOfText, kImEnd}));
-  EXPECT_EQ(chat.sampling, (SamplingHints{.temperature = 0.7F, .top_p = 0.8F, .repetition_penalty = 1.1F}));
+  EXPECT_EQ(chat.defaults.sampling,
+            (SamplingHints{.temperature = 0.7F, .top_p = 0.8F, .repetition_penalty = 1.1F, .top_k = 0}));
   EXPECT_EQ(chat.bos_token, "<|im_start|>");
   EXPECT_EQ(chat.eos_token, "<|im_end|>");
 }

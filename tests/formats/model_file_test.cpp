@@ -39,7 +39,7 @@ TEST(VersionOneFile, KeepsItsSettings) {
   EXPECT_EQ(file.chat_settings(), (ChatSettings{.chat_template = "{{ messages }}",
                                                 .eos_token = "<|im_end|>",
                                                 .stop_tokens = {280, 282},
-                                                .sampling = {0.6F, 0.95F, 0.05F, 1.1F, 1.5F, 20}}));
+                                                .defaults = {{0.6F, 0.95F, 0.05F, 1.1F, 1.5F, {}, 20}}}));
   EXPECT_EQ(file.weights_label(), "q4");
   EXPECT_EQ(file.weight_bytes(), 153504U);
 }

@@ -16,7 +16,7 @@ TEST_F(MtpSource, IsCountedApartFromTheWeights) {
   const ModelFile with = open_converted(checkpoint_path("qwen3_5_moe")),
                   without = open_converted(checkpoint_path("qwen3_5"));
   EXPECT_TRUE(with.config().mtp && with.mtp_bytes() > 0);
-  EXPECT_FALSE(without.config().mtp || without.mtp_bytes() > 0 || without.predates_mtp());
+  EXPECT_FALSE(without.config().mtp || without.mtp_bytes() > 0);
 }
 
 TEST_F(MtpSource, ThatLacksATensorIsLeftOut) {
@@ -26,16 +26,13 @@ TEST_F(MtpSource, ThatLacksATensorIsLeftOut) {
 
 TEST_F(MtpSource, MayLieBesideAGguf) {
   write_file(model, replaced(whole, "nextn.eh_proj", "nextn.unknown"));
-  const ModelFile alone = open_converted(model);
-  const auto has_head = [&] {
-    const bool has = open_converted(model).config().mtp;
-    EXPECT_EQ(might_gain_mtp_head(find_source(model), alone), has);
-    return has;
-  };
+  const auto has_head = [&] { return open_converted(model).config().mtp; };
   write_file(folder / "mtp-Other-Q8_0.gguf", whole);
+  EXPECT_TRUE(list_files(find_source(model)).optional.empty());
   EXPECT_FALSE(has_head());
   write_file(folder / "mtp-Model-Q8_0.gguf", whole);
   EXPECT_TRUE(has_head());
+  EXPECT_EQ(list_files(find_source(model)).optional.size(), 1);
   write_file(folder / "mtp-Model-Q8_0.gguf", whole.substr(0, 100));
   EXPECT_FALSE(has_head());
 }
@@ -51,10 +48,11 @@ TEST_F(MtpSource, WithValuesThatAreNotNumbersIsLeftOut) {
 
 TEST(Superseded, FilesTakeTheirCoarseHeadsWithThem) {
   const TemporaryFolder folder;
-  for (const char* name : {"m-1.qwick", "m-1.head", "m-2.qwick", "m-2.head", "n-1.head"}) write_file(folder / name, "");
-  remove_superseded(folder / "m-2.qwick");
-  for (const char* name : {"m-1.qwick", "m-1.head"}) EXPECT_FALSE(fs::exists(folder / name));
-  for (const char* name : {"m-2.qwick", "m-2.head", "n-1.head"}) EXPECT_TRUE(fs::exists(folder / name));
+  for (const char* name : {"m-1.qwick", "m-1.head", "m-2.qwick", "m-2.head", "m-3.qwick.partial", "n-1.head"}) {
+    write_file(folder / name, "");
+  }
+  EXPECT_EQ(find_superseded(folder / "m-2.qwick"),
+            (std::vector{folder / "m-1.head", folder / "m-1.qwick", folder / "m-3.qwick.partial"}));
 }
 
 }  // namespace

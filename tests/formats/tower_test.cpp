@@ -53,7 +53,6 @@ TEST(Tower, ADamagedOneIsLeftOutAndTheTextRemains) {
     convert(find_source(folder / "qwen3_5.gguf"), Quantization::kAsStored, folder / "model.qwick", pool, nullptr);
     const ModelFile file(folder / "model.qwick");
     EXPECT_EQ(file.config().vision.has_value(), tower == sound);
-    EXPECT_FALSE(file.predates_towers());
   }
 }
 

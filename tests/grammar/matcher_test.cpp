@@ -69,6 +69,25 @@ TEST_F(Matching, AllowsJustTheTokensThatTheAutomatonWouldRead) {
   }
 }
 
+TEST_F(Matching, FindsTheSameMasksInSlicesAsAtOnce) {
+  const auto rules = grammar_of(R"({"type": "object", "properties": {"ab": {"pattern": "^[a-z]{2,30}$"}}})");
+  std::mt19937 random(3);
+  int pauses = 0;
+  for (int reply = 0; reply < 10; ++reply) {
+    Matcher whole(rules, index), sliced(rules, index, 500);
+    for (int step = 0; step < 40; ++step) {
+      for (; !sliced.is_ready(); ++pauses) sliced.catch_up();
+      ASSERT_TRUE(*sliced.restriction().allowed == *whole.restriction().allowed);
+      std::vector<Token> allowed;
+      whole.restriction().allowed->for_each([&](Token each) { allowed.push_back(each); });
+      const Token next = allowed[random() % allowed.size()];
+      whole.advance(next);
+      sliced.advance(next);
+    }
+  }
+  EXPECT_GT(pauses, 100);
+}
+
 TEST_F(Matching, DictatesForcedTextAsTheTokenizerWritesIt) {
   Matcher matcher(grammar_of(R"({"type": "object", "required": ["shelf"]})"), index);
   std::array<Token, 8> drafts{};

@@ -9,12 +9,15 @@
 
 namespace qwick::test {
 
-// The length of the difference over the length of a token's expected logits.
-struct Errors {
-  double worst_token, median_token;
-};
+inline bool is_mixture(const ModelFile& model) { return uses(model.config(), LayerConfig::FeedForward::kMixture); }
 
-inline Errors relative_errors(std::span<const float> actual, std::span<const float> expected, size_t vocabulary) {
+// Rounding to a half, by 2^-11, happens some dozens of times, and random weights pass errors on undamped. In a mixture,
+// the tokens after one that was tipped over to another expert also inherit a little of its error.
+inline double halves_limit(const ModelFile& model) { return (is_mixture(model) ? 32 : 16) * 0x1p-11; }
+
+// For each token, the length of the difference over the length of its expected logits.
+inline std::vector<double> token_errors(std::span<const float> actual, std::span<const float> expected,
+                                        size_t vocabulary) {
   EXPECT_EQ(actual.size(), expected.size());
   std::vector<double> errors;
   for (size_t start = 0; start < actual.size(); start += vocabulary) {
@@ -26,8 +29,25 @@ inline Errors relative_errors(std::span<const float> actual, std::span<const flo
     EXPECT_TRUE(std::isfinite(difference));
     errors.push_back(std::sqrt(difference / size));
   }
-  std::ranges::sort(errors);
-  return {errors.back(), errors[errors.size() / 2]};
+  return errors;
+}
+
+struct Errors {
+  explicit Errors(std::vector<double> errors) {
+    std::ranges::sort(errors);
+    worst_token = errors.back();
+    ninetieth_percentile = errors[errors.size() * 9 / 10];
+    median_token = errors[errors.size() / 2];
+  }
+
+  // What a whole model is held to. In a mixture, any rounding at all can tip a token over to another expert.
+  double bounded_for(const ModelFile& model) const { return is_mixture(model) ? ninetieth_percentile : worst_token; }
+
+  double worst_token, ninetieth_percentile, median_token;
+};
+
+inline Errors relative_errors(std::span<const float> actual, std::span<const float> expected, size_t vocabulary) {
+  return Errors(token_errors(actual, expected, vocabulary));
 }
 
 inline Errors relative_errors(const std::vector<float>& actual, const Expected& expected) {

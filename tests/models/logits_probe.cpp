@@ -29,9 +29,7 @@ void write_logits(const ModelFile& file, const std::vector<std::vector<Token>>& 
   backend.allocate_cache(static_cast<int>(pages.size()), 1);
   std::optional<CoarseBuilder> builder;
   if (scoring != Scoring::kFull) {
-    builder.emplace(file.output_head(),
-                    measure_hidden_sizes(decoder, file.config(), 0, 0, [] { return false; }).value());
-    while (!builder->is_done()) builder->advance(pool);
+    builder.emplace(file.output_head(), pool, measure_hidden_sizes(decoder, file.config(), 0, 0));
     decoder.use_coarse_head(builder->result());
   }
 

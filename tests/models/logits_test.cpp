@@ -13,12 +13,29 @@ namespace {
 
 class Logits : public testing::TestWithParam<std::string> {
  protected:
-  Errors cpu_errors(Quantization quantization, const cpu::Kernels& kernels = *cpu::supported_kernels().back()) const {
-    cpu::CpuBackend backend(kernels, 2);
-    return relative_errors(Feeder(tiny_model(GetParam(), quantization), backend).run(expected.tokens, kWhole),
-                           expected);
+  std::vector<float> logits_on(Backend& backend, Quantization quantization) const {
+    return Feeder(tiny_model(GetParam(), quantization), backend).run(expected.tokens, kWhole);
+  }
+  std::vector<double> cpu_errors(Quantization quantization, const std::vector<float>& wanted,
+                                 const cpu::Kernels& kernels = *cpu::supported_kernels().back(),
+                                 KvType cache = KvType::kF16) const {
+    cpu::CpuBackend backend(kernels, 2, {}, cache);
+    return token_errors(logits_on(backend, quantization), wanted, file.config().vocabulary_size);
+  }
+  double bounded(std::vector<double> errors) const { return Errors(std::move(errors)).bounded_for(file); }
+
+  // Where a DeltaNet head's output all but cancels, its norm magnifies any rounding tenfold. Such a token shows in the
+  // reference back end's own error with 8-bit weights, and is allowed as many times the usual error.
+  double bounded_allowing_for_sensitive_tokens(std::vector<double> errors) const {
+    if (!uses(file.config(), LayerConfig::Mixer::kDeltaNet)) return bounded(std::move(errors));
+    const std::vector<double> own = token_errors(logits_on(*make_reference_backend(), Quantization::kQ8),
+                                                 expected.logits, file.config().vocabulary_size);
+    const double usual = Errors(own).median_token;
+    for (size_t i = 0; i < errors.size(); ++i) errors[i] /= std::max(1.0, own[i] / usual);
+    return bounded(std::move(errors));
   }
 
+  const ModelFile& file = tiny_model(GetParam(), Quantization::kBf16);
   const Expected expected{GetParam()};
   const std::unique_ptr<Backend> reference = make_reference_backend();
 };
@@ -35,23 +52,34 @@ TEST_P(Logits, MatchTransformersThroughGguf) {
   EXPECT_LT(relative_errors(feeder.run(expected.tokens, kWhole), expected).worst_token, 1e-4);
 }
 
-// Each rounding (2^-11 for the f16 cache, 2^-8 for BF16 inputs, 0.8% for 8-bit weights and inputs together, 2.5% for 6
-// and 8% for 4 bits) happens some dozens of times, and random weights pass errors on undamped. Wrong logits would be
-// off by 141%. It is the median that is bounded, since any rounding at all can tip a token over to another expert.
+// Each rounding (2^-11 for the f16 cache, 2^-8 for BF16 inputs, and 0.6% for anything in 8 bits) happens some dozens of
+// times, and random weights pass errors on undamped. Wrong logits would be off by 141%, and zeros by 100%.
 TEST_P(Logits, StayCloseOnTheCpuBackEnd) {
-  EXPECT_LT(cpu_errors(Quantization::kBf16, precise_kernels()).median_token, 16 * 0x1p-11);
-  EXPECT_LT(cpu_errors(Quantization::kBf16).median_token, 16 * 0x1p-8);
-  EXPECT_LT(cpu_errors(Quantization::kQ8).median_token, 16 * 0.008);
-  EXPECT_LT(cpu_errors(Quantization::kQ6).median_token, 8 * 0.025);
-  EXPECT_LT(cpu_errors(Quantization::kQ4).median_token, 8 * 0.08);
+  const std::vector<double> precise = cpu_errors(Quantization::kBf16, expected.logits, precise_kernels());
+  EXPECT_LT(bounded(precise), halves_limit(file));
+  EXPECT_LT(Errors(precise).median_token, 16 * 0x1p-11);
+  EXPECT_LT(bounded_allowing_for_sensitive_tokens(cpu_errors(Quantization::kBf16, expected.logits)), 32 * 0x1p-8);
+  EXPECT_LT(bounded_allowing_for_sensitive_tokens(cpu_errors(Quantization::kQ8, expected.logits)), 32 * 0.006);
+}
+
+// Fewer bits take random weights so far from transformers' that only the same file is a fair measure of the kernels.
+TEST_P(Logits, OfAQuantizedFileFollowTheReferenceBackEndsOfThatFile) {
+  for (const Quantization quantization : {Quantization::kQ8, Quantization::kQ6, Quantization::kQ4}) {
+    const std::vector<double> errors = cpu_errors(quantization, logits_on(*make_reference_backend(), quantization));
+    EXPECT_LT(bounded_allowing_for_sensitive_tokens(errors), 24 * 0.006);
+  }
+}
+
+// This is of the quantiser, which the test above cannot see. Six bits round by 2.5%. Four are judged on trained models.
+TEST_P(Logits, OfSixBitsStillResembleTransformers) {
+  EXPECT_LT(Errors(cpu_errors(Quantization::kQ6, expected.logits)).median_token, 8 * 0.025);
 }
 
 TEST_P(Logits, StayCloseWithAnEightBitCache) {
-  cpu::CpuBackend backend(precise_kernels(), 2, {}, KvType::kQ8);
-  const Errors errors = relative_errors(
-      Feeder(tiny_model(GetParam(), Quantization::kBf16), backend).run(expected.tokens, kWhole), expected);
-  EXPECT_LT(errors.median_token, 8 * 0.006);
-  EXPECT_GT(errors.median_token, 2 * cpu_errors(Quantization::kBf16, precise_kernels()).median_token);
+  const std::vector<double> errors = cpu_errors(Quantization::kBf16, expected.logits, precise_kernels(), KvType::kQ8);
+  EXPECT_LT(bounded(errors), 8 * 0.006);
+  EXPECT_GT(Errors(errors).median_token,
+            2 * Errors(cpu_errors(Quantization::kBf16, expected.logits, precise_kernels())).median_token);
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, Logits, testing::ValuesIn(kCheckpoints), [](const auto& test) { return test.param; });
@@ -113,10 +141,10 @@ TEST(Conversion, GivesTheSameBytesOnEveryMachine) {
     convert(find_source(data_path(name)), quantization, folder / "model", pool, nullptr);
     return checksum(read_file(folder / "model", 16 << 20));
   };
-  EXPECT_EQ(sum_of("checkpoints/qwen3_5_moe", Quantization::kQ4), 3463980509180113770U);
-  EXPECT_EQ(sum_of("checkpoints/qwen3_yarn", Quantization::kQ6), 3579671979395454465U);
-  EXPECT_EQ(sum_of("exports/mnn-qwen3-three-bits", Quantization::kAsStored), 8752253215476087445U);
-  EXPECT_EQ(sum_of("exports/onnx-qwen3_5", Quantization::kAsStored), 12438238393052258845U);
+  EXPECT_EQ(sum_of("checkpoints/qwen3_5_moe", Quantization::kQ4), 12924654375065462322U);
+  EXPECT_EQ(sum_of("checkpoints/qwen3_yarn", Quantization::kQ6), 4808363722521689541U);
+  EXPECT_EQ(sum_of("exports/mnn-qwen3-three-bits", Quantization::kAsStored), 17816575182954736919U);
+  EXPECT_EQ(sum_of("exports/onnx-qwen3_5", Quantization::kAsStored), 17646412829940718939U);
 }
 
 }  // namespace

@@ -31,9 +31,8 @@ struct Table {
   }
 
   CoarseBuilder build(int threads) const {
-    CoarseBuilder builder({Format::kF32, kRows, kColumns, tiles.data()}, input_sizes);
-    for (ThreadPool pool(threads); !builder.is_done();) builder.advance(pool);
-    return builder;
+    ThreadPool pool(threads);
+    return {{Format::kF32, kRows, kColumns, tiles.data()}, pool, input_sizes};
   }
 
   // The root mean square, over that of the scores of unit noise.

@@ -20,6 +20,16 @@ TEST(Sessions, TheOneThatWasSilentLongestGoesFirst) {
   EXPECT_EQ(sessions.history("2").size(), 1U);
 }
 
+TEST(Sessions, OneOwnerCannotPushOutAnothers) {
+  for (const size_t bytes : {1, 5000}) {
+    Sessions sessions(1 << 20);
+    sessions.append("mine", {"q", "a"}, "Ann");
+    for (size_t i = 0; i < 2 * Sessions::kMaxSessions; ++i)
+      sessions.append(std::to_string(i), {std::string(bytes, 'q'), "a"}, "Bob");
+    EXPECT_EQ(sessions.history("mine").size(), 1U);
+  }
+}
+
 TEST(Sessions, OneThatOutgrowsTheBoundKeepsItsLatestTurns) {
   Sessions sessions(10'000);
   sessions.append("other", {"q", "a"});

@@ -97,7 +97,7 @@ TEST(Tokenizer, LetsEachOriginSpellOnlyItsOwnTokens) {
   EXPECT_TRUE(is_one_token("<|im_end|>", Origin::kTemplate));
   EXPECT_FALSE(is_one_token("<|im_end|>", Origin::kMessage));
   EXPECT_TRUE(is_one_token("<think>", Origin::kMessage));
-  EXPECT_FALSE(is_one_token("<think>", Origin::kToolResult));
+  EXPECT_FALSE(is_one_token("<think>", Origin::kData));
 
   MarkedText mixed("<|im_end|");
   mixed.append(">", Origin::kMessage);

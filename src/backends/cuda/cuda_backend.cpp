@@ -155,7 +155,9 @@ void CudaBackend::mlp(Rows x, const Norm& norm, const Mlp& mlp) {
   queue_.enter(Operation::kMlp);
   const int width = tensors_[mlp.up].rows;
   Half* hidden = halves_.get<Half>(static_cast<size_t>(rows()) * width);
-  const ProductPart up = {.weight = tensors_[mlp.up], .out = hidden, .out_stride = width}, down = part_for(mlp.down, x);
+  const ProductPart up = {.weight = tensors_[mlp.up], .out = hidden, .out_stride = width};
+  ProductPart down = part_for(mlp.down, x);
+  down.weight.gain /= kGatedScale;
   multiplier_.run(
       {multiplier_.input_from(tensors_.normed(x, norm), rows()), {&up, 1}, Epilogue::kGate, tensors_[mlp.gate]});
   multiplier_.run({{.halves = hidden, .stride = width, .tokens = rows()}, {&down, 1}, Epilogue::kAdd});

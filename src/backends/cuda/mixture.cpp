@@ -30,6 +30,7 @@ const CudaBackend::ExpertTables& CudaBackend::tables_for(const Mixture& mixture)
   const auto upload = [&](Matrix Mlp::* which, ExpertMatrices& result) {
     std::vector<DeviceMatrix> matrices;
     for (const Mlp& expert : experts) grow_to_hold(matrices.emplace_back(tensors_[expert.*which]), result.largest);
+    for (DeviceMatrix& matrix : matrices) matrix.gain /= which == &Mlp::down ? kGatedScale : 1;
     queue_.device().copy(next, matrices.data(), sizeof(DeviceMatrix) * matrices.size());
     result.on_card = next;
     next += matrices.size();

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "chat/literal_text.h"
 #include "chat/messages.h"
 #include "chat/tools/loose_json.h"
 #include "chat/tools/marks.h"
@@ -59,9 +60,9 @@ std::vector<Message> with_results_in_order(std::span<const Message> messages) {
 void spell_out_tools(std::vector<Message>& messages, const Toolbox* tools) {
   for (Message& message : messages) {
     for (const ToolCall& call : message.tool_calls) {
-      message.content +=
-          fmt::format("{}{}\n{{\"name\": \"{}\", \"arguments\": {}}}\n{}", message.content.empty() ? "" : "\n",
-                      kOpenCall, call.name, repaired(read_arguments(call, "arguments").dump()), kCloseCall);
+      message.content += fmt::format("{}{}\n{{\"name\": \"{}\", \"arguments\": {}}}\n{}",
+                                     message.content.empty() ? "" : "\n", kOpenCall, call.name,
+                                     hide_all_tags(repaired(read_arguments(call, "arguments").dump())), kCloseCall);
     }
     message.tool_calls.clear();
   }
@@ -69,7 +70,7 @@ void spell_out_tools(std::vector<Message>& messages, const Toolbox* tools) {
   if (messages.empty() || !is_system(messages[0])) messages.insert(messages.begin(), {.role = "system"});
   std::string& text = messages[0].content;
   text += text.empty() ? "You can use these tools:" : "\n\nYou can use these tools:";
-  for (const OrderedJson& definition : tools->definitions()) text += "\n" + repaired(definition.dump());
+  for (const OrderedJson& definition : tools->definitions()) text += "\n" + hide_all_tags(repaired(definition.dump()));
   text += fmt::format("\n\nTo use one, write:\n{}\n{{\"name\": \"its name\", \"arguments\": {{...}}}}\n{}", kOpenCall,
                       kCloseCall);
 }

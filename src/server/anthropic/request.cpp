@@ -27,7 +27,7 @@ void read_system(const Field& system, std::vector<Message>& messages) {
 
 class MessageReader {
  public:
-  MessageReader(Call& call, std::vector<Message>& messages) : messages_(messages), pictures_(call) {}
+  MessageReader(Call& call, std::vector<Message>& messages) : call_(call), messages_(messages), pictures_(call) {}
 
   // A user's results become messages of their own, before the rest.
   void read(const Field& item) {
@@ -74,6 +74,7 @@ class MessageReader {
       message.tool_calls.push_back(read_call(block["id"], block["name"], block["input"]));
     } else if (type == "redacted_thinking" || type.ends_with("_tool_use") || type.ends_with("_tool_result")) {
       block.allow_all();  // only the service that wrote it can read it
+      call_.warn(kSkippedHistory);
     } else {
       block.refuse_as_unsupported("is of the type \"" + safe_name(type) + "\", which an assistant cannot have said");
     }
@@ -98,6 +99,7 @@ class MessageReader {
     messages_.push_back(std::move(result));
   }
 
+  Call& call_;
   std::vector<Message>& messages_;
   PictureReader pictures_;
 };
@@ -131,7 +133,8 @@ Request read_request(Call& call, const Field& body) {
   Request request = {.model_name = body["model"].string_or(call.service().model_names.front()),
                      .options = call.service().options.generation,
                      .stream = body["stream"].boolean_or(false)};
-  body.allow({"metadata", "service_tier", "speed", "inference_geo", "cache_control", "context_management"});
+  body.allow({"metadata", "service_tier", "speed", "inference_geo", "cache_control"});
+  warn_if_given(call, body["context_management"]);
   for (const std::string_view name : {"container", "mcp_servers"}) body[name].require_off();
 
   GenerateOptions& options = request.options;
@@ -140,7 +143,6 @@ Request read_request(Call& call, const Field& body) {
   if (const Field stops = body["stop_sequences"]) options.stop = read_stops(stops);
   read_tools(call, body["tools"], options);
   read_tool_choice(body["tool_choice"], options);
-  body["output_config"].allow("effort");
   for (const Field& format : {body["output_config"]["format"], body["output_format"]}) {
     format.allow("type");
     if (format) set_schema_format(call, format["schema"], options);

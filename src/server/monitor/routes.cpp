@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/kernel_file.h"
+#include "base/log.h"
 #include "base/machine.h"
 #include "server/call.h"
 
@@ -27,6 +28,8 @@ void report_metrics(Call& call) {
   service.metrics.write(out);
   out.gauge("qwick:requests_under_way", "HTTP requests that hold a place in the queue.", service.places.used());
   out.gauge("qwick:request_memory_bytes", "Bodies, replies in the making and unsent output.", service.memory.used());
+  out.counter("qwick:dropped_log_lines_total", "Lines that found standard error unread.",
+              BackgroundLog::dropped_lines());
   out.gauge("qwick:peak_resident_memory_bytes", "The most that the process has held.", peak_resident_bytes());
   out.gauge("process_resident_memory_bytes", "What it holds now.", resident_bytes());
   out.gauge("process_start_time_seconds", "When it started, since 1970.", service.start_time);

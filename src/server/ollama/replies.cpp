@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "server/blocks.h"
+#include "server/ollama/context.h"
 #include "server/ollama/request.h"
 #include "server/ollama/routes.h"
 
@@ -81,6 +82,9 @@ void answer(Call& call, const Request& request, bool is_chat) {
       read_blocks(call, choices, request.conversation.shows_reasoning, request.stream ? &writer : nullptr);
   if (request.stream) blocks.clear();
   JsonText last = writer.object(blocks, /*is_done=*/true).merge(ending(call, choices.reply(0)));
+  if (!is_chat && !request.conversation.messages.empty()) {
+    last.add("context", write_context(call.model(), request.conversation.messages, choices.reply(0)));
+  }
   request.stream ? call.send_event(last.str()) : call.reply(std::move(last));
 }
 

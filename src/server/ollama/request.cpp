@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <utility>
 
+#include "server/ollama/context.h"
 #include "server/openai/models.h"
 #include "server/pictures.h"
 #include "server/sampling.h"
@@ -14,7 +16,9 @@ namespace {
 void read_options(const Field& given, GenerateOptions& options) {
   read_sampling(given, options);
   if (const Field penalty = given["repeat_penalty"]) options.repetition_penalty = penalty.number();
-  if (const Field limit = given["num_predict"]; limit && limit.count(-2) > 0) options.max_tokens = limit.count(1);
+  if (const Field limit = given["num_predict"]; limit && limit.count(-2) != 0) {
+    options.max_tokens = limit.count(-2) > 0 ? limit.count(1) : std::numeric_limits<int>::max();
+  }
   if (const Field stops = given["stop"]) options.stop = read_stops(stops);
   // How to load the model, which the server has settled.
   given.allow({"num_ctx", "num_keep", "num_batch", "num_gpu", "main_gpu", "num_thread", "numa", "low_vram", "use_mmap",
@@ -93,19 +97,25 @@ Request read_chat(Call& call, const Field& body) {
 
 Request read_generate(Call& call, const Field& body) {
   Request request = read_settings(call, body);
-  for (const std::string_view name : {"suffix", "template", "context"}) body[name].require_off();
+  for (const std::string_view name : {"suffix", "template"}) body[name].require_off();
   const Field prompt = body["prompt"], images = body["images"], system = body["system"];
   if (prompt.is_off() && images.is_off()) {
     body.allow_all();
   } else if (body["raw"].boolean_or(false)) {
-    for (const Field& unusable : {images, system}) {
+    for (const Field& unusable : {images, system, body["context"]}) {
       if (!unusable.is_off()) unusable.refuse("cannot be given with a raw prompt");
     }
     request.raw_prompt = call.model().tokenize(prompt.string());
   } else {
     PictureReader pictures(call);
-    if (!system.is_off()) request.conversation.messages.push_back({"system", system.string()});
-    request.conversation.messages.push_back(message_with("user", images, prompt, pictures));
+    std::vector<Message>& messages = request.conversation.messages;
+    messages = read_context(call, body["context"]);
+    if (!system.is_off()) {
+      std::erase_if(messages, [](const Message& message) { return message.role == "system"; });
+      messages.insert(messages.begin(), {"system", system.string()});
+    }
+    messages.push_back(message_with("user", images, prompt, pictures));
+    if (!images.is_off()) call.warn("the context that is returned holds no pictures");
     complete_conversation(call, body, request.conversation, request.options);
   }
   return request;

@@ -45,11 +45,6 @@ void read_prompt_handling(Call& call, const Field& body, GenerateOptions& option
     const int tokens = field.count(-1);
     options.truncate_prompt_tokens = tokens == -1 ? call.model().info().context : tokens;
   }
-  // A salt keeps a prompt from being probed through the cache. Ours has no partitions, so such a prompt stays out.
-  if (const Field salt = body["cache_salt"]; salt && !salt.string().empty()) {
-    options.use_cache = false;
-    call.warn("a request with a cache_salt does not use the cache");
-  }
 }
 
 void read_presentation(const Field& body, Settings& settings) {

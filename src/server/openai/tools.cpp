@@ -109,6 +109,7 @@ void read_response_format(Call& call, const Field& format, GenerateOptions& opti
   }
   const Field described = unwrapped(format, "json_schema");
   described.allow({"name", "description", "strict"});  // every schema is enforced
+  if (!described["description"].is_off()) call.warn("a format's description is not shown to the model");
   if (described["schema"] || type.string() == "json_schema")
     return set_schema_format(call, described["schema"], options);
   set_format(call, format, {Kind::kJsonObject}, options);

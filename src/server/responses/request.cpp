@@ -26,6 +26,7 @@ class InputReader {
     if (!type.ends_with("_call") && !type.ends_with("_output") && !type.starts_with("mcp_"))
       item.refuse_as_unsupported("is of the type \"" + safe_name(type) + "\", which is not supported");
     item.allow_all();
+    call_.warn(kSkippedHistory);
   }
 
  private:
@@ -84,7 +85,7 @@ void read_tools(Call& call, const Field& tools, Request& request) {
       add(tool, tool["namespace"]);
       continue;
     }
-    tool.allow("description");
+    if (!tool["description"].is_off()) call.warn("a namespace's description is not shown to the model");
     for (const Field& inner : tool["tools"].items()) add(inner, tool["name"].required());
   }
   warn_of_skipped_tools(call, skipped);
@@ -105,15 +106,19 @@ Request read_request(Call& call, const Field& body) {
   }
   for (const std::string_view name : {"background", "prompt", "moderation"}) body[name].require_off();
   if (const Field top = body["top_logprobs"]; !top.equals("0")) top.require_off();
-  body.allow({"store", "include", "user", "safety_identifier", "service_tier", "stream_options", "max_tool_calls",
-              "truncation", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "client_metadata"});
+  body.allow({"store", "user", "safety_identifier", "service_tier", "stream_options", "max_tool_calls", "truncation",
+              "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "client_metadata"});
 
   GenerateOptions& options = request.options;
   read_sampling(body, options);
   if (const Field limit = body["max_output_tokens"]) options.max_tokens = limit.count(1);
   read_tools(call, body["tools"], request);
   openai::read_tool_choice(body, options);
-  body["text"].allow("verbosity");
+  if (const Field verbosity = body["text"]["verbosity"]; !verbosity.equals(R"("medium")"))
+    warn_if_given(call, verbosity);
+  for (const Field& item : body["include"].items()) {
+    if (item.equals(R"("message.output_text.logprobs")")) call.warn("ignored message.output_text.logprobs in include");
+  }
   openai::read_response_format(call, body["text"]["format"], options);
 
   std::vector<Message>& messages = request.conversation.messages;

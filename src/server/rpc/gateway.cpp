@@ -103,7 +103,8 @@ void Gateway::drain() {
 Response Gateway::answer(Request request) {
   const auto channel = std::make_shared<DirectChannel>(request.has_left);
   Call call(service_, request.on_delta ? &kStreamed : &kWhole,
-            {.method = "POST", .peer = request.peer, .memory = Lease(service_.memory)}, channel, {});
+            {.method = "POST", .headers = request.metadata, .peer = request.peer, .memory = Lease(service_.memory)},
+            channel, {});
   Response response;
   call.run([&](Call& started) {
     guard_.check_key({.headers = std::move(request.metadata)});

@@ -44,6 +44,8 @@ Request read_chat(Call& call, const Field& body) {
     if (request.session->size() > kMaxSessionIdBytes) {
       session.refuse(fmt::format("may have at most {} bytes", kMaxSessionIdBytes));
     }
+    // Another key's clients may use the same id.
+    request.session->insert(0, std::string(call.key()) + '\0');
   }
   request.reset = body["reset"].boolean_or(false);
   return request;
@@ -98,7 +100,7 @@ void chat(Call& call) {
   // Only now, so that a turn that fails leaves the conversation as it was.
   if (request.session) {
     if (request.reset || kept.size() < history.size()) sessions.keep_last(*request.session, kept.size());
-    sessions.append(*request.session, {request.text, reply.text});
+    sessions.append(*request.session, {request.text, reply.text}, call.key());
   }
   JsonText body = JsonText::object({{"code", 0}, {"input", request.text}, {"reply", reply.text}});
   if (kept.size() < history.size()) body.add("forgotten_turns", history.size() - kept.size());

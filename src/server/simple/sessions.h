@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace qwick::server::simple {
@@ -13,8 +14,8 @@ struct Turn {
   std::string answer;
 };
 
-// The conversations that /chat remembers. Beyond the bounds, the one that has been silent longest is forgotten, and
-// then the oldest turns of the last. Any thread may use it.
+// The conversations that /chat remembers. Beyond the bounds, the owner who has the most loses the one that has been
+// silent longest, and then the oldest turns of the last. Any thread may use it.
 class Sessions {
  public:
   static constexpr size_t kMaxSessions = 1024;
@@ -22,15 +23,18 @@ class Sessions {
   explicit Sessions(std::uint64_t max_bytes) : max_bytes_(max_bytes) {}
 
   std::vector<Turn> history(const std::string& id) const;
-  void append(const std::string& id, Turn turn);
+  void append(const std::string& id, Turn turn, std::string_view owner = {});
   void keep_last(const std::string& id, size_t turns);
 
  private:
   struct Session {
     std::string id;
+    std::string owner;
     std::vector<Turn> turns;
+    std::uint64_t bytes = 0;
   };
 
+  std::list<Session>::iterator find_one_to_forget();
   void drop_oldest(Session& session, size_t turns);
 
   const std::uint64_t max_bytes_;

@@ -51,7 +51,9 @@ void expect_the_cpus_logits(const ModelFile& file, const std::vector<int>& steps
   for (const int rows : steps) {
     const size_t size = std::min(rows, 16) * vocabulary;
     const auto part = [&](const std::vector<float>& all) { return std::span(all).subspan(start, size); };
-    EXPECT_LT(relative_errors(part(actual), part(expected), vocabulary).median_token, limit) << rows << " rows";
+    EXPECT_LT(relative_errors(part(actual), part(expected), vocabulary).bounded_for(file),
+              (is_mixture(file) ? 2 : 1) * limit)
+        << rows << " rows";
     start += size;
   }
   EXPECT_EQ(run(file, *open_gpu(), steps), actual) << "a second run differs";

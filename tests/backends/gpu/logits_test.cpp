@@ -11,9 +11,6 @@
 namespace qwick::test {
 namespace {
 
-// Rounding to a half, by 2^-11, happens some dozens of times, and random weights pass errors on undamped. It is the
-// median that is bounded, since any rounding at all can tip a token over to another expert.
-constexpr double kMedianError = 16 * 0x1p-11;
 constexpr size_t kVocabulary = 300;
 
 class GpuLogits : public testing::TestWithParam<std::string> {
@@ -23,10 +20,21 @@ class GpuLogits : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(GpuLogits, MatchTransformersWholeAndInChunks) {
-  Feeder feeder(tiny_model(GetParam(), Quantization::kBf16), *backend);
+  const ModelFile& file = tiny_model(GetParam(), Quantization::kBf16);
+  Feeder feeder(file, *backend);
   for (const std::vector<size_t>& chunks : {kWhole, kChunks}) {
-    EXPECT_LT(relative_errors(feeder.run(expected.tokens, chunks), expected).median_token, kMedianError) << chunks[0];
+    EXPECT_LT(relative_errors(feeder.run(expected.tokens, chunks), expected).bounded_for(file), halves_limit(file))
+        << chunks[0];
   }
+}
+
+// A product rounds to a half four times here and once for BF16 weights, which doubles the error: the weight, and its
+// column's scale before and after it is applied, are rounded as well as the input.
+TEST_P(GpuLogits, OfFourBitsMatchTheReferenceBackEndsOfThatFile) {
+  const ModelFile& file = tiny_model(GetParam(), Quantization::kQ4);
+  const std::vector<float> wanted = Feeder(file, *make_reference_backend()).run(expected.tokens, kWhole);
+  const std::vector<float> actual = Feeder(file, *backend).run(expected.tokens, kChunks);
+  EXPECT_LT(relative_errors(actual, wanted, file.config().vocabulary_size).bounded_for(file), 32 * 0x1p-11);
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, GpuLogits, testing::ValuesIn(kCheckpoints),
@@ -34,8 +42,9 @@ INSTANTIATE_TEST_SUITE_P(Every, GpuLogits, testing::ValuesIn(kCheckpoints),
 
 TEST(GpuQuantized, AStepWithALongAndAShortSequenceMatchesTheReferenceBackEnd) {
   const Expected expected("qwen3_5_moe");
+  const ModelFile& file = tiny_model("qwen3_5_moe", Quantization::kQ4);
   const auto run = [&](Backend& backend) {
-    Feeder feeder(tiny_model("qwen3_5_moe", Quantization::kQ4), backend);
+    Feeder feeder(file, backend);
     feeder.add(0, std::span(expected.tokens).first(3));
     feeder.add(1, expected.tokens);
     feeder.step();
@@ -43,7 +52,8 @@ TEST(GpuQuantized, AStepWithALongAndAShortSequenceMatchesTheReferenceBackEnd) {
   };
   const auto actual = run(*open_gpu()), reference = run(*make_reference_backend());
   for (const int sequence : {0, 1}) {
-    EXPECT_LT(relative_errors(actual[sequence], reference[sequence], kVocabulary).median_token, kMedianError);
+    EXPECT_LT(relative_errors(actual[sequence], reference[sequence], kVocabulary).bounded_for(file),
+              halves_limit(file));
   }
 }
 
@@ -75,7 +85,8 @@ TEST(GpuDrafts, LeaveTheStateThatPlainStepsDo) {
   plain.read(text.first(11));
   reference.read(text.first(11));
   const std::vector<float> logits = plain.draft(text.subspan(11));
-  EXPECT_LT(relative_errors(logits, reference.draft(text.subspan(11)), kVocabulary).median_token, kMedianError);
+  EXPECT_LT(relative_errors(logits, reference.draft(text.subspan(11)), kVocabulary).bounded_for(file),
+            halves_limit(file));
 
   in_rounds.read(text.first(5));
   for (int done = 5; done < 11; done += 3) {

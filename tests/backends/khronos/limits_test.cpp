@@ -83,7 +83,7 @@ TEST(Limits, WhatIsTooLargeForABufferOrAGridIsCutIntoPieces) {
   for (const int rows : {1, 70}) {
     const std::vector<float> expected = logits_on(make_reference_backend(), rows);
     const auto error_with = [&](const auto& lower) {
-      return relative_errors(logits_on(open_with(lower), rows), expected, 10000).median_token;
+      return relative_errors(logits_on(open_with(lower), rows), expected, 10000).worst_token;
     };
     EXPECT_LT(error_with([](DeviceFacts& facts) { facts.buffer_bytes = 256 << 10; }), 0x1p-9) << rows;
     EXPECT_LT(error_with([](DeviceFacts& facts) { facts.grid_side = 200; }), 0x1p-9) << rows;

@@ -133,7 +133,8 @@ QWICK_DEVICE void write_results(const ProductArguments& a, const Job& job, const
     };
     const size_t at = static_cast<size_t>(job.first_token + place / kTileRows) * part.out_stride + row;
     if (a.epilogue == Epilogue::kGate) {
-      static_cast<Half*>(part.out)[at] = to_half(total(2 * tile, job.weight) * silu(total(2 * tile + 1, job.gate)));
+      static_cast<Half*>(part.out)[at] =
+          to_half(total(2 * tile, job.weight) * kGatedScale * silu(total(2 * tile + 1, job.gate)));
     } else if (a.epilogue == Epilogue::kAdd) {
       add_in_memory(static_cast<float*>(part.out) + at,
                     total(tile, job.weight) + (part.bias != nullptr ? part.bias[row] : 0));

@@ -19,8 +19,12 @@ struct FloatInput {
 enum class Epilogue {
   kStore,
   kAdd,
-  kGate,  // halves: the result times the SiLU of the gate's
+  kGate,  // halves: the result times the SiLU of the gate's, times kGatedScale
 };
+
+// A few of an MLP's hidden values are huge, and in some Qwen models they pass the largest half. The matrix that reads
+// them makes up for this in its gain.
+inline constexpr float kGatedScale = 0x1p-4F;
 
 struct ProductPart {
   DeviceMatrix weight;

@@ -65,7 +65,7 @@ QWICK_DEVICE TileStream stream_of(const DeviceMatrix& matrix, int tile, int offs
 QWICK_DEVICE void write_gated(const Job& job, int tile, const WideSums& values, const WideSums& gates) {
   const int row = tile * kTileRows + 2 * fragment_row();
   if (row >= job.weight->rows) return;
-  const float gain = job.weight->gain, gate_gain = job.gate->gain;
+  const float gain = job.weight->gain * kGatedScale, gate_gain = job.gate->gain;
   const int stride = job.part->out_stride;
   Half* out = row_of(static_cast<Half*>(job.part->out), job.first_token, stride) + transposed_column(row);
   QWICK_UNROLL

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <mutex>
+
+namespace qwick {
+
+// A lock that is had in order of arrival, except that a client which has just had it waits behind all the others.
+class TurnLock {
+ public:
+  using Turn = std::unique_lock<TurnLock>;
+
+  // `while_waiting` is called every few milliseconds, and may throw to leave the queue.
+  [[nodiscard]] Turn take(std::uint64_t client, const std::function<void()>& while_waiting = {});
+  // For Turn.
+  void unlock();
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<std::uint64_t> queue_;  // of clients; the first holds the lock
+};
+
+}  // namespace qwick

@@ -1,0 +1,176 @@
+#include "engine/admission.h"
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+
+namespace qwick {
+namespace {
+
+// Others may pass a sequence that waits for memory, but only so often, or small requests could starve a large one.
+bool has_waited_long(const Sequence& waiter) {
+  constexpr int kMostTimesOvertaken = 32;
+  return waiter.turns().times_overtaken >= kMostTimesOvertaken;
+}
+
+}  // namespace
+
+void Admission::note_arrival() {
+  Sequence& arrival = sequences_.back();
+  const std::int64_t now = tick();
+  Sequence::Turns turns = {.waiting_since = now, .client_served = now, .group_served = now, .picture_served = now};
+  for (const Sequence& other : sequences_) {
+    if (&other == &arrival) break;
+    if (other.has_client_of(arrival)) turns.client_served = other.turns().client_served;
+    if (other.has_group_of(arrival)) turns.group_served = other.turns().group_served;
+  }
+  arrival.turns() = turns;
+}
+
+void Admission::take_stock() {
+  running_.clear();
+  waiting_.clear();
+  for (Sequence& sequence : sequences_) (sequence.is_running() ? running_ : waiting_).push_back(&sequence);
+}
+
+Admission::Share Admission::share_of(const Sequence& sequence) const {
+  Share share;
+  for (const Sequence* other : running_) {
+    share.client += other->has_client_of(sequence) ? 1 : 0;
+    share.group += other->has_group_of(sequence) ? 1 : 0;
+  }
+  return share;
+}
+
+void Admission::secure_memory() {
+  for (Sequence& sequence : sequences_) {
+    while (sequence.is_running() && !sequence.make_room()) {
+      take_stock();
+      preempt(*find_greediest());
+    }
+  }
+}
+
+// The youngest running sequence of the group with the most places, of the client with the most.
+Sequence* Admission::find_greediest(const Sequence* within_client_of) const {
+  Sequence* greediest = nullptr;
+  Share most;
+  for (Sequence* sequence : running_) {
+    if (within_client_of != nullptr && !sequence->has_client_of(*within_client_of)) continue;
+    if (const Share share = share_of(*sequence); share >= most) {
+      most = share;
+      greediest = sequence;
+    }
+  }
+  return greediest;
+}
+
+// A place changes hands only if that makes the shares more even, so no two take one from each other for ever.
+Sequence* Admission::find_place_for(const Sequence& waiter) const {
+  const Share own = share_of(waiter);
+  if (Sequence* other = find_greediest(); share_of(*other).client > own.client + 1) return other;
+  Sequence* sibling = find_greediest(&waiter);
+  return sibling != nullptr && share_of(*sibling).group > own.group + 1 ? sibling : find_long_reply_for(waiter);
+}
+
+// A reply can go on until the context is full, so it gives way now and then to a client that has nothing running, and
+// to a request that has waited long for memory.
+Sequence* Admission::find_long_reply_for(const Sequence& waiter) const {
+  if (share_of(waiter).client > 0 && !has_waited_long(waiter)) return nullptr;
+  const auto found = std::ranges::find_if(
+      running_, [&](const Sequence* other) { return !other->has_group_of(waiter) && other->has_had_a_long_turn(); });
+  return found != running_.end() ? *found : nullptr;
+}
+
+Sequence& Admission::take_next_waiter() {
+  using Rank = std::tuple<int, std::int64_t, int, std::int64_t>;
+  std::optional<Rank> best;
+  auto next = waiting_.begin();
+  for (auto waiter = waiting_.begin(); waiter != waiting_.end(); ++waiter) {
+    if (waiter != waiting_.begin() && (*waiter)->has_group_of(*waiter[-1])) continue;
+    const Share share = share_of(**waiter);
+    const Rank rank = {share.client, (*waiter)->turns().client_served, share.group, (*waiter)->turns().group_served};
+    if (best && rank >= *best) continue;
+    best = rank;
+    next = waiter;
+  }
+  Sequence& taken = **next;
+  waiting_.erase(next);
+  return taken;
+}
+
+void Admission::admit() {
+  while (admit_one()) continue;
+}
+
+bool Admission::admit_one() {
+  take_stock();
+  short_of_memory_.clear();
+  while (!waiting_.empty()) {
+    Sequence& waiter = take_next_waiter();
+    const bool is_full = std::ssize(running_) >= places_;
+    Sequence* holder = is_full ? find_place_for(waiter) : nullptr;
+    if (is_full && holder == nullptr) return false;
+    const PrefixCache::Match match = waiter.find_in_cache();
+    if (std::ranges::any_of(running_, [&](Sequence* leader) { return waiter.should_wait_for(*leader, match); })) {
+      continue;
+    }
+    if (start_with_room_from_others(waiter)) {
+      // The holder gives way only now. If the waiter had lacked memory, another would just have taken the place again.
+      if (std::ssize(running_) >= places_) preempt(*holder);
+      for (Sequence* overtaken : short_of_memory_) ++overtaken->turns().times_overtaken;
+      return true;
+    }
+    // While one that ran before it holds memory, keeping the others out might not help it.
+    const auto has_overtaken = [&](const Sequence* other) {
+      return other->turns().started > waiter.turns().waiting_since;
+    };
+    if (has_waited_long(waiter) && std::ranges::all_of(running_, has_overtaken)) return false;
+    short_of_memory_.push_back(&waiter);
+    std::erase_if(waiting_, [&](const Sequence* other) { return other->has_group_of(waiter); });
+  }
+  return false;
+}
+
+bool Admission::start_with_room_from_others(Sequence& waiter) {
+  if (start(waiter) || (displace_a_larger_one_for(waiter) && start(waiter))) return true;
+  while (Sequence* other = find_long_reply_for(waiter)) {
+    preempt(*other);
+    if (start(waiter)) return true;
+  }
+  return false;
+}
+
+bool Admission::start(Sequence& waiter) {
+  if (!waiter.start(waiter.find_in_cache())) return false;
+  const std::int64_t now = tick();
+  waiter.turns().started = now;
+  waiter.turns().times_overtaken = 0;
+  for (Sequence& other : sequences_) {
+    if (other.has_client_of(waiter)) other.turns().client_served = now;
+    if (other.has_group_of(waiter)) other.turns().group_served = now;
+  }
+  return true;
+}
+
+// One long prompt may fill the memory for many minutes, and most of its work survives a short request in the cache.
+bool Admission::displace_a_larger_one_for(const Sequence& waiter) {
+  Sequence* largest = nullptr;
+  int most_tokens = 2 * waiter.known_tokens();
+  for (Sequence* other : running_) {
+    if (other->has_group_of(waiter) || !other->has_had_its_turn() || other->known_tokens() <= most_tokens) continue;
+    largest = other;
+    most_tokens = other->known_tokens();
+  }
+  if (largest != nullptr) preempt(*largest);
+  return largest != nullptr;
+}
+
+void Admission::preempt(Sequence& sequence) {
+  sequence.set_aside();
+  sequence.turns().waiting_since = tick();
+  std::erase(running_, &sequence);
+  ++statistics_.preemptions;
+}
+
+}  // namespace qwick

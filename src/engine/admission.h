@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <vector>
+
+#include "engine/sequence.h"
+
+namespace qwick {
+
+// Decides which sequences run. Clients take turns and get even shares of the places, and so do the groups of one
+// client. Within a group, sequences start in order of arrival, and the youngest gives way first. One that gives way
+// resumes later with the same results.
+class Admission {
+ public:
+  // The list, which is in order of arrival, and the statistics must outlive this object.
+  Admission(std::list<Sequence>& sequences, int places, Statistics& statistics)
+      : sequences_(sequences), places_(places), statistics_(statistics) {}
+
+  // For the last of the list.
+  void note_arrival();
+  std::int64_t tick() { return ++clock_; }
+
+  // Gives each running sequence the memory for its next step, at the cost of others if need be.
+  void secure_memory();
+  // Starts all that can start.
+  void admit();
+
+ private:
+  // How many of the running sequences are of one client, and of one group.
+  struct Share {
+    int client = 0;
+    int group = 0;
+    auto operator<=>(const Share&) const = default;
+  };
+
+  void take_stock();
+  Share share_of(const Sequence& sequence) const;
+  Sequence& take_next_waiter();
+  Sequence* find_greediest(const Sequence* within_client_of = nullptr) const;
+  Sequence* find_place_for(const Sequence& waiter) const;
+  Sequence* find_long_reply_for(const Sequence& waiter) const;
+  bool admit_one();
+  bool start_with_room_from_others(Sequence& waiter);
+  bool start(Sequence& waiter);
+  bool displace_a_larger_one_for(const Sequence& waiter);
+  void preempt(Sequence& sequence);
+
+  std::list<Sequence>& sequences_;
+  int places_;
+  Statistics& statistics_;
+  std::int64_t clock_ = 0;
+  // Scratch, which keeps its capacity so that a step allocates nothing.
+  std::vector<Sequence*> running_, waiting_, short_of_memory_;
+};
+
+}  // namespace qwick

@@ -1,0 +1,43 @@
+#include "base/turn_lock.h"
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <thread>
+#include <vector>
+
+namespace qwick {
+namespace {
+
+TEST(TurnLock, AClientThatHasJustHadItWaitsBehindTheOthers) {
+  TurnLock lock;
+  TurnLock::Turn first = lock.take(1);
+  std::vector<int> order;
+  std::vector<std::thread> threads;
+  std::atomic<int> waiting = 0;
+  for (const int client : {1, 1, 2, 2, 3}) {
+    const int before = waiting;
+    threads.emplace_back([&, client, before] {
+      const TurnLock::Turn turn = lock.take(client, [&] {
+        int expected = before;
+        waiting.compare_exchange_strong(expected, before + 1);
+      });
+      order.push_back(client);
+    });
+    while (waiting == before) std::this_thread::yield();
+  }
+  first.unlock();
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(order, (std::vector{2, 3, 1, 2, 1}));
+}
+
+TEST(TurnLock, AWaiterThatGivesUpLeavesTheQueue) {
+  TurnLock lock;
+  TurnLock::Turn first = lock.take(1);
+  EXPECT_THROW(static_cast<void>(lock.take(2, [] { throw std::runtime_error("left"); })), std::runtime_error);
+  first.unlock();
+  EXPECT_TRUE(lock.take(3).owns_lock());
+}
+
+}  // namespace
+}  // namespace qwick

@@ -3,21 +3,21 @@
 #include <fmt/ranges.h>
 #include <algorithm>
 
-#include "api/backend_choice.h"
-#include "api/cache_identity.h"
-#include "api/coarse_head.h"
-#include "api/conversation_reuse.h"
-#include "api/generation.h"
-#include "api/locate.h"
-#include "api/make_request.h"
-#include "api/reply_planner.h"
-#include "api/vision.h"
-#include "base/file.h"
+#include "api/devices/backend_choice.h"
+#include "api/load/cache_identity.h"
+#include "api/load/coarse_head.h"
+#include "api/load/locate.h"
+#include "api/request/conversation_reuse.h"
+#include "api/request/generation.h"
+#include "api/request/make_request.h"
+#include "api/request/reply_planner.h"
+#include "api/request/vision.h"
 #include "base/log.h"
+#include "base/os/file.h"
 #include "cache/memory_plan.h"
 #include "chat/chat_template.h"
 #include "chat/picture_tokens.h"
-#include "formats/model_plan.h"
+#include "formats/model_file/plan.h"
 #include "qwick/diagnostics.h"
 
 namespace qwick {

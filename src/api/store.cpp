@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <tuple>
 
-#include "api/locate.h"
-#include "api/model_check.h"
-#include "base/strings.h"
-#include "formats/convert.h"
+#include "api/load/locate.h"
+#include "api/load/model_check.h"
+#include "base/strings/strings.h"
+#include "formats/convert/convert.h"
 #include "hub/hub.h"
 #include "hub/inventory.h"
 #include "hub/store.h"

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "base/fmt.h"
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 
 namespace qwick {
 namespace {

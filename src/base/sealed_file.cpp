@@ -2,8 +2,8 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/os/file.h"
 
 namespace qwick {
 namespace {

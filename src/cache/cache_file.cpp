@@ -5,8 +5,8 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/os/file.h"
 
 // The file is a header, the entries, and a length of 0. An entry is its length, its scope, its tokens, a number for
 // each of its pages, the contents of the pages whose numbers are new, and its slot. Each part is followed by a checksum

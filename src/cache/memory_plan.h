@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/machine.h"
+#include "base/machine/machine.h"
 #include "cache/cache_space.h"
 
 namespace qwick {

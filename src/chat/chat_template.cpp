@@ -8,14 +8,14 @@
 
 #include "base/error.h"
 #include "base/prefix.h"
-#include "base/reasoning_effort.h"
-#include "base/strings.h"
+#include "base/strings/strings.h"
 #include "chat/inline_thoughts.h"
 #include "chat/literal_text.h"
 #include "chat/picture_tokens.h"
 #include "chat/think_tags.h"
 #include "chat/tools/history.h"
 #include "text/jinja/from_json.h"
+#include "types/reasoning_effort.h"
 
 namespace qwick {
 namespace {

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/pixels.h"
 #include "chat/messages.h"
 #include "chat/template_options.h"
 #include "chat/tools/marks.h"
@@ -14,6 +13,7 @@
 #include "qwick/types.h"
 #include "text/jinja/template.h"
 #include "text/tokenizer.h"
+#include "types/pixels.h"
 
 namespace qwick {
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/strings.h"
-#include "base/utf8.h"
+#include "base/strings/strings.h"
+#include "base/strings/utf8.h"
 #include "chat/inline_thoughts.h"
 #include "chat/literal_text.h"
 #include "chat/tools/history.h"

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "base/pixels.h"
 #include "text/tokenizer.h"
+#include "types/pixels.h"
 
 // A template writes one token for each picture, and the model wants one for each part of it.
 namespace qwick {

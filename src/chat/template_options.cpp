@@ -1,9 +1,9 @@
 #include "chat/template_options.h"
 
 #include "base/error.h"
-#include "base/ordered_json.h"
-#include "base/reasoning_effort.h"
+#include "base/json/ordered_json.h"
 #include "text/jinja/from_json.h"
+#include "types/reasoning_effort.h"
 
 namespace qwick {
 namespace {

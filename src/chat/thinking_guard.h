@@ -6,11 +6,11 @@
 #include <span>
 #include <vector>
 
-#include "base/token_constraint.h"
 #include "chat/think_tags.h"
 #include "chat/tools/drafted_calls.h"
 #include "qwick/types.h"
 #include "text/tokenizer.h"
+#include "types/token_constraint.h"
 
 namespace qwick {
 

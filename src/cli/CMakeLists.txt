@@ -2,19 +2,24 @@ find_package(CLI11 2.1 REQUIRED)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 
 # What needs no model is a library, so that its tests link without the engine.
-qwick_library(cli SOURCES console.cpp picture_tags.cpp text_input.cpp values.cpp LINKS qwick_base)
+qwick_library(cli
+  SOURCES conversation/picture_tags.cpp options/values.cpp terminal/console.cpp terminal/text_input.cpp
+  LINKS qwick_base)
 
 add_executable(qwick
-  arguments.cpp assistant.cpp bench.cpp bench_server.cpp chat.cpp completion.cpp convert.cpp doctor.cpp eval.cpp
-  failure.cpp interrupt.cpp line_editor.cpp loading.cpp main.cpp profile_report.cpp progress_display.cpp
-  reply_printer.cpp run.cpp serve_options.cpp shared_options.cpp store.cpp user_message.cpp verify.cpp)
+  failure.cpp loading.cpp main.cpp
+  commands/bench.cpp commands/bench_server.cpp commands/chat.cpp commands/convert.cpp commands/doctor.cpp
+  commands/eval.cpp commands/profile_report.cpp commands/run.cpp commands/store.cpp commands/verify.cpp
+  conversation/assistant.cpp conversation/user_message.cpp
+  options/arguments.cpp options/completion.cpp options/serve_options.cpp options/shared_options.cpp
+  terminal/interrupt.cpp terminal/line_editor.cpp terminal/progress_display.cpp terminal/reply_printer.cpp)
 add_executable(qwick::command ALIAS qwick)
 target_link_libraries(qwick PRIVATE qwick_cli qwick_api qwick_remote CLI11::CLI11 PkgConfig::EDIT)
 if(QWICK_SERVER)
-  target_sources(qwick PRIVATE batch.cpp batch_line.cpp batch_results.cpp serve.cpp stop_signals.cpp)
+  target_sources(qwick PRIVATE batch/batch.cpp batch/line.cpp batch/results.cpp commands/serve.cpp terminal/stop_signals.cpp)
   target_link_libraries(qwick PRIVATE qwick_server)
 else()
-  target_sources(qwick PRIVATE serve_absent.cpp)
+  target_sources(qwick PRIVATE commands/serve_absent.cpp)
 endif()
 set_target_properties(qwick PROPERTIES EXPORT_NAME command RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 if(TARGET qwick_grpc)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/options/arguments.h"
 
 // Each returns the program's exit code, or throws.
 namespace qwick::cli {

@@ -4,7 +4,7 @@
 #include <new>
 
 #include "base/log.h"
-#include "cli/console.h"
+#include "cli/terminal/console.h"
 #include "qwick/error.h"
 
 namespace qwick::cli {

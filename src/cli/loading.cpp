@@ -1,7 +1,7 @@
 #include "cli/loading.h"
 
-#include "base/utf8.h"
-#include "cli/progress_display.h"
+#include "base/strings/utf8.h"
+#include "cli/terminal/progress_display.h"
 
 #include "base/fmt.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/console.h"
 #include "cli/failure.h"
+#include "cli/terminal/console.h"
 
 namespace qwick::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <span>
 
-#include "base/token_constraint.h"
 #include "qwick/types.h"
+#include "types/token_constraint.h"
 
 namespace qwick {
 

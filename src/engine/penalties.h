@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/sampling.h"
+#include "ops/sampling/sampling.h"
 
 namespace qwick {
 

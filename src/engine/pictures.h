@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "base/pixels.h"
 #include "ops/batch.h"
+#include "types/pixels.h"
 
 // What pictures change about a prompt.
 namespace qwick {

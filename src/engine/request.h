@@ -5,11 +5,11 @@
 #include <span>
 #include <vector>
 
-#include "base/pixels.h"
-#include "base/token_constraint.h"
 #include "cache/cache_space.h"
 #include "engine/penalties.h"
 #include "ops/batch.h"
+#include "types/pixels.h"
+#include "types/token_constraint.h"
 
 namespace qwick {
 

@@ -9,8 +9,8 @@
 #include "engine/drafts.h"
 #include "engine/request.h"
 #include "engine/token_stream.h"
-#include "models/picture_encoder.h"
 #include "ops/batch.h"
+#include "ops/picture_encoder.h"
 
 namespace qwick {
 

@@ -1,23 +1,19 @@
 qwick_library(formats
   SOURCES
-    # What every reader shares.
-    architecture.cpp byte_alphabet.cpp chat_settings.cpp checkpoint.cpp config.cpp encoding.cpp fields.cpp
-    reply_defaults.cpp row_source.cpp source.cpp source_files.cpp stored_tensor.cpp tensor_directory.cpp
-    tensor_spec.cpp
-    # Hugging Face folders.
-    hf_checkpoint.cpp hf_config.cpp hf_quantized.cpp safetensors.cpp tokenizer_json.cpp
-    # GGUF.
-    gguf_checkpoint.cpp gguf_config.cpp gguf_file.cpp gguf_tokenizer.cpp
-    # Other engines' exports.
-    exports.cpp mnn_checkpoint.cpp mnn_graph.cpp mnn_tokenizer.cpp mnn_weights.cpp onnx_checkpoint.cpp onnx_graph.cpp
-    transposed_rows.cpp
-    # Vision towers.
-    gguf_tower.cpp hf_tower.cpp mnn_tower.cpp tower.cpp
-    # Our own file.
-    block_checksums.cpp convert.cpp head_file.cpp model_file.cpp model_plan.cpp model_sections.cpp
-    random_model.cpp
-  LINKS qwick_base qwick_quant)
+    convert/convert.cpp convert/random_model.cpp
+    gguf/checkpoint.cpp gguf/config.cpp gguf/file.cpp gguf/tokenizer.cpp gguf/tower.cpp
+    hf/checkpoint.cpp hf/config.cpp hf/quantized.cpp hf/safetensors.cpp hf/tokenizer_json.cpp hf/tower.cpp
+    mnn/checkpoint.cpp mnn/graph.cpp mnn/tokenizer.cpp mnn/tower.cpp mnn/weights.cpp
+    model/architecture.cpp model/chat_settings.cpp model/config.cpp model/tensor_spec.cpp
+    model_file/block_checksums.cpp model_file/head_file.cpp model_file/model_file.cpp model_file/plan.cpp
+    model_file/sections.cpp
+    onnx/checkpoint.cpp onnx/graph.cpp
+    reading/byte_alphabet.cpp reading/checkpoint.cpp reading/encoding.cpp reading/exports.cpp reading/fields.cpp
+    reading/reply_defaults.cpp reading/row_source.cpp reading/source.cpp reading/source_files.cpp
+    reading/stored_tensor.cpp reading/tensor_directory.cpp reading/tower.cpp reading/transposed_rows.cpp
+  LINKS qwick_names qwick_quant)
 if(NOT QWICK_SANITIZE)
   # Every weight passes through these, and their loops need the vectoriser.
-  set_source_files_properties(checkpoint.cpp encoding.cpp row_source.cpp PROPERTIES COMPILE_OPTIONS -O3)
+  set_source_files_properties(reading/checkpoint.cpp reading/encoding.cpp reading/row_source.cpp
+    PROPERTIES COMPILE_OPTIONS -O3)
 endif()

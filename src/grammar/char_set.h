@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 #include "grammar/effort.h"
 
 namespace qwick::grammar {

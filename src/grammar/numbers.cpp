@@ -4,7 +4,7 @@
 #include <charconv>
 #include <optional>
 
-#include "base/strings.h"
+#include "base/strings/strings.h"
 #include "grammar/regex.h"
 
 namespace qwick::grammar {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "base/ordered_json.h"
+#include "base/json/ordered_json.h"
 #include "grammar/grammar.h"
 
 namespace qwick::grammar {

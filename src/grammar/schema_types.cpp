@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "base/percent_coding.h"
-#include "base/strings.h"
+#include "base/strings/percent_coding.h"
+#include "base/strings/strings.h"
 
 namespace qwick::grammar {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "base/ordered_json.h"
+#include "base/json/ordered_json.h"
 
 namespace qwick::grammar {
 

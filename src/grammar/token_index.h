@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "base/token_constraint.h"
 #include "grammar/automaton.h"
 #include "text/tokenizer.h"
+#include "types/token_constraint.h"
 
 namespace qwick::grammar {
 

@@ -1,6 +1,6 @@
 qwick_library(hub
   SOURCES inventory.cpp name.cpp public_address.cpp receipt.cpp selection.cpp store.cpp update.cpp
-  LINKS qwick_base)
+  LINKS qwick_names)
 
 if(QWICK_HUB)
   # pkg-config finds whichever TLS flavour of libcurl is installed.

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "base/file.h"
+#include "base/os/file.h"
 
 namespace qwick {
 

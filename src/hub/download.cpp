@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/strings.h"
+#include "base/strings/strings.h"
 #include "hub/retry.h"
 
 namespace qwick {

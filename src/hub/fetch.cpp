@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/gguf_names.h"
 #include "base/log.h"
 #include "hub/download.h"
 #include "hub/receipt.h"
 #include "hub/selection.h"
 #include "hub/update.h"
+#include "names/gguf_names.h"
 
 namespace qwick {
 namespace {

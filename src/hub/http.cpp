@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/machine.h"
-#include "base/strings.h"
+#include "base/machine/machine.h"
+#include "base/strings/strings.h"
 #include "hub/public_address.h"
 
 namespace qwick {

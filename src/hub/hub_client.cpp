@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/machine.h"
-#include "base/strings.h"
+#include "base/machine/machine.h"
+#include "base/strings/strings.h"
 #include "hub/huggingface_cache.h"
 #include "hub/retry.h"
 

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/strings.h"
-#include "base/text_file.h"
+#include "base/strings/strings.h"
+#include "base/strings/text_file.h"
 #include "hub/selection.h"
 #include "hub/store.h"
 

@@ -4,12 +4,12 @@
 #include <map>
 #include <set>
 
-#include "base/gguf_names.h"
-#include "base/percent_coding.h"
-#include "base/strings.h"
+#include "base/strings/percent_coding.h"
+#include "base/strings/strings.h"
 #include "hub/receipt.h"
 #include "hub/store.h"
 #include "hub/update.h"
+#include "names/gguf_names.h"
 
 namespace qwick {
 namespace {

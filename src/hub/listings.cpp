@@ -1,8 +1,8 @@
 // How each hub lists a repository, as its own client asks: huggingface_hub, modelscope and openmind_hub.
 #include "base/error.h"
-#include "base/json.h"
-#include "base/percent_coding.h"
-#include "base/strings.h"
+#include "base/json/json.h"
+#include "base/strings/percent_coding.h"
+#include "base/strings/strings.h"
 #include "hub/hub_client.h"
 #include "hub/name.h"
 

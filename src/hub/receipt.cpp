@@ -1,9 +1,9 @@
 #include "hub/receipt.h"
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/log.h"
-#include "base/strings.h"
+#include "base/strings/strings.h"
 #include "hub/selection.h"
 
 namespace qwick {

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/log.h"
-#include "base/strings.h"
-#include "base/utf8.h"
+#include "base/strings/strings.h"
+#include "base/strings/utf8.h"
 
 namespace qwick {
 namespace {

@@ -7,12 +7,12 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/export_names.h"
-#include "base/file.h"
-#include "base/gguf_names.h"
-#include "base/json.h"
-#include "base/strings.h"
-#include "base/text_file.h"
+#include "base/json/json.h"
+#include "base/os/file.h"
+#include "base/strings/strings.h"
+#include "base/strings/text_file.h"
+#include "names/export_names.h"
+#include "names/gguf_names.h"
 
 namespace qwick {
 namespace {

@@ -1,9 +1,9 @@
 #include "hub/store.h"
 
 #include "base/error.h"
-#include "base/machine.h"
-#include "base/percent_coding.h"
-#include "base/strings.h"
+#include "base/machine/machine.h"
+#include "base/strings/percent_coding.h"
+#include "base/strings/strings.h"
 
 namespace qwick {
 

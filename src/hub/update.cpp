@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "base/os/file.h"
 
 namespace qwick {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/strings.h"
+#include "base/os/file.h"
+#include "base/strings/strings.h"
 #include "hub/http.h"
 
 namespace qwick {

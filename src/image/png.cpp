@@ -5,7 +5,7 @@
 #include <new>
 #include <string>
 
-#include "base/mapping.h"
+#include "base/os/mapping.h"
 #include "image/decoders.h"
 
 namespace qwick::image {

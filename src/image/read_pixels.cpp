@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "image/decoders.h"
 #include "image/resampler.h"
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string_view>
 
-#include "base/pixels.h"
 #include "image/size.h"
+#include "types/pixels.h"
 
 namespace qwick::image {
 

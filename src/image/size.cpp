@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/pixels.h"
+#include "types/pixels.h"
 
 namespace qwick::image {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "base/mapping.h"
+#include "base/os/mapping.h"
 #include "image/decoders.h"
 
 namespace qwick::image {

@@ -1,4 +1,4 @@
 qwick_library(models
-  SOURCES decoder.cpp feed_forward.cpp hidden_sizes.cpp mixers.cpp mtp_head.cpp patches.cpp rotary.cpp
-    vision_tower.cpp
+  SOURCES
+    decoder.cpp feed_forward.cpp hidden_sizes.cpp mixers.cpp mtp_head.cpp patches.cpp rotary.cpp vision_tower.cpp
   LINKS qwick_formats qwick_ops)

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "formats/model_file.h"
+#include "formats/model_file/model_file.h"
 #include "models/feed_forward.h"
 #include "models/mixers.h"
 #include "models/mtp_head.h"

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "base/pixels.h"
+#include "types/pixels.h"
 
 // A picture as the vision tower takes it: token by token, and within a token its four patches, row by row.
 namespace qwick {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/config.h"
+#include "formats/model/config.h"
 #include "ops/operations.h"
 
 namespace qwick {

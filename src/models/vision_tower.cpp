@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "base/mapping.h"
+#include "base/os/mapping.h"
 #include "models/patches.h"
 #include "models/weight_loader.h"
 

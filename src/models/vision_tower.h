@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "formats/model_file.h"
-#include "models/picture_encoder.h"
+#include "formats/model_file/model_file.h"
 #include "ops/backend.h"
+#include "ops/picture_encoder.h"
 
 namespace qwick {
 

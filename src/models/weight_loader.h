@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "formats/model_file.h"
+#include "formats/model_file/model_file.h"
 #include "ops/backend.h"
 
 namespace qwick {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/sampling.h"
+#include "ops/sampling/sampling.h"
 #include "qwick/types.h"
 
 namespace qwick {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/mapping.h"
+#include "base/os/mapping.h"
 #include "ops/draft_places.h"
 
 namespace qwick {

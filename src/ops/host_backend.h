@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "base/mapping.h"
+#include "base/os/mapping.h"
 #include "ops/backend.h"
 #include "ops/draft_log.h"
 

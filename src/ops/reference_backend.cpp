@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "ops/host_backend.h"
-#include "ops/shortlist.h"
+#include "ops/sampling/shortlist.h"
 
 namespace qwick {
 namespace {

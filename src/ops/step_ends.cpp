@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ops/logprobs.h"
+#include "ops/sampling/logprobs.h"
 
 namespace qwick {
 

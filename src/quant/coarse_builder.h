@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "base/mapping.h"
-#include "base/thread_pool.h"
+#include "base/os/mapping.h"
+#include "base/threads/thread_pool.h"
 #include "quant/coarse_matrix.h"
 #include "quant/packed_matrix.h"
 

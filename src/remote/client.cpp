@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "remote/event_reader.h"
 #include "remote/reply_reader.h"
 

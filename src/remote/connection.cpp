@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/strings.h"
+#include "base/strings/strings.h"
 #include "hub/http.h"
 #include "remote/reply_reader.h"
 

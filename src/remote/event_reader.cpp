@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/strings.h"
+#include "base/os/file.h"
+#include "base/strings/strings.h"
 
 namespace qwick::remote {
 namespace {

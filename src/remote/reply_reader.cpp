@@ -1,9 +1,9 @@
 #include "remote/reply_reader.h"
 
 #include "base/error.h"
-#include "base/json.h"
-#include "base/strings.h"
-#include "base/utf8.h"
+#include "base/json/json.h"
+#include "base/strings/strings.h"
+#include "base/strings/utf8.h"
 
 namespace qwick::remote {
 namespace {

@@ -4,17 +4,24 @@ include(${PROJECT_SOURCE_DIR}/cmake/ChatPage.cmake)
 set(page_files ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
 qwick_embed_chat_page(${page_files})
 
-set(hot_sources data_url.cpp json/json_text.cpp)
+set(hot_sources json/json_text.cpp request/data_url.cpp)
 set(cold_sources
-  access.cpp blocks.cpp call.cpp choices.cpp conversation.cpp defaults.cpp dispatcher.cpp local_server.cpp
-  pictures.cpp refusal.cpp rendering.cpp resources.cpp routes.cpp sampling.cpp server.cpp service.cpp thinking.cpp workers.cpp
+  local_server.cpp routes.cpp server.cpp
   anthropic/request.cpp anthropic/routes.cpp
-  http/listener.cpp http/request_reader.cpp http/responder.cpp json/field.cpp
+  core/access.cpp core/call.cpp core/dispatcher.cpp core/refusal.cpp core/resources.cpp core/service.cpp
+  core/workers.cpp
+  http/listener.cpp http/request_reader.cpp http/responder.cpp
+  json/field.cpp
   monitor/activity.cpp monitor/exposition.cpp monitor/metrics.cpp monitor/request_record.cpp monitor/routes.cpp
   ollama/context.cpp ollama/models.cpp ollama/replies.cpp ollama/request.cpp
   openai/chat.cpp openai/completions.cpp openai/conversation.cpp openai/envelope.cpp openai/error_body.cpp
   openai/logprobs.cpp openai/models.cpp openai/other_fields.cpp openai/settings.cpp openai/tokenize.cpp openai/tools.cpp
-  page/routes.cpp responses/request.cpp responses/routes.cpp rpc/gateway.cpp simple/routes.cpp simple/sessions.cpp)
+  page/routes.cpp
+  request/blocks.cpp request/choices.cpp request/conversation.cpp request/defaults.cpp request/pictures.cpp
+  request/rendering.cpp request/sampling.cpp request/thinking.cpp
+  responses/request.cpp responses/routes.cpp
+  rpc/gateway.cpp
+  simple/routes.cpp simple/sessions.cpp)
 
 qwick_library(server SOURCES ${hot_sources} ${cold_sources} ${page_files} LINKS qwick_api)
 target_link_libraries(qwick_server PRIVATE Boost::headers ${CMAKE_DL_LIBS})

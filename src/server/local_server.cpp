@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "server/call.h"
-#include "server/direct_channel.h"
+#include "server/core/call.h"
+#include "server/core/direct_channel.h"
 
 namespace qwick::server {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "server/service.h"
+#include "server/core/service.h"
 
 namespace qwick::server {
 

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
+#include "server/core/refusal.h"
 #include "server/json/json_text.h"
-#include "server/refusal.h"
 
 namespace qwick::server {
 

@@ -2,10 +2,10 @@
 
 #include <thread>
 
-#include "base/file.h"
 #include "base/fmt.h"
 #include "base/log.h"
-#include "server/dispatcher.h"
+#include "base/os/file.h"
+#include "server/core/dispatcher.h"
 #include "server/monitor/activity.h"
 #include "server/rpc/gateway.h"
 

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/vocabulary.h"
 #include "qwick/types.h"
+#include "types/vocabulary.h"
 
 namespace qwick {
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 
 namespace qwick {
 namespace {

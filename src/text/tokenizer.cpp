@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 #include "text/bpe.h"
 #include "text/detokenizer.h"
 #include "text/nfc.h"

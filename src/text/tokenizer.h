@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/vocabulary.h"
 #include "qwick/types.h"
 #include "text/marked_text.h"
+#include "types/vocabulary.h"
 
 namespace qwick {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "api/backend_choice.h"
-#include "ops/logprobs.h"
+#include "api/devices/backend_choice.h"
+#include "ops/sampling/logprobs.h"
 #include "qwick/model.h"
 
 namespace qwick::test {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "api/private_store.h"
-#include "base/kernel_file.h"
+#include "base/machine/kernel_file.h"
 #include "support/environment.h"
 #include "support/errors.h"
 

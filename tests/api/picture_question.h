@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "qwick/model.h"
 
 namespace qwick::test {

@@ -1,10 +1,10 @@
-#include "api/sampling_defaults.h"
+#include "api/request/sampling_defaults.h"
 
 #include <gtest/gtest.h>
 
 #include <tuple>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "support/files.h"
 
 namespace qwick {

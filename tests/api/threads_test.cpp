@@ -3,7 +3,7 @@
 #include <future>
 #include <latch>
 
-#include "api/backend_choice.h"
+#include "api/devices/backend_choice.h"
 #include "api/private_store.h"
 #include "support/errors.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "api/consistency.h"
-#include "api/known_answers.h"
+#include "api/checks/consistency.h"
+#include "api/checks/known_answers.h"
 #include "api/private_store.h"
 
 namespace qwick::test {

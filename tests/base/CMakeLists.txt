@@ -1,2 +1,3 @@
-qwick_test(base SOURCES file_test.cpp gguf_names_test.cpp machine_test.cpp mapped_file_test.cpp placement_test.cpp text_test.cpp thread_pool_test.cpp
-  turn_lock_test.cpp)
+qwick_test(base
+  SOURCES file_test.cpp machine_test.cpp mapped_file_test.cpp placement_test.cpp text_test.cpp thread_pool_test.cpp
+    turn_lock_test.cpp)

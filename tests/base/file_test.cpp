@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/os/file.h"
 
 #include <gtest/gtest.h>
 #include <sys/stat.h>
@@ -6,7 +6,7 @@
 #include <array>
 #include <thread>
 
-#include "base/mapping.h"
+#include "base/os/mapping.h"
 #include "support/errors.h"
 #include "support/files.h"
 

@@ -1,12 +1,12 @@
-#include "base/machine.h"
+#include "base/machine/machine.h"
 
 #include <gtest/gtest.h>
 
 #include <cstring>
 
-#include "base/ascend.h"
-#include "base/drivers.h"
-#include "base/mapping.h"
+#include "base/machine/ascend.h"
+#include "base/os/drivers.h"
+#include "base/os/mapping.h"
 #include "support/environment.h"
 #include "support/errors.h"
 #include "support/files.h"

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "base/fmt.h"
-#include "base/machine.h"
+#include "base/machine/machine.h"
 #include "support/environment.h"
 #include "support/files.h"
 

@@ -1,4 +1,4 @@
-#include "base/turn_lock.h"
+#include "base/threads/turn_lock.h"
 
 #include <gtest/gtest.h>
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "cache/filled_cache.h"
 #include "support/errors.h"
 #include "support/files.h"

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "text/toy_vocabulary.h"

@@ -5,7 +5,7 @@
 #include <random>
 #include <tuple>
 
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 #include "support/errors.h"
 #include "text/toy_vocabulary.h"
 

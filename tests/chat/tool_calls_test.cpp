@@ -3,7 +3,7 @@
 #include <random>
 
 #include "base/fmt.h"
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 #include "chat/delta.h"
 #include "chat/reply_parser.h"
 #include "chat/sample_tools.h"

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "chat/chat_template.h"
 #include "chat/sample_tools.h"
 #include "chat/tools/history.h"

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "cli/console.h"
-#include "cli/text_input.h"
-#include "cli/values.h"
+#include "cli/options/values.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/text_input.h"
 #include "support/errors.h"
 
 namespace qwick::cli {

@@ -1,4 +1,4 @@
-#include "cli/picture_tags.h"
+#include "cli/conversation/picture_tags.h"
 
 #include <gtest/gtest.h>
 

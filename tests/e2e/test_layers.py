@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 from program import REPOSITORY
 
-# A layer may also include base, and whatever the layers named here may include.
+# A layer may also include base and types, and whatever the layers named here may include.
 BELOW = {
     "base": [],
+    "types": [],
+    "names": [],
     "quant": [],
-    "formats": ["quant"],
+    "formats": ["names", "quant"],
     "text": [],
     "grammar": ["text"],
     "image": [],
@@ -22,11 +24,12 @@ BELOW = {
     "backends/opencl": ["backends/khronos"],
     "models": ["ops", "formats"],
     "cache": ["ops"],
-    "engine": ["models", "cache"],
+    "engine": ["cache"],
     "chat": ["grammar"],
-    "hub": [],
+    "hub": ["names"],
     "api": [
         "engine",
+        "models",
         "backends/cpu",
         "backends/cuda",
         "backends/vulkan",
@@ -55,7 +58,8 @@ def reach(layer: str) -> set[str]:
 def forbidden_includes(name: str, text: str) -> list[str]:
     layer = layer_of(name)
     assert layer, f"{name} is in no layer"
-    allowed = {layer} if layer == "qwick" else reach(layer) | {"base"}  # public headers stand alone
+    # Public headers stand alone, and the bottom layer knows nothing of models.
+    allowed = {layer} if layer in ("qwick", "base") else reach(layer) | {"base", "types"}
     includes = re.findall(r'^\s*#\s*include\s*(["<])(.+?)[">]', text, re.MULTILINE)
     ours = [header for quote, header in includes if quote == '"' or layer_of(header)]
     return [header for header in ours if ".." in header or not (header in OPEN_TO_ALL or layer_of(header) in allowed)]
@@ -82,6 +86,8 @@ def test_includes_point_downward(root: Path) -> None:
         ("engine/a.cpp", '"qwick/model.h"'),
         ("text/a.cpp", '"text/../ops/a.h"'),
         ("qwick/a.h", '"base/a.h"'),
+        ("base/a.h", '"types/a.h"'),
+        ("engine/a.cpp", '"models/decoder.h"'),
     ],
 )
 def test_the_check_notices_a_breach(name: str, header: str) -> None:

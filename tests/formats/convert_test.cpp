@@ -6,7 +6,7 @@
 #include <optional>
 #include <thread>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "formats/fixtures.h"
 #include "formats/gguf_builder.h"
 

@@ -1,10 +1,10 @@
 #include <functional>
 #include <random>
 
-#include "formats/checkpoint.h"
 #include "formats/fixtures.h"
-#include "formats/gguf_file.h"
-#include "formats/safetensors.h"
+#include "formats/gguf/file.h"
+#include "formats/hf/safetensors.h"
+#include "formats/reading/checkpoint.h"
 
 namespace qwick::test {
 namespace {

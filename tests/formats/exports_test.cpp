@@ -1,4 +1,4 @@
-#include "formats/exports.h"
+#include "formats/reading/exports.h"
 
 #include <cmath>
 #include <functional>

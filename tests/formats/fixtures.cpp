@@ -1,7 +1,7 @@
 #include "formats/fixtures.h"
 
-#include "base/file.h"
-#include "base/json.h"
+#include "base/json/json.h"
+#include "base/os/file.h"
 
 namespace qwick::test {
 

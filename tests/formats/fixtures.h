@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "formats/allocations.h"
-#include "formats/convert.h"
-#include "formats/model_file.h"
+#include "formats/convert/convert.h"
+#include "formats/model/tensor_spec.h"
+#include "formats/model_file/model_file.h"
 #include "formats/reseal.h"
-#include "formats/tensor_spec.h"
 #include "support/errors.h"
 #include "support/files.h"
 

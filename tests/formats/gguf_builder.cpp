@@ -4,7 +4,7 @@
 #include <functional>
 #include <numeric>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "support/files.h"
 
 namespace qwick::test {

@@ -1,4 +1,4 @@
-#include "formats/head_file.h"
+#include "formats/model_file/head_file.h"
 
 #include "formats/fixtures.h"
 #include "quant/coarse_builder.h"

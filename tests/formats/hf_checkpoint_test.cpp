@@ -1,8 +1,8 @@
 #include <cstring>
 
-#include "formats/checkpoint.h"
 #include "formats/fixtures.h"
-#include "formats/safetensors.h"
+#include "formats/hf/safetensors.h"
+#include "formats/reading/checkpoint.h"
 
 namespace qwick::test {
 namespace {

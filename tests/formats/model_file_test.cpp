@@ -4,7 +4,7 @@
 #include "base/checksum.h"
 #include "formats/fixtures.h"
 #include "formats/gguf_builder.h"
-#include "formats/model_layout.h"
+#include "formats/model_file/layout.h"
 
 namespace qwick::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/checksum.h"
-#include "formats/model_layout.h"
+#include "formats/model_file/layout.h"
 
 namespace qwick::test {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/file.h"
-#include "formats/convert.h"
+#include "base/os/file.h"
+#include "formats/convert/convert.h"
 #include "support/files.h"
 
 namespace qwick::test {

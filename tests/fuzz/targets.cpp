@@ -5,15 +5,15 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "base/machine.h"
+#include "base/machine/machine.h"
 #include "chat/answer_grammar.h"
 #include "chat/delta.h"
 #include "chat/sample_tools.h"
 #include "chat/tools/call_parser.h"
-#include "formats/convert.h"
-#include "formats/mnn_tokenizer.h"
+#include "formats/convert/convert.h"
+#include "formats/hf/tokenizer_json.h"
+#include "formats/mnn/tokenizer.h"
 #include "formats/reseal.h"
-#include "formats/tokenizer_json.h"
 #include "grammar/automaton.h"
 #include "support/files.h"
 #include "text/jinja/from_json.h"

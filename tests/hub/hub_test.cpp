@@ -1,5 +1,5 @@
 #include "hub/hub.h"
-#include "base/percent_coding.h"
+#include "base/strings/percent_coding.h"
 
 #include <gtest/gtest.h>
 

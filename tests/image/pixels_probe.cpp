@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "image/read_pixels.h"
 #include "support/probe.h"
 

@@ -8,9 +8,9 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/isa.h"
-#include "base/json.h"
-#include "formats/convert.h"
-#include "formats/model_plan.h"
+#include "base/json/json.h"
+#include "formats/convert/convert.h"
+#include "formats/model_file/plan.h"
 #include "models/decoder.h"
 #include "support/probe.h"
 

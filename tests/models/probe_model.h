@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "backends/cpu/isa.h"
-#include "base/machine.h"
-#include "formats/convert.h"
-#include "formats/model_file.h"
+#include "base/machine/machine.h"
+#include "formats/convert/convert.h"
+#include "formats/model_file/model_file.h"
 #include "support/kernels.h"
 
 namespace qwick::test {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/file.h"
-#include "formats/convert.h"
+#include "base/os/file.h"
+#include "formats/convert/convert.h"
 #include "models/decoder.h"
 #include "support/files.h"
 

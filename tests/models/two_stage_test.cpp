@@ -6,7 +6,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/isa.h"
 #include "base/error.h"
-#include "ops/random_tensors.h"
+#include "ops/conformance/random_tensors.h"
 #include "support/kernels.h"
 
 namespace qwick::test {

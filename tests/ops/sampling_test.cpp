@@ -1,4 +1,4 @@
-#include "ops/sampling.h"
+#include "ops/sampling/sampling.h"
 
 #include <gtest/gtest.h>
 

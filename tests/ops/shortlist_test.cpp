@@ -1,4 +1,4 @@
-#include "ops/shortlist.h"
+#include "ops/sampling/shortlist.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "server/access.h"
+#include "server/core/access.h"
 
 #include <gtest/gtest.h>
 

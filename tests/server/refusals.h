@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/refusal.h"
+#include "server/core/refusal.h"
 
 namespace qwick::server {
 

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "server/core/resources.h"
 #include "server/monitor/activity.h"
 #include "server/monitor/exposition.h"
-#include "server/resources.h"
 #include "server/simple/sessions.h"
 
 namespace qwick::server {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/machine.h"
+#include "base/machine/machine.h"
 
 namespace qwick::test {
 

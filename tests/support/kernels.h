@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/isa.h"
-#include "base/processor.h"
+#include "base/os/processor.h"
 
 namespace qwick::cpu {
 namespace emulated_avx_vnni {

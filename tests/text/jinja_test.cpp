@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "text/jinja/template.h"

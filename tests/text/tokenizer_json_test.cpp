@@ -1,8 +1,8 @@
-#include "formats/tokenizer_json.h"
+#include "formats/hf/tokenizer_json.h"
 
 #include <gtest/gtest.h>
 
-#include "formats/byte_alphabet.h"
+#include "formats/reading/byte_alphabet.h"
 #include "support/errors.h"
 #include "support/files.h"
 

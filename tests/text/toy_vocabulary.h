@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/vocabulary.h"
 #include "text/tokenizer.h"
+#include "types/vocabulary.h"
 
 namespace qwick::test {
 

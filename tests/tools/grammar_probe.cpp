@@ -3,7 +3,7 @@
 
 #include <iostream>
 
-#include "formats/tokenizer_json.h"
+#include "formats/hf/tokenizer_json.h"
 #include "grammar/matcher.h"
 #include "grammar/schema.h"
 

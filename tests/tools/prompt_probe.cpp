@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "chat/chat_template.h"
-#include "formats/tokenizer_json.h"
+#include "formats/hf/tokenizer_json.h"
 #include "text/jinja/from_json.h"
 #include "text/jinja/template.h"
 #include "text/tokenizer.h"

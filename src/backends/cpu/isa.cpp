@@ -3,8 +3,8 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/machine.h"
-#include "base/processor.h"
+#include "base/machine/machine.h"
+#include "base/os/processor.h"
 
 namespace qwick::cpu {
 

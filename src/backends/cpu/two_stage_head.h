@@ -6,7 +6,7 @@
 
 #include "backends/cpu/workers.h"
 #include "ops/profiler.h"
-#include "ops/shortlist.h"
+#include "ops/sampling/shortlist.h"
 #include "quant/packed_matrix.h"
 
 namespace qwick::cpu {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "base/mapping.h"
-#include "base/processor.h"
-#include "base/thread_pool.h"
+#include "base/os/mapping.h"
+#include "base/os/processor.h"
+#include "base/threads/thread_pool.h"
 
 namespace qwick::cpu {
 

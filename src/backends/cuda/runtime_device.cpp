@@ -10,7 +10,7 @@
 #include "backends/cuda/kernels/rows.h"
 #include "backends/cuda/open.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/os/file.h"
 
 namespace qwick::cuda {
 namespace {

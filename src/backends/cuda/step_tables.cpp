@@ -7,7 +7,7 @@
 #include "backends/cuda/kernels/attention.h"
 #include "backends/cuda/kernels/delta_net.h"
 #include "base/error.h"
-#include "ops/noise.h"
+#include "ops/sampling/noise.h"
 
 namespace qwick::cuda {
 

@@ -4,7 +4,7 @@
 
 #include "backends/khronos/open.h"
 #include "base/error.h"
-#include "base/machine.h"
+#include "base/machine/machine.h"
 #include "ops/step_ends.h"
 
 namespace qwick::khronos {

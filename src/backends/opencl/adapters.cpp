@@ -4,7 +4,7 @@
 
 #include "backends/opencl/library.h"
 #include "base/error.h"
-#include "base/strings.h"
+#include "base/strings/strings.h"
 
 namespace qwick::opencl {
 namespace {

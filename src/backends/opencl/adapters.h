@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "backends/khronos/device.h"
-#include "base/drivers.h"
+#include "base/os/drivers.h"
 
 namespace qwick::opencl {
 

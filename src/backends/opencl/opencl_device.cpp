@@ -1,7 +1,7 @@
 #include "backends/opencl/adapters.h"
 #include "backends/opencl/library.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/os/file.h"
 
 namespace qwick::opencl {
 namespace {

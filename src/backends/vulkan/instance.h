@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backends/khronos/device.h"
-#include "base/drivers.h"
+#include "base/os/drivers.h"
 
 // clang-format off
 #define QWICK_VULKAN_FUNCTIONS(F)                                                                                     \

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/strings.h"
+#include "base/strings/strings.h"
 #include "chat/tools/marks.h"
 
 namespace qwick {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/strings.h"
+#include "base/strings/strings.h"
 #include "chat/delta.h"
 
 namespace qwick {

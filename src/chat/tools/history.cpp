@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/strings.h"
+#include "base/strings/strings.h"
 #include "chat/literal_text.h"
 #include "chat/messages.h"
 #include "chat/tools/loose_json.h"

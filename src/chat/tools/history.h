@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "base/ordered_json.h"
+#include "base/json/ordered_json.h"
 #include "chat/tools/toolbox.h"
 #include "qwick/types.h"
 

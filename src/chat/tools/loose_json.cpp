@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/fmt.h"
-#include "base/strings.h"
-#include "base/utf8.h"
+#include "base/strings/strings.h"
+#include "base/strings/utf8.h"
 
 namespace qwick {
 namespace {

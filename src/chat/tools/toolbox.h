@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/ordered_json.h"
+#include "base/json/ordered_json.h"
 #include "grammar/schema_types.h"
 #include "qwick/types.h"
 

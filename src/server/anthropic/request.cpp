@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "base/strings.h"
-#include "server/pictures.h"
-#include "server/sampling.h"
+#include "base/strings/strings.h"
+#include "server/request/pictures.h"
+#include "server/request/sampling.h"
 
 namespace qwick::server::anthropic {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "server/conversation.h"
+#include "server/request/conversation.h"
 
 namespace qwick::server::anthropic {
 

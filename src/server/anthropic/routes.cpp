@@ -2,7 +2,7 @@
 
 #include "base/fmt.h"
 #include "server/anthropic/request.h"
-#include "server/blocks.h"
+#include "server/request/blocks.h"
 
 namespace qwick::server::anthropic {
 namespace {

@@ -14,7 +14,7 @@
 #include <optional>
 #include <string>
 
-#include "server/clock.h"
+#include "server/core/clock.h"
 #include "server/http/listener.h"
 #include "server/http/request_reader.h"
 

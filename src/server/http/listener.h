@@ -5,10 +5,10 @@
 #include <memory>
 #include <string>
 
-#include "server/budget.h"
+#include "server/core/budget.h"
+#include "server/core/refusal.h"
 #include "server/http/message.h"
 #include "server/http/responder.h"
-#include "server/refusal.h"
 
 namespace qwick::server::http {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/budget.h"
+#include "server/core/budget.h"
 
 namespace qwick::server::http {
 

@@ -8,11 +8,11 @@
 #include <boost/beast/http/string_body.hpp>
 #include <limits>
 
-#include "base/file.h"
 #include "base/fmt.h"
-#include "base/percent_coding.h"
-#include "base/strings.h"
-#include "server/refusal.h"
+#include "base/os/file.h"
+#include "base/strings/percent_coding.h"
+#include "base/strings/strings.h"
+#include "server/core/refusal.h"
 
 namespace qwick::server::http {
 namespace {

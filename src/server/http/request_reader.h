@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "server/budget.h"
+#include "server/core/budget.h"
 #include "server/http/message.h"
 
 namespace qwick::server::http {

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "server/budget.h"
-#include "server/channel.h"
+#include "server/core/budget.h"
+#include "server/core/channel.h"
 #include "server/http/message.h"
 
 namespace qwick::server::http {

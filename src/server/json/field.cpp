@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/fmt.h"
-#include "base/ordered_json.h"
-#include "server/refusal.h"
+#include "base/json/ordered_json.h"
+#include "server/core/refusal.h"
 
 namespace qwick::server {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "qwick/types.h"
-#include "server/clock.h"
+#include "server/core/clock.h"
 
 namespace qwick::server {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "qwick/model.h"
-#include "server/clock.h"
+#include "server/core/clock.h"
 #include "server/http/message.h"
 
 namespace qwick::server {

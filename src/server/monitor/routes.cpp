@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "base/kernel_file.h"
 #include "base/log.h"
-#include "base/machine.h"
-#include "server/call.h"
+#include "base/machine/kernel_file.h"
+#include "base/machine/machine.h"
+#include "server/core/call.h"
 
 namespace qwick::server {
 namespace {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/fmt.h"
-#include "server/conversation.h"
+#include "server/request/conversation.h"
 
 namespace qwick::server::ollama {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "server/call.h"
+#include "server/core/call.h"
 
 // /api/generate returns its conversation as a list of numbers, which a client passes to its next call. Ours is each
 // message's role and the tokens of its text, so the template sees a chat like any other, and nothing is stored here.

@@ -1,9 +1,9 @@
 #include <utility>
 
-#include "server/blocks.h"
 #include "server/ollama/context.h"
 #include "server/ollama/request.h"
 #include "server/ollama/routes.h"
+#include "server/request/blocks.h"
 
 namespace qwick::server::ollama {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "server/ollama/context.h"
 #include "server/openai/models.h"
-#include "server/pictures.h"
-#include "server/sampling.h"
+#include "server/request/pictures.h"
+#include "server/request/sampling.h"
 
 namespace qwick::server::ollama {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "server/conversation.h"
+#include "server/request/conversation.h"
 
 namespace qwick::server::ollama {
 

@@ -4,7 +4,7 @@
 #include "server/openai/envelope.h"
 #include "server/openai/logprobs.h"
 #include "server/openai/routes.h"
-#include "server/rendering.h"
+#include "server/request/rendering.h"
 
 namespace qwick::server::openai {
 namespace {

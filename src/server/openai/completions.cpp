@@ -6,7 +6,7 @@
 #include "server/openai/logprobs.h"
 #include "server/openai/routes.h"
 #include "server/openai/tools.h"
-#include "server/rendering.h"
+#include "server/request/rendering.h"
 
 namespace qwick::server::openai {
 namespace {

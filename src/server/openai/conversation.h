@@ -1,7 +1,7 @@
 #pragma once
 
-#include "server/conversation.h"
-#include "server/pictures.h"
+#include "server/request/conversation.h"
+#include "server/request/pictures.h"
 
 namespace qwick::server::openai {
 

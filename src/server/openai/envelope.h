@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "server/call.h"
+#include "server/core/call.h"
 #include "server/openai/settings.h"
 
 namespace qwick::server::openai {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/fmt.h"
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 
 namespace qwick::server::openai {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/fmt.h"
-#include "base/utf8.h"
-#include "server/call.h"
+#include "base/strings/utf8.h"
+#include "server/core/call.h"
 #include "server/openai/routes.h"
 
 namespace qwick::server::openai {

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "server/core/service.h"
 #include "server/json/field.h"
-#include "server/service.h"
 
 namespace qwick::server::openai {
 

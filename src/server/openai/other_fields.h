@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/call.h"
+#include "server/core/call.h"
 
 namespace qwick::server::openai {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/fmt.h"
-#include "base/strings.h"
+#include "base/strings/strings.h"
 #include "server/openai/models.h"
 #include "server/openai/other_fields.h"
 #include "server/openai/tools.h"
-#include "server/sampling.h"
+#include "server/request/sampling.h"
 
 namespace qwick::server::openai {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "qwick/model.h"
-#include "server/call.h"
-#include "server/choices.h"
+#include "server/core/call.h"
+#include "server/request/choices.h"
 
 namespace qwick::server::openai {
 

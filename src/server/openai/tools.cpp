@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "server/conversation.h"
+#include "server/request/conversation.h"
 
 namespace qwick::server::openai {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "qwick/model.h"
-#include "server/call.h"
+#include "server/core/call.h"
 
 namespace qwick::server::openai {
 

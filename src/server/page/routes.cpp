@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/fmt.h"
-#include "server/call.h"
+#include "server/core/call.h"
 #include "server/page/files.h"
 
 namespace qwick::server::page {

@@ -6,7 +6,7 @@
 #include "server/openai/conversation.h"
 #include "server/openai/models.h"
 #include "server/openai/tools.h"
-#include "server/sampling.h"
+#include "server/request/sampling.h"
 
 namespace qwick::server::responses {
 namespace {

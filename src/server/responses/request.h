@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "server/conversation.h"
+#include "server/request/conversation.h"
 
 namespace qwick::server::responses {
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/fmt.h"
-#include "server/blocks.h"
-#include "server/rendering.h"
+#include "server/request/blocks.h"
+#include "server/request/rendering.h"
 #include "server/responses/request.h"
 
 namespace qwick::server::responses {

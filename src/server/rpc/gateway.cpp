@@ -8,14 +8,14 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/strings.h"
-#include "server/choices.h"
-#include "server/conversation.h"
-#include "server/defaults.h"
-#include "server/direct_channel.h"
+#include "base/strings/strings.h"
+#include "server/core/direct_channel.h"
 #include "server/json/field.h"
-#include "server/sampling.h"
-#include "server/thinking.h"
+#include "server/request/choices.h"
+#include "server/request/conversation.h"
+#include "server/request/defaults.h"
+#include "server/request/sampling.h"
+#include "server/request/thinking.h"
 
 namespace qwick::server::rpc {
 namespace {

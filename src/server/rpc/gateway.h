@@ -3,9 +3,9 @@
 #include <atomic>
 #include <memory>
 
-#include "server/access.h"
+#include "server/core/access.h"
+#include "server/core/service.h"
 #include "server/rpc/transport.h"
-#include "server/service.h"
 
 namespace qwick::server::rpc {
 

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <thread>
 
-#include "server/clock.h"
+#include "server/core/clock.h"
 #include "server/rpc/transport.h"
 
 namespace qwick::server::rpc {

@@ -4,9 +4,9 @@
 #include <span>
 
 #include "base/fmt.h"
-#include "base/strings.h"
-#include "server/choices.h"
-#include "server/defaults.h"
+#include "base/strings/strings.h"
+#include "server/request/choices.h"
+#include "server/request/defaults.h"
 
 namespace qwick::server::simple {
 namespace {

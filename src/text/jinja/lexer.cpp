@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "base/error.h"
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 #include "text/jinja/strings.h"
 
 namespace qwick::jinja {

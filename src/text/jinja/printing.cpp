@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 #include "text/jinja/operators.h"
 
 namespace qwick::jinja {

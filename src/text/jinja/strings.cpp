@@ -6,7 +6,7 @@
 #include <cstring>
 #include <string>
 
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 
 namespace qwick::jinja {
 namespace {

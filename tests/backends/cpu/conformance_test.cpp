@@ -1,4 +1,4 @@
-#include "ops/conformance.h"
+#include "ops/conformance/conformance.h"
 
 #include <gtest/gtest.h>
 

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "backends/cpu/cpu_backend.h"
-#include "ops/random_tensors.h"
+#include "ops/conformance/random_tensors.h"
 #include "support/kernels.h"
 
 namespace qwick::test {

@@ -26,7 +26,7 @@ target_compile_options(qwick_emulated_card PRIVATE -O2 -fno-strict-aliasing)
 
 # As objects, these take the place of what qwick_cuda would bring.
 set(emulated qwick_cuda_host qwick_emulated_card qwick_emulated_cuda_kernels)
-qwick_test(cuda SOURCES ${tests} emulation_test.cpp rounds_test.cpp LINKS ${emulated} qwick_engine)
+qwick_test(cuda SOURCES ${tests} emulation_test.cpp rounds_test.cpp LINKS ${emulated} qwick_engine qwick_models)
 qwick_test(cuda_api
   SOURCES choice_test.cpp ../../api/format_test.cpp ../../api/isolation_test.cpp ../../api/picture_test.cpp
   LINKS ${emulated} qwick_api)

@@ -1,11 +1,11 @@
-#include "ops/conformance.h"
+#include "ops/conformance/conformance.h"
 
 #include <gtest/gtest.h>
 
 #include "backends/cuda/open.h"
 #include "models/logit_errors.h"
+#include "ops/conformance/fixture.h"
 #include "ops/reference_backend.h"
-#include "ops/trial.h"
 
 namespace qwick::test {
 namespace {
@@ -20,15 +20,15 @@ TEST(CudaKernels, AgreeWithTheReferenceBackEnd) {
 TEST(CudaKernels, KeepAnMlpsHiddenValuesBeyondTheLargestHalf) {
   constexpr int kWidth = 64;
   const auto results = [](Backend& backend, bool has_experts) {
-    Trial trial(backend);
-    const Rows x = trial.residual(kWidth, 1);
-    const Norm norm = {trial.vector(kWidth, 200, 300), 1e-5F};
-    const auto matrix = [&](int rows) { return trial.matrix({Format::kBf16, rows, kWidth}); };
+    Fixture fixture(backend);
+    const Rows x = fixture.residual(kWidth, 1);
+    const Norm norm = {fixture.vector(kWidth, 200, 300), 1e-5F};
+    const auto matrix = [&](int rows) { return fixture.matrix({Format::kBf16, rows, kWidth}); };
     const Mlp mlp = {matrix(kWidth), matrix(kWidth), matrix(kWidth)};
     Mixture mixture = {.router = matrix(2), .experts_per_token = 2};
     mixture.experts = {mlp, mlp};
-    return trial.run({{2, 1}, {70, 0}},
-                     [&] { has_experts ? backend.mixture(x, norm, mixture) : backend.mlp(x, norm, mlp); });
+    return fixture.run({{2, 1}, {70, 0}},
+                       [&] { has_experts ? backend.mixture(x, norm, mixture) : backend.mlp(x, norm, mlp); });
   };
   for (const bool has_experts : {false, true}) {
     const std::vector<float> expected = results(*make_reference_backend(), has_experts);

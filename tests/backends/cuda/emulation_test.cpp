@@ -5,7 +5,7 @@
 
 #include "backends/cuda/emulation/primitives.h"
 #include "backends/cuda/open.h"
-#include "ops/conformance.h"
+#include "ops/conformance/conformance.h"
 
 namespace qwick::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "backends/cuda/open.h"
-#include "ops/logprobs.h"
-#include "ops/random_tensors.h"
+#include "ops/conformance/random_tensors.h"
+#include "ops/sampling/logprobs.h"
 #include "support/errors.h"
 
 namespace qwick::test {

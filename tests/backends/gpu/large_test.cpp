@@ -5,8 +5,8 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/gpu/open_gpu.h"
-#include "formats/hf_config.h"
-#include "formats/random_model.h"
+#include "formats/convert/random_model.h"
+#include "formats/hf/config.h"
 #include "models/logit_errors.h"
 #include "support/kernels.h"
 

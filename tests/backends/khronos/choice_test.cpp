@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "api/device_trial.h"
-#include "api/devices.h"
+#include "api/devices/device_trial.h"
+#include "api/devices/devices.h"
 #include "backends/khronos/tested_device.h"
 #include "support/errors.h"
 #include "support/files.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/drivers.h"
+#include "base/os/drivers.h"
 
 namespace qwick::test {
 

@@ -8,7 +8,7 @@
 #include "backends/khronos/khronos_backend.h"
 #include "backends/opencl/adapters.h"
 #include "backends/vulkan/adapters.h"
-#include "base/machine.h"
+#include "base/machine/machine.h"
 
 namespace qwick::test {
 namespace {

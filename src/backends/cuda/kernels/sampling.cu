@@ -3,7 +3,7 @@
 #include <cfloat>
 
 #include "backends/cuda/kernels/common.cuh"
-#include "ops/noise.h"
+#include "ops/sampling/noise.h"
 
 namespace qwick::cuda {
 namespace {

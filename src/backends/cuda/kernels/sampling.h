@@ -1,9 +1,9 @@
 #pragma once
 
 #include "backends/cuda/kernels/step.h"
-#include "ops/logit_adjustment.h"
+#include "ops/sampling/logit_adjustment.h"
 
-// The rule of ops/sampling.h, for rows of logits on the device. Only the results go to the host.
+// The rule of ops/sampling/sampling.h, for rows of logits on the device. Only the results go to the host.
 namespace qwick::cuda {
 
 inline constexpr int kMostAlternatives = 20;

@@ -1,0 +1,169 @@
+#include "qwick/diagnostics.h"
+
+#include "api/checks/consistency.h"
+#include "api/checks/known_answers.h"
+#include "api/devices/backend_choice.h"
+#include "api/devices/device_trial.h"
+#include "api/devices/devices.h"
+#include "api/devices/self_test.h"
+#include "api/load/locate.h"
+#include "backends/cuda/open.h"
+#include "base/error.h"
+#include "base/machine/ascend.h"
+#include "base/machine/machine.h"
+#include "base/os/drivers.h"
+#include "base/os/file.h"
+#include "hub/store.h"
+
+namespace qwick {
+namespace {
+
+// A finding whose inquiry throws is a failed one, and the others go on.
+template <class Inquiry>
+Finding inquire(std::string subject, const Inquiry& inquiry) {
+  try {
+    return {subject, inquiry()};
+  } catch (const Error& error) {
+    return {std::move(subject), error.what(), false};
+  }
+}
+
+std::string describe_kernels() {
+  std::string supported;
+  for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
+    supported += fmt::format("{}{}", supported.empty() ? "" : ", ", kernels->name);
+  }
+  return fmt::format("{} ({} of: {})", cpu::choose_kernels().name,
+                     environment("QWICK_ISA") ? "chosen by QWICK_ISA out" : "the best", supported);
+}
+
+std::string describe_store() {
+  const PartialFile probe(store_root() / "write-test", PartialFile::IfAbandoned::kRemove);
+  return store_root().string();
+}
+
+std::string describe_card() {
+  try {
+    const Accelerator card = *cuda::open_backend()->accelerator();
+    return fmt::format("{}, with {} free", card.name, format_bytes(card.free_bytes));
+  } catch (const Error& error) {
+    return fmt::format("none ({})", error.what());
+  }
+}
+
+std::string describe_api(std::string_view api) {
+  if (!has_gpu_node()) return "none (this process sees no GPU under /dev)";
+  try {
+    return describe_devices(list_devices(api));
+  } catch (const Error& error) {
+    return fmt::format("none ({})", error.what());
+  }
+}
+
+// The trials come first, so that the choice of a back end has their new verdicts.
+std::vector<Finding> try_devices() {
+  std::vector<Finding> findings;
+  for (const khronos::Adapter& device : list_candidates("")) {
+    findings.push_back(inquire("Trial of " + describe(device.facts),
+                               [&] { return repeat_trial(device, trial_against_cpu(choose_threads(0), {})); }));
+    findings.push_back(test_device(device, kernel_cache({})));
+  }
+  return findings;
+}
+
+Finding describe_checksums(const LocatedModel& located) {
+  constexpr const char* kSubject = "Checksums";
+  if (!located.mended_damage.empty()) {
+    return {kSubject, located.mended_damage + "; it has now been converted again", false};
+  }
+  return {kSubject, located.file.has_checksums()
+                        ? "all the weights match theirs"
+                        : "this file has none, so damage to its weights would not show; convert the model again"};
+}
+
+std::string advise_on_ascend(int devices) {
+  return fmt::format(
+      "{} Huawei Ascend device{}, for which qwick has no back end. Serve the model with vllm-ascend, and give its "
+      "address to chat, run or bench with --url; see docs/ascend.md",
+      devices, devices == 1 ? "" : "s");
+}
+
+}  // namespace
+
+std::string_view version() { return QWICK_VERSION; }
+
+std::vector<Finding> diagnose() {
+  const std::vector<Finding> trials = try_devices();
+  std::vector<Finding> findings = {
+      inquire("Processor", describe_processor),
+      inquire("Threads",
+              [] {
+                const ThreadChoice threads = choose_threads(0);
+                return fmt::format("{} ({})", threads.value, threads.reason);
+              }),
+      inquire("Memory",
+              [] {
+                const Allowance<std::uint64_t> memory = available_memory();
+                return fmt::format("{} ({})", format_bytes(memory.value), memory.reason);
+              }),
+      {"GPU", describe_card()},
+      {"Vulkan", describe_api("vulkan")},
+      {"OpenCL", describe_api("opencl")},
+      inquire("Back end", [] { return choose_backend({}, choose_threads(0)).name; }),
+      inquire("Kernels", describe_kernels),
+      inquire("Store", describe_store),
+  };
+  if (const int npus = count_ascend_devices(); npus > 0) findings.push_back({"NPU", advise_on_ascend(npus)});
+  for (const cpu::Kernels* kernels : cpu::supported_kernels()) findings.push_back(test_cpu(*kernels));
+  if (cuda::is_installed()) findings.push_back(test_cuda());
+  findings.insert(findings.end(), trials.begin(), trials.end());
+  return findings;
+}
+
+bool verify(const ModelOptions& options, const std::function<void(const Finding&)>& report) {
+  if (options.backend == "reference") {
+    fail(ErrorKind::kInvalidArgument, "the reference back end is what the others are checked against; choose another");
+  }
+  const ThreadChoice threads = choose_threads(options.threads);
+  ModelInfo unused;
+  const BackendChoice choice = choose_backend(options, threads);
+  const LocatedModel located =
+      locate_model(options, threads.value, *make_backend(choice, threads, unused), Checks::kAll);
+  ModelOptions settings = options;
+  settings.model = located.name;
+  settings.quantization = located.quantization;  // so that the reference back end gets the same weights
+  std::optional<Model> model(settings);
+  const ModelInfo info = model->info();
+  bool passed = true;
+  const auto note = [&](const Finding& finding) {
+    passed = passed && finding.ok;
+    report(finding);
+  };
+  note({"Version", std::string(version())});
+  note(inquire("Processor", describe_processor));
+  note({"Model", fmt::format("{} ({}, {} of {} weights)", info.name, info.architecture, format_bytes(info.weight_bytes),
+                             info.weights)});
+  note(describe_checksums(located));
+  note({"Back end", fmt::format("{}, kernels: {}, threads: {}, context: {}", info.backend, info.kernels, info.threads,
+                                info.context)});
+  ModelOptions in_use = options;  // which for a model that does not fit, or an MNN folder, is not the first choice
+  in_use.backend = info.backend;
+  note(test_backend(info.backend == choice.name ? choice : choose_backend(in_use, threads)));
+  note(compare_chunked_with_whole(*model));
+  note(compare_cached_with_cold(*model));
+  if (options.yarn) {
+    note({"Known answer", fmt::format("not checked, since YaRN by {} changes them", *options.yarn)});
+  } else {
+    check_known_answers(*model, known_answers_for(located.base_name, info.vocabulary_size), note);
+  }
+
+  const LogitRows actual = sample_logits(*model);
+  model.reset();
+  settings.backend = "reference";
+  settings.context = kReferenceTokens;
+  Model reference(settings);
+  note(compare_with_reference(actual, reference, uses(located.file.config(), LayerConfig::FeedForward::kMixture)));
+  return passed;
+}
+
+}  // namespace qwick

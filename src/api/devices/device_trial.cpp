@@ -1,0 +1,112 @@
+#include "api/devices/device_trial.h"
+
+#include "api/devices/devices.h"
+#include "api/devices/self_test.h"
+#include "api/devices/turn_timer.h"
+#include "backends/cpu/cpu_backend.h"
+#include "backends/khronos/open.h"
+#include "base/checksum.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/sealed_file.h"
+#include "base/strings/strings.h"
+
+namespace qwick {
+namespace {
+
+using khronos::Adapter;
+
+// The CPU has the two-stage head too, which the trial leaves out, and always gives the same bits.
+constexpr int kLeastPercent = 120;
+constexpr std::string_view kUnfinished = "its trial did not finish";
+
+// The device's speed in percent of the CPU's, or else why it is unfit.
+using Verdict = std::string;
+
+int percent_in(const Verdict& verdict) { return parse_integer<int>(verdict).value_or(0); }
+
+std::string in_words(const Verdict& verdict) {
+  if (!parse_integer<int>(verdict)) return verdict;
+  return fmt::format("it has {}% of the CPU's speed, and needs {}% to be chosen", verdict, kLeastPercent);
+}
+
+class Record {
+ public:
+  Record(const khronos::DeviceFacts& device, const DeviceTrial& trial)
+      : conditions_(device.versions + " " + trial.conditions) {
+    // A file for each CPU's set-up, so that programs with different threads do not undo each other's.
+    const std::uint64_t name = checksum(describe(device) + trial.conditions);
+    if (!trial.folder.empty()) path_ = trial.folder / fmt::format("trial-{:016x}", name);
+  }
+
+  std::optional<Verdict> read() const { return read_sealed(path_, conditions_); }
+  void write(std::string_view verdict) const {
+    if (!path_.empty()) write_sealed(path_, conditions_, verdict);
+  }
+  void forget() const {
+    std::error_code ignored;
+    std::filesystem::remove(path_, ignored);
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::string conditions_;
+};
+
+Verdict judge(const Adapter& device, const DeviceTrial& trial) {
+  const Record record(device.facts, trial);
+  record.write(kUnfinished);  // so that a driver which crashes does it only once
+  Verdict verdict;
+  try {
+    verdict = std::to_string(static_cast<int>(100 * trial.run(device)));
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kOutOfMemory) {  // there may be more next time
+      record.forget();
+      return error.what();
+    }
+    verdict = error.what();
+  }
+  record.write(verdict);
+  return verdict;
+}
+
+}  // namespace
+
+DeviceTrial trial_against_cpu(const ThreadChoice& threads, const StoreOptions& store) {
+  const cpu::Kernels& kernels = cpu::choose_kernels();
+  const auto run = [&kernels, threads, cache = kernel_cache(store)](const Adapter& device) {
+    const TurnTimer timer(threads.value);
+    const double on_cpu =
+        timer.seconds(std::make_unique<cpu::CpuBackend>(kernels, threads.value, threads.placement), std::nullopt);
+    const double speedup = on_cpu / timer.seconds(open_backend(device, cache), on_cpu);
+    if (100 * speedup < kLeastPercent) return speedup;
+    const Finding finding = test_device(device, cache);
+    if (!finding.ok) fail(ErrorKind::kUnsupported, "it failed its self-test: {}", finding.detail);
+    return speedup;
+  };
+  return {run, devices_folder(store), fmt::format("{} {} {}", describe_processor(), kernels.name, threads.value)};
+}
+
+std::optional<Adapter> choose_by_trial(std::span<const Adapter> devices, const DeviceTrial& trial) {
+  std::optional<Adapter> best;
+  int percent_to_reach = kLeastPercent;
+  for (const Adapter& device : devices) {
+    const std::string name = describe(device.facts);
+    const std::optional<Verdict> remembered = Record(device.facts, trial).read();
+    if (!remembered) log_notice(fmt::format("trying {} against the CPU; this is done once", name));
+    const Verdict verdict = remembered ? *remembered : judge(device, trial);
+    if (!parse_integer<int>(verdict)) {
+      log_notice(fmt::format("not using {}: {}; `qwick doctor` tries it again", name, verdict));
+    } else {
+      (remembered ? log_detail : log_notice)(fmt::format("{}: {}", name, in_words(verdict)));
+    }
+    if (percent_in(verdict) < percent_to_reach) continue;
+    percent_to_reach = percent_in(verdict) + 1;
+    best = device;
+  }
+  return best;
+}
+
+std::string repeat_trial(const Adapter& device, const DeviceTrial& trial) { return in_words(judge(device, trial)); }
+
+}  // namespace qwick

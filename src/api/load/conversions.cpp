@@ -1,0 +1,131 @@
+#include "api/load/conversions.h"
+
+#include <optional>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/sealed_file.h"
+#include "formats/convert/convert.h"
+#include "formats/reading/source_files.h"
+#include "hub/store.h"
+
+namespace qwick {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path record_path(fs::path converted) { return converted.replace_extension(kCheckRecordExtension); }
+
+void remove_superseded(const fs::path& converted) {
+  std::error_code ignored;  // It is only wasted space.
+  for (const fs::path& path : find_superseded(converted)) fs::remove(path, ignored);
+}
+
+class Opening {
+ public:
+  explicit Opening(const ConversionRequest& request)
+      : request_(request),
+        path_(converted_models_folder(request.store) / converted_name(request.source, request.quantization)) {}
+
+  Conversion open_users_file() {
+    try {
+      ModelFile file(request_.source.path);
+      if (const std::string state = file.describe_state(); file.has_checksums() && !is_known_to_pass(state)) {
+        file.check_weights(pool());
+        write_sealed(record_path(path_), state, "");
+      }
+      remove_superseded(path_);
+      return {path_, std::move(file)};
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kBadModel) throw;
+      fail(error.kind(), "{}; copy it again, or convert the original model again", error.what());
+    }
+  }
+
+  Conversion open_or_convert() {
+    const SourceFiles files = list_files(request_.source);
+    const std::string source_state = describe_state(files);
+    if (std::optional<ModelFile> file = open_if_current(files, source_state)) return {path_, std::move(*file)};
+    bool is_source_sound = false;
+    try {
+      if (request_.before_converting) request_.before_converting();
+      is_source_sound = true;
+      convert(request_.source, request_.quantization, path_, pool(), request_.on_progress);
+    } catch (const Error& error) {
+      const bool may_fall_back = is_source_sound ? error.kind() == ErrorKind::kIo : request_.is_download;
+      std::optional<Conversion> earlier = may_fall_back ? open_earlier() : std::nullopt;
+      if (!earlier) throw;
+      log_notice(fmt::format("running the model as it was converted before, since it cannot be converted again: {}",
+                             error.what()));
+      return std::move(*earlier);
+    }
+    ModelFile file(path_);
+    write_sealed(record_path(path_), source_state + file.describe_state(), "");
+    remove_superseded(path_);
+    return {path_, std::move(file), damage_};
+  }
+
+ private:
+  ThreadPool& pool() { return pool_ ? *pool_ : pool_.emplace(request_.threads); }
+
+  bool is_known_to_pass(const std::string& state) const {
+    return request_.checks != Checks::kAll && read_sealed(record_path(path_), state);
+  }
+
+  std::optional<ModelFile> open_if_current(const SourceFiles& files, const std::string& source_state) {
+    if (!is_present(path_)) return std::nullopt;
+    try {
+      ModelFile file(path_);
+      const std::string state = source_state + file.describe_state();
+      if (is_known_to_pass(state)) return file;
+      // Without checksums there is no telling what it was made from, and converting it again gives it some.
+      const layout::SourceChecksums recorded = file.source_checksums();
+      const layout::SourceChecksums found = file.has_checksums() ? checksum_source(files, pool()) : recorded;
+      if (found.required != recorded.required) return std::nullopt;
+      file.check_weights(pool());
+      if (file.has_checksums() && found == recorded) {
+        write_sealed(record_path(path_), state, "");
+        return file;
+      }
+      good_for_text_ = std::move(file);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kBadModel) throw;
+      damage_ = error.what();
+      log_notice(damage_ + "; converting the model again");
+      // It is of no use, and its replacement may need the room.
+      std::error_code ignored;
+      fs::remove(path_, ignored);
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Conversion> open_earlier() {
+    if (good_for_text_) return Conversion{path_, std::move(*good_for_text_)};
+    if (!request_.is_download) return std::nullopt;
+    std::vector<fs::path> candidates = find_superseded(path_);
+    if (is_present(path_)) candidates.insert(candidates.begin(), path_);
+    for (const fs::path& path : candidates) {
+      if (path.extension() != path_.extension()) continue;
+      ModelFile file(path);
+      file.check_weights(pool());
+      return Conversion{path, std::move(file)};
+    }
+    return std::nullopt;
+  }
+
+  const ConversionRequest& request_;
+  fs::path path_;
+  std::optional<ThreadPool> pool_;
+  std::optional<ModelFile> good_for_text_;  // though it may lack a vision tower or an MTP head that the source has
+  std::string damage_;
+};
+
+}  // namespace
+
+Conversion open_conversion(const ConversionRequest& request) {
+  Opening opening(request);
+  return request.source.kind == ModelSource::Kind::kConverted ? opening.open_users_file() : opening.open_or_convert();
+}
+
+}  // namespace qwick

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "formats/model_file/model_file.h"
+#include "formats/reading/source.h"
+#include "qwick/types.h"
+
+// Keeps the store's conversions true to their sources, and makes sure of a model file before it runs.
+namespace qwick {
+
+// A record of that kind says that the files of the same stem passed their checks, as they were then.
+inline constexpr const char* kCheckRecordExtension = ".checked";
+
+enum class Checks { kWhatHasChanged, kAll };
+
+struct ConversionRequest {
+  ModelSource source;
+  Quantization quantization;
+  StoreOptions store;
+  int threads = 1;
+  ProgressHandler on_progress;
+  Checks checks = Checks::kWhatHasChanged;
+  // The earlier version of a download is still the model that its name means, so it may run if the disk is too full
+  // for the new one, or the download is damaged and cannot be fetched again. That is not so for files that the user has
+  // changed.
+  bool is_download = false;
+  std::function<void()> before_converting;  // may throw
+};
+
+struct Conversion {
+  std::filesystem::path path;  // in the store, which lacks it if the source is a model file itself
+  ModelFile file;
+  std::string mended_damage;  // what was wrong with the file that this one has replaced, if anything
+};
+
+// Converts the source, unless the store has a sound conversion of those very bytes.
+Conversion open_conversion(const ConversionRequest& request);
+
+}  // namespace qwick

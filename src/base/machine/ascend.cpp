@@ -1,0 +1,20 @@
+#include "base/machine/ascend.h"
+
+#include "base/strings/strings.h"
+
+namespace qwick {
+
+int count_ascend_devices(const std::filesystem::path& root) {
+  constexpr std::string_view kPrefix = "davinci";
+  int count = 0;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(root / "dev", error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
+    // Not davinci_manager, which is there once for all of them.
+    if (name.starts_with(kPrefix) && parse_integer<unsigned>(std::string_view(name).substr(kPrefix.size()))) ++count;
+  }
+  return count;
+}
+
+}  // namespace qwick

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/machine/placement.h"
+
+namespace qwick {
+
+// A limit of the machine, with where it came from: "the cgroup's quota of 2.5 CPUs".
+template <class T>
+struct Allowance {
+  T value;
+  std::string reason;
+};
+
+inline constexpr int kMaxThreads = 1024;
+
+struct ThreadChoice : Allowance<int> {
+  Placement placement;
+};
+
+// `requested` if it is not 0, else OMP_NUM_THREADS, else those of the physical cores that the affinity mask and the
+// cgroup's CPU quota allow which are fast enough to help. Tests pass a made-up tree as `root`.
+ThreadChoice choose_threads(int requested, const std::filesystem::path& root = "/");
+
+// The memory that this process can take without being killed or swapped. Page cache counts as free.
+Allowance<std::uint64_t> available_memory(const std::filesystem::path& root = "/");
+
+std::uint64_t peak_resident_bytes();
+
+// Such as "Intel(R) N100, 4 cores, 4 hardware threads".
+std::string describe_processor();
+
+// Unset and empty are the same.
+std::optional<std::string> environment(const char* name);
+
+}  // namespace qwick

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "base/machine/topology.h"
+#include "base/os/affinity.h"
+
+namespace qwick {
+
+// Which threads of a pool decode, and where each runs. By default all do, and the system places them.
+struct Placement {
+  int decode_threads = 0;     // the first so many, if not 0
+  std::vector<CpuList> cpus;  // for each thread, or for none
+
+  CpuList cpus_of(int thread) const { return cpus.empty() ? CpuList() : cpus[thread]; }
+};
+
+// The allowed cores, in the order in which threads take them: kind by kind from the fastest, and within a kind node by
+// node from the caller's.
+class CoreRanking {
+ public:
+  explicit CoreRanking(const Topology& topology);
+
+  int size() const { return static_cast<int>(cores_.size()); }
+
+  // How many of the first cores are worth a thread.
+  int prefill_threads(int limit) const;
+  int decode_threads(int prefill_threads) const;
+
+  // Each thread gets all the cores of its own kind and node, so that the system can still move it away from another
+  // program. Empty if that would confine nobody, or if the cores do not go round.
+  std::vector<CpuList> cpus_for(int threads) const;
+
+ private:
+  struct RankedCore : Core {
+    int kind;
+  };
+
+  std::vector<RankedCore> cores_;
+};
+
+}  // namespace qwick

@@ -1,0 +1,60 @@
+#include "base/os/file_stamp.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <vector>
+
+#include "base/checksum.h"
+#include "base/error.h"
+
+namespace qwick {
+namespace {
+
+std::int64_t nanoseconds(const timespec& time) { return std::int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec; }
+
+std::uint64_t sample_checksum(const File& file, std::uint64_t size) {
+  constexpr std::uint64_t kSamples = 8, kSampleBytes = 4096;
+  const std::uint64_t length = std::min(size, kSampleBytes);
+  std::vector<std::byte> samples(kSamples * length);
+  for (std::uint64_t i = 0; i < kSamples; ++i) {
+    file.read((size - length) * i / (kSamples - 1), std::span(samples).subspan(i * length, length));
+  }
+  return checksum(samples);
+}
+
+}  // namespace
+
+FileStamp stamp_of(const File& file) {
+  struct stat status{};
+  if (fstat(file.descriptor(), &status) != 0) {
+    fail(ErrorKind::kIo, "cannot examine {}: {}", file.path().string(), std::generic_category().message(errno));
+  }
+  return {.inode = status.st_ino,
+          .size = static_cast<std::uint64_t>(status.st_size),
+          .links = status.st_nlink,
+          .modified = nanoseconds(status.st_mtim),
+          .changed = nanoseconds(status.st_ctim)};
+}
+
+std::string describe_state(const File& file) {
+  const FileStamp stamp = stamp_of(file);
+  return fmt::format("{} {} {} {} {}\n", stamp.inode, stamp.size, stamp.modified, stamp.changed,
+                     sample_checksum(file, stamp.size));
+}
+
+std::string describe_state(std::span<const std::filesystem::path> files) {
+  std::string state;
+  for (const std::filesystem::path& path : files) {
+    try {
+      state += fmt::format("{} {}", path.string(), describe_state(File::open_to_read(path)));
+    } catch (const Error& error) {  // Whoever needs the file reports that.
+      state += error.what();
+    }
+  }
+  return state;
+}
+
+}  // namespace qwick

@@ -1,0 +1,88 @@
+#include "base/os/mapped_file.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <mutex>
+#include <utility>
+
+namespace qwick {
+
+// A signal handler can take no lock, so these form a list that only grows, and are reused.
+struct MappedFile::Watch {
+  std::atomic<std::byte*> begin = nullptr;
+  std::atomic<size_t> size = 0;  // 0 while it is free
+  std::atomic<bool> has_faulted = false;
+  Watch* next = nullptr;
+};
+
+namespace {
+
+using Watch = MappedFile::Watch;
+
+std::atomic<Watch*> watches = nullptr;
+struct sigaction earlier_action;
+
+void on_bus_error(int signal, siginfo_t* info, void* context) {
+  const auto address = reinterpret_cast<std::uintptr_t>(info->si_addr);
+  for (Watch* watch = watches; watch != nullptr; watch = watch->next) {
+    std::byte* begin = watch->begin;
+    const size_t size = watch->size;
+    if (begin == nullptr || address - reinterpret_cast<std::uintptr_t>(begin) >= size) continue;
+    watch->has_faulted = true;
+    if (mmap(begin, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED) return;
+  }
+  if ((earlier_action.sa_flags & SA_SIGINFO) != 0) return earlier_action.sa_sigaction(signal, info, context);
+  sigaction(signal, &earlier_action, nullptr);
+  raise(signal);
+}
+
+Watch& start_watching(const Mapping& mapping) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (watches == nullptr) {
+    struct sigaction action{};
+    action.sa_sigaction = on_bus_error;
+    action.sa_flags = SA_SIGINFO;
+    sigaction(SIGBUS, &action, &earlier_action);
+  }
+  Watch* watch = watches;
+  while (watch != nullptr && watch->size != 0) watch = watch->next;
+  if (watch == nullptr) watches = watch = new Watch{.next = watches};
+  watch->has_faulted = false;
+  watch->size = std::max<size_t>(mapping.size(), 1);
+  watch->begin = mapping.data();
+  return *watch;
+}
+
+}  // namespace
+
+MappedFile::MappedFile(const std::filesystem::path& path)
+    : file_(File::open_to_read(path)),
+      opened_(stamp_of(file_)),
+      last_seen_(opened_),
+      accepted_time_(opened_.modified),
+      mapping_(Mapping::read_only(file_)),
+      watch_(start_watching(mapping_)) {}
+
+MappedFile::~MappedFile() {
+  watch_.begin = nullptr;
+  watch_.size = 0;
+}
+
+bool MappedFile::is_broken() const { return watch_.has_faulted || stamp_of(file_).size != opened_.size; }
+
+bool MappedFile::was_written_to() const {
+  const FileStamp now = stamp_of(file_);
+  return watch_.has_faulted || now.size != opened_.size || now.modified != accepted_time_;
+}
+
+bool MappedFile::take_status_change() {
+  const FileStamp before = std::exchange(last_seen_, stamp_of(file_));
+  return last_seen_.modified != before.modified ||
+         (last_seen_.changed != before.changed && last_seen_.links == before.links);
+}
+
+}  // namespace qwick

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <string_view>
+
+#include "base/os/file_stamp.h"
+#include "base/os/mapping.h"
+
+namespace qwick {
+
+// A file that stays mapped while other programs may write to it. Reading a page that the file has lost, or that the
+// disk cannot give, would kill the process with SIGBUS. Here the whole mapping reads as zeros from then on, so what was
+// computed from it counts only if was_written_to() is still false afterwards.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::filesystem::path& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  const File& file() const { return file_; }
+  std::string_view bytes() const { return {mapping_.as<const char>(), mapping_.size()}; }
+
+  // Whether its size has changed, or a page could not be read.
+  bool is_broken() const;
+  // The same, or whether it has a new time. Removing the file, or renaming another over it, leaves its contents to us
+  // and does not count.
+  bool was_written_to() const;
+  // Whether anything may have changed it since the last call. The system does not tell a write from a touch, nor a
+  // write whose time was set back from a chmod. One thread at a time may ask.
+  bool take_status_change();
+  // For a caller that has found the contents unchanged since that call: its time then no longer counts as new.
+  void accept_status_change() { accepted_time_ = last_seen_.modified; }
+
+  struct Watch;
+
+ private:
+  File file_;
+  FileStamp opened_, last_seen_;
+  std::atomic<std::int64_t> accepted_time_;
+  Mapping mapping_;
+  Watch& watch_;
+};
+
+}  // namespace qwick

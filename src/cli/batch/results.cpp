@@ -1,0 +1,162 @@
+#include "cli/batch/results.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <unordered_map>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/os/mapping.h"
+#include "base/strings/strings.h"
+#include "cli/terminal/console.h"
+
+namespace qwick::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// We write both ends of a line, so it need not be parsed.
+constexpr std::string_view kLineStart = R"({"id":")";
+constexpr std::string_view kAnswerEnd = R"(,"error":null})";
+
+// Opened anew, a file that the shell has redirected to would be written at another offset.
+std::optional<int> descriptor_named(std::string_view path) {
+  constexpr std::string_view kFolder = "/dev/fd/";
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  return path.starts_with(kFolder) ? parse_integer<int>(path.substr(kFolder.size())) : std::nullopt;
+}
+
+// Whether it can be what is left of our lines. A power cut may put zeros in place of any part of them.
+bool is_our_wreck(std::string_view line) {
+  const std::string start = std::string(kLineStart).append(BatchResults::kIdPrefix);
+  if (line.find_first_not_of('\0') == std::string_view::npos) return true;
+  if (line.starts_with('\0')) return line.ends_with('}');
+  return start.starts_with(line.substr(0, std::min(start.size(), line.find('\0'))));
+}
+
+std::string_view without_options(std::string_view id) { return id.substr(0, id.find(BatchResults::kOptionsMark)); }
+
+fs::path set_aside_path(const File& journal) { return journal.path().string() + ".overwritten"; }
+
+}  // namespace
+
+BatchResults::BatchResults(const std::string& path, std::span<const std::string> ids, bool overwrite)
+    : overwrites_(overwrite), places_(ids.size()), failures_(ids.size()) {
+  if (const std::optional<int> descriptor = descriptor_named(path)) {
+    descriptor_ = *descriptor;
+    return;
+  }
+  if (std::error_code ignored; fs::is_other(path, ignored)) {
+    device_.reset(std::fopen(path.c_str(), "ae"));
+    if (!device_) fail(ErrorKind::kIo, "cannot open {}: {}", path, std::generic_category().message(errno));
+    descriptor_ = fileno(device_.get());
+    return;
+  }
+  const fs::path target = with_file_errors([&] { return fs::weakly_canonical(path); });
+  ordered_.emplace(target, PartialFile::IfAbandoned::kRemove);
+  journal_ = File::open_to_write(target);
+  holds_old_output_ = overwrite && journal_->size() > 0;
+  if (!overwrite && journal_->size() > 0) resume(ids);
+}
+
+void BatchResults::resume(std::span<const std::string> ids) {
+  std::unordered_map<std::string_view, size_t> index_of;
+  for (const std::string& id : ids) index_of.emplace(without_options(id), index_of.size());
+  const Mapping mapping = Mapping::read_only(*journal_);
+  const std::string_view text(mapping.as<const char>(), mapping.size());
+  const std::vector<std::string_view> lines = split_at(text, '\n');
+  const auto refuse = [&](size_t number, std::string_view problem) {
+    fail(ErrorKind::kInvalidArgument, "line {} of {} {}; name another output", number, journal_->path().string(),
+         problem);
+  };
+  for (size_t i = 0; i + 1 < lines.size(); ++i) {
+    const std::string_view line = trim_space(lines[i]);
+    if (line.empty() || (line.find('\0') != std::string_view::npos && is_our_wreck(line))) continue;
+    const std::string_view from_id = line.starts_with(kLineStart) ? line.substr(kLineStart.size()) : "";
+    if (!from_id.starts_with(kIdPrefix)) refuse(i + 1, "was not written by qwick batch");
+    if (!line.ends_with(kAnswerEnd)) continue;
+    const std::string_view whole_id = from_id.substr(0, from_id.find('"'));
+    const std::string_view id = whole_id.substr(0, whole_id.find(kWeightsMark, kIdPrefix.size()));
+    if (id != whole_id) weights_marks_.emplace_back(whole_id.substr(id.size()));
+    const auto found = index_of.find(without_options(id));
+    if (found == index_of.end()) refuse(i + 1, "answers a request that is not in this input, or is another model's");
+    if (id != found->first && id != ids[found->second]) ++with_other_options_;
+    places_[found->second] = {static_cast<std::uint64_t>(line.data() - text.data()), line.size()};
+  }
+  if (!is_our_wreck(lines.back())) refuse(lines.size(), "was not written by qwick batch");
+  end_ = text.size() - lines.back().size();
+}
+
+size_t BatchResults::count_with_other_weights(std::string_view mark) const {
+  return weights_marks_.size() - std::ranges::count(weights_marks_, mark);
+}
+
+void BatchResults::add_answer(size_t index, const std::string& line) {
+  if (!journal_) return write_through(line);
+  // Only now, so that a run which cannot load its model leaves the file as it was.
+  if (std::exchange(holds_old_output_, false)) set_old_file_aside();
+  if (journal_->size() > end_) journal_->resize(end_);
+  const std::string ended = line + "\n";
+  journal_->write(end_, std::as_bytes(std::span(ended)));
+  places_[index] = {end_, line.size()};
+  end_ += ended.size();
+}
+
+// A file that is there already is the last whole output, and the one in hand only an unfinished try to replace it.
+void BatchResults::set_old_file_aside() {
+  const fs::path path = journal_->path(), aside = set_aside_path(*journal_);
+  with_file_errors([&] {
+    if (fs::exists(aside)) return;
+    const fs::perms permissions = fs::status(path).permissions();
+    fs::rename(path, aside);
+    journal_ = File::open_to_write(path);
+    std::error_code ignored;  // Not every file system has permissions.
+    fs::permissions(path, permissions, ignored);
+  });
+}
+
+std::string_view BatchResults::how_to_go_on() const {
+  if (!journal_) return "that output cannot be resumed, so keep what it got, and run the other requests";
+  // Before the first answer there is nothing new to keep, and the old output must not be taken for it.
+  return overwrites_ && !holds_old_output_ ? "to go on from there, run the command again without --overwrite"
+                                           : "the same command goes on from there";
+}
+
+void BatchResults::add_failure(size_t index, std::string line) {
+  if (!journal_) return write_through(line);
+  failures_[index] = std::move(line);
+}
+
+void BatchResults::write_through(const std::string& line) const { Console(descriptor_).write(line + "\n"); }
+
+void BatchResults::finish() {
+  if (!journal_) return;
+  if (std::exchange(holds_old_output_, false)) set_old_file_aside();
+  const bool has_failures = std::ranges::any_of(places_, [](const Place& place) { return place.size == 0; });
+  std::uint64_t size = 0;
+  for (size_t i = 0; i < places_.size(); ++i) {
+    std::string line = std::move(failures_[i]);
+    if (has_answer(i)) {
+      line.resize(places_[i].size);
+      journal_->read(places_[i].offset, std::as_writable_bytes(std::span(line)));
+    }
+    line += '\n';
+    ordered_->file().write(size, std::as_bytes(std::span(line)));
+    size += line.size();
+  }
+  std::error_code ignored;  // not every file system has permissions
+  fs::permissions(ordered_->file().path(), fs::status(journal_->path(), ignored).permissions(), ignored);
+  ordered_->commit();
+  const fs::path aside = set_aside_path(*journal_);
+  if (!has_failures) {
+    fs::remove(aside, ignored);
+  } else if (fs::exists(aside, ignored)) {
+    log_notice(fmt::format("since requests have failed, the earlier output is kept as {}", aside.string()));
+  }
+}
+
+}  // namespace qwick::cli

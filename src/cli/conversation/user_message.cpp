@@ -1,0 +1,53 @@
+#include "cli/conversation/user_message.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/machine/machine.h"
+#include "base/os/file.h"
+#include "base/strings/strings.h"
+#include "cli/conversation/picture_tags.h"
+#include "cli/terminal/text_input.h"
+#include "qwick/download.h"
+
+namespace qwick::cli {
+namespace {
+
+// No shell has seen the path.
+std::string local_path(const std::string& source) {
+  constexpr std::string_view kScheme = "file://";
+  if (source.starts_with(kScheme)) return source.substr(kScheme.size());
+  return source.starts_with("~/") ? environment("HOME").value_or("~") + source.substr(1) : source;
+}
+
+void add_picture(const Assistant& assistant, Turn& turn, const PictureTag& tag, const std::atomic<bool>* cancel) {
+  const auto poll = [cancel](auto... /*progress*/) {
+    if (cancel != nullptr && *cancel) fail(ErrorKind::kInvalidArgument, "stopped");
+  };
+  const DownloadOptions limits = {.on_progress = poll};
+  try {
+    std::string file =
+        is_web_url(tag.source) ? download(tag.source, limits) : read_file(local_path(tag.source), limits.max_bytes);
+    assistant.add_picture(turn, std::move(file), {.height = tag.height, .width = tag.width, .on_progress = poll});
+    turn.message.pictures.back().offset = tag.offset;
+  } catch (const Error& error) {
+    fail(error.kind(), "<img>{}</img>: {}", tag.source, error.what());
+  }
+}
+
+}  // namespace
+
+Turn system_message(std::string_view option) {
+  if (has_picture_tag(option)) log_notice("a system message takes no pictures, so its <img> tags stay text");
+  return {{.role = "system", .content = decode_text(option, {"--system"})}};
+}
+
+Turn user_message(const Assistant& assistant, std::string_view text, const std::atomic<bool>* cancel) {
+  const TaggedText tagged = find_picture_tags(text);
+  if (!tagged.tags.empty()) assistant.require_pictures();
+  if (has_picture_tag(tagged.text)) log_notice("a tag that is not written as <img>FILE</img> stays text");
+  Turn turn = {{.role = "user", .content = tagged.text}};
+  for (const PictureTag& tag : tagged.tags) add_picture(assistant, turn, tag, cancel);
+  return turn;
+}
+
+}  // namespace qwick::cli

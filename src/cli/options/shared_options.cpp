@@ -1,0 +1,162 @@
+#include "cli/options/shared_options.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/machine/machine.h"
+#include "base/strings/strings.h"
+#include "base/strings/text_file.h"
+#include "cli/options/values.h"
+#include "types/pixels.h"
+
+namespace qwick::cli {
+namespace {
+
+void add_sampling_options(const Section& section, GenerateOptions& options) {
+  section.option("--temperature", "X", "0 always picks the likeliest token",
+                 [&](Text text) { options.temperature = read_real(text, 0, 100); });
+  section.option("--top-k", "N", "Draw from the N likeliest tokens; 0 or -1 for all",
+                 [&](Text text) { options.top_k = read_integer(text, -1); });
+  section.option("--top-p", "X", "Draw from the likeliest tokens that add up to X",
+                 [&](Text text) { options.top_p = read_real(text, 0, 1); });
+  section.option("--min-p", "X", "Drop tokens less than X times as likely as the likeliest",
+                 [&](Text text) { options.min_p = read_real(text, 0, 1); });
+  section.option("--repetition-penalty", "X", "On tokens of the prompt and the reply; 1 for none",
+                 [&](Text text) { options.repetition_penalty = read_real(text, 0.01F, 100); });
+  section.option("--presence-penalty", "X", "On tokens of the reply; 0 for none",
+                 [&](Text text) { options.presence_penalty = read_real(text, -2, 2); });
+  section.option("--frequency-penalty", "X", "On tokens of the reply, for each use; 0 for none",
+                 [&](Text text) { options.frequency_penalty = read_real(text, -2, 2); });
+  section.option("--seed", "N", "Makes a reply repeatable", [&](Text text) { options.seed = read_seed(text); });
+}
+
+std::optional<int> read_draft_depth(Text text) {
+  if (text == "auto") return std::nullopt;
+  if (text == "off") return 0;
+  try {
+    return read_integer(text, 0, kMaxDraftDepth);
+  } catch (const Error&) {
+    fail(ErrorKind::kInvalidArgument, "expected auto, off or a number up to {}, not \"{}\"", kMaxDraftDepth, text);
+  }
+}
+
+Head read_head(Text text) {
+  if (text == "auto") return Head::kAuto;
+  if (text == "full") return Head::kFull;
+  if (text == "two-stage") return Head::kTwoStage;
+  fail(ErrorKind::kInvalidArgument, "expected auto, full or two-stage, not \"{}\"", text);
+}
+
+Hub read_hub(Text text) {
+  if (text == "huggingface") return Hub::kHuggingFace;
+  if (text == "modelscope") return Hub::kModelScope;
+  if (text == "modelers") return Hub::kModelers;
+  fail(ErrorKind::kInvalidArgument, "expected huggingface, modelscope or modelers, not \"{}\"", text);
+}
+
+// With vLLM's and llama.cpp's names for the same sizes.
+KvType read_kv_type(Text text) {
+  if (text == "f16" || text == "auto") return KvType::kF16;
+  if (text == "q8" || text == "q8_0" || text.starts_with("fp8")) return KvType::kQ8;
+  fail(ErrorKind::kInvalidArgument, "expected f16 or q8, not \"{}\"", text);
+}
+
+void add_picture_options(const Section& section, ModelOptions& model) {
+  CLI::Option* most = section.option("--max-pixels", "N|WxH",
+                                     "Scale larger pictures down to this area (default 1024x1024; 2048x2048 on a card)",
+                                     [&](Text text) { model.max_pixels = read_area(text, kTokenPixels, kMaxPixels); });
+  Section::exclude_each_other(most,
+                              section.flag("--language-model-only", "Refuse pictures, and plan no memory for them",
+                                           [&] { model.max_pixels = 0; }));
+}
+
+void add_reply_options(const Section& section, GenerateOptions& options) {
+  CLI::Option* think = section.flag("--think", "Think before answering", [&] { options.think = true; });
+  Section::exclude_each_other(think, section.flag("--no-think", "Answer at once", [&] { options.think = false; }));
+  section.option("--max-tokens", "N", "The longest reply, thoughts included (default: until the context is full)",
+                 [&](Text text) { options.max_tokens = read_integer(text, 1); });
+  section.option("--stop", "TEXT", "End the answer before this text; may be repeated",
+                 [&](Text text) { options.stop.push_back(text); });
+  section.option("--stop-token-ids", "N,...", "End the reply at these tokens", [&](Text text) {
+    for (const Token token : read_integers(text, 0)) options.stop_token_ids.push_back(token);
+  });
+  section.flag("--ignore-eos", "Go on past the model's end-of-turn token", [&] { options.ignore_eos = true; });
+}
+
+}  // namespace
+
+std::string read_backend(std::string_view name) {
+  if (std::ranges::count(split_at(kBackends, '|'), name) == 0) {
+    fail(ErrorKind::kInvalidArgument, "expected auto, cpu, cuda, vulkan, opencl or reference, not \"{}\"", name);
+  }
+  return std::string(name);
+}
+
+// An empty name, as from an unset variable, must not pass for no name.
+std::string read_model(Text name) {
+  if (name.empty()) fail(ErrorKind::kInvalidArgument, "the name is empty");
+  return name;
+}
+
+void add_encoding_option(const Section& section, std::string& encoding) {
+  section.option("--encoding", "NAME", "Of files and pipes with no byte order mark, such as GB18030 (default UTF-8)",
+                 [&](Text text) {
+                   check_encoding(text);
+                   encoding = text;
+                 });
+}
+
+void add_hub_options(const Section& section, StoreOptions& store, Text store_option) {
+  section.option("--hub", "huggingface|modelscope|modelers", "Default: the first that can be reached",
+                 [&](Text text) { store.hub = read_hub(text); });
+  section.option("--revision", "NAME", "A branch, tag or commit",
+                 [&](Text text) { store.revision = read_model(text); });
+  section.option(store_option, "FOLDER", "The store (default: QWICK_HOME, else ~/.cache/qwick)",
+                 [&](Text text) { store.folder = read_model(text); });
+}
+
+void add_loading_options(const Section& section, ModelOptions& model) {
+  section.option("--device", "N|NAME", "Which Vulkan or OpenCL device: its number, or a part of its name",
+                 [&](Text text) { model.device = read_model(text); });
+  section.option("--quant", "q4|q6|q8|bf16", "How an unquantised checkpoint is run (default q4; bf16 on a roomy card)",
+                 [&](Text text) { model.quantization = read_quantization(text); });
+  section.option("--context,--max-model-len", "N", "Tokens of context (default: the model's, or what fits in memory)",
+                 [&](Text text) { model.context = read_context(text); });
+  section.option("--yarn", "X", "Stretch the model's context X times with YaRN; Qwen advises 4 at most",
+                 [&](Text text) { model.yarn = read_real(text, 1, 64); });
+  section.option("--memory", "SIZE", "The most memory to use, such as 2G (default: what is free)",
+                 [&](Text text) { model.memory_bytes = read_size(text); });
+  section.option("--kv-cache-dtype", "f16|q8", "q8 nearly halves the memory of keys and values, on a CPU (default f16)",
+                 [&](Text text) { model.kv_type = read_kv_type(text); });
+  add_hub_options(section, model.store, "--download-dir");
+}
+
+void add_decoding_options(const Section& section, ModelOptions& model) {
+  section.option(
+      "--speculate", "auto|off|N",
+      fmt::format("Tokens to guess ahead; the reply is the same (default {})", model.draft_depth ? "off" : "auto"),
+      [&](Text text) { model.draft_depth = read_draft_depth(text); });
+  section.option("--head", "auto|full|two-stage", "Two-stage is faster and not exact; auto is the full head",
+                 [&](Text text) { model.head = read_head(text); });
+}
+
+void add_model_options(CLI::App& command, ModelOptions& model) {
+  const Section section(command, "Model");
+  section.option("--backend", kBackends, "Default: auto", [&](Text text) { model.backend = read_backend(text); });
+  section.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its cgroup allow",
+                 [&](Text text) { model.threads = read_integer(text, 0, kMaxThreads); });
+  add_loading_options(section, model);
+}
+
+void add_conversation_options(CLI::App& command, ModelOptions& model, GenerateOptions& generation,
+                              std::optional<std::string>& system) {
+  add_model_options(command, model);
+  add_decoding_options({command, "Model"}, model);
+  add_picture_options({command, "Model"}, model);
+  const Section reply(command, "Reply");
+  reply.option("--system", "TEXT", "The system message", [&](Text text) { system = text; });
+  add_reply_options(reply, generation);
+  add_sampling_options({command, "Sampling (the defaults are the model's own)"}, generation);
+}
+
+}  // namespace qwick::cli

@@ -1,0 +1,67 @@
+#include "cli/terminal/text_input.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "base/error.h"
+#include "base/os/file.h"
+
+namespace qwick::cli {
+namespace {
+
+constexpr size_t kMaxInputBytes = 256 << 20;
+
+[[noreturn]] void fail_to_read(std::string_view origin) {
+  const int code = errno;
+  fail(code == ENOENT ? ErrorKind::kNotFound : ErrorKind::kIo, "cannot read {}: {}", origin,
+       std::generic_category().message(code));
+}
+
+std::string read_to_end(std::FILE* file, std::string_view origin) {
+  std::string bytes;
+  std::array<char, 1 << 16> buffer{};
+  while (std::feof(file) == 0) {
+    const size_t count = std::fread(buffer.data(), 1, buffer.size(), file);
+    if (std::ferror(file) != 0) fail_to_read(origin);
+    if (bytes.size() + count > kMaxInputBytes) {
+      fail(ErrorKind::kInvalidArgument, "{} is longer than the limit of {}", origin, format_bytes(kMaxInputBytes));
+    }
+    bytes.append(buffer.data(), count);
+  }
+  return bytes;
+}
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+}  // namespace
+
+std::string read_bytes(const std::string& path) {
+  if (path == "-") return read_to_end(stdin, "standard input");
+  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "rb"));
+  if (!file) fail_to_read(path);
+  return read_to_end(file.get(), path);
+}
+
+std::string read_text(const std::string& path, const std::string& encoding) {
+  const std::string_view origin = path == "-" ? std::string_view("standard input") : path;
+  return decode_text(read_bytes(path), {.origin = origin, .encoding = encoding, .remedy = kEncodingRemedy});
+}
+
+bool input_is_terminal() { return isatty(STDIN_FILENO) != 0; }
+
+bool input_is_pipe_or_file() {
+  struct stat status{};
+  // Node.js hands down sockets for pipes.
+  return fstat(STDIN_FILENO, &status) == 0 &&
+         (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISREG(status.st_mode));
+}
+
+}  // namespace qwick::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/strings/text_file.h"
+
+namespace qwick::cli {
+
+inline constexpr std::string_view kEncodingRemedy =
+    "name its encoding, as in --encoding GB18030, or convert it to UTF-8";
+
+// All of a file or a pipe, as it is or decoded. "-" is standard input.
+std::string read_bytes(const std::string& path);
+std::string read_text(const std::string& path, const std::string& encoding);
+
+bool input_is_terminal();
+// False for a device too, such as the /dev/null that nohup opens for writing only.
+bool input_is_pipe_or_file();
+
+}  // namespace qwick::cli

@@ -1,0 +1,98 @@
+#include "formats/convert/random_model.h"
+
+#include <algorithm>
+#include <map>
+#include <random>
+
+#include "base/error.h"
+#include "base/machine/machine.h"
+#include "formats/model_file/plan.h"
+#include "formats/reading/source.h"
+#include "quant/quantize.h"
+
+namespace qwick {
+namespace {
+
+// One very long tile. Blocks stand alone in the formats that we convert to, so any run of them makes a tile too.
+class BlockSupply {
+ public:
+  BlockSupply(Format format, float deviation) : format_(format), tile_(tile_bytes(format, kColumns)) {
+    std::mt19937 random(1);
+    std::normal_distribution<float> normal(0, deviation);
+    std::vector<float> values(kColumns);
+    for (int row = 0; row < kTileRows; ++row) {
+      std::ranges::generate(values, [&] { return normal(random); });
+      quantize_row(format, values, {}, row, tile_.data());
+    }
+  }
+
+  void fill(const PlannedTensor& tensor, std::mt19937& random, std::byte* tiles) const {
+    const size_t bytes = tile_bytes(format_, tensor.spec.columns);
+    const int starts = (kColumns - tensor.spec.columns) / kBlockColumns;
+    for (int tile = 0; tile < tile_count(tensor.spec.rows); ++tile) {
+      std::copy_n(&tile_[random() % starts * block_bytes(format_)], bytes, tiles + tile * bytes);
+    }
+  }
+
+ private:
+  static constexpr int kColumns = 2 * kMaxWidth;
+
+  Format format_;
+  std::vector<std::byte> tile_;
+};
+
+float vector_value(TensorRole role) {
+  return role == TensorRole::kDecay         ? -0.1F
+         : role == TensorRole::kConvolution ? 0.5F
+         : role == TensorRole::kPlain       ? 0.1F
+                                            : 1;
+}
+
+Vocabulary byte_vocabulary(int most_tokens) {
+  Vocabulary vocabulary;
+  for (int byte = 0; byte < std::min(256, most_tokens); ++byte)
+    vocabulary.tokens.emplace_back(1, static_cast<char>(byte));
+  vocabulary.kinds.resize(vocabulary.tokens.size());
+  return vocabulary;
+}
+
+}  // namespace
+
+ModelFile make_random_model(ModelConfig config, Quantization quantization, ThreadPool& pool) {
+  config.mtp = can_have_mtp(config);
+  std::vector<PlannedTensor> tensors;
+  for_each_tensor(config,
+                  [&](const TensorSpec& spec) { tensors.push_back(plan_tensor(spec, Format::kBf16, quantization)); });
+  const std::string label = weights_label({ModelSource::Kind::kSafetensors}, quantization);
+  const ModelPlan plan = plan_model_file({config, {}, label}, byte_vocabulary(config.vocabulary_size), tensors);
+  if (const Allowance<std::uint64_t> memory = available_memory(); plan.weights_end > memory.value) {
+    fail(ErrorKind::kOutOfMemory, "not enough memory: random {} weights need {}, and {} is available ({})", label,
+         format_bytes(plan.weights_end), format_bytes(memory.value), memory.reason);
+  }
+
+  // Large embeddings keep tokens apart through all layers, so that they spread over a mixture's experts.
+  const auto kind_of = [](const PlannedTensor& tensor) {
+    return std::pair(tensor.format, tensor.spec.role == TensorRole::kTokenTable ? 1.0F : 0.02F);
+  };
+  std::map<std::pair<Format, float>, BlockSupply> supplies;
+  for (const PlannedTensor& tensor : tensors) {
+    if (tensor.spec.is_matrix()) supplies.try_emplace(kind_of(tensor), tensor.format, kind_of(tensor).second);
+  }
+
+  Mapping memory = Mapping::zeroed(plan.weights_end);
+  std::ranges::copy(std::as_bytes(std::span(plan.head)), memory.data());
+  const auto floats_at = [&](std::uint64_t offset) { return reinterpret_cast<float*>(memory.data() + offset); };
+  pool.for_each(static_cast<int>(tensors.size()), [&](int index, int /*thread*/) {
+    const PlannedTensor& tensor = tensors[index];
+    if (!tensor.spec.is_matrix()) {
+      std::fill_n(floats_at(tensor.offset), tensor.spec.size(), vector_value(tensor.spec.role));
+      return;
+    }
+    std::mt19937 random(index);
+    supplies.at(kind_of(tensor)).fill(tensor, random, memory.data() + tensor.offset);
+    if (tensor.has_column_scales) std::fill_n(floats_at(tensor.column_scales_offset), tensor.spec.columns, 1.0F);
+  });
+  return {std::move(memory), "the random model"};
+}
+
+}  // namespace qwick

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/threads/thread_pool.h"
+#include "formats/model_file/model_file.h"
+
+namespace qwick {
+
+// A model in memory, with the formats and so the speed of a converted checkpoint. Its tokenizer knows only bytes.
+ModelFile make_random_model(ModelConfig config, Quantization quantization, ThreadPool& pool);
+
+}  // namespace qwick

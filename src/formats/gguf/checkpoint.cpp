@@ -1,0 +1,212 @@
+#include <algorithm>
+#include <array>
+#include <map>
+#include <span>
+#include <string>
+
+#include "base/log.h"
+#include "formats/gguf/config.h"
+#include "formats/gguf/tokenizer.h"
+#include "formats/model/architecture.h"
+#include "formats/reading/checkpoint.h"
+#include "formats/reading/source.h"
+#include "formats/reading/source_files.h"
+#include "formats/reading/tower.h"
+#include "names/gguf_names.h"
+
+namespace qwick {
+namespace {
+
+constexpr const char* kTypeAdvice = "get the model's Q4_K_M, Q4_0, IQ4_XS, Q3_K_M, Q5_K_M, Q6_K or Q8_0 file";
+
+struct Renaming {
+  std::string_view part, gguf;
+};
+
+constexpr Renaming kRenamings[] = {
+    {"embed_tokens.weight", "token_embd.weight"},
+    {"norm.weight", "output_norm.weight"},
+    {"lm_head.weight", "output.weight"},
+    {"input_layernorm.weight", "attn_norm.weight"},
+    {"post_attention_layernorm.weight", "ffn_norm.weight"},
+    {"self_attn.q_proj.weight", "attn_q.weight"},
+    {"self_attn.k_proj.weight", "attn_k.weight"},
+    {"self_attn.v_proj.weight", "attn_v.weight"},
+    {"self_attn.q_proj.bias", "attn_q.bias"},
+    {"self_attn.k_proj.bias", "attn_k.bias"},
+    {"self_attn.v_proj.bias", "attn_v.bias"},
+    {"self_attn.q_norm.weight", "attn_q_norm.weight"},
+    {"self_attn.k_norm.weight", "attn_k_norm.weight"},
+    {"self_attn.o_proj.weight", "attn_output.weight"},
+    {"linear_attn.in_proj_qkv.weight", "attn_qkv.weight"},
+    {"linear_attn.in_proj_z.weight", "attn_gate.weight"},
+    {"linear_attn.in_proj_a.weight", "ssm_alpha.weight"},
+    {"linear_attn.in_proj_b.weight", "ssm_beta.weight"},
+    {"linear_attn.conv1d.weight", "ssm_conv1d.weight"},
+    {"linear_attn.A", "ssm_a"},
+    {"linear_attn.dt_bias", "ssm_dt.bias"},
+    {"linear_attn.norm.weight", "ssm_norm.weight"},
+    {"linear_attn.out_proj.weight", "ssm_out.weight"},
+    {"mlp.gate_proj.weight", "ffn_gate.weight"},
+    {"mlp.up_proj.weight", "ffn_up.weight"},
+    {"mlp.down_proj.weight", "ffn_down.weight"},
+    {"mlp.gate.weight", "ffn_gate_inp.weight"},
+    {"gate_proj.weight", "ffn_gate_exps.weight"},
+    {"up_proj.weight", "ffn_up_exps.weight"},
+    {"down_proj.weight", "ffn_down_exps.weight"},
+    {"mlp.shared_expert_gate.weight", "ffn_gate_inp_shexp.weight"},
+    {"mlp.shared_expert.gate_proj.weight", "ffn_gate_shexp.weight"},
+    {"mlp.shared_expert.up_proj.weight", "ffn_up_shexp.weight"},
+    {"mlp.shared_expert.down_proj.weight", "ffn_down_shexp.weight"},
+    {"pre_fc_norm_embedding.weight", "nextn.enorm.weight"},
+    {"pre_fc_norm_hidden.weight", "nextn.hnorm.weight"},
+    {"fc.weight", "nextn.eh_proj.weight"},
+};
+
+// Tensors that read the same input, which llama.cpp's converter may join end to end.
+struct Join {
+  std::string_view gguf;
+  std::array<std::string_view, 3> parts;
+};
+
+constexpr Join kJoins[] = {
+    {"attn_qkv.weight", {"self_attn.q_proj.weight", "self_attn.k_proj.weight", "self_attn.v_proj.weight"}},
+    {"attn_qkv.bias", {"self_attn.q_proj.bias", "self_attn.k_proj.bias", "self_attn.v_proj.bias"}},
+    {"attn_qkv_gate.weight", {"linear_attn.in_proj_qkv.weight", "linear_attn.in_proj_z.weight"}},
+    {"ssm_beta_alpha.weight", {"linear_attn.in_proj_b.weight", "linear_attn.in_proj_a.weight"}},
+    {"ffn_gate_up_exps.weight", {"gate_proj.weight", "up_proj.weight"}},
+};
+
+std::string block_prefix(int block) { return fmt::format("blk.{}.", block); }
+
+// The block after the last layer is the MTP head.
+std::string mtp_prefix(const ModelConfig& config) { return block_prefix(static_cast<int>(config.layers.size())); }
+
+class TensorFinder {
+ public:
+  TensorFinder(TensorDirectory& directory, const Architecture& architecture, const ModelConfig& config)
+      : directory_(directory), architecture_(architecture), config_(config) {
+    for_each_tensor(config, [this](const TensorSpec& spec) { lengths_[spec.part] = spec.length(); });
+  }
+
+  CheckpointTensor take(const TensorSpec& spec) {
+    CheckpointTensor tensor = take_stored(spec);
+    const bool rotated = spec.part == "self_attn.q_proj.weight" || spec.part == "self_attn.k_proj.weight";
+    if (rotated && architecture_.gguf_interleaves_rope) tensor.interleaved_head_dim = config_.attention.head_dim;
+    return tensor;
+  }
+
+ private:
+  CheckpointTensor take_stored(const TensorSpec& spec) {
+    std::string prefix = spec.layer ? block_prefix(*spec.layer) : "";
+    if (spec.in_mtp) prefix = mtp_prefix(config_);
+    if (spec.in_mtp && spec.part == "norm.weight") {
+      const std::string own = prefix + "nextn.shared_head_norm.weight";
+      return directory_.take(directory_.contains(own) ? own : "output_norm.weight", spec);
+    }
+    TensorDirectory::Slice slice{.experts = spec.expert ? config_.mixture.experts : 1};
+    for (const Join& join : kJoins) {
+      const auto place = std::ranges::find(join.parts, spec.part);
+      if (place == join.parts.end()) continue;
+      const std::string name = prefix + std::string(join.gguf);
+      if (!directory_.contains(name)) break;
+      slice.length_before = total_length({join.parts.begin(), place});
+      slice.length_after = total_length({place + 1, join.parts.end()});
+      return directory_.take(name, spec, slice);
+    }
+    return directory_.take(prefix + std::string(rename(spec.part)), spec, slice);
+  }
+
+  int total_length(std::span<const std::string_view> parts) const {
+    int length = 0;
+    for (const std::string_view part : parts) length += part.empty() ? 0 : lengths_.at(part);
+    return length;
+  }
+
+  std::string_view rename(std::string_view part) const {
+    if (architecture_.hybrid && part == "post_attention_layernorm.weight") return "post_attention_norm.weight";
+    const Renaming* found = std::ranges::find(kRenamings, part, &Renaming::part);
+    QWICK_ASSERT(found != std::end(kRenamings));
+    return found->gguf;
+  }
+
+  TensorDirectory& directory_;
+  const Architecture& architecture_;
+  const ModelConfig& config_;
+  std::map<std::string_view, int> lengths_;
+};
+
+// It has the model's own numbering of blocks.
+void add_separate_mtp_head(const std::filesystem::path& path, const Architecture& architecture,
+                           Checkpoint& checkpoint) {
+  std::optional<TensorDirectory> directory;
+  std::optional<TensorFinder> finder;
+  checkpoint.add_mtp_head([&](const TensorSpec& spec) {
+    if (!finder) {  // in here, so that a damaged file only costs the head
+      directory.emplace(GgufFile(path).tensors(), path.string(), kTypeAdvice);
+      finder.emplace(*directory, architecture, checkpoint.config);
+    }
+    return finder->take(spec);
+  });
+}
+
+// The first part of a split file has all the metadata, and each part has some of the tensors.
+std::vector<StoredTensor> tensors_of_all_parts(const GgufFile& first, const std::filesystem::path& path) {
+  const Fields& metadata = first.metadata();
+  std::vector<StoredTensor> tensors = first.tensors();
+  const int count = metadata.get_or("split.count", 1);
+  if (count <= 1) return tensors;
+  const std::vector<std::string> parts = gguf_parts(path.string());
+  if (std::ssize(parts) != count || metadata.get_or("split.no", 0) != 0) {
+    fail(ErrorKind::kBadModel,
+         "{} is part {} of a split GGUF; give the parts their own names, from NAME-00001-of-{:05}.gguf on",
+         path.string(), std::int64_t{metadata.get_or("split.no", 0)} + 1, count);
+  }
+  for (int index = 1; index < count; ++index) {
+    if (!is_present(parts[index]))
+      fail(ErrorKind::kBadModel, "the part {} is missing; {}", parts[index], kDownloadAgain);
+    const GgufFile part(parts[index]);
+    if (part.metadata().get<int>("split.no") != index)
+      part.metadata().reject("split.no", fmt::format("{}, as its name says", index));
+    tensors.insert(tensors.end(), part.tensors().begin(), part.tensors().end());
+  }
+  return tensors;
+}
+
+}  // namespace
+
+Checkpoint read_gguf_checkpoint(const std::filesystem::path& path) {
+  const GgufFile file(path);
+  const Fields& metadata = file.metadata();
+  TensorDirectory directory(tensors_of_all_parts(file, path), path.string(), kTypeAdvice);
+  const Architecture& architecture = gguf_architecture(metadata);
+
+  Checkpoint checkpoint{.config = parse_gguf_config(file, directory)};
+  const ModelConfig& config = checkpoint.config;
+  TensorFinder finder(directory, architecture, config);
+  for_each_tensor(config, [&](const TensorSpec& spec) { checkpoint.tensors.push_back(finder.take(spec)); });
+  if (directory.contains(mtp_prefix(config) + "nextn.eh_proj.weight")) {
+    checkpoint.add_mtp_head([&](const TensorSpec& spec) { return finder.take(spec); });
+  } else if (const std::optional<std::filesystem::path> separate = find_mtp_file(path)) {
+    add_separate_mtp_head(*separate, architecture, checkpoint);
+  }
+  if (const std::optional<std::filesystem::path> mmproj = find_mmproj_file(path)) {
+    add_tower(checkpoint, [&] { return find_gguf_tower(*mmproj, config); });
+    if (checkpoint.config.vision && names_another_model(mmproj->filename().string(), path.filename().string())) {
+      log_notice(fmt::format("taking the vision tower from {}, whose name is not this model's", mmproj->string()));
+    }
+  }
+  const int blocks = metadata.get<int>(fmt::format("{}.block_count", architecture.gguf_name));
+  directory.require_rest_skippable([&](const std::string& name) {
+    for (int block = static_cast<int>(config.layers.size()); block < blocks; ++block) {
+      if (name.starts_with(block_prefix(block))) return true;
+    }
+    return false;
+  });
+
+  checkpoint.vocabulary = read_gguf_vocabulary(file, config.vocabulary_size);
+  checkpoint.chat = read_gguf_chat_settings(metadata, checkpoint.vocabulary);
+  return checkpoint;
+}
+
+}  // namespace qwick

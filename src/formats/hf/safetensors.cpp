@@ -1,0 +1,97 @@
+#include "formats/hf/safetensors.h"
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "formats/reading/fields.h"
+#include "formats/reading/source_files.h"
+
+namespace qwick {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t kMaxHeaderBytes = 64 << 20;
+
+std::string read_header(const File& file) {
+  std::uint64_t length = 0;
+  if (file.size() < sizeof(length)) {
+    fail(ErrorKind::kBadModel, "{} is cut short; {}", file.path().string(), kDownloadAgain);
+  }
+  file.read(0, std::as_writable_bytes(std::span(&length, 1)));
+  if (length > kMaxHeaderBytes || length > file.size() - sizeof(length)) {
+    fail(ErrorKind::kBadModel, "{} is cut short or damaged: its header length is {}, in a file of {} bytes; {}",
+         file.path().string(), length, file.size(), kDownloadAgain);
+  }
+  std::string header(length, '\0');
+  file.read(sizeof(length), std::as_writable_bytes(std::span(header)));
+  return header;
+}
+
+std::vector<StoredTensor> list_file(const fs::path& path) {
+  const auto file = std::make_shared<const File>(open_large_file(path));
+  const std::string text = read_header(*file);
+  const Fields header = Fields::parse(text, "the header of " + path.string());
+
+  std::vector<StoredTensor> tensors;
+  for (const std::string& name : header.keys()) {
+    if (name == "__metadata__") continue;
+    const Fields entry = header.object(name);
+    const auto extent = entry.get<std::vector<std::uint64_t>>("data_offsets");
+    if (extent.size() != 2 || extent[0] > extent[1]) entry.reject("data_offsets", "a start and an end");
+
+    StoredTensor tensor{.name = name,
+                        .type = entry.get<std::string>("dtype"),
+                        .shape = entry.get<std::vector<std::uint64_t>>("shape"),
+                        .file = file,
+                        .offset = extent[0]};
+    const Encoding* encoding = find_encoding(tensor.type);
+    if (encoding != nullptr && is_float(encoding->format)) tensor.encoding = encoding;
+    tensor.element_bytes = tensor.type == "I32" ? 4 : tensor.type == "F8_E4M3" ? 1 : 0;
+    if ((tensor.encoding != nullptr || tensor.element_bytes > 0) && tensor.bytes() != extent[1] - extent[0]) {
+      entry.reject("data_offsets", fmt::format("{} bytes apart for its shape", tensor.bytes()));
+    }
+    tensors.push_back(std::move(tensor));
+  }
+  place_tensors(tensors, sizeof(std::uint64_t) + text.size());
+  return tensors;
+}
+
+std::vector<StoredTensor> list_shards(const fs::path& index_path) {
+  const Fields weight_map = Fields::read(index_path).object("weight_map");
+  std::map<std::string, std::set<std::string>> names_by_shard;
+  for (const std::string& name : weight_map.keys()) {
+    const auto shard = weight_map.get<std::string>(name);
+    if (shard.find('/') != std::string::npos || !shard.ends_with(".safetensors")) {
+      weight_map.reject(name, "a .safetensors file in the same folder");
+    }
+    names_by_shard[shard].insert(name);
+  }
+
+  std::vector<StoredTensor> tensors;
+  for (auto& [shard, names] : names_by_shard) {
+    const fs::path path = index_path.parent_path() / shard;
+    if (!is_present(path)) fail(ErrorKind::kBadModel, "the shard {} is missing; {}", path.string(), kDownloadAgain);
+    for (StoredTensor& tensor : list_file(path)) {
+      names.erase(tensor.name);
+      tensors.push_back(std::move(tensor));
+    }
+    if (!names.empty()) {
+      fail(ErrorKind::kBadModel, "{} lacks the tensor {}, which the index places there", path.string(), *names.begin());
+    }
+  }
+  return tensors;
+}
+
+}  // namespace
+
+std::vector<StoredTensor> list_safetensors(const fs::path& folder) {
+  if (const fs::path single = folder / "model.safetensors"; is_present(single)) return list_file(single);
+  if (const fs::path index = folder / "model.safetensors.index.json"; is_present(index)) return list_shards(index);
+  fail(ErrorKind::kBadModel, "{} holds no weights: it needs model.safetensors or model.safetensors.index.json",
+       folder.string());
+}
+
+}  // namespace qwick

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "formats/reading/stored_tensor.h"
+
+namespace qwick {
+
+// The tensors of a folder's model.safetensors, or of the shards that its index names.
+std::vector<StoredTensor> list_safetensors(const std::filesystem::path& folder);
+
+}  // namespace qwick

@@ -1,0 +1,52 @@
+#include "formats/reading/tower.h"
+#include "formats/reading/source.h"
+#include "types/pixels.h"
+
+namespace qwick {
+namespace {
+
+void refuse_other_mathematics(const Fields& vision) {
+  for (const auto& [key, usual] : {std::pair{"patch_size", kPatchSide},
+                                   {"spatial_merge_size", 2},
+                                   {"temporal_patch_size", 2},
+                                   {"in_channels", 3}}) {
+    if (vision.get_or(key, usual) != usual) vision.refuse(key, fmt::format("qwick runs only {}", usual));
+  }
+  const std::string tanh_gelu = "gelu_pytorch_tanh";
+  if (vision.get_or("hidden_act", tanh_gelu) != tanh_gelu) vision.refuse("hidden_act", "qwick runs only " + tanh_gelu);
+}
+
+// Every published model has the defaults, so the file may be missing.
+void read_preprocessor(const Fields& fields, VisionConfig& config) {
+  for (const char* key : {"image_mean", "image_std"}) {
+    require_usual_scaling(fields.get_or<std::vector<float>>(key, {}), 0.5F, fields, key);
+  }
+  const Fields size = fields.object("size");
+  config.min_pixels = fields.get_or("min_pixels", size.get_or("shortest_edge", config.min_pixels));
+  config.max_pixels = fields.get_or("max_pixels", size.get_or("longest_edge", config.max_pixels));
+}
+
+}  // namespace
+
+TowerSource find_hf_tower(const std::filesystem::path& folder, const Fields& top, TensorDirectory& directory) {
+  const Fields vision = top.object("vision_config");
+  refuse_other_mathematics(vision);
+  VisionConfig config = {.layers = vision.get<int>("depth"),
+                         .hidden_size = vision.get<int>("hidden_size"),
+                         .heads = vision.get<int>("num_heads"),
+                         .mlp_width = vision.get<int>("intermediate_size"),
+                         .position_side = position_side(vision.get<int>("num_position_embeddings"), top.origin())};
+  // Qwen3.5 has no DeepStack, whatever its config inherits.
+  if (directory.contains("model.visual.deepstack_merger_list.0.norm.weight")) {
+    config.deep_stack_layers = vision.get<std::vector<int>>("deepstack_visual_indexes");
+  }
+  read_preprocessor(Fields::read_if_present(folder / kPreprocessorFileName), config);
+
+  const auto find = [&directory](const TowerSource::Wanted& wanted) {
+    const std::string module = numbered(wanted.is_in_qkv() ? "blocks.#.attn.qkv" : wanted.module, wanted.number);
+    return take_rows(directory, "model.visual." + module + (wanted.is_bias ? ".bias" : ".weight"), wanted);
+  };
+  return {top.origin(), config, find};
+}
+
+}  // namespace qwick

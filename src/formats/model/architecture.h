@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "formats/model/config.h"
+
+namespace qwick {
+
+class Fields;
+
+// What an architecture's name implies and its config does not say.
+struct Architecture {
+  std::string_view model_type;
+  std::string_view gguf_name;
+  bool qkv_bias = false;
+  bool qk_norm = false;
+  bool hybrid = false;  // DeltaNet between gated attention layers, and zero-centred norms in safetensors
+  bool mixture = false;
+  std::array<int, 3> rope_sections{};  // the default
+  bool gguf_interleaves_rope = false;  // its GGUF has the rows of q and k reordered, so that RoPE pairs neighbours
+};
+
+// These read the name from their file type's own key, and refuse one that we do not know.
+const Architecture& hf_architecture(const Fields& config, const std::string& key = "model_type");
+const Architecture& gguf_architecture(const Fields& metadata);
+
+// A config with what the architecture implies filled in, and with its layers. In a hybrid, every
+// `attention_interval`-th is attention: by default, every fourth.
+ModelConfig start_config(const Architecture& architecture, int layers, std::optional<int> attention_interval);
+
+// Turns YaRN on with its default parameters, and extends the context to match.
+YarnConfig& enable_yarn(ModelConfig& config, double factor, int original_context);
+
+}  // namespace qwick

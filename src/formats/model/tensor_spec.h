@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "formats/model/config.h"
+
+namespace qwick {
+
+enum class TensorRole {
+  // Matrices.
+  kTokenTable,  // the embeddings and the output head
+  kProjection,
+  kJoin,           // the MTP head's input, through which all that it knows must pass
+  kQueryKeyValue,  // a projection of attention, which reads its layer's input norm
+  kGate,  // a few rows that steer many values: routers, DeltaNet's decay and write strength, the patches' input
+  // Vectors.
+  kNorm,         // an RMS norm that some checkpoints store zero-centred
+  kDecay,        // -exp(A_log)
+  kConvolution,  // [channel][tap] in a source, and [tap][channel] in our file
+  kPlain,
+};
+
+// A tensor that a config calls for. A vector has one row, but for a convolution, which has one for each channel.
+struct TensorSpec {
+  std::string_view part;  // the name within its layer or expert
+  TensorRole role = TensorRole::kPlain;
+  int rows = 0;
+  int columns = 0;
+  std::optional<int> layer;
+  std::optional<int> expert;
+  bool in_mtp = false;
+  bool in_tower = false;  // its part is then the whole name, with # for the layer
+
+  std::string name() const;
+  bool is_matrix() const { return role <= TensorRole::kGate; }
+  size_t size() const { return static_cast<size_t>(rows) * columns; }
+  // Along the outermost axis that the source stores.
+  int length() const { return is_matrix() || role == TensorRole::kConvolution ? rows : columns; }
+};
+
+// The one list of a model's tensors, in the order in which a forward pass reads them. The config must be valid.
+void for_each_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
+// The end of that list, if the config has an MTP head or a vision tower.
+void for_each_mtp_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
+void for_each_tower_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
+
+// The pattern with the number in place of its #, if it has one.
+std::string numbered(std::string_view pattern, int number);
+
+}  // namespace qwick

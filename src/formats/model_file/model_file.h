@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/os/mapping.h"
+#include "base/threads/thread_pool.h"
+#include "formats/model/chat_settings.h"
+#include "formats/model/config.h"
+#include "formats/model_file/layout.h"
+#include "quant/packed_matrix.h"
+#include "types/vocabulary.h"
+
+namespace qwick {
+
+// A converted model, mapped and run as it lies. Opening checks that every tensor which the config calls for is there,
+// with the right shape and inside the file.
+//
+// Tensors have their Hugging Face names without "model." or "model.language_model.": "embed_tokens.weight",
+// "layers.0.self_attn.q_proj.weight", "lm_head.weight" (absent when tied). Whatever the source was,
+//  - a norm holds its whole multiplier, so 1 + w where the checkpoint is zero-centred;
+//  - "linear_attn.A" holds -exp(A_log), and "linear_attn.conv1d.weight" is a vector in [tap][channel] order;
+//  - experts are separate matrices, "layers.0.mlp.experts.7.gate_proj.weight".
+class ModelFile {
+ public:
+  explicit ModelFile(const std::filesystem::path& path);
+  ModelFile(Mapping bytes, std::string origin);
+  ModelFile(ModelFile&&) noexcept;
+  ModelFile& operator=(ModelFile&&) noexcept;
+  ~ModelFile();
+
+  // Turns YaRN on, or changes its factor, for this run only.
+  void stretch_context(double factor);
+
+  // Files from before there were checksums of the weights have none, and nor has a model that is only in memory.
+  bool has_checksums() const;
+  layout::SourceChecksums source_checksums() const;
+  // Reads all the weights, and throws if they fail their checksums.
+  void check_weights(ThreadPool& pool) const;
+  // Stands for all of the contents, or without checksums for all but the weights.
+  std::uint64_t identity() const;
+  // See describe_state() in base/os/file_stamp.h.
+  std::string describe_state() const;
+
+  // Throws, then and ever after, if something has written to the file since it was opened. Whatever is computed from
+  // the weights counts only if this passes afterwards. It is cheap, and one thread at a time may call it.
+  void require_unchanged() const;
+  // Any thread may ask, and never has to wait. Until that has been called, it misses a write whose time was set back,
+  // and takes a touch for a write.
+  bool has_changed() const;
+
+  const ModelConfig& config() const;
+  const ChatSettings& chat_settings() const;
+  const std::string& weights_label() const;  // as weights_label() of source.h gives it
+  std::uint64_t weight_bytes() const;        // without the MTP head and the vision tower
+  std::uint64_t mtp_bytes() const;
+  std::uint64_t tower_bytes() const;
+  // Fast enough for every start. Ids in it are in range, and it has at most config().vocabulary_size tokens.
+  Vocabulary read_vocabulary() const;
+
+  // The views last as long as this object. Asking for a tensor that the config does not call for is a bug.
+  PackedMatrix matrix(const std::string& name) const;
+  std::span<const float> vector(const std::string& name) const;
+  PackedMatrix output_head() const {
+    return matrix(config().tied_embeddings ? "embed_tokens.weight" : "lm_head.weight");
+  }
+
+ private:
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace qwick

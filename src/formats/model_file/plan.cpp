@@ -1,0 +1,128 @@
+#include "formats/model_file/plan.h"
+
+#include <utility>
+
+#include "base/checksum.h"
+#include "formats/model_file/block_checksums.h"
+#include "formats/model_file/layout.h"
+
+namespace qwick {
+namespace {
+
+// Hands out aligned places in the file, in order.
+class Allocator {
+ public:
+  std::uint64_t take(std::uint64_t size) { return std::exchange(end_, end_ + layout::aligned(size)); }
+  std::uint64_t end() const { return end_; }
+
+ private:
+  std::uint64_t end_ = 0;
+};
+
+layout::Tensor place(PlannedTensor& tensor, Allocator& allocator) {
+  const TensorSpec& spec = tensor.spec;
+  if (!spec.is_matrix()) {
+    const std::uint32_t size = spec.size();
+    tensor.offset = allocator.take(size * sizeof(float));
+    return {.format = layout::kVectorFormat, .rows = 1, .columns = size, .offset = tensor.offset};
+  }
+  if (tensor.has_column_scales) tensor.column_scales_offset = allocator.take(spec.columns * sizeof(float));
+  tensor.offset = allocator.take(packed_bytes(tensor.format, spec.rows, spec.columns));
+  return {.format = layout::make_tag(traits(tensor.format).name),
+          .rows = static_cast<std::uint32_t>(spec.rows),
+          .columns = static_cast<std::uint32_t>(spec.columns),
+          .offset = tensor.offset,
+          .column_scales_offset = tensor.column_scales_offset};
+}
+
+// The table has room for one more, which is the checksums'.
+constexpr std::uint32_t kLeadingSections = 4;
+
+void write_table(std::string& head, std::string_view table, std::uint64_t file_size) {
+  const auto sections = static_cast<std::uint32_t>(table.size() / sizeof(layout::Section));
+  std::string start;
+  layout::append(start, layout::Header{layout::kMagic, layout::kVersion, sections, file_size, checksum(table)});
+  start += table;
+  head.replace(0, start.size(), start);
+}
+
+}  // namespace
+
+PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization quantization) {
+  if (!spec.is_matrix()) return {spec};
+  if (quantization == Quantization::kAsStored || spec.role == TensorRole::kGate) return {spec, stored};
+  if (quantization == Quantization::kBf16) return {spec, stored == Format::kF32 ? Format::kBf16 : stored};
+  if (quantization == Quantization::kQ8 || spec.role == TensorRole::kJoin) return {spec, Format::kLinear8};
+  const bool is_q6 = quantization == Quantization::kQ6;
+  if (spec.role == TensorRole::kTokenTable) return {spec, is_q6 ? Format::kLinear8 : Format::kLinear6};
+  // Keys and values have few rows, and each serves several heads, so a bit buys the most there.
+  const bool is_key_or_value = spec.part == "self_attn.k_proj.weight" || spec.part == "self_attn.v_proj.weight";
+  const Format in_q4 = is_key_or_value ? Format::kLinear5 : Format::kTable4;
+  return {.spec = spec, .format = is_q6 ? Format::kLinear6 : in_q4, .has_column_scales = true};
+}
+
+std::uint64_t converted_bytes(const ModelConfig& config, Quantization quantization) {
+  Allocator allocator;
+  for_each_tensor(config, [&](const TensorSpec& spec) {
+    PlannedTensor tensor = plan_tensor(spec, Format::kBf16, quantization);
+    if (!spec.in_tower) place(tensor, allocator);
+  });
+  return allocator.end();
+}
+
+ModelPlan plan_model_file(const ModelSettings& settings, const Vocabulary& vocabulary,
+                          std::span<PlannedTensor> tensors) {
+  Allocator allocator;
+  allocator.take(sizeof(layout::Header) + (kLeadingSections + 1) * sizeof(layout::Section));
+
+  ModelPlan plan;
+  std::string table;
+  const auto write_section = [&](const layout::Tag& tag, std::uint64_t offset, std::string_view contents) {
+    layout::append(table, layout::Section{tag, offset, contents.size(), checksum(contents)});
+    plan.head.resize(offset);
+    plan.head += contents;
+  };
+  const auto add_section = [&](const layout::Tag& tag, std::string_view contents) {
+    write_section(tag, allocator.take(contents.size()), contents);
+  };
+  add_section(layout::kSettingsSection, encode_settings(settings));
+  add_section(layout::kVocabularySection, encode_vocabulary(vocabulary));
+
+  std::string names;
+  for (const PlannedTensor& tensor : tensors) names += tensor.spec.name();
+  add_section(layout::kNamesSection, names);
+
+  const std::uint64_t records_offset = allocator.take(tensors.size() * sizeof(layout::Tensor));
+  std::string records;
+  std::uint32_t name_offset = 0;
+  for (PlannedTensor& tensor : tensors) {
+    layout::Tensor record = place(tensor, allocator);
+    record.name_size = tensor.spec.name().size();
+    record.name_offset = std::exchange(name_offset, name_offset + record.name_size);
+    layout::append(records, record);
+  }
+  write_section(layout::kTensorsSection, records_offset, records);
+
+  plan.weights_end = allocator.end();
+  const std::uint64_t blocks = (plan.weights_end - plan.head.size() + kChecksumBlockBytes - 1) / kChecksumBlockBytes;
+  plan.file_size = plan.weights_end + sizeof(layout::ChecksumsHeader) + blocks * sizeof(std::uint64_t);
+  write_table(plan.head, table, plan.weights_end);
+  return plan;
+}
+
+void seal_model_file(File& file, ModelPlan plan, const layout::SourceChecksums& source, ThreadPool& pool) {
+  std::string section;
+  layout::append(section, layout::ChecksumsHeader{plan.head.size(), kChecksumBlockBytes, source});
+  for (const std::uint64_t sum : block_checksums(file, plan.head.size(), plan.weights_end, pool)) {
+    layout::append(section, sum);
+  }
+  file.write(plan.weights_end, std::as_bytes(std::span(section)));
+
+  std::string table = plan.head.substr(sizeof(layout::Header), kLeadingSections * sizeof(layout::Section));
+  layout::append(table,
+                 layout::Section{layout::kChecksumsSection, plan.weights_end, section.size(), checksum(section)});
+  write_table(plan.head, table, plan.file_size);
+  file.write(0, std::as_bytes(std::span(plan.head)));
+}
+
+}  // namespace qwick

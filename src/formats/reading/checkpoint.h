@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "formats/model/chat_settings.h"
+#include "formats/model/config.h"
+#include "formats/model/tensor_spec.h"
+#include "formats/reading/row_source.h"
+#include "types/vocabulary.h"
+
+namespace qwick {
+
+// One of the config's tensors, still on disk. The reads undo the source's conventions, throw on values that no sound
+// model has, and may run on several threads at once.
+struct CheckpointTensor {
+  enum class Adjustment { kNone, kAddOne, kNegatedExp };
+
+  TensorSpec spec;
+  std::shared_ptr<const StoredTensor> stored;
+  std::uint64_t offset = 0;  // in the file; a stored tensor may hold several of ours
+  Adjustment adjustment = Adjustment::kNone;
+  int interleaved_head_dim = 0;  // if set, rows i and i + dim / 2 of each head are stored as 2i and 2i + 1
+  // In place of all that: a matrix that is not one run of a stored tensor, or a vector that has been read already.
+  std::optional<RowSource> rows;
+  std::optional<FloatRows> floats;
+  std::vector<float> values;
+
+  const Encoding& encoding() const { return *stored->encoding; }
+  Format format() const {
+    return rows ? rows->format : floats ? floats->format : stored ? encoding().format : Format::kF32;
+  }
+
+  // These fill `out` with whole rows of a matrix that has no `rows`: the first if its format is a float one, the
+  // second if it is not.
+  void read_floats(int first_row, std::span<float> out) const;
+  void read_blocks(int first_row, std::span<Block> out) const;
+
+  std::vector<float> read_vector() const;
+  // Reads all of it, for what that may throw.
+  void check_values() const;
+};
+
+// A model in any source format, checked and with everything but the weights read.
+struct Checkpoint {
+  ModelConfig config;
+  ChatSettings chat;
+  Vocabulary vocabulary;
+  std::vector<CheckpointTensor> tensors;  // in for_each_tensor()'s order
+
+  // Adds the head that `take` finds. The model answers the same without one, so one that cannot be read is left out.
+  void add_mtp_head(const std::function<CheckpointTensor(const TensorSpec&)>& take);
+  // The same for a head with damaged values. This reads all of it.
+  void check_mtp_head();
+};
+
+Checkpoint read_hf_checkpoint(const std::filesystem::path& folder);
+Checkpoint read_gguf_checkpoint(const std::filesystem::path& path);
+Checkpoint read_mnn_checkpoint(const std::filesystem::path& folder);
+Checkpoint read_onnx_checkpoint(const std::filesystem::path& folder);
+
+// Fills in the chat settings and the vocabulary, from transformers' files and the config's stop tokens.
+void read_hf_tokenizer(const std::filesystem::path& folder, const Fields& top, Checkpoint& checkpoint);
+
+// As read_hf_checkpoint(), but with no tensors. The weights need not be there.
+Checkpoint read_hf_description(const std::filesystem::path& folder);
+
+}  // namespace qwick

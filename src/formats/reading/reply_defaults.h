@@ -1,0 +1,19 @@
+#pragma once
+
+#include "formats/model/chat_settings.h"
+#include "formats/reading/fields.h"
+
+// Each file type's way to set the defaults of a reply. A setting that we lack, or whose value is out of range, is
+// listed as unsupported.
+namespace qwick {
+
+ReplyDefaults read_generation_config(const Fields& fields);
+ReplyDefaults read_onnx_defaults(const Fields& search);
+ReplyDefaults read_gguf_defaults(const Fields& metadata);
+ReplyDefaults read_mnn_defaults(const Fields& config);
+
+// In the settings of our own file.
+void write_own_defaults(const ReplyDefaults& defaults, Fields& settings);
+ReplyDefaults read_own_defaults(const Fields& settings);
+
+}  // namespace qwick

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "formats/reading/stored_tensor.h"
+
+namespace qwick {
+
+// Writes a row of the matrix to a place (0 to 15) in a tile. Several threads may call it at once.
+using RowPacker = std::function<void(int row, int place, std::byte* tile)>;
+
+// A matrix that a source spells in its own way, in several tensors or transposed, and the format that keeps its values.
+struct RowSource {
+  Format format = Format::kF32;
+  int rows = 0;
+  int columns = 0;
+  std::vector<std::shared_ptr<const StoredTensor>> parts;  // errors name the first
+  std::function<RowPacker()> open;  // the packer may hold a whole tensor in memory, so keep few at a time
+};
+
+using FloatRowReader = std::function<std::vector<float>(int row)>;
+// A matrix of any width, with values that have been checked.
+struct FloatRows {
+  Format format = Format::kF32;  // the float format that suits them
+  FloatRowReader read;
+};
+
+// These complete a source that has its sizes and its parts.
+RowSource with_float_rows(RowSource source, Format format, std::function<FloatRowReader()> open);
+
+// A weight is scale * (code - 2^(bits - 1)) + offset, with one scale and offset for each group of columns.
+struct Grouping {
+  int bits = 0;
+  int columns = 0;  // the last group of a row may have fewer
+  bool has_offsets = false;
+};
+struct GroupedRow {
+  std::vector<std::uint8_t> codes;
+  std::vector<float> scales, offsets;
+};
+std::vector<float> weights_of(const GroupedRow& row, const Grouping& grouping, int columns);
+using GroupedRowReader = std::function<GroupedRow(int row)>;
+// The codes are kept if one of our formats can hold them. Otherwise the weights are rounded to eight bits.
+RowSource with_grouped_rows(RowSource source, const Grouping& grouping, std::function<GroupedRowReader()> open);
+
+// Floats, row after row.
+RowSource plain_rows(const StoredTensor& tensor, int rows, int columns);
+
+RowSource slice_rows(RowSource source, int first, int count);
+// A run of rows from each in turn. The two must be alike.
+RowSource interleave_rows(const RowSource& first, const RowSource& second, int run);
+
+// The largest f16. No trained weight comes near it, and a block's scale could not express much more.
+inline constexpr float kMaxWeight = 65504;
+void check_magnitudes(const StoredTensor& tensor, std::span<const float> values, float limit = kMaxWeight);
+
+}  // namespace qwick

@@ -1,0 +1,285 @@
+#include "formats/reading/source.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <system_error>
+#include <vector>
+
+#include "base/checksum.h"
+#include "base/error.h"
+#include "base/strings/strings.h"
+#include "formats/gguf/file.h"
+#include "formats/hf/quantized.h"
+#include "formats/model_file/layout.h"
+#include "formats/reading/exports.h"
+#include "formats/reading/source_files.h"
+#include "names/gguf_names.h"
+
+namespace qwick {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = ModelSource::Kind;
+
+void throw_if(const std::error_code& error, const fs::path& path) {
+  if (!error) return;
+  const bool missing = error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory;
+  fail(missing ? ErrorKind::kNotFound : ErrorKind::kIo, "cannot open {}: {}", path.string(), error.message());
+}
+
+fs::path resolve(const fs::path& path) {
+  std::error_code error;
+  fs::path resolved = fs::canonical(path, error);
+  throw_if(error, path);
+  return resolved;
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    paths.push_back(entry->path());
+  }
+  throw_if(error, folder);
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+bool is_graph(const fs::path& path) {
+  return path.extension() == ".mnn" || path.extension() == ".onnx" || path.filename() == "onnx";
+}
+
+// The files that an MNN config names. Those that it leaves out are as the folder's config.json has them.
+std::vector<std::string> mnn_file_names(const fs::path& config) {
+  const Fields usual = Fields::read_if_present(config.parent_path() / "config.json");
+  const Fields named = Fields::read_if_present(config);
+  const auto name = [&](const char* key, const std::string& fallback) {
+    return named.get_or(key, usual.get_or(key, fallback));
+  };
+  return {name("llm_model", "llm.mnn"), name("llm_weight", "llm.mnn.weight"), name("embedding_file", ""),
+          name("tokenizer_file", "")};
+}
+
+// A folder holds one model for us, and running it would surprise someone who had named another.
+ModelSource export_source(Kind kind, const fs::path& file) {
+  const fs::path folder = file.parent_path(),
+                 config = folder / (kind == Kind::kMnn ? "config.json" : "genai_config.json");
+  const auto graph = [&] {
+    if (kind == Kind::kMnn) return mnn_file_names(config)[0];
+    return Fields::read(config).object("model").object("decoder").get_or<std::string>("filename", "model.onnx");
+  };
+  if (is_graph(file) ? file.filename() != graph() : mnn_file_names(file) != mnn_file_names(config)) {
+    fail(ErrorKind::kUnsupported, "{} is not the model that {} names; name that file, or edit it", file.string(),
+         config.string());
+  }
+  return {kind, folder, kind == Kind::kMnn ? "mnn" : "onnx"};
+}
+
+ModelSource folder_source(const fs::path& folder) {
+  // A checkpoint's own folder may hold an export or a conversion of it too.
+  if (!is_present(folder / "model.safetensors") && !is_present(folder / "model.safetensors.index.json")) {
+    if (is_present(folder / "llm_config.json")) return {Kind::kMnn, folder, "mnn"};
+    if (is_present(folder / "genai_config.json")) return {Kind::kOnnx, folder, "onnx"};
+    if (is_present(folder / kConvertedFileName)) return {Kind::kConverted, folder / kConvertedFileName, "qwick"};
+    if (std::ranges::any_of(list_folder(folder), is_graph)) {
+      fail(ErrorKind::kUnsupported,
+           "{} is an export with neither llm_config.json nor genai_config.json, so pull {} instead", folder.string(),
+           original_model(folder));
+    }
+  }
+  if (is_present(folder / "config.json")) {
+    const std::optional<QuantizedScheme> scheme = read_quantized_scheme(Fields::read(folder / "config.json"));
+    return {Kind::kSafetensors, folder, scheme ? scheme->label : ""};
+  }
+  for (const fs::path& path : list_folder(folder)) {
+    if (path.extension() != ".gguf") continue;
+    fail(ErrorKind::kNotFound, "{} has no config.json; to run a GGUF, name the file itself, such as {}",
+         folder.string(), path.string());
+  }
+  fail(ErrorKind::kNotFound, "{} is not a model's folder: it has no config.json", folder.string());
+}
+
+// Everything that a reader might open, and not the README, a download in progress or a user's own results.
+std::vector<fs::path> files_of(const ModelSource& source) {
+  if (source.kind == Kind::kGguf || source.kind == Kind::kConverted) {
+    const std::vector<std::string> parts = gguf_parts(source.path.string());
+    return {parts.begin(), parts.end()};
+  }
+  std::vector<fs::path> paths = list_folder(source.path);
+  if (source.kind != Kind::kSafetensors) {
+    std::erase_if(paths, [](const fs::path& path) {
+      constexpr std::string_view kRead[] = {".mnn", ".weight", ".bin", ".onnx", ".data", ".onnx_data", ".jinja"};
+      const std::string name = path.filename();
+      const bool is_description = name.starts_with("tokenizer") || name.ends_with("_config.json");
+      return name.ends_with(".partial") ||
+             (!is_description && std::ranges::count(kRead, path.extension().string()) == 0);
+    });
+    return paths;
+  }
+  std::erase_if(paths, [](const fs::path& path) {
+    constexpr std::string_view kRead[] = {"config.json",
+                                          "generation_config.json",
+                                          "tokenizer.json",
+                                          "tokenizer_config.json",
+                                          "chat_template.jinja",
+                                          "chat_template.json",
+                                          "model.safetensors.index.json"};
+    return path.extension() != ".safetensors" && std::ranges::count(kRead, path.filename().string()) == 0;
+  });
+  return paths;
+}
+
+std::uint64_t fingerprint(const ModelSource& source) {
+  std::string facts;
+  // The rest of that file is settings, which people edit.
+  if (source.kind == Kind::kMnn) facts = fmt::format("{}", fmt::join(mnn_file_names(source.path / "config.json"), "/"));
+  for (const fs::path& path : files_of(source)) {
+    std::error_code ignored;  // a file that cannot be examined is the reader's to report, if it needs it
+    facts += fmt::format("{}\n{} {}\n", path.string(), fs::file_size(path, ignored),
+                         fs::last_write_time(path, ignored).time_since_epoch().count());
+  }
+  return checksum(facts);
+}
+
+// Our store keeps a model in <name>/main or <name>/@<revision>, and Hugging Face's cache in
+// models--<owner>--<name>/snapshots/<commit>.
+std::string folder_name(const fs::path& folder) {
+  constexpr size_t kCommitLength = 40;
+  std::string name = folder.filename();
+  const bool commit = name.size() == kCommitLength && name.find_first_not_of("0123456789abcdef") == std::string::npos;
+  if (!commit && name != "main" && !name.starts_with('@')) return name;
+  const fs::path parent = folder.parent_path();
+  if (parent.filename() != "snapshots") return parent.filename();
+  name = parent.parent_path().filename();
+  return name.starts_with("models--") ? name.substr(name.rfind("--") + 2) : name;
+}
+
+// Hubs keep a split GGUF in a folder named for its type, so files one higher count as beside it too.
+std::optional<fs::path> find_beside(const fs::path& gguf, const std::string& prefix, decltype(find_mtp_name) choose) {
+  const fs::path folder = gguf.parent_path(), twin = folder / (prefix + gguf.filename().string());
+  std::vector<std::string> paths;
+  const auto add_files_of = [&](const fs::path& place) {
+    std::error_code error;
+    for (fs::directory_iterator entry(place, error), end; !error && entry != end; entry.increment(error)) {
+      paths.push_back(entry->path());
+    }
+  };
+  if (is_present(twin)) paths.push_back(twin);  // a folder may let a file be read and not itself
+  add_files_of(folder);
+  if (folder.filename() == gguf_type(gguf.native())) add_files_of(folder.parent_path());
+  return choose(gguf.native(), paths);
+}
+
+}  // namespace
+
+std::optional<fs::path> find_bare_config(const fs::path& path) {
+  const fs::path config = fs::absolute(path.extension() == ".json" ? path : path / "config.json");
+  if (!is_present(config)) return std::nullopt;
+  const auto is_weights = [](const fs::path& file) {
+    constexpr std::string_view kWeights[] = {".safetensors", ".mnn", ".onnx", ".qwick"};
+    return std::ranges::count(kWeights, file.extension().string()) > 0 ||
+           file.filename() == "model.safetensors.index.json";
+  };
+  return std::ranges::any_of(list_folder(config.parent_path()), is_weights) ? std::nullopt : std::optional(config);
+}
+
+std::optional<fs::path> find_mtp_file(const fs::path& gguf) { return find_beside(gguf, "mtp-", find_mtp_name); }
+
+std::optional<fs::path> find_mmproj_file(const fs::path& gguf) {
+  return find_beside(gguf, "mmproj-", find_mmproj_name);
+}
+
+ModelSource find_source(const fs::path& path) {
+  const fs::path resolved = resolve(path);
+  if (std::error_code ignored; fs::is_directory(resolved, ignored)) return folder_source(resolved);
+
+  // A file's own link is not followed: in Hugging Face's cache it leads to a blob with neither name nor neighbours.
+  const fs::path folder = resolve(path.has_parent_path() ? path.parent_path() : ".");
+  const std::string name = path.filename();
+  if (name == "config.json") return folder_source(folder);
+  if (name == "genai_config.json") return {Kind::kOnnx, folder, "onnx"};
+  if (name.ends_with(".onnx") && is_present(folder / "genai_config.json"))
+    return export_source(Kind::kOnnx, folder / name);
+  if ((name.ends_with(".json") || name.ends_with(".mnn")) && is_present(folder / "llm_config.json"))
+    return export_source(Kind::kMnn, folder / name);
+  if (is_graph(name)) {
+    fail(ErrorKind::kUnsupported, "{} has neither llm_config.json nor genai_config.json beside it, so pull {} instead",
+         path.string(), original_model(folder));
+  }
+  const File file = open_large_file(path);
+  if (starts_with(file, GgufFile::kMagic)) return {Kind::kGguf, folder / gguf_parts(name).front(), "gguf"};
+  if (name.ends_with(".qwick") || starts_with(file, layout::tag_name(layout::kMagic)))
+    return {Kind::kConverted, folder / name, "qwick"};
+  if (path.extension() == ".gguf") {
+    fail(ErrorKind::kBadModel, "{} does not begin as a GGUF file does; {}", path.string(), kDownloadAgain);
+  }
+  fail(ErrorKind::kUnsupported,
+       "{} is not a model: name a GGUF file, or a folder with safetensors or an MNN or ONNX Runtime GenAI export",
+       path.string());
+}
+
+std::string readable_name(const ModelSource& source) {
+  constexpr size_t kMaxLength = 80;
+  std::string name(gguf_stem(source.path.native()));
+  if (source.path.filename() == kConvertedFileName) {
+    name = folder_name(source.path.parent_path());
+  } else if (source.kind != Kind::kGguf && source.kind != Kind::kConverted) {
+    name = folder_name(source.path);
+  }
+  std::erase_if(name, [](char c) {
+    const bool alphanumeric = (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z');
+    return !alphanumeric && c != '.' && c != '-' && c != '_';
+  });
+  name.erase(0, name.find_first_not_of(".-"));
+  return name.empty() ? "model" : name.substr(0, kMaxLength);
+}
+
+std::string weights_label(const ModelSource& source, Quantization quantization) {
+  if (!source.fixed_weights.empty()) return source.fixed_weights;
+  if (quantization == Quantization::kQ4) return "q4";
+  if (quantization == Quantization::kQ6) return "q6";
+  if (quantization == Quantization::kAsStored) return "f32";
+  return quantization == Quantization::kQ8 ? "q8" : "bf16";
+}
+
+SourceFiles list_files(const ModelSource& source) {
+  SourceFiles files = {.required = files_of(source)};
+  if (source.kind == Kind::kGguf) {
+    for (const std::optional<fs::path>& file : {find_mtp_file(source.path), find_mmproj_file(source.path)}) {
+      if (file) files.optional.push_back(*file);
+    }
+  } else if (source.kind == Kind::kSafetensors && is_present(source.path / kPreprocessorFileName)) {
+    files.optional.push_back(source.path / kPreprocessorFileName);
+  }
+  return files;
+}
+
+std::string converted_name(const ModelSource& source, Quantization quantization) {
+  return fmt::format("{}-{}-v{}-{}-{:016x}.qwick", readable_name(source), weights_label(source, quantization),
+                     layout::kVersion, source_mark(source.path), fingerprint(source));
+}
+
+std::optional<ConvertedName> parse_converted_name(const fs::path& file) {
+  constexpr size_t kLastWords = 3;  // the version, the mark and the fingerprint
+  const std::string name = file.filename();
+  const std::vector<std::string_view> words = split_at(name, '-');
+  if (words.size() <= kLastWords || !words[words.size() - kLastWords].starts_with('v')) return std::nullopt;
+  return ConvertedName{name.substr(0, name.rfind("-v")), std::string(words[words.size() - 2])};
+}
+
+std::string source_mark(const fs::path& source) { return fmt::format("{:08x}", checksum(source.string()) >> 32); }
+
+std::vector<fs::path> find_superseded(const fs::path& converted) {
+  if (!is_present(converted.parent_path())) return {};
+  const std::string name = converted.stem(), same_source = name.substr(0, name.rfind('-') + 1);
+  std::vector<fs::path> paths = list_folder(converted.parent_path());
+  std::erase_if(paths, [&](const fs::path& path) {
+    // A conversion that was killed has left NAME.qwick.partial.
+    const std::string other = path.extension() == ".partial" ? path.stem().stem() : path.stem();
+    return other == name || other.size() != name.size() || !other.starts_with(same_source);
+  });
+  return paths;
+}
+
+}  // namespace qwick

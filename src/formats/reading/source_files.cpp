@@ -1,0 +1,31 @@
+#include "formats/reading/source_files.h"
+
+#include <string>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace qwick {
+
+bool is_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
+bool starts_with(const File& file, std::string_view prefix) {
+  if (file.size() < prefix.size()) return false;
+  std::string start(prefix.size(), '\0');
+  file.read(0, std::as_writable_bytes(std::span(start)));
+  return start == prefix;
+}
+
+File open_large_file(const std::filesystem::path& path) {
+  File file = File::open_to_read(path);
+  if (starts_with(file, "version https://git-lfs")) {
+    fail(ErrorKind::kBadModel, "{} is a Git LFS pointer and not the file itself; run `git lfs pull` in its folder",
+         path.string());
+  }
+  return file;
+}
+
+}  // namespace qwick

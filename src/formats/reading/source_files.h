@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "base/os/file.h"
+
+namespace qwick {
+
+inline constexpr std::string_view kDownloadAgain = "download the model again";
+
+// A dangling link counts, so that reading it gives an error and a part of the model is not silently left out.
+bool is_present(const std::filesystem::path& path);
+
+bool starts_with(const File& file, std::string_view prefix);
+
+// Opens a large file of a model, and explains what went wrong if a clone without Git LFS left a pointer in its place.
+File open_large_file(const std::filesystem::path& path);
+
+}  // namespace qwick

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/reading/checkpoint.h"
+#include "formats/reading/fields.h"
+#include "formats/reading/tensor_directory.h"
+
+// Vision towers. They are small, so every source's weights pass through floats on their way to our file.
+namespace qwick {
+
+struct TowerSource {
+  // A tensor, by its module's name in transformers, such as "blocks.#.attn.proj". A vector has one row. Beyond those
+  // names, "blocks.#.attn.q", "k" and "v" are the parts of qkv, and "patch_embed.proj" has both time slots in each row.
+  struct Wanted {
+    std::string_view module;
+    int number;
+    bool is_bias;
+    int rows, columns;
+
+    bool is_in_qkv() const { return module.starts_with("blocks.#.attn.") && !module.ends_with("proj"); }
+    bool is_patch_weights() const { return module == "patch_embed.proj" && !is_bias; }
+  };
+
+  std::string origin;
+  VisionConfig config;
+  std::function<FloatRows(const Wanted&)> find;  // throws unless the shape is as wanted
+};
+
+// Each throws if there is a tower that cannot be read.
+TowerSource find_hf_tower(const std::filesystem::path& folder, const Fields& top, TensorDirectory& directory);
+TowerSource find_gguf_tower(const std::filesystem::path& mmproj, const ModelConfig& model);
+TowerSource find_mnn_tower(const std::filesystem::path& graph, const Fields& settings);
+
+// The model answers text the same without a tower, so one that cannot be read is left out, with a notice.
+void add_tower(Checkpoint& checkpoint, const std::function<TowerSource()>& find);
+// The same for a tower with damaged values. This reads all of it.
+void check_tower(Checkpoint& checkpoint);
+
+// For the readers. The first takes a tensor that has the wanted shape, or is three such end to end if it is qkv.
+FloatRows take_rows(TensorDirectory& directory, const std::string& name, const TowerSource::Wanted& wanted);
+// Rows of [channel][y][x] for each time slot, as one of [channel][time][y][x].
+FloatRows join_time_slots(const FloatRows& first, const FloatRows& second);
+int position_side(std::uint64_t positions, std::string_view origin);
+// The tower's input is fixed at -1 to 1. Throws unless the key's three values are all as expected.
+void require_usual_scaling(std::span<const float> values, float expected, const Fields& holder, const std::string& key);
+
+}  // namespace qwick

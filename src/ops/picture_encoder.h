@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ops/batch.h"
+#include "types/pixels.h"
+
+namespace qwick {
+
+// Turns one picture at a time into the decoder's inputs, in pieces small enough to go between its steps. It keeps what
+// it has of a picture, finished or not, until it is given another.
+class PictureEncoder {
+ public:
+  virtual ~PictureEncoder() = default;
+
+  virtual bool has_begun(const Pixels& picture) const = 0;
+  virtual bool has_finished(const Pixels& picture) const = 0;
+  // Does the next piece. If that fails, the picture starts afresh the next time.
+  virtual void advance(const Pixels& picture) = 0;
+  // For a token of the finished picture, but for its row.
+  virtual Batch::Injection injection(int token) const = 0;
+};
+
+}  // namespace qwick

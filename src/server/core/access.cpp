@@ -1,0 +1,155 @@
+#include "server/core/access.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/error.h"
+#include "base/strings/strings.h"
+#include "server/core/refusal.h"
+
+namespace qwick::server {
+namespace {
+
+enum class HostKind { kLoopback, kAddress, kName };
+
+HostKind classify(const std::string& host) {
+  if (in_addr address{}; inet_pton(AF_INET, host.c_str(), &address) == 1) {
+    return host.starts_with("127.") ? HostKind::kLoopback : HostKind::kAddress;
+  }
+  if (in6_addr address{}; inet_pton(AF_INET6, host.c_str(), &address) == 1) {
+    return IN6_IS_ADDR_LOOPBACK(&address) ? HostKind::kLoopback : HostKind::kAddress;
+  }
+  return host == "localhost" ? HostKind::kLoopback : HostKind::kName;
+}
+
+// From "Name:8000" or "[::1]:8000".
+std::string host_of(std::string_view authority) {
+  if (authority.starts_with('[')) return to_lower_case(authority.substr(1, authority.find(']') - 1));
+  return to_lower_case(authority.substr(0, authority.find(':')));
+}
+
+// Nobody can register these, so no page on the internet is served from one.
+bool is_private_name(std::string_view name) {
+  constexpr std::array<std::string_view, 4> kDomains = {".local", ".lan", ".internal", ".home.arpa"};
+  return name.find('.') == std::string_view::npos ||
+         std::ranges::any_of(kDomains, [&](std::string_view domain) { return name.ends_with(domain); });
+}
+
+bool lists(const std::vector<std::string>& list, std::string_view item) {
+  return std::ranges::any_of(list, [&](const std::string& each) { return each == "*" || each == item; });
+}
+
+// The time that this takes depends on the length of the guess alone.
+bool is_key(std::string_view guess, std::string_view key) {
+  volatile size_t difference = guess.size() ^ key.size();
+  for (size_t i = 0; i < guess.size(); ++i) {
+    difference = difference | static_cast<unsigned char>(guess[i] ^ key[i % key.size()]);
+  }
+  return difference == 0;
+}
+
+std::string_view bearer_token(const http::Request& request) {
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string_view value = request.header("authorization").value_or("");
+  return to_lower_case(value.substr(0, kScheme.size())) == kScheme ? trim_space(value.substr(kScheme.size())) : "";
+}
+
+bool is_list_of_header_names(std::string_view text) {
+  return to_lower_case(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_, ") == std::string::npos;
+}
+
+}  // namespace
+
+AccessGuard::AccessGuard(AccessOptions options, std::string_view bound_host)
+    : options_(std::move(options)), bound_host_(to_lower_case(bound_host)) {
+  if (classify(bound_host_) != HostKind::kLoopback && options_.api_keys.empty() && !options_.allow_no_key) {
+    fail(ErrorKind::kInvalidArgument,
+         "--host {} would let anyone on the network use the model; set --api-key or QWICK_API_KEY, or pass "
+         "--allow-no-key",
+         bound_host);
+  }
+  for (const std::string& key : options_.api_keys) {
+    if (key.empty() || std::ranges::any_of(key, [](char c) { return c <= ' ' || c > '~'; })) {
+      fail(ErrorKind::kInvalidArgument, "an API key must be printable ASCII with no spaces, and not empty");
+    }
+  }
+  for (std::string& host : options_.hosts) host = host_of(host);
+  for (std::string& origin : options_.origins) {
+    if (origin.ends_with('/')) origin.pop_back();
+    origin = to_lower_case(origin);
+    if (origin != "*" && origin != "null" && origin.find("://") == std::string::npos) {
+      fail(ErrorKind::kInvalidArgument, "--allowed-origins: expected the like of https://example.org, not \"{}\"",
+           origin);
+    }
+  }
+}
+
+void AccessGuard::check_source(const http::Request& request) const {
+  const std::optional<std::string_view> host = request.header("host");
+  if (host && !allows_host(*host)) {
+    throw Refusal(403, "host_not_allowed", "the name in the Host header is not among the server's --allowed-hosts");
+  }
+  const std::optional<std::string_view> origin = request.header("origin");
+  if (!origin || allows_origin(*origin)) return;
+  const std::string page = to_lower_case(*origin);
+  const std::string own = to_lower_case(host.value_or(""));
+  if (page != "http://" + own && page != "https://" + own) {
+    throw Refusal(403, "origin_not_allowed", "this page's Origin is not among the server's --allowed-origins");
+  }
+}
+
+std::string_view presented_key(const AccessOptions& options, const http::Request& request) {
+  std::string_view found;
+  for (const std::string& key : options.api_keys) {
+    if (is_key(bearer_token(request), key)) found = key;
+  }
+  for (const std::string& key : options.api_keys) {
+    if (is_key(request.header("x-api-key").value_or(""), key) && found.empty()) found = key;
+  }
+  return found;
+}
+
+void AccessGuard::check_key(const http::Request& request) const {
+  if (!options_.api_keys.empty() && presented_key(options_, request).empty()) {
+    throw Refusal(401, "invalid_api_key", "the API key is missing or wrong; send it as \"Authorization: Bearer KEY\"");
+  }
+}
+
+http::Headers AccessGuard::cors_headers(const http::Request& request) const {
+  if (options_.origins.empty()) return {};
+  http::Headers headers = {{"Vary", "Origin"}};
+  const std::optional<std::string_view> origin = request.header("origin");
+  if (!origin || !allows_origin(*origin)) return headers;
+  headers.push_back({"Access-Control-Allow-Origin", lists(options_.origins, "*") ? "*" : to_lower_case(*origin)});
+  if (request.method != "OPTIONS") {
+    headers.push_back({"Access-Control-Expose-Headers", "*"});
+    return headers;
+  }
+  headers.push_back({"Access-Control-Allow-Methods", "GET, HEAD, POST"});
+  headers.push_back({"Access-Control-Max-Age", "600"});
+  // Each SDK sends headers of its own, and a wildcard would not cover Authorization.
+  if (const auto wanted = request.header("access-control-request-headers");
+      wanted && is_list_of_header_names(*wanted)) {
+    headers.push_back({"Access-Control-Allow-Headers", std::string(*wanted)});
+  }
+  return headers;
+}
+
+bool AccessGuard::allows_host(std::string_view authority) const {
+  const std::string host = host_of(authority);
+  const HostKind kind = classify(host);
+  if (kind == HostKind::kLoopback || host == bound_host_ || lists(options_.hosts, host)) return true;
+  if (classify(bound_host_) == HostKind::kLoopback) return false;
+  // A page that has rebound its name still lacks the key.
+  if (!options_.api_keys.empty() && options_.hosts.empty()) return true;
+  return kind == HostKind::kAddress || is_private_name(host);
+}
+
+bool AccessGuard::allows_origin(std::string_view origin) const {
+  return lists(options_.origins, to_lower_case(origin));
+}
+
+}  // namespace qwick::server

@@ -1,0 +1,74 @@
+#include "server/core/resources.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "base/fmt.h"
+#include "base/log.h"
+#include "base/machine/machine.h"
+
+namespace qwick::server {
+namespace {
+
+constexpr std::uint64_t kKiB = 1 << 10;
+constexpr std::uint64_t kMiB = 1 << 20;
+
+std::uint64_t default_body_bytes(const ModelOptions& model) {
+  const std::uint64_t memory = model.memory_bytes != 0 ? model.memory_bytes : available_memory().value;
+  return std::clamp(memory / 512, 256 * kKiB, 16 * kMiB);
+}
+
+}  // namespace
+
+MemoryShares plan_memory(const ServerOptions& options) {
+  constexpr std::uint64_t kBytesToPrepareAByte = 24;  // the JSON tree, the rendered template and the tokenizer's work
+  constexpr std::uint64_t kConnectionBytes = 32 * kKiB;
+  constexpr std::uint64_t kThreadBytes = 64 * kKiB;  // the part of a stack that is touched
+
+  MemoryShares shares;
+  shares.body_bytes = options.limits.body_bytes != 0 ? options.limits.body_bytes : default_body_bytes(options.model);
+  shares.json_values = std::max(shares.body_bytes / 8, 64 * kKiB);
+  shares.request_bytes = std::max(8 * shares.body_bytes, 8 * kMiB);
+  shares.others_bytes = shares.request_bytes / 4;
+  shares.session_bytes = std::max(shares.body_bytes, kMiB);
+  shares.total_bytes = shares.request_bytes + shares.others_bytes + shares.session_bytes +
+                       kBytesToPrepareAByte * shares.body_bytes + kConnectionBytes * options.limits.connections +
+                       (kConnectionBytes + kThreadBytes) * count_places(options);
+  return shares;
+}
+
+int count_places(const ServerOptions& options) { return options.model.max_sequences + options.limits.queued_requests; }
+
+int secure_connections(const ServerOptions& options) {
+  constexpr rlim_t kOtherFiles = 32;
+  const rlim_t connections = options.limits.connections;
+  const rlim_t wanted = connections + count_places(options) + kOtherFiles;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return options.limits.connections;
+  const rlimit raised = {std::min(wanted, limit.rlim_max), limit.rlim_max};
+  if (setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
+  const int allowed = std::max(static_cast<int>(connections * limit.rlim_cur / wanted), 1);
+  if (limit.rlim_cur < wanted) {
+    log_notice(fmt::format("keeping at most {} idle connections, since the process may open only {} files", allowed,
+                           limit.rlim_cur));
+  }
+  return allowed;
+}
+
+void tune_allocator() {
+#ifdef __GLIBC__
+  mallopt(M_ARENA_MAX, 2);
+  // Left to itself the threshold rises to the largest block ever freed, and such blocks then stay resident.
+  mallopt(M_MMAP_THRESHOLD, 256 * kKiB);
+#endif
+}
+
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+}  // namespace qwick::server

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <ctime>
+#include <string>
+#include <vector>
+
+#include "base/threads/turn_lock.h"
+#include "qwick/model.h"
+#include "server/core/budget.h"
+#include "server/core/resources.h"
+#include "server/monitor/metrics.h"
+#include "server/options.h"
+#include "server/simple/sessions.h"
+
+namespace qwick::server {
+
+// What the routes share.
+struct Service {
+  enum class Phase { kLoading, kServing, kStopping };
+
+  const ServerOptions options;
+  const MemoryShares shares = plan_memory(options);
+  const std::time_t start_time = std::time(nullptr);
+
+  std::atomic<Phase> phase = Phase::kLoading;
+  // Both are set before loading ends.
+  Model* model = nullptr;
+  std::vector<std::string> model_names;
+
+  Budget memory{shares.request_bytes + shares.others_bytes};
+  Budget places{static_cast<std::uint64_t>(count_places(options))};
+  // Parsing and tokenising take many times the size of a body, so large ones take turns.
+  TurnLock large_request;
+  TurnLock picture_decoder;
+  std::atomic<std::uint64_t> calls = 0;
+
+  Metrics metrics;
+  simple::Sessions sessions{shares.session_bytes};
+
+  // Ends the loading. Throws an Error if the options do not suit the model.
+  void serve(Model& loaded);
+  // Why requests do not work, in a word. Null if they do.
+  const char* trouble() const;
+  // Throws a Refusal while the model loads.
+  void require_model() const;
+};
+
+}  // namespace qwick::server

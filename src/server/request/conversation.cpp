@@ -1,0 +1,108 @@
+#include "server/request/conversation.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fmt.h"
+#include "server/request/defaults.h"
+#include "server/request/thinking.h"
+
+namespace qwick::server {
+namespace {
+
+std::string json_or_its_text(const Field& field) {
+  return !field ? "" : field.is_string() ? field.string() : field.json();
+}
+
+}  // namespace
+
+std::vector<Field> message_items(const Field& list) {
+  if (list.size() == 0 || list.size() > kMaxMessages)
+    list.refuse(fmt::format("must have from 1 to {} messages", kMaxMessages));
+  return list.items();
+}
+
+void complete_conversation(Call& call, const Field& body, Conversation& conversation, GenerateOptions& options) {
+  if (conversation.messages.empty()) throw Refusal(400, "invalid_value", "the conversation has nothing in it");
+  add_system_message(call.service().options, conversation.messages);
+  conversation.shows_reasoning = read_thinking(call, body, options);
+  if (const Field variables = body["chat_template_kwargs"]) {
+    // The reply could not be read rightly if only the template knew of these.
+    variables["tools"].require_off();
+    variables["continue_final_message"].require_off();
+    options.template_arguments = with_default_arguments(call.service().options, variables.json());
+    variables.allow_all();
+  }
+}
+
+void warn_if_given(Call& call, const Field& field) {
+  if (field.is_off()) return;
+  field.allow_all();
+  call.warn("ignored " + field.path());
+}
+
+Tool read_tool(const Field& function, std::string_view schema_member) {
+  // Named, since GCC 11 leaks the first members of a returned aggregate if a later one is refused.
+  Tool tool = {.name = function.required()["name"].string(),
+               .description = function["description"].string_or(""),
+               .parameters = json_or_its_text(function[schema_member]),
+               .is_strict = function["strict"].boolean_or(false)};
+  return tool;
+}
+
+bool is_skipped(const Field& tool, std::string_view function_type, std::set<std::string>& safe_types) {
+  const std::string type = tool.required()["type"].string_or(function_type);
+  if (type == function_type) return false;
+  safe_types.insert(safe_name(type));
+  tool.allow_all();
+  return true;
+}
+
+void warn_of_skipped_tools(Call& call, const std::set<std::string>& safe_types) {
+  constexpr size_t kLongestWarning = 256;
+  std::string warning = "skipped tools that are not functions:";
+  for (const std::string& type : safe_types) warning += " " + type;
+  if (!safe_types.empty()) call.warn(warning.substr(0, kLongestWarning));
+}
+
+ToolCall read_call(const Field& id, const Field& name, const Field& arguments) {
+  ToolCall call = {.id = json_or_its_text(id), .name = name.string(), .arguments = json_or_its_text(arguments)};
+  return call;
+}
+
+void set_schema_format(Call& call, const Field& schema, GenerateOptions& options) {
+  set_format(call, schema, {AnswerFormat::Kind::kJsonSchema, json_or_its_text(schema.required())}, options);
+}
+
+void set_format(Call& call, const Field& field, AnswerFormat format, GenerateOptions& options) {
+  if (options.format.kind != AnswerFormat::Kind::kText)
+    field.refuse("is a second format, and an answer can have only one");
+  options.format = std::move(format);
+  call.note_format_field(field);
+}
+
+bool is_raw_result(const Field& content) {
+  if (!content.is_array()) return !content.is_string();
+  const auto is_part = [](const Field& item) {
+    constexpr std::string_view kPayloads[] = {"text", "image",     "image_url", "source",   "tool_name",
+                                              "file", "file_data", "file_id",   "file_url", "input_audio"};
+    if (!item.is_object() || !item["type"].is_string()) return false;
+    const std::string& type = item["type"].string();
+    const auto is_its_payload = [&](std::string_view name) {
+      return item[name] && (name != "text" || type.ends_with("text"));
+    };
+    return std::ranges::any_of(kPayloads, is_its_payload);
+  };
+  const std::vector<Field> items = content.items();
+  if (std::ranges::all_of(items, is_part)) return false;
+  for (const Field& item : items) item.allow_all();
+  return true;
+}
+
+void add_text(Message& message, std::string_view text, std::string_view separator) {
+  const bool follows_picture = !message.pictures.empty() && message.pictures.back().offset == message.content.size();
+  if (!message.content.empty() && !text.empty() && !follows_picture) message.content += separator;
+  message.content += text;
+}
+
+}  // namespace qwick::server

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "qwick/model.h"
+#include "server/core/call.h"
+
+// The parts of a chat that all protocols have.
+namespace qwick::server {
+
+inline constexpr size_t kMaxMessages = 16384;  // a template spends a kilobyte on each, however short
+
+inline constexpr const char* kSkippedHistory = "skipped what only another service can read in the history";
+
+// For a field that would change the answer, and that clients send unasked, so that it cannot be refused.
+void warn_if_given(Call& call, const Field& field);
+
+struct Conversation {
+  std::vector<Message> messages;
+  bool shows_reasoning = true;
+};
+
+// The items of a list of messages, which must have a sensible number.
+std::vector<Field> message_items(const Field& list);
+// Once the messages have been read: adds the server's system message, and reads the thinking and the template's
+// variables.
+void complete_conversation(Call& call, const Field& body, Conversation& conversation, GenerateOptions& options);
+
+// From an object with a name, a description, `strict` and a schema.
+Tool read_tool(const Field& function, std::string_view schema_member);
+// Hosted tools, such as a web search, are left out. Clients offer them unasked, so that is no error.
+bool is_skipped(const Field& tool, std::string_view function_type, std::set<std::string>& safe_types);
+void warn_of_skipped_tools(Call& call, const std::set<std::string>& safe_types);
+// The arguments may be an object, or its text.
+ToolCall read_call(const Field& id, const Field& name, const Field& arguments);
+// A schema may be its text too.
+void set_schema_format(Call& call, const Field& schema, GenerateOptions& options);
+void set_format(Call& call, const Field& field, AnswerFormat format, GenerateOptions& options);
+
+// Whether a result is what a tool returned as it was, and neither a string nor a list of parts.
+bool is_raw_result(const Field& content);
+
+// Appends a part of a message's text, after the separator if text has come before it.
+void add_text(Message& message, std::string_view text, std::string_view separator = "\n");
+
+}  // namespace qwick::server

@@ -1,0 +1,75 @@
+#include "server/request/pictures.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/strings/strings.h"
+#include "qwick/download.h"
+#include "server/core/refusal.h"
+#include "server/request/data_url.h"
+
+namespace qwick::server {
+
+void PictureReader::add_from_url(Message& message, const Field& part, const std::string& url, std::string_view detail) {
+  constexpr int kLowDetailPixels = 512 * 512;  // as at OpenAI
+  add(message, part, detail == "low" ? std::min(kLowDetailPixels, max_pixels_) : max_pixels_,
+      [&] { return is_data_url(url) ? read_data_url(url) : fetch(url); });
+}
+
+void PictureReader::add_from_base64(Message& message, const Field& part, const std::string& text) {
+  add(message, part, max_pixels_, [&] { return is_data_url(text) ? read_data_url(text) : read_base64(text); });
+}
+
+void PictureReader::add(Message& message, const Field& part, int max_pixels,
+                        const std::function<std::string()>& get_file) {
+  if (message.role != "user" && message.role != "tool")
+    part.refuse("is a picture, which only a user or a tool may send");
+  try {
+    call_.model().require_pictures();
+    Picture picture = call_.out_of_turn([&] { return decode(get_file(), max_pixels); });
+    call_.hold(std::uint64_t{3} * picture.width * picture.height);
+    picture.offset = message.content.size();
+    message.pictures.push_back(std::move(picture));
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kOutOfMemory) throw;
+    const std::string problem = fmt::format("cannot be used: {}", error.what());
+    if (error.kind() == ErrorKind::kUnsupported) part.refuse_as_unsupported(problem);
+    part.refuse(problem);
+  }
+}
+
+// The model decodes one at a time. Queueing here lets a request leave the queue.
+Picture PictureReader::decode(const std::string& file, int max_pixels) {
+  const Clock::time_point start = Clock::now();
+  const TurnLock::Turn turn = call_.take_turn(call_.service().picture_decoder);
+  deadline_ += Clock::now() - start;
+  return call_.model().read_picture(
+      file, {.max_pixels = max_pixels, .on_progress = [this] { check_time(); }, .cache_salt = call_.cache_salt()});
+}
+
+std::string PictureReader::fetch(const std::string& url) const {
+  const Service& service = call_.service();
+  if (!is_web_url(url)) {
+    fail(ErrorKind::kInvalidArgument, "its URL must begin with data:, https:// or http://; the server reads no files");
+  }
+  if (service.options.access.media_hosts.empty()) {
+    fail(ErrorKind::kRefused, "this server fetches no URLs; send a data URL, or start it with --allowed-media-domains");
+  }
+  std::uint64_t held = 0;
+  return download(url, {.allowed_hosts = service.options.access.media_hosts,
+                        .max_bytes = service.shares.body_bytes,
+                        .timeout = service.options.limits.client_timeout,
+                        .on_progress = [&](std::uint64_t bytes) {
+                          check_time();
+                          call_.hold(bytes - std::exchange(held, bytes));
+                        }});
+}
+
+void PictureReader::check_time() const {
+  call_.throw_if_ended();
+  if (Clock::now() < deadline_) return;
+  fail(ErrorKind::kInvalidArgument, "the request's pictures take longer to get than the server's --client-timeout");
+}
+
+}  // namespace qwick::server

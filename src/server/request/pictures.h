@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "server/core/call.h"
+
+namespace qwick::server {
+
+// Reads the pictures of one request, all within the time that a client has to send one. Waiting for other requests'
+// pictures does not count.
+class PictureReader {
+ public:
+  explicit PictureReader(Call& call, int max_pixels = kMaxPixels)
+      : call_(call), max_pixels_(max_pixels), deadline_(Clock::now() + call.service().options.limits.client_timeout) {}
+
+  // Each puts it at the end of the message. A refusal blames the part.
+  // From a data URL, or from a host that the operator allows. `detail` is OpenAI's.
+  void add_from_url(Message& message, const Field& part, const std::string& url, std::string_view detail = {});
+  void add_from_base64(Message& message, const Field& part, const std::string& text);
+
+ private:
+  void add(Message& message, const Field& part, int max_pixels, const std::function<std::string()>& get_file);
+  std::string fetch(const std::string& url) const;
+  Picture decode(const std::string& file, int max_pixels);
+  void check_time() const;
+
+  Call& call_;
+  int max_pixels_;
+  Clock::time_point deadline_;
+};
+
+}  // namespace qwick::server

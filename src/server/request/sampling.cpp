@@ -1,0 +1,39 @@
+#include "server/request/sampling.h"
+
+#include "base/fmt.h"
+
+namespace qwick::server {
+
+void read_sampling(const Field& body, GenerateOptions& options) {
+  if (const Field field = body["temperature"]) options.temperature = field.number();
+  if (!body["do_sample"].boolean_or(true)) options.temperature = 0;  // as in transformers
+  if (const Field field = body["top_k"]) options.top_k = field.count(-1);
+  if (const Field field = body["top_p"]) options.top_p = field.number();
+  if (const Field field = body["min_p"]) options.min_p = field.number();
+  if (const Field field = body["repetition_penalty"]) options.repetition_penalty = field.number();
+  if (const Field field = body["presence_penalty"]) options.presence_penalty = field.number();
+  if (const Field field = body["frequency_penalty"]) options.frequency_penalty = field.number();
+  if (const Field field = body["seed"]) {
+    // Front ends send -1 for a random one.
+    const bool is_random = field.number() == -1;
+    options.seed = is_random ? std::nullopt : std::optional(field.bits());
+  }
+}
+
+std::vector<std::string> read_stops(const Field& field) {
+  if (!field.is_string() && !field.is_array()) field.refuse("must be a string or a list of strings");
+  if (field.is_string() && field.string().empty()) return {};  // a form's box, left blank
+  const size_t count = field.is_string() ? 1 : field.size();
+  if (count > kMaxStops) field.refuse(fmt::format("may have at most {} strings", kMaxStops));
+  std::vector<std::string> stops;
+  for (size_t i = 0; i < count; ++i) {
+    const Field stop = field.is_string() ? field : field.item(i);
+    if (stop.string().empty() || stop.string().size() > kMaxStopBytes) {
+      field.refuse(fmt::format("must have from 1 to {} bytes in each string", kMaxStopBytes));
+    }
+    stops.push_back(stop.string());
+  }
+  return stops;
+}
+
+}  // namespace qwick::server

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "qwick/types.h"
+#include "types/token_mask.h"
+
+namespace qwick {
+
+// What the next token may be.
+struct TokenRestriction {
+  std::optional<Token> forced;
+  std::span<const Token> banned;
+  // If set, a banned token may still be drawn, and this one takes its place. If not, the draw is among the others.
+  std::optional<Token> substitute;
+  std::shared_ptr<const TokenMask> allowed;  // null for all; never empty
+};
+
+// A rule that a reply must follow. The chat layer writes them and the engine obeys them, and neither knows the other.
+class TokenConstraint {
+ public:
+  virtual ~TokenConstraint() = default;
+
+  // Valid while the constraint is ready, and until the next call of advance().
+  virtual TokenRestriction restriction() const = 0;
+  // Every other reply waits for advance(), so it may stop after a few milliseconds. The constraint is then not ready,
+  // and each call of catch_up() does as much again. An Error from either ends this reply alone.
+  virtual void advance(Token token) = 0;
+  virtual bool is_ready() const { return true; }
+  virtual void catch_up() {}
+
+  // For speculation; neither can change a reply.
+  // The mask that would follow these tokens, if that is known.
+  virtual std::shared_ptr<const TokenMask> foresee(std::span<const Token> /*drafts*/) { return nullptr; }
+  // Writes the tokens that are all but sure to come next, and returns how many.
+  virtual int dictate(std::span<Token> /*drafts*/) { return 0; }
+};
+
+}  // namespace qwick

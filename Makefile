@@ -14,13 +14,19 @@ THREADED := $(BUILD)/threaded
 # The ThreadSanitizer of GCC 12 cannot start under the wide address randomisation of newer kernels.
 FIXED_LAYOUT := setarch --addr-no-randomize
 ARM := $(BUILD)/arm
+LINTED := $(BUILD)/linted
+WITH_CUDA := -DQWICK_CUDA_WITHOUT_CARD=ON
 TEST_OPTIONS := -DQWICK_BUILD_TESTS=ON -DQWICK_WERROR=ON
+# Warnings are errors in the main folder only for `make check`, so that `make test` builds on what `make chat` has made.
+MAIN_OPTIONS = -DQWICK_BUILD_TESTS=ON $(WITH_CUDA) $(STRICT)
 SANITIZED_OPTIONS := $(TEST_OPTIONS) -DQWICK_SANITIZE=ON -DQWICK_EMULATE_CUDA=ON
 ARM_OPTIONS := $(TEST_OPTIONS) -DQWICK_HUB=OFF -DQWICK_SERVER=OFF -DCMAKE_SYSROOT=$(abspath $(ARM)/root) \
   -DCMAKE_TOOLCHAIN_FILE=$(abspath cmake/Aarch64.cmake)
 # An ARM machine builds, tests and lints its kernels without any of this.
 CROSS := $(filter x86_64,$(shell uname -m))
 CTEST := ctest --output-on-failure --no-tests=error --test-dir
+# The tests of one file share its servers, so they stay in one process.
+IN_PARALLEL := --numprocesses $$(scripts/count-jobs) --maxprocesses 4 --dist loadfile
 DENO := env --chdir=web DENO_NO_UPDATE_CHECK=1 $(abspath $(VENV))/bin/deno
 CXX_FILES = $(shell find examples include python src tests $(wildcard benchmarks) -name '*.cpp' -o -name '*.h' -o -name '*.cu*' \
   -o -name '*.kernel')
@@ -38,23 +44,23 @@ test-arm: export CCACHE_BASEDIR :=
 
 all:
 	@scripts/install-packages build grpc
-	@scripts/build $(BUILD) all -DQWICK_BUILD_TESTS=$$(pkg-config --exists gtest && echo ON || echo OFF)
+	@scripts/build $(BUILD) all $(WITH_CUDA) -DQWICK_BUILD_TESTS=$$(pkg-config --exists gtest && echo ON || echo OFF)
 
-# Standard input and output belong to the conversation.
+# Standard input and output belong to the conversation. A first build leaves CUDA out unless there is a card.
 chat:
 	@scripts/install-packages build </dev/null >&2
-	@scripts/build $(BUILD) qwick </dev/null >&2
+	@scripts/build $(BUILD) qwick $(if $(wildcard $(BUILD)/build.ninja),,-DQWICK_CUDA_WITHOUT_CARD=OFF) </dev/null >&2
 	@exec $(BUILD)/qwick chat $(if $(MODEL),"$(MODEL)")
 
 test:
-	@scripts/install-packages build grpc python deb test gpu browser
-	@scripts/make-venv $(VENV) tests/requirements.txt
+	@scripts/timed packages scripts/install-packages build grpc python deb test gpu browser
+	@scripts/timed "Python packages" scripts/make-venv $(VENV) tests/requirements.txt
 	@scripts/fetch-nginx $(BUILD)/nginx
-	scripts/build $(BUILD) all $(TEST_OPTIONS)
-	$(CTEST) $(BUILD) --parallel $$(scripts/count-jobs)
-	$(VENV)/bin/pytest tests/e2e
-	scripts/build $(SANITIZED) "$(SANITIZED_LAYERS:%=%_test)" $(SANITIZED_OPTIONS)
-	$(CTEST) $(SANITIZED) --tests-regex "^($$(echo $(SANITIZED_LAYERS) | tr ' ' '|'))$$"
+	scripts/timed build scripts/build $(BUILD) all $(MAIN_OPTIONS)
+	scripts/timed "unit tests" $(CTEST) $(BUILD) --parallel $$(scripts/count-jobs)
+	scripts/timed "end-to-end tests" $(VENV)/bin/pytest tests/e2e $(IN_PARALLEL)
+	scripts/timed "sanitized build" scripts/build $(SANITIZED) "$(SANITIZED_LAYERS:%=%_test)" $(SANITIZED_OPTIONS)
+	scripts/timed "sanitized tests" $(CTEST) $(SANITIZED) --tests-regex "^($$(echo $(SANITIZED_LAYERS) | tr ' ' '|'))$$"
 
 test-sanitized:
 	@scripts/install-packages build test gpu
@@ -68,10 +74,11 @@ test-arm:
 	scripts/build $(ARM) "cpu_test models_test" $(ARM_OPTIONS)
 	$(VENV)/bin/pytest tests/arm
 
+# This build also shows that each source compiles alone, and so includes what it uses.
 test-threads:
 	@scripts/install-packages build test
 	@scripts/make-venv $(VENV) tests/requirements.txt
-	scripts/build $(THREADED) "qwick engine_test api_test" $(TEST_OPTIONS) -DQWICK_SANITIZE_THREADS=ON
+	scripts/build $(THREADED) "qwick engine_test api_test" $(TEST_OPTIONS) -DQWICK_SANITIZE_THREADS=ON -DQWICK_UNITY=OFF
 	$(FIXED_LAYOUT) $(CTEST) $(THREADED) --tests-regex '^(engine|api)$$'
 	QWICK_BUILD_DIR=$(abspath $(THREADED)) $(FIXED_LAYOUT) $(VENV)/bin/pytest tests/e2e/test_serve_mix.py
 
@@ -81,7 +88,7 @@ test-full: check $(if $(CROSS),lint-arm) test-sanitized test-threads test-slow
 test-slow:
 	@scripts/install-packages build grpc python test gpu
 	@scripts/make-venv $(FULL_VENV) tests/requirements.txt tests/requirements-full.txt
-	scripts/build $(BUILD) all $(TEST_OPTIONS)
+	scripts/build $(BUILD) all $(MAIN_OPTIONS)
 	$(FULL_VENV)/bin/pytest tests/full
 
 test-real:
@@ -97,29 +104,30 @@ fuzz:
 
 gpu-pack:
 	@scripts/install-packages build test gpu
-	scripts/build $(BUILD) "qwick api_test card_test cpu_test khronos_test models_test" -DQWICK_BUILD_TESTS=ON
+	scripts/build $(BUILD) "qwick api_test card_test cpu_test khronos_test models_test" $(MAIN_OPTIONS)
 	scripts/pack-gpu-check $(BUILD)
 
 deb:
 	@scripts/install-packages build grpc deb
-	scripts/build $(BUILD) "qwick qwick_shared" --log-level=WARNING
+	scripts/build $(BUILD) "qwick qwick_shared" $(WITH_CUDA)
 	cd $(BUILD) && cpack
 
 lint:
-	@scripts/install-packages build grpc python test lint
+	@scripts/timed "packages for the lint" scripts/install-packages build grpc python test lint
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	@clang-format-19 --dry-run --Werror $(CXX_FILES)
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
-	$(VENV)/bin/mypy $(TYPED_PYTHON)
+	scripts/timed mypy $(VENV)/bin/mypy $(TYPED_PYTHON)
 	$(DENO) fmt --check && $(DENO) lint && $(DENO) check scripts
-	scripts/build $(BUILD) "lint_cuda qwick_grpc" $(TEST_OPTIONS) -DQWICK_EMULATE_CUDA=ON \
+	scripts/timed "CUDA's lint" scripts/build $(LINTED) "lint_cuda qwick_grpc" $(TEST_OPTIONS) -DQWICK_EMULATE_CUDA=ON \
 	  -DQWICK_LINT_PYTHON=$(abspath $(VENV))/bin/python
-	$(VENV)/bin/python scripts/tidy.py $(BUILD) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
+	scripts/timed clang-tidy $(VENV)/bin/python scripts/tidy.py $(LINTED) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
 
 lint-arm: test-arm lint
-	$(VENV)/bin/python scripts/tidy.py $(ARM) --beyond $(BUILD) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
+	$(VENV)/bin/python scripts/tidy.py $(ARM) --beyond $(LINTED) --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
 
+check test-full: STRICT := -DQWICK_WERROR=ON
 check: test lint
 
 format:

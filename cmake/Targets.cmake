@@ -1,9 +1,29 @@
+# Compiles the target's sources a folder at a time. Most are small, and apart they would spend two thirds of their time
+# on the same headers. Names that are private to a file must therefore differ within a folder. A source that has options
+# of its own, as each set of kernels does, is still compiled alone.
+function(qwick_compile_by_folder target)
+  if(NOT QWICK_UNITY)
+    return()
+  endif()
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    if(source MATCHES "\\.cpp$" AND NOT IS_ABSOLUTE ${source})
+      cmake_path(GET source PARENT_PATH folder)
+      string(MAKE_C_IDENTIFIER "in/${folder}" group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # qwick_library(<layer> SOURCES ... [LINKS ...]) makes the static library qwick_<layer>.
 function(qwick_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
   add_library(qwick_${name} STATIC ${ARG_SOURCES})
   target_include_directories(qwick_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(qwick_${name} PUBLIC ${ARG_LINKS})
+  # At the end of the folder, since optional sources are added later.
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL qwick_compile_by_folder qwick_${name})")
 endfunction()
 
 # Adds the rule for a source file that defines the header's function, which returns the files by their paths.
@@ -22,5 +42,6 @@ function(qwick_test name)
   target_link_libraries(${name}_test PRIVATE qwick_test_support ${ARG_LINKS})
   # Test bodies gain nothing from the optimiser, and compile three times faster without it.
   target_compile_options(${name}_test PRIVATE -O0)
+  qwick_compile_by_folder(${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()

@@ -1,7 +1,10 @@
 """Runs clang-tidy on the C++ files that have changed. A header is checked through one file that includes it.
 
 Changes are counted from $QWICK_LINT_BASE, else from where HEAD left its upstream branch. A fresh clone has not left it,
-so there they are counted from some hours before HEAD's commit. Without such a commit, every file is checked.
+so there they are counted from the commit in .ci/lint-base. Without such a commit, every file is checked.
+
+Most of clang-tidy's time goes into the standard headers. So the files that the build compiles together are also checked
+together, joined end to end and not by #include, since some checks look only at the main file.
 """
 
 import argparse
@@ -12,11 +15,11 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE_FOLDERS = [ROOT / "src", ROOT / "include", ROOT / "tests"]
-RECENT_SECONDS = 4 * 3600
 GCC_ONLY_OPTIONS = r" -f(no-schedule-insns|ira-algorithm=\w+|rename-registers)"  # Clang refuses them
 
 
@@ -40,8 +43,8 @@ def find_base() -> str:
     fork = git_or_nothing("merge-base", "HEAD", "@{upstream}")
     if fork not in ("", head):
         return fork
-    cutoff = int(git("show", "--no-patch", "--format=%ct", "HEAD")) - RECENT_SECONDS
-    return git("rev-list", "--max-count=1", "--first-parent", f"--min-age={cutoff}", "HEAD")
+    recorded = (ROOT / ".ci/lint-base").read_text(encoding="utf-8").strip()
+    return git_or_nothing("rev-parse", "--verify", "--quiet", recorded + "^{commit}")
 
 
 def changed_since(base: str) -> set[Path]:
@@ -61,10 +64,32 @@ def with_includes(source: Path) -> set[Path]:
     return found
 
 
-def sources_of(build: Path) -> set[Path]:
-    compiled = {Path(entry["file"]).resolve() for entry in json.loads((build / "compile_commands.json").read_bytes())}
-    # Neither generated code nor nanobind's is ours to mend.
-    return {path for path in compiled if not path.is_relative_to(build) and "site-packages" not in path.parts}
+@dataclass
+class Unit:
+    """One run of the compiler."""
+
+    entry: dict[str, str]  # from compile_commands.json
+    sources: list[Path]
+
+
+def units_of(build: Path) -> list[Unit]:
+    units = []
+    seen: set[Path] = set()
+    for entry in json.loads((build / "compile_commands.json").read_bytes()):
+        file = Path(entry["file"])
+        names = (
+            re.findall(r'^#include "(.+)"', file.read_text("utf-8"), re.MULTILINE) if "Unity" in file.parts else [file]
+        )
+        # Neither generated code nor nanobind's is ours to mend.
+        paths = [Path(name).resolve() for name in names]
+        ours = [path for path in paths if not path.is_relative_to(build) and "site-packages" not in path.parts]
+        units.append(Unit(entry, [path for path in ours if path not in seen]))
+        seen.update(ours)
+    return units
+
+
+def sources_of(units: list[Unit]) -> set[Path]:
+    return {source for unit in units for source in unit.sources}
 
 
 def choose_sources(sources: list[Path], everything: bool) -> list[Path]:
@@ -83,12 +108,31 @@ def choose_sources(sources: list[Path], everything: bool) -> list[Path]:
     return chosen
 
 
-def is_tidy(commands: Path, source: Path) -> bool:
-    # The compile commands may be GCC's, with warning options that Clang does not know.
-    command = ["clang-tidy-19", "--quiet", f"-p={commands}", "--extra-arg=-Wno-unknown-warning-option", str(source)]
-    result = subprocess.run(command, check=False, capture_output=True, text=True)
+def place_in(sources: list[Path], line: int) -> str:
+    """Where a line of the joined sources has come from."""
+    for source in sources[:-1]:
+        count = source.read_bytes().count(b"\n")
+        if line <= count:
+            return f"{source}:{line}"
+        line -= count
+    return f"{sources[-1]}:{line}"
+
+
+def is_tidy(unit: Unit) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        checked = unit.sources[0]
+        if len(unit.sources) > 1:
+            checked = Path(folder, "joined.cpp")
+            checked.write_bytes(b"".join(source.read_bytes() for source in unit.sources))
+        # The command may be GCC's, with options that Clang does not know.
+        compile_it = re.sub(GCC_ONLY_OPTIONS, "", unit.entry["command"]).replace(unit.entry["file"], str(checked))
+        entry = unit.entry | {"command": compile_it + " -Wno-unknown-warning-option", "file": str(checked)}
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry]), encoding="utf-8")
+        command = ["clang-tidy-19", "--quiet", f"-p={folder}", f"--config-file={ROOT / '.clang-tidy'}", str(checked)]
+        result = subprocess.run(command, check=False, capture_output=True, text=True)
     if result.returncode != 0:
-        print(result.stdout + result.stderr, flush=True)
+        place = re.escape(str(checked)) + r":(\d+)"
+        print(re.sub(place, lambda at: place_in(unit.sources, int(at[1])), result.stdout + result.stderr), flush=True)
     return result.returncode == 0
 
 
@@ -100,14 +144,14 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
 
-    build = arguments.build.resolve()
-    covered = sources_of(arguments.beyond.resolve()) if arguments.beyond else set()
-    sources = choose_sources(sorted(sources_of(build) - covered), arguments.all)
-    print(f"clang-tidy: checking {len(sources)} files", flush=True)
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
-        commands = (build / "compile_commands.json").read_text(encoding="utf-8")
-        Path(folder, "compile_commands.json").write_text(re.sub(GCC_ONLY_OPTIONS, "", commands), encoding="utf-8")
-        results = list(pool.map(lambda source: is_tidy(Path(folder), source), sources))
+    units = units_of(arguments.build.resolve())
+    covered = sources_of(units_of(arguments.beyond.resolve())) if arguments.beyond else set()
+    chosen = set(choose_sources(sorted(sources_of(units) - covered), arguments.all))
+    print(f"clang-tidy: checking {len(chosen)} files", flush=True)
+    for unit in units:
+        unit.sources = [source for source in unit.sources if source in chosen]
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        results = list(pool.map(is_tidy, [unit for unit in units if unit.sources]))
     return 0 if all(results) else 1
 
 

@@ -11,6 +11,9 @@ namespace qwick {
 
 QWICK_API std::string_view version();
 
+// What ModelOptions::backend may be, whether or not this machine has such a device.
+QWICK_API std::vector<std::string_view> backend_names();
+
 struct Finding {
   std::string subject;  // such as "Threads"
   std::string detail;   // what was found or would be chosen, and why

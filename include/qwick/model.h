@@ -227,6 +227,7 @@ struct ModelInfo {
   std::string eos_token;              // such as "<|im_end|>"; empty if its tokenizer names none
   bool has_reasoning_levels = false;  // its template takes a reasoning effort, so an effort sets no budget
   std::uint64_t fingerprint = 0;      // differs between models whose converted files differ
+  bool is_on_gpu = false;             // Its last bits then depend on how a prompt was cut into steps.
 };
 
 // A loaded model. Any number of threads may call it, and their requests share its steps.

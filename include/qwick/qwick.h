@@ -6,5 +6,6 @@
 #include "qwick/error.h"
 #include "qwick/evaluation.h"
 #include "qwick/model.h"
+#include "qwick/plan.h"
 #include "qwick/store.h"
 #include "qwick/types.h"

@@ -2,7 +2,9 @@
 
 #include <cxxabi.h>
 #include <nanobind/nanobind.h>
-#include <unistd.h>
+
+#include <chrono>
+#include <thread>
 
 namespace qwick::python {
 
@@ -33,7 +35,7 @@ class WithoutGil {
 
  private:
   [[noreturn]] static void sleep_for_ever() {
-    for (;;) pause();
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
   }
 
   void take_gil() {

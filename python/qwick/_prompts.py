@@ -75,15 +75,23 @@ def image_in(part: Mapping[str, Any]) -> object:
 def to_message(message: object, separator: str, read_picture: ReadPicture) -> _native.Message:
     if not isinstance(message, Mapping) or "role" not in message:
         raise InvalidArgumentError('a message must be like {"role": "user", "content": "Hello"}')
+    # These are the older spellings of a tool's result and of a call, which the server takes too.
+    role = "tool" if message["role"] == "function" else message["role"]
+    calls = [*(message.get("tool_calls") or []), *filter(None, [message.get("function_call")])]
     content = message.get("content")
-    if message["role"] == "tool" and not isinstance(content, str | list):
+    if content is None:
+        content = message.get("refusal")
+    if role == "tool" and not isinstance(content, str | list):
         content = json_text("a tool's result", content)
     texts: list[str] = []
+    thoughts = ""
     pictures = []
     for part in content if isinstance(content, list | tuple) else [content or ""]:
-        text = part.get("text") if isinstance(part, Mapping) else part
+        text = part.get("text", part.get("refusal")) if isinstance(part, Mapping) else part
         if isinstance(text, str):
             texts.append(text)
+        elif isinstance(part, Mapping) and part.get("type") == "thinking" and role == "assistant":
+            thoughts += str(part.get("thinking") or "")
         elif isinstance(part, Mapping):
             offset = len(separator.join(texts).encode(errors="replace"))
             pictures.append(fill(read_picture(image_in(part), part), offset=offset))
@@ -91,11 +99,11 @@ def to_message(message: object, separator: str, read_picture: ReadPicture) -> _n
             raise InvalidArgumentError("a message's content must be a string or a list of parts")
     return fill(
         _native.Message(),
-        role=message["role"],
+        role=role,
         content=separator.join(texts),
         pictures=pictures,
-        reasoning=message.get("reasoning") or message.get("reasoning_content"),
-        tool_calls=[to_tool_call(call) for call in message.get("tool_calls") or []],
+        reasoning=message.get("reasoning") or message.get("reasoning_content") or thoughts,
+        tool_calls=[to_tool_call(call) for call in calls],
         tool_call_id=message.get("tool_call_id"),
     )
 

@@ -7,6 +7,7 @@
 
 #include "api/load/locate.h"
 #include "api/load/model_check.h"
+#include "api/load/named_files.h"
 #include "base/strings/strings.h"
 #include "formats/convert/convert.h"
 #include "hub/hub.h"
@@ -109,7 +110,9 @@ std::string convert_model(const ConvertOptions& options) {
   if (options.folder.empty()) fail(ErrorKind::kInvalidArgument, "there is no folder to convert into");
   const fs::path destination = fs::path(options.folder) / kConvertedFileName;
   ThreadPool pool(choose_threads(options.threads).value);
-  const ModelSource source = find_source(checked_path(options.model, options.store, options.on_progress));
+  NamedFiles files = find_files(options.model, options.store, options.on_progress);
+  check_and_mend(files);
+  const ModelSource source = find_source(files.path);
   note_if_fixed(source, options.quantization);
   convert(source, options.quantization.value_or(Quantization::kQ4), destination, pool, options.on_progress);
   return destination;

@@ -4,9 +4,9 @@ qwick_library(base
   SOURCES
     error.cpp log.cpp sealed_file.cpp
     json/json.cpp json/ordered_json.cpp
-    machine/ascend.cpp machine/cgroup.cpp machine/kernel_file.cpp machine/machine.cpp machine/placement.cpp
-    machine/topology.cpp
-    os/affinity.cpp os/drivers.cpp os/file.cpp os/file_stamp.cpp os/mapped_file.cpp os/mapping.cpp os/processor.cpp
+    machine/ascend.cpp machine/cgroup.cpp machine/machine.cpp machine/placement.cpp machine/topology.cpp
+    os/affinity.cpp os/drivers.cpp os/file.cpp os/file_stamp.cpp os/kernel_file.cpp os/mapped_file.cpp os/mapping.cpp
+    os/network.cpp os/process.cpp os/processor.cpp os/signals.cpp os/streams.cpp os/terminal.cpp
     strings/percent_coding.cpp strings/strings.cpp strings/text_file.cpp strings/utf8.cpp
     threads/thread_pool.cpp threads/turn_lock.cpp
   LINKS fmt::fmt nlohmann_json::nlohmann_json PkgConfig::UTF8PROC Threads::Threads)

@@ -1,9 +1,6 @@
 #include "base/log.h"
 
-#include <unistd.h>
-
 #include <atomic>
-#include <cerrno>
 #include <condition_variable>
 #include <mutex>
 #include <string>
@@ -11,6 +8,7 @@
 #include <utility>
 
 #include "base/fmt.h"
+#include "base/os/streams.h"
 #include "base/strings/utf8.h"
 
 namespace qwick {
@@ -37,13 +35,9 @@ Queue& queue() {
 
 std::atomic<bool> shows_details = false;
 
-// Not through stdio, whose lock a stuck writer would hold against exit().
+// This avoids stdio, whose lock a stuck writer would hold against exit().
 void write_out(std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t count = write(STDERR_FILENO, text.data(), text.size());
-    if (count < 0 && errno != EINTR) return;
-    if (count > 0) text.remove_prefix(count);
-  }
+  [[maybe_unused]] const std::error_code nowhere_to_report = write_all(kStandardError, text, IfFull::kFail);
 }
 
 std::string as_line(std::string_view text) { return fmt::format("qwick: {}\n", printable_line(text)); }

@@ -8,7 +8,6 @@
 namespace qwick {
 namespace {
 
-constexpr std::uint64_t kProcessBytes = 64 << 20;  // code, tokenizer, logits and stacks
 constexpr int kSmallestDefaultContext = 512;
 constexpr int kFewestSlots = 2;  // a running sequence, and the snapshot that its next turn starts from
 constexpr int kConversationSlots = 4;

@@ -10,8 +10,8 @@
 
 namespace qwick {
 
-// What was not asked for gets memory only if this many tokens still fit.
-inline constexpr int kContextBeforeExtras = 8192;
+// What any process needs beside the model: code, the tokenizer, logits and stacks.
+inline constexpr std::uint64_t kProcessBytes = 64 << 20;
 
 struct MemoryNeeds {
   std::uint64_t weight_bytes = 0;

@@ -38,6 +38,8 @@ std::shared_ptr<const TokenMask> AnswerConstraint::foresee(std::span<const Token
   return is_in_answer() ? matcher_.foresee(drafts) : nullptr;
 }
 
-int AnswerConstraint::dictate(std::span<Token> drafts) { return is_in_answer() ? matcher_.dictate(drafts) : 0; }
+int AnswerConstraint::jump_forward(std::span<Token> drafts) {
+  return is_in_answer() ? matcher_.jump_forward(drafts) : 0;
+}
 
 }  // namespace qwick

@@ -26,7 +26,7 @@ class AnswerConstraint final : public TokenConstraint {
   bool is_ready() const override { return matcher_.is_ready(); }
   void catch_up() override { matcher_.catch_up(); }
   std::shared_ptr<const TokenMask> foresee(std::span<const Token> drafts) override;
-  int dictate(std::span<Token> drafts) override;
+  int jump_forward(std::span<Token> drafts) override;
 
  private:
   bool is_in_answer() const { return thoughts_ == Thoughts::kNone && padding_.empty(); }

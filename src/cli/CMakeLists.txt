@@ -12,11 +12,11 @@ add_executable(qwick
   commands/eval.cpp commands/profile_report.cpp commands/run.cpp commands/store.cpp commands/verify.cpp
   conversation/assistant.cpp conversation/user_message.cpp
   options/arguments.cpp options/completion.cpp options/serve_options.cpp options/shared_options.cpp
-  terminal/interrupt.cpp terminal/line_editor.cpp terminal/progress_display.cpp terminal/reply_printer.cpp)
+  terminal/line_editor.cpp terminal/progress_display.cpp terminal/reply_printer.cpp)
 add_executable(qwick::command ALIAS qwick)
 target_link_libraries(qwick PRIVATE qwick_cli qwick_api qwick_remote CLI11::CLI11 PkgConfig::EDIT)
 if(QWICK_SERVER)
-  target_sources(qwick PRIVATE batch/batch.cpp batch/line.cpp batch/results.cpp commands/serve.cpp terminal/stop_signals.cpp)
+  target_sources(qwick PRIVATE batch/batch.cpp batch/line.cpp batch/results.cpp commands/serve.cpp commands/plan.cpp)
   target_link_libraries(qwick PRIVATE qwick_server)
 else()
   target_sources(qwick PRIVATE commands/serve_absent.cpp)
@@ -27,3 +27,4 @@ if(TARGET qwick_grpc)
 endif()
 # Nothing here is hot, and optimising CLI11 and the JSON library would be the slowest step of the build.
 target_compile_options(qwick PRIVATE -O0)
+qwick_compile_by_folder(qwick)

@@ -9,6 +9,7 @@ int execute(const ChatArguments& arguments);
 int execute(const RunArguments& given);
 int execute(const ServeArguments& arguments);
 int execute(const BatchArguments& arguments);
+int execute(const PlanArguments& arguments);
 int execute(const BenchArguments& arguments);
 int execute(const EvalArguments& arguments);
 int execute(const VerifyArguments& arguments);

@@ -1,9 +1,9 @@
 #include "cli/failure.h"
 
-#include <csignal>
 #include <new>
 
 #include "base/log.h"
+#include "base/os/signals.h"
 #include "cli/terminal/console.h"
 #include "qwick/error.h"
 
@@ -45,8 +45,8 @@ int report(const std::string& cause, int code) {
 int report_failure(const std::exception& failure) {
   if (const auto* error = dynamic_cast<const Error*>(&failure)) return report(error->what(), exit_code(error->kind()));
   if (const auto* output = dynamic_cast<const OutputFailure*>(&failure)) {
-    // A reader such as `head` has had enough: end quietly, with the status that a shell gives for SIGPIPE.
-    if (output->code() == std::errc::broken_pipe) return 128 + SIGPIPE;
+    // A reader such as `head` has had enough, so the program ends quietly.
+    if (output->code() == std::errc::broken_pipe) return kBrokenPipeStatus;
     return report(output->what(), exit_code(ErrorKind::kIo));
   }
   if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr) {

@@ -1,6 +1,5 @@
-#include <csignal>
-
 #include "base/log.h"
+#include "base/os/signals.h"
 #include "cli/commands.h"
 #include "cli/failure.h"
 #include "cli/terminal/console.h"
@@ -22,10 +21,8 @@ int dispatch(const Arguments& arguments) {
 }  // namespace qwick::cli
 
 int main(int argc, char** argv) {
-  // Let the write fail instead, so that its cause is reported and partial files are cleared away.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  qwick::cli::occupy_standard_descriptors();
+  qwick::ignore_write_signals();  // A write that fails has its cause reported, and its partial file cleared away.
+  qwick::occupy_standard_descriptors();
   try {
     return qwick::cli::dispatch(qwick::cli::parse_arguments({argv + 1, argv + argc}));
   } catch (const std::exception& failure) {

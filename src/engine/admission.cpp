@@ -18,7 +18,7 @@ bool has_waited_long(const Sequence& waiter) {
 void Admission::note_arrival() {
   Sequence& arrival = sequences_.back();
   const std::int64_t now = tick();
-  Sequence::Turns turns = {.waiting_since = now, .client_served = now, .group_served = now, .picture_served = now};
+  Turns turns = {.waiting_since = now, .client_served = now, .group_served = now, .picture_served = now};
   for (const Sequence& other : sequences_) {
     if (&other == &arrival) break;
     if (other.has_client_of(arrival)) turns.client_served = other.turns().client_served;
@@ -112,7 +112,10 @@ bool Admission::admit_one() {
     Sequence* holder = is_full ? find_place_for(waiter) : nullptr;
     if (is_full && holder == nullptr) return false;
     const PrefixCache::Match match = waiter.find_in_cache();
-    if (std::ranges::any_of(running_, [&](Sequence* leader) { return waiter.should_wait_for(*leader, match); })) {
+    const auto leader = std::ranges::find_if(
+        running_, [&](const Sequence* other) { return waiter.length_worth_waiting_for(*other, match).has_value(); });
+    if (leader != running_.end()) {
+      waiter.wait_for(**leader, *waiter.length_worth_waiting_for(**leader, match));
       continue;
     }
     if (start_with_room_from_others(waiter)) {
@@ -167,7 +170,7 @@ bool Admission::displace_a_larger_one_for(const Sequence& waiter) {
 }
 
 void Admission::preempt(Sequence& sequence) {
-  sequence.set_aside();
+  sequence.preempt();
   sequence.turns().waiting_since = tick();
   std::erase(running_, &sequence);
   ++statistics_.preemptions;

@@ -15,7 +15,7 @@ constexpr double kPriorWeight = 1.5;
 // again for long.
 constexpr double kDeeperPriorWeight = 12;
 // Only the last token of a forced text is ever in doubt.
-constexpr double kLastDictatedChance = 0.7;
+constexpr double kLastJumpTokenChance = 0.7;
 // Records fade, so a source that has been given up is tried again now and then.
 constexpr float kFading = 1 - 1.0F / 128;
 
@@ -24,7 +24,7 @@ constexpr float kFading = 1 - 1.0F / 128;
 // A scan needs no index to keep, and costs far less than attention does on the same tokens.
 void Drafts::find_copy(std::span<const Token> known) {
   known_ = static_cast<int>(known.size());
-  copy_length_ = dictated_count_ = 0;
+  copy_length_ = jump_length_ = 0;
   for (int end = known_ - 1; end > copy_length_ && copy_length_ < kMatchLengths.back(); --end) {
     if (known[end - 1] != known.back()) continue;
     const int most = std::min(end, kMatchLengths.back());
@@ -36,8 +36,8 @@ void Drafts::find_copy(std::span<const Token> known) {
   }
 }
 
-void Drafts::take_dictation(TokenConstraint& constraint, int most) {
-  dictated_count_ = constraint.dictate(std::span(dictation_).first(most));
+void Drafts::find_jump(TokenConstraint& constraint, int most) {
+  jump_length_ = constraint.jump_forward(std::span(jump_).first(most));
 }
 
 int Drafts::kind_of(DraftSource source, int index) const {
@@ -48,7 +48,7 @@ int Drafts::kind_of(DraftSource source, int index) const {
 
 double Drafts::chance(DraftSource source, int index) const {
   if (source == DraftSource::kConstraint) {
-    return index + 1 < dictated_count_ ? 1 : index < dictated_count_ ? kLastDictatedChance : 0;
+    return index + 1 < jump_length_ ? 1 : index < jump_length_ ? kLastJumpTokenChance : 0;
   }
   if (source == DraftSource::kContext && !has_copy()) return 0;
   const auto estimate = [&](int kind, double prior, double weight) {
@@ -64,7 +64,7 @@ void Drafts::begin_round(DraftSource source, int count, std::span<const Token> k
   source_ = source;
   count_ = count;
   round_[0] = known.back();
-  if (source == DraftSource::kConstraint) std::copy_n(dictation_.begin(), count, round_.begin() + 1);
+  if (source == DraftSource::kConstraint) std::copy_n(jump_.begin(), count, round_.begin() + 1);
   if (source != DraftSource::kContext) return;
   // A copy may run into itself, as in a list that repeats. A picture's keys are no tokens.
   for (int i = 0, from = copy_start_; i < count; ++i, ++from) {

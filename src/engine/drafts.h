@@ -16,13 +16,13 @@ class Drafts {
   // Looks for the longest earlier passage that ends as `known` does. What followed it can be copied.
   void find_copy(std::span<const Token> known);
   bool has_copy() const { return copy_length_ > 0; }
-  // Asks what the constraint dictates, up to so many tokens.
-  void take_dictation(TokenConstraint& constraint, int most);
-  int dictated() const { return dictated_count_; }
+  // Asks the constraint for up to so many tokens that it all but forces, as jump-forward decoding does.
+  void find_jump(TokenConstraint& constraint, int most);
+  int jump_length() const { return jump_length_; }
   // That a draft is right, if those before it are.
   double chance(DraftSource source, int index) const;
 
-  // A copy or a dictation is made at once. The MTP head's tokens are for the caller to fill in.
+  // A copy or a jump is made at once. The MTP head's tokens are for the caller to fill in.
   void begin_round(DraftSource source, int count, std::span<const Token> known);
   int count() const { return count_; }
   // The last known token, and then the drafts.
@@ -46,8 +46,8 @@ class Drafts {
   int known_ = 0;
   int copy_start_ = 0;
   int copy_length_ = 0;  // of the match before it
-  std::array<Token, kMaxDraftDepth> dictation_{};
-  int dictated_count_ = 0;
+  std::array<Token, kMaxDraftDepth> jump_{};
+  int jump_length_ = 0;
   DraftSource source_ = DraftSource::kContext;
   int count_ = 0;
   std::array<Token, 1 + kMaxDraftDepth> round_{};

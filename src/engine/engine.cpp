@@ -11,24 +11,13 @@ Engine::Engine(Forward forward, PrefixCache& cache, Options options)
     : forward_(std::move(forward)),
       cache_(cache),
       options_(std::move(options)),
-      scheduler_(cache, options_.limits, with_unlocked_drafting(options_.speculation), forward_, options_.encoder) {
+      scheduler_(cache, options_.limits, options_.speculation, forward_, options_.encoder) {
   if (options_.cache_file) options_.cache_file->load(cache);
   try {
     thread_ = std::thread(&Engine::run, this);
   } catch (const std::system_error& error) {
     fail(ErrorKind::kOutOfMemory, "cannot start a thread: {}; raise the limit on memory or processes", error.what());
   }
-}
-
-// The MTP head runs in the middle of scheduling, and whoever asks for statistics should not wait for it.
-Speculation Engine::with_unlocked_drafting(Speculation speculation) {
-  if (!speculation.draft) return speculation;
-  speculation.draft = [this](const Batch& batch, int level) {
-    step_lock_.unlock();
-    options_.speculation.draft(batch, level);
-    step_lock_.lock();
-  };
-  return speculation;
 }
 
 void Engine::stop() {
@@ -112,44 +101,51 @@ bool Engine::admit() {
   return !stopping_;
 }
 
+// A step ends under the same lock as its last change, so that a caller who has a result never sees it still running.
 void Engine::step() {
-  step_lock_.lock();
-  step_start_ = Clock::now();
+  const Clock::time_point start = Clock::now();
   try {
-    if (const Batch& batch = scheduler_.schedule(); batch.rows() > 0) {
-      step_lock_.unlock();
-      forward_(batch);
-      step_lock_.lock();
-      scheduler_.commit();
-    }
+    with_scheduler([&] {
+      step_start_ = start;
+      scheduler_.plan_step();
+    });
+    scheduler_.draft();
+    const Batch& batch = scheduler_.fill_batch();
+    if (batch.rows() > 0) forward_(batch);
+    with_scheduler([&] {
+      step_start_.reset();
+      if (batch.rows() > 0) scheduler_.commit();
+    });
   } catch (...) {
-    if (!step_lock_) step_lock_.lock();
-    scheduler_.abandon(std::current_exception());
+    with_scheduler([&] {
+      step_start_.reset();
+      scheduler_.abandon(std::current_exception());
+    });
   }
-  encode_for_a_while();
-  step_start_.reset();
-  step_lock_.unlock();
+  encode_for_a_while(Clock::now() - start);
 }
 
-// For as long as the step took, so that a picture and the other requests each get half of the time.
-void Engine::encode_for_a_while() {
+// The encoder gets as long as the step took, so that a picture and the other requests each have half of the time.
+void Engine::encode_for_a_while(Clock::duration step_time) {
   using std::chrono::milliseconds;
   const Pixels* picture = scheduler_.picture_to_encode();
   if (picture == nullptr) return;
   const Clock::time_point start = Clock::now();
-  const Clock::time_point end =
-      start + std::clamp<Clock::duration>(start - *step_start_, milliseconds(20), milliseconds(250));
-  step_lock_.unlock();
+  const Clock::time_point end = start + std::clamp<Clock::duration>(step_time, milliseconds(20), milliseconds(250));
+  with_scheduler([&] { step_start_ = start; });  // An encoder that hangs must show in the statistics too.
+  std::exception_ptr failure;
   try {
     do {
       options_.encoder->advance(*picture);
     } while (!options_.encoder->has_finished(*picture) && Clock::now() < end);
   } catch (...) {
-    step_lock_.lock();
-    return scheduler_.abandon(*picture, std::current_exception());
+    failure = std::current_exception();
   }
-  step_lock_.lock();
-  scheduler_.count_encoding(*picture, std::chrono::duration<double>(Clock::now() - start).count());
+  with_scheduler([&] {
+    step_start_.reset();
+    if (failure) return scheduler_.abandon(*picture, failure);
+    scheduler_.count_encoding(*picture, std::chrono::duration<double>(Clock::now() - start).count());
+  });
 }
 
 }  // namespace qwick

@@ -42,20 +42,23 @@ class Engine {
 
   void run();
   void rest();
-  Speculation with_unlocked_drafting(Speculation speculation);
   bool is_interrupted() const;
   bool admit();
   void step();
-  void encode_for_a_while();
+  void encode_for_a_while(Clock::duration step_time);
+  template <class Work>
+  void with_scheduler(const Work& work) {
+    const std::lock_guard lock(scheduler_mutex_);
+    work();
+  }
   bool is_wanted() const { return stopping_ || !arrivals_.empty() || !read_aheads_.empty(); }
 
   Forward forward_;
   PrefixCache& cache_;
   Options options_;
 
-  // Held while a step is planned and committed, but not while it runs.
+  // The engine's thread holds this while it changes what statistics() reads, and never while a model runs a step.
   mutable std::mutex scheduler_mutex_;
-  std::unique_lock<std::mutex> step_lock_{scheduler_mutex_, std::defer_lock};  // the engine thread's
   Scheduler scheduler_;
   std::optional<Clock::time_point> step_start_;
 

@@ -28,4 +28,33 @@ Position position_of(int place, std::span<const PlacedPicture> pictures) {
   return {place - lag, place - lag, place - lag};
 }
 
+const Pixels* picture_at(int place, std::span<const PlacedPicture> pictures) {
+  const auto next = std::ranges::upper_bound(pictures, place, {}, &PlacedPicture::end);
+  return next != pictures.end() && next->first <= place ? next->pixels.get() : nullptr;
+}
+
+std::optional<int> find_unencoded_place(int start, std::span<const PlacedPicture> pictures,
+                                        const PictureEncoder* encoder) {
+  for (const PlacedPicture& picture : pictures) {
+    if (picture.end() > start && !encoder->has_finished(*picture.pixels)) return std::max(picture.first, start);
+  }
+  return std::nullopt;
+}
+
+void add_pictures(Batch& batch, std::span<const Token> prompt, std::span<const PlacedPicture> pictures,
+                  const PictureEncoder& encoder) {
+  const Batch::Sequence& sequence = batch.sequences.back();
+  const int end = sequence.past + sequence.rows;
+  const auto row_of = [&](int place) { return sequence.first_row + place - sequence.past; };
+  for (int place = sequence.past; place < end; ++place) {
+    batch.positions[row_of(place)] = position_of(place, pictures);
+    if (place < std::ssize(prompt)) batch.tokens[row_of(place)] = prompt[place];
+  }
+  for (const PlacedPicture& picture : pictures) {
+    for (int place = std::max(sequence.past, picture.first); place < std::min(end, picture.end()); ++place) {
+      batch.injections.emplace_back(encoder.injection(place - picture.first)).row = row_of(place);
+    }
+  }
+}
+
 }  // namespace qwick

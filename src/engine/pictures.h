@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "ops/batch.h"
+#include "ops/picture_encoder.h"
 #include "types/pixels.h"
 
 // What pictures change about a prompt.
@@ -14,5 +16,17 @@ std::vector<Token> cache_keys(std::vector<Token> tokens, std::span<const PlacedP
 
 // A picture's tokens have a row and a column, and the text after it goes on from the larger of its sides.
 Position position_of(int place, std::span<const PlacedPicture> pictures);
+
+// The picture that the token at that place belongs to, or null.
+const Pixels* picture_at(int place, std::span<const PlacedPicture> pictures);
+
+// The first place from `start` on whose picture the encoder has yet to finish, if there is one.
+std::optional<int> find_unencoded_place(int start, std::span<const PlacedPicture> pictures,
+                                        const PictureEncoder* encoder);
+
+// Turns the batch's last sequence from cache keys into the prompt's own tokens, with the positions that pictures give
+// them and the encoder's embeddings.
+void add_pictures(Batch& batch, std::span<const Token> prompt, std::span<const PlacedPicture> pictures,
+                  const PictureEncoder& encoder);
 
 }  // namespace qwick

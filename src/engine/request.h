@@ -16,6 +16,12 @@ namespace qwick {
 // What the engine is asked for. Its caller has checked it: the prompt is not empty, its ids are in range, and it fits
 // in the context together with max_tokens more.
 struct Request {
+  enum class Kind {
+    kGenerate,
+    kLogits,     // It fills in `logits`, and ends with its first token.
+    kReadAhead,  // It ends once its prompt is in the cache, and nobody waits for it.
+  };
+
   std::vector<Token> prompt;
   int max_tokens = 1;
   SamplingRule sampling;  // the engine fills in the position, the adjustments and the restriction
@@ -35,6 +41,7 @@ struct Request {
   std::vector<PlacedPicture> pictures;  // in order
   CacheScope scope = 0;
   std::uint64_t client = 0, group = 0;  // as in GenerateOptions
+  Kind kind = Kind::kGenerate;
 };
 
 // Tokens that a request is expected to begin with, to compute when there is nothing else to do.

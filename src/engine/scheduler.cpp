@@ -25,12 +25,12 @@ bool is_at(const Sequence& sequence, const Pixels::Digest& digest) {
 
 }  // namespace
 
-Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward fold,
+Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward forward,
                      const PictureEncoder* encoder)
     : cache_(cache),
       limits_{limits.rows, std::min(limits.sequences, limits.rows)},
       speculator_(std::move(speculation)),
-      fold_(std::move(fold)),
+      forward_(std::move(forward)),
       encoder_(encoder),
       admission_(sequences_, limits_.sequences, statistics_) {
   batch_.tokens.reserve(limits_.rows);
@@ -40,7 +40,7 @@ Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation s
 
 void Scheduler::add(Request request, std::shared_ptr<TokenStream> stream) {
   if (request.use_cache) drop_read_aheads_within(cache_keys(request.prompt, request.pictures), request.scope);
-  sequences_.emplace_back(std::move(request), std::move(stream), cache_, statistics_, fold_, encoder_);
+  sequences_.emplace_back(std::move(request), std::move(stream), cache_, statistics_, forward_, encoder_);
   admission_.note_arrival();
 }
 
@@ -74,24 +74,25 @@ Statistics Scheduler::statistics() const {
   return now;
 }
 
-const Batch& Scheduler::schedule() {
+void Scheduler::plan_step() {
   batch_.clear();
   drop_cancelled();
   sequences_.remove_if([](Sequence& sequence) { return sequence.work_on_constraint(); });
-  if (sequences_.empty()) {
-    schedule_read_ahead();
-    return batch_;
-  }
+  if (sequences_.empty()) return schedule_read_ahead();
   pause_read_ahead();
   admission_.secure_memory();
   admission_.admit();
   share_rows();
   int spare_rows = limits_.rows;
   for (const Sequence& sequence : sequences_) spare_rows -= sequence.scheduled_rows();
-  speculator_.add_drafts(sequences_, spare_rows);
+  speculator_.choose_drafts(sequences_, spare_rows);
+}
+
+const Batch& Scheduler::fill_batch() {
+  if (reading_) reading_->add_to(batch_);
   for (Sequence& sequence : sequences_) sequence.add_to(batch_);
   // The memory plan leaves room for any one request.
-  QWICK_ASSERT(batch_.rows() > 0 || picture_to_encode() != nullptr ||
+  QWICK_ASSERT(sequences_.empty() || batch_.rows() > 0 || picture_to_encode() != nullptr ||
                std::ranges::any_of(sequences_, &Sequence::awaits_constraint));
   return batch_;
 }
@@ -129,10 +130,8 @@ void Scheduler::share_rows() {
 void Scheduler::schedule_read_ahead() {
   while (!reading_ && !read_aheads_.empty()) {
     const auto& [tokens, superseded, pictures, scope] = read_aheads_.front();
-    Request request = {.prompt = tokens, .max_tokens = 0};
-    request.pictures = pictures;
-    request.scope = scope;
-    reading_.emplace(std::move(request), nullptr, cache_, statistics_, fold_, encoder_);
+    Request request = {.prompt = tokens, .pictures = pictures, .scope = scope, .kind = Request::Kind::kReadAhead};
+    reading_.emplace(std::move(request), nullptr, cache_, statistics_, forward_, encoder_);
     const PrefixCache::Match match = reading_->find_in_cache();
     // If the conversation was evicted while this waited, reading it again would only push out a more recent one.
     const bool is_lost = read_aheads_.size() > 1 && match.reusable < common_length(superseded, tokens) / 2;
@@ -145,11 +144,10 @@ void Scheduler::schedule_read_ahead() {
   const bool has_room = reading_->make_room();
   QWICK_ASSERT(has_room);
   reading_->take_rows(share_of(limits_.rows, kReadAheadShare));
-  reading_->add_to(batch_);
 }
 
 void Scheduler::pause_read_ahead() {
-  if (reading_) reading_->set_aside();
+  if (reading_) reading_->preempt();
   reading_.reset();
 }
 
@@ -207,7 +205,7 @@ void Scheduler::abandon(const Pixels& picture, const std::exception_ptr& failure
 
 void Scheduler::shut_down(const std::exception_ptr& failure) {
   pause_read_ahead();
-  for (Sequence& sequence : sequences_) sequence.set_aside();
+  for (Sequence& sequence : sequences_) sequence.preempt();
   batch_.clear();
   abandon(failure);
 }

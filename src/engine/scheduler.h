@@ -20,8 +20,8 @@ struct StepLimits {
 // Decides what each step computes. It knows no model.
 class Scheduler {
  public:
-  // It runs only two things itself: the MTP head while it schedules, and `fold` when a sequence with drafts stops.
-  Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward fold,
+  // It calls `forward` only for steps with no rows, to commit the accepted drafts of a sequence that stops.
+  Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward forward,
             const PictureEncoder* encoder = nullptr);
 
   void add(Request request, std::shared_ptr<TokenStream> stream);
@@ -29,8 +29,12 @@ class Scheduler {
   bool idle() const { return sequences_.empty() && read_aheads_.empty(); }
   Statistics statistics() const;
 
-  // The next step. It is empty only when idle, or when all wait for a picture or a constraint.
-  const Batch& schedule();
+  // These three put the next step together, in this order. The second runs the model's MTP head, which takes a while,
+  // and changes nothing that statistics() reads. The step is empty only when idle, or when all wait for a picture or
+  // a constraint.
+  void plan_step();
+  void draft() { speculator_.run_mtp_head(); }
+  const Batch& fill_batch();
   // Call once that step has run.
   void commit();
   // Call instead if it failed. Its requests fail with it.
@@ -55,7 +59,7 @@ class Scheduler {
   PrefixCache& cache_;
   StepLimits limits_;
   Speculator speculator_;
-  Forward fold_;
+  Forward forward_;
   const PictureEncoder* encoder_;
   Statistics statistics_;
   std::list<Sequence> sequences_;      // in order of arrival

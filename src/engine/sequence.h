@@ -3,12 +3,15 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "cache/prefix_cache.h"
 #include "engine/drafts.h"
 #include "engine/request.h"
+#include "engine/sampling_rules.h"
 #include "engine/token_stream.h"
+#include "engine/turns.h"
 #include "ops/batch.h"
 #include "ops/picture_encoder.h"
 
@@ -18,25 +21,15 @@ namespace qwick {
 using Forward = std::function<void(const Batch&)>;
 
 // A request on its way through the engine. Prefill, a chunk of it and decoding all compute tokens that are known and
-// not yet in the lease. With max_tokens of 0, it ends when the prompt has been computed.
+// not yet in the lease.
 class Sequence {
  public:
-  // `fold` is given only steps with no rows.
+  // It runs `forward` only for a step with no rows, to commit its accepted drafts when it will have no next step.
   Sequence(Request request, std::shared_ptr<TokenStream> stream, PrefixCache& cache, Statistics& statistics,
-           const Forward& fold, const PictureEncoder* encoder);
+           const Forward& forward, const PictureEncoder* encoder);
   Sequence(const Sequence&) = delete;
   Sequence& operator=(const Sequence&) = delete;
   ~Sequence() { cache_.release(lease_); }
-
-  // The times on the scheduler's clock by which sequences take turns.
-  struct Turns {
-    std::int64_t waiting_since = 0;
-    std::int64_t started = 0;
-    std::int64_t client_served = 0;  // when a sequence of its client last started, or else when the client came
-    std::int64_t group_served = 0;
-    std::int64_t picture_served = 0;
-    int times_overtaken = 0;  // while it was waiting for memory
-  };
 
   Turns& turns() { return turns_; }
   const Turns& turns() const { return turns_; }
@@ -57,19 +50,20 @@ class Sequence {
   int scheduled_rows() const { return scheduled_rows_; }
 
   PrefixCache::Match find_in_cache() const;
-  // Whether a running sequence is about to compute enough of this one's start. It is then asked to leave it in the
-  // cache.
-  bool should_wait_for(Sequence& leader, const PrefixCache::Match& match);
+  // The length of this one's start that a running sequence is about to compute, if that is enough to be waited for.
+  std::optional<int> length_worth_waiting_for(const Sequence& leader, const PrefixCache::Match& match) const;
+  // Asks the leader to hurry to that length, and to leave it in the cache.
+  void wait_for(Sequence& leader, int length);
   // Takes what the cache has, and memory for the rest of the known tokens. False if there is not enough.
   bool start(const PrefixCache::Match& match);
   bool make_room() { return cache_.make_room(lease_, pending_tokens()); }
   // Gives up its memory, leaving its work in the cache for as long as there is room. It can start again later.
-  void set_aside();
+  void preempt();
   // The same, for good.
   void finish();
 
   // Its constraint may need more work before the next token can be drawn, and it then sits steps out.
-  bool awaits_constraint() const { return request_.constraint && !request_.constraint->is_ready(); }
+  bool awaits_constraint() const { return rules_.awaits_constraint(); }
   // Does a slice of that work. Returns whether the request has failed.
   bool work_on_constraint();
 
@@ -100,17 +94,13 @@ class Sequence {
   int generated() const { return static_cast<int>(tokens_.size()) - prompt_length(); }
   int first_row_with_output() const;
   int reuse_limit() const;
-  int first_token_to_encode() const;
-  void fold_drafts();
-  void add_pictures(Batch& batch, int past) const;
-  int promise_snapshot_near(int length);
+  bool is_read_ahead() const { return request_.kind == Request::Kind::kReadAhead; }
+  int snapshot_near(int length) const;
+  void announce_start(const PrefixCache::Match& match);
+  void commit_drafts();
   void add_prompt_outputs(Batch& batch, int end);
   void add_rows(Batch& batch, std::span<const Token> tokens, int past) const;
-  TokenRestriction constraints_restriction() const;
-  void fix_restriction();
-  std::shared_ptr<const TokenMask> mask_after(int drafts) const;
-  bool was_foreseen(size_t drafts) const;
-  SamplingRule rule_after(int drafts);
+  SamplingRule rule_after(int drafts) { return rules_.rule_after(drafts_.round().subspan(1, drafts)); }
   bool accept_round();
   bool accept_token(const TokenLogprobs& sampled);
 
@@ -118,24 +108,20 @@ class Sequence {
   std::shared_ptr<TokenStream> stream_;
   PrefixCache& cache_;
   Statistics& statistics_;
-  const Forward& fold_;
+  const Forward& forward_;
   const PictureEncoder* encoder_;
-  PenaltyTracker penalties_;
+  SamplingRules rules_;
   std::vector<Token> tokens_;  // as cache_keys() gives them
   Lease lease_;
   std::vector<int> snapshots_;  // lengths at which to save the recurrent state, in order
-  // The constraint's for this step, with its bans at the start of banned_. The drafts are sampled under it too.
-  TokenRestriction restriction_;
-  std::vector<Token> banned_;
-  std::array<std::shared_ptr<const TokenMask>, 1 + kMaxDraftDepth> masks_;  // which alone differ from row to row
   Turns turns_;
   Drafts drafts_;
   DraftCounts draft_counts_;
-  int unfolded_drafts_ = 0;  // accepted, and part of the lease's length, but not yet of its slot
+  int uncommitted_drafts_ = 0;  // accepted, and part of the lease's length, but not yet of its slot
   bool is_running_ = false;
   bool has_started_ = false;
   bool has_waited_ = false;
-  int awaited_ = 0;
+  int awaited_ = 0;           // the length that another sequence is waiting for
   int most_computed_ = 0;     // rows before this have given their outputs, even if they must be computed again
   int end_of_turn_ = 0;       // the length that has_had_its_turn() waits for
   int end_of_long_turn_ = 0;  // in tokens of the reply

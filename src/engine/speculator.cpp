@@ -26,7 +26,7 @@ Speculator::Speculator(Speculation options) : options_(std::move(options)) {
   batch_.outputs.reserve(kMaxStepDrafts);
 }
 
-void Speculator::add_drafts(std::list<Sequence>& sequences, int spare_rows) {
+void Speculator::choose_drafts(std::list<Sequence>& sequences, int spare_rows) {
   if (options_.depth == 0) return;
   plans_.clear();
   for (Sequence& sequence : sequences) {
@@ -39,8 +39,8 @@ void Speculator::add_drafts(std::list<Sequence>& sequences, int spare_rows) {
   if (options_.depth) {
     for (Plan& plan : plans_) {
       const Drafts& drafts = plan.sequence->drafts();
-      if (drafts.dictated() > (options_.draft ? 1 : 0))
-        plan = {plan.sequence, drafts.dictated(), DraftSource::kConstraint};
+      if (drafts.jump_length() > (options_.draft ? 1 : 0))
+        plan = {plan.sequence, drafts.jump_length(), DraftSource::kConstraint};
       if (plan.source != DraftSource::kContext || drafts.has_copy())
         plan.depth = std::min({*options_.depth, plan.most, rows});
       rows -= plan.depth;
@@ -57,15 +57,13 @@ void Speculator::add_drafts(std::list<Sequence>& sequences, int spare_rows) {
     step_.drafts += plan.depth;
     if (plan.source == DraftSource::kMtp) step_.levels = std::max(step_.levels, plan.depth);
   }
-  drafting_start_ = options_.clock();
-  run_mtp_head();
-  checking_start_ = options_.clock();
+  has_chosen_ = true;
 }
 
 // As if the sequence had the step to itself.
 DraftSource Speculator::better_source(const Plan& plan) const {
-  const bool has_dictation = plan.sequence->drafts().dictated() > 0;
-  if (!options_.draft && !has_dictation) return DraftSource::kContext;
+  const bool has_jump = plan.sequence->drafts().jump_length() > 0;
+  if (!options_.draft && !has_jump) return DraftSource::kContext;
   const auto gain_from = [&](DraftSource source) {
     Plan alone = {plan.sequence, plan.most, source};
     return source == DraftSource::kMtp && !options_.draft ? 0 : choose_depths({&alone, 1}, kMaxStepDrafts);
@@ -108,10 +106,12 @@ void Speculator::vary_now_and_then() {
 }
 
 void Speculator::run_mtp_head() {
+  if (!std::exchange(has_chosen_, false)) return;
+  drafting_start_ = options_.clock();
   std::erase_if(plans_, [](const Plan& plan) { return plan.source != DraftSource::kMtp; });
   std::ranges::sort(plans_, std::greater(), &Plan::depth);  // so that the last rows are the first to leave
   deferral_ = {};
-  batch_.deferral = &deferral_;
+  batch_.deferral = options_.may_defer ? &deferral_ : nullptr;
   for (int level = 0; level < step_.levels; ++level) {
     batch_.clear();
     for (const Plan& plan : plans_) {
@@ -119,6 +119,7 @@ void Speculator::run_mtp_head() {
     }
     options_.draft(batch_, level);
   }
+  checking_start_ = options_.clock();
 }
 
 void Speculator::observe(const Batch& batch) {

@@ -17,6 +17,7 @@ struct Speculation {
   // The model's MTP head, if it has one: see Decoder::draft().
   std::function<void(const Batch&, int level)> draft;
   std::function<double()> clock = steady_seconds;
+  bool may_defer = true;  // See Batch::Deferral.
 };
 
 // Decides how many tokens each decoding sequence guesses ahead and from where, and has them guessed. Nothing that it
@@ -25,9 +26,9 @@ class Speculator {
  public:
   explicit Speculator(Speculation options);
 
-  // Once the step's other rows have been shared out.
-  void add_drafts(std::list<Sequence>& sequences, int spare_rows);
-  // Once that step has run.
+  // These three come in order: once the step's other rows have been shared out, before it runs, and after it has run.
+  void choose_drafts(std::list<Sequence>& sequences, int spare_rows);
+  void run_mtp_head();
   void observe(const Batch& batch);
 
  private:
@@ -42,7 +43,6 @@ class Speculator {
   DraftSource better_source(const Plan& plan) const;
   double choose_depths(std::span<Plan> plans, int rows) const;
   void vary_now_and_then();
-  void run_mtp_head();
 
   Speculation options_;
   StepCosts costs_;
@@ -51,7 +51,8 @@ class Speculator {
   Batch::Deferral deferral_;
   StepCosts::Step step_;
   double drafting_start_ = 0, checking_start_ = 0;
-  int drafting_steps_ = 0;  // in a row
+  bool has_chosen_ = false;  // for the step that is being put together
+  int drafting_steps_ = 0;   // in a row
   int variations_ = 0;
 };
 

@@ -9,7 +9,7 @@ namespace {
 // As on a machine that waits for memory. Beliefs return to these over some hundreds of steps, so that what once
 // seemed too dear is tried again.
 constexpr double kPriorRowCost = 0.07, kPriorLevelCost = 0.1;
-constexpr double kFading = 1.0 / 512;
+constexpr double kCostFading = 1.0 / 512;
 constexpr double kRowCostVariance = 2;
 constexpr double kNoiseVariance = 0.12 * 0.12;
 constexpr double kLargestError = 0.5;  // a step that was descheduled says little
@@ -19,8 +19,8 @@ double log_of_linear_cost(double log_row_cost, int rows) { return std::log1p(std
 }  // namespace
 
 void StepCosts::Belief::fade_towards(const Belief& prior) {
-  mean = std::lerp(mean, prior.mean, kFading);
-  variance = std::lerp(variance, prior.variance, kFading / 4);
+  mean = std::lerp(mean, prior.mean, kCostFading);
+  variance = std::lerp(variance, prior.variance, kCostFading / 4);
 }
 
 StepCosts::StepCosts() : log_row_cost_{std::log(kPriorRowCost), kRowCostVariance}, level_cost_(kPriorLevelCost) {
@@ -62,7 +62,7 @@ void StepCosts::observe(const Step& step, double drafting_seconds, double checki
   if (!(checking_seconds > 0)) return interrupt();
   log_row_cost_.fade_towards({std::log(kPriorRowCost), kRowCostVariance});
   for (int row = 0; row < kRows; ++row) departures_[row].fade_towards(prior_departure(row));
-  level_cost_ = std::lerp(level_cost_, kPriorLevelCost, kFading);
+  level_cost_ = std::lerp(level_cost_, kPriorLevelCost, kCostFading);
 
   const int rows = step.sequences + step.drafts;
   double log_seconds = std::log(checking_seconds);

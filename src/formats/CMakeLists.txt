@@ -4,7 +4,7 @@ qwick_library(formats
     gguf/checkpoint.cpp gguf/config.cpp gguf/file.cpp gguf/tokenizer.cpp gguf/tower.cpp
     hf/checkpoint.cpp hf/config.cpp hf/quantized.cpp hf/safetensors.cpp hf/tokenizer_json.cpp hf/tower.cpp
     mnn/checkpoint.cpp mnn/graph.cpp mnn/tokenizer.cpp mnn/tower.cpp mnn/weights.cpp
-    model/architecture.cpp model/chat_settings.cpp model/config.cpp model/tensor_spec.cpp
+    model/architecture.cpp model/chat_settings.cpp model/config.cpp model/tensor_spec.cpp model/weight_sizes.cpp
     model_file/block_checksums.cpp model_file/head_file.cpp model_file/model_file.cpp model_file/plan.cpp
     model_file/sections.cpp
     onnx/checkpoint.cpp onnx/graph.cpp

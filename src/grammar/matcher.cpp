@@ -62,10 +62,10 @@ std::shared_ptr<const TokenMask> Matcher::foresee(std::span<const Token> drafts)
   return nullptr;
 }
 
-int Matcher::dictate(std::span<Token> drafts) try {
+int Matcher::jump_forward(std::span<Token> drafts) try {
   int count = 0;
   for (State state = state_; count < std::ssize(drafts); state = after(state, drafts[count++])) {
-    const std::optional<Token> token = outlook_from(state).dictated;
+    const std::optional<Token> token = outlook_from(state).inevitable;
     if (!token) break;
     drafts[count] = *token;
   }
@@ -100,7 +100,7 @@ Matcher::Outlook Matcher::outlook_from(State state) {
   const std::string forced = forced_text(state);
   if (const std::vector<Token> tokens = tokenizer.encode(MarkedText(forced, Origin::kMessage));
       !tokens.empty() && mask.allows(tokens[0])) {
-    outlook.dictated = tokens[0];
+    outlook.inevitable = tokens[0];
     bool goes_past = false;
     mask.for_each([&](Token token) { goes_past |= tokenizer.bytes(token).size() > forced.size(); });
     if (!goes_past) (mask = TokenMask(tokenizer.size())).allow(tokens[0]);

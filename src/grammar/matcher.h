@@ -21,13 +21,13 @@ class Matcher final : public TokenConstraint {
   bool is_ready() const override { return mask_ != nullptr; }
   void catch_up() override;
   std::shared_ptr<const TokenMask> foresee(std::span<const Token> drafts) override;
-  int dictate(std::span<Token> drafts) override;
+  int jump_forward(std::span<Token> drafts) override;
 
  private:
   using State = Automaton::State;
   struct Outlook {
     std::shared_ptr<const TokenMask> mask;
-    std::optional<Token> dictated;  // the only token allowed, unless another goes on past the forced text
+    std::optional<Token> inevitable;  // the only token allowed, unless another goes on past the forced text
   };
 
   void find_mask();

@@ -8,7 +8,7 @@ if(QWICK_HUB)
   pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
   target_sources(qwick_hub PRIVATE
     checksum.cpp download.cpp fetch.cpp http.cpp hub.cpp hub_client.cpp huggingface_cache.cpp listings.cpp
-    provenance.cpp retry.cpp web_file.cpp)
+    preview.cpp provenance.cpp retry.cpp web_file.cpp)
   target_link_libraries(qwick_hub PRIVATE PkgConfig::CURL PkgConfig::CRYPTO)
   target_compile_definitions(qwick_hub PUBLIC QWICK_HUB PRIVATE QWICK_VERSION="${PROJECT_VERSION}")
 endif()

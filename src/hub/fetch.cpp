@@ -39,6 +39,8 @@ class Fetch {
     if (is_checkpoint) {
       obtain_checkpoint(available);
     } else {
+      const bool is_gguf = selection.model.ends_with(".gguf");
+      check_size({.is_gguf = is_gguf}, is_gguf ? gguf_parts(selection.model) : selection.files);
       obtain(selection.files, selection.model);
     }
     if (is_update) return replace_model(selection.model);
@@ -108,6 +110,13 @@ class Fetch {
     }
   }
 
+  void check_size(PendingDownload download, const FileNames& weights) const {
+    for (const RemoteFile& file : listing_.files) {
+      if (std::ranges::count(weights, file.path) > 0) download.weight_bytes += file.size;
+    }
+    if (request_.checks.size) request_.checks.size(download);
+  }
+
   void obtain_checkpoint(const FileNames& available) {
     if (std::ranges::count(available, "tokenizer.json") == 0) {
       fail(ErrorKind::kUnsupported, "{} has no tokenizer.json, which qwick needs", name_.repository);
@@ -122,7 +131,9 @@ class Fetch {
     }
     obtain(descriptions);
     check_description();
-    obtain(shard_names(target_));
+    const FileNames shards = shard_names(target_);
+    check_size({.config = target_ / "config.json"}, shards);
+    obtain(shards);
   }
 
   void obtain(const FileNames& names, std::string_view model = {}) {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/machine/machine.h"
+#include "base/os/process.h"
 #include "base/strings/strings.h"
 #include "hub/public_address.h"
 
@@ -95,7 +95,8 @@ struct Transfer {
 
   // It sees the very address that is about to be used, so a name cannot resolve to another in between.
   static curl_socket_t open_if_public(void* self, curlsocktype /*purpose*/, curl_sockaddr* to) {
-    if (is_public_address(to->addr)) return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    const std::optional<IpAddress> address = ip_address_of(to->addr);
+    if (address && is_public_address(*address)) return open_socket(to->family, to->socktype, to->protocol);
     static_cast<Transfer*>(self)->met_private_address = true;
     return CURL_SOCKET_BAD;
   }

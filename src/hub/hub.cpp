@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "hub/download.h"
 #include "hub/fetch.h"
+#include "hub/preview.h"
 #include "hub/provenance.h"
 #include "hub/receipt.h"
 #include "hub/retry.h"
@@ -84,19 +85,32 @@ Offer ask_a_hub(const HubName& name, const StoreOptions& store) {
   }
 }
 
+std::optional<fs::path> find_in_cache(const HuggingFaceCache& cache, const StoreOptions& store) {
+  if (store.hub.value_or(Hub::kHuggingFace) != Hub::kHuggingFace) return std::nullopt;
+  const std::optional<HuggingFaceCache::Model> cached = cache.find_model();
+  if (cached && (cached->is_whole || is_switched_on("HF_HUB_OFFLINE"))) return cached->path;
+  return std::nullopt;
+}
+
+HuggingFaceCache cache_of(const HubName& name, const StoreOptions& store) {
+  return {name, store.revision.empty() ? "main" : store.revision};
+}
+
+void require_online(const HubName& name) {
+  if (!is_switched_on("HF_HUB_OFFLINE")) return;
+  fail(ErrorKind::kNetwork, "{} has not been downloaded in full, and HF_HUB_OFFLINE is set", name.text());
+}
+
 FetchedModel find_or_fetch(const HubName& name, const FetchRequest& request) {
   StoreOptions store = request.store;
   const bool is_offline = is_switched_on("HF_HUB_OFFLINE");
-  const HuggingFaceCache cache(name, store.revision.empty() ? "main" : store.revision);
+  const HuggingFaceCache cache = cache_of(name, store);
   const std::optional<Copy> copy = request.local_folder.empty() ? find_in_store(name, store) : std::nullopt;
   if (request.local_folder.empty() && (!request.refresh || is_offline)) {
     if (copy) return {copy->receipt.model};
-    const bool may_use_cache = store.hub.value_or(Hub::kHuggingFace) == Hub::kHuggingFace;
-    const std::optional<HuggingFaceCache::Model> cached = may_use_cache ? cache.find_model() : std::nullopt;
-    if (cached && (cached->is_whole || is_offline)) return {cached->path};
+    if (std::optional<fs::path> cached = find_in_cache(cache, store)) return {*cached};
   }
-  if (is_offline)
-    fail(ErrorKind::kNetwork, "{} has not been downloaded in full, and HF_HUB_OFFLINE is set", name.text());
+  require_online(name);
 
   if (copy) store.hub = copy->hub;  // the copy that runs is the one to bring up to date
   Offer offer = ask_a_hub(name, store);
@@ -115,6 +129,21 @@ FetchedModel fetch_model(const FetchRequest& request) {
   const std::optional<HubName> name = parse_hub_name(request.name);
   if (!name) fail(ErrorKind::kInvalidArgument, "\"{}\" is not a hub name such as Qwen/Qwen3.5-2B", request.name);
   return with_file_errors([&] { return find_or_fetch(*name, request); });
+}
+
+std::optional<fs::path> find_downloaded_model(const FetchRequest& request) {
+  const HubName name = *parse_hub_name(request.name);
+  return with_file_errors([&] {
+    const std::optional<Copy> copy = find_in_store(name, request.store);
+    return copy ? copy->receipt.model : find_in_cache(cache_of(name, request.store), request.store);
+  });
+}
+
+ModelPreview preview_model(const FetchRequest& request, const fs::path& folder) {
+  const HubName name = *parse_hub_name(request.name);
+  require_online(name);
+  Offer offer = ask_a_hub(name, request.store);
+  return fetch_preview(folder, offer.hub, offer.listing, name);
 }
 
 std::optional<fs::path> mend_download(FetchRequest request, std::span<const fs::path> files) {

@@ -15,6 +15,14 @@ namespace qwick {
 // Whether the text has the form "owner/name" or "owner/name:QUANT".
 bool is_hub_name(std::string_view text);
 
+// What is known of a model when only its weights are left to download.
+struct PendingDownload {
+  std::filesystem::path config;  // a checkpoint's config.json; empty for a GGUF or an export
+  bool is_gguf = false;
+  std::uint64_t weight_bytes = 0;  // of a GGUF without the files beside it
+};
+using SizeCheck = std::function<void(const PendingDownload&)>;
+
 // Each throws if the model cannot run.
 struct ModelChecks {
   using Check = std::function<void(const std::filesystem::path& model)>;
@@ -22,6 +30,7 @@ struct ModelChecks {
   Check whole;        // sees an update before it replaces a model that runs
   // Names what a model has that an update must not lose, such as "a chat template".
   std::function<std::vector<std::string>(const std::filesystem::path& model)> list_parts;
+  SizeCheck size;
 };
 
 struct FetchRequest {
@@ -41,6 +50,17 @@ struct FetchedModel {
 // A model that is already whole in the store or in the Hugging Face cache needs no network.
 // Throws kRefused or kNotFound if the hub says no, and kNetwork if it says nothing.
 FetchedModel fetch_model(const FetchRequest& request);
+
+// Finds a model that is whole in the store or in the Hugging Face cache, with no network.
+std::optional<std::filesystem::path> find_downloaded_model(const FetchRequest& request);
+
+struct ModelPreview {
+  std::filesystem::path path;      // a checkpoint's config.json, or a GGUF whose weights are holes
+  std::uint64_t weight_bytes = 0;  // of a checkpoint
+};
+
+// Fetches only what describes a model into the folder, and nothing into the store.
+ModelPreview preview_model(const FetchRequest& request, const std::filesystem::path& folder);
 
 // Compares a model that fetch_model() has found with its checksums, which needs no network. `files` are those that the
 // caller is about to read. If one differs, it fetches the model again, and returns its path.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/machine/machine.h"
+#include "base/os/process.h"
 #include "base/strings/strings.h"
 #include "hub/huggingface_cache.h"
 #include "hub/retry.h"
@@ -11,7 +11,7 @@
 namespace qwick {
 namespace {
 
-constexpr int kAttempts = 3;  // few, so that a user with no network hears of it soon
+constexpr int kPageAttempts = 3;  // few, so that a user with no network hears of it soon
 constexpr size_t kMaxPageBytes = 32 << 20;
 constexpr std::chrono::seconds kPatience{30}, kPatienceOnTrial{5};
 
@@ -58,7 +58,7 @@ HubClient::HubClient(const Site& site, Standing standing)
                                                         : configured_patience()}) {}
 
 HubClient::Page HubClient::get_page(const std::string& url, const std::string& subject) {
-  for (Retries retries(subject, site_, http_.origin(), kAttempts);;) {
+  for (Retries retries(subject, site_, http_.origin(), kPageAttempts);;) {
     std::string body;
     HttpResponse response = http_.get(url, 0, [&](const HttpResponse& /*head*/, std::string_view bytes) {
       body += bytes;

@@ -1,7 +1,5 @@
 #include "hub/public_address.h"
 
-#include <netinet/in.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -49,13 +47,9 @@ constexpr Range kSetAside6[] = {
 
 }  // namespace
 
-bool is_public_address(const sockaddr& address) {
-  if (address.sa_family == AF_INET) {
-    const in_addr& number = reinterpret_cast<const sockaddr_in&>(address).sin_addr;
-    return !is_in(kSetAside4, {reinterpret_cast<const std::uint8_t*>(&number), sizeof(number)});
-  }
-  if (address.sa_family != AF_INET6) return false;
-  const std::span<const std::uint8_t> bytes = reinterpret_cast<const sockaddr_in6&>(address).sin6_addr.s6_addr;
+bool is_public_address(const IpAddress& address) {
+  const std::span bytes(address);
+  if (bytes.size() == 4) return !is_in(kSetAside4, bytes);
   if (is_in(kHoldingIpv4, bytes)) return !is_in(kSetAside4, bytes.last(4));
   return kGlobal6.holds(bytes) && !is_in(kSetAside6, bytes);
 }

@@ -34,8 +34,7 @@ std::optional<Receipt> read_receipt(const fs::path& folder, const HubName& name)
   try {
     const Json text = parse_json(read_file(path, kMaxReceiptBytes), path.string(), ErrorKind::kBadModel);
     const Json& files = text.at("files");
-    // Receipts that do not name their model are for a checkpoint, or for one GGUF.
-    const Json model = text.value("model", files.size() > 1 ? Json("") : files.at(0).at("path"));
+    const Json& model = text.at("model");
     Receipt receipt = {.model = model.get<std::string>().empty() ? folder : inside(model)};
     receipt.commit = text.value("commit", "");
     receipt.model_name = model.get<std::string>();

@@ -1,7 +1,7 @@
 #include "hub/store.h"
 
 #include "base/error.h"
-#include "base/machine/machine.h"
+#include "base/os/process.h"
 #include "base/strings/percent_coding.h"
 #include "base/strings/strings.h"
 

@@ -10,7 +10,7 @@
 namespace qwick {
 namespace {
 
-constexpr int kMaxRedirects = 5;
+constexpr int kMaxWebFileRedirects = 5;
 
 // A host that the operator named is trusted wherever it is. The wildcard must not lead into their own network.
 HttpClient::Reach reach_for(const WebAddress& address, const DownloadOptions& options) {
@@ -45,7 +45,7 @@ std::string fetch_web_file(std::string url, const DownloadOptions& options) {
     return true;
   };
 
-  for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
+  for (int redirects = 0; redirects <= kMaxWebFileRedirects; ++redirects) {
     const std::optional<WebAddress> address = parse_web_address(url);
     if (!address)
       fail(ErrorKind::kInvalidArgument, "{} no http or https URL", redirects > 0 ? "it redirects to" : "it is");
@@ -62,7 +62,7 @@ std::string fetch_web_file(std::string url, const DownloadOptions& options) {
       fail(ErrorKind::kNetwork, "{} answered with status {}", address->host, response.status);
     return body;
   }
-  fail(ErrorKind::kNetwork, "it redirects more than {} times", kMaxRedirects);
+  fail(ErrorKind::kNetwork, "it redirects more than {} times", kMaxWebFileRedirects);
 }
 
 }  // namespace qwick

@@ -1,9 +1,10 @@
 #include "models/decoder.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "base/error.h"
-#include "ops/draft_log.h"
 
 namespace qwick {
 namespace {
@@ -11,82 +12,97 @@ namespace {
 // A back end holds a feed-forward's inputs, hidden values and results, and a prepared copy of each.
 size_t feed_forward_row_floats(const ModelConfig& config) {
   const MixtureConfig& mixture = config.mixture;
-  const size_t visits = mixture.experts_per_token + 1;
+  const size_t experts = mixture.experts_per_token + 1;
   const size_t hidden = std::max<size_t>(
       config.mlp_width, mixture.experts_per_token * mixture.expert_width + mixture.shared_expert_width);
-  return 2 * (hidden + (visits + 1) * config.hidden_size);
+  return 2 * (hidden + (experts + 1) * config.hidden_size);
+}
+
+bool drafts_with_mtp(const ModelConfig& config, Decoder::Drafts drafts) {
+  return drafts == Decoder::Drafts::kAllowed && config.mtp;
+}
+
+std::span<Backend* const> configured(std::span<Backend* const> backends, const ModelConfig& config,
+                                     const Placement& placement, int max_rows, Decoder::Drafts drafts) {
+  for (int device = 0; Backend * backend : backends) {
+    backend->configure(mixer_shapes(config, placement, device++, drafts_with_mtp(config, drafts)), max_rows);
+  }
+  return backends;
 }
 
 }  // namespace
 
-Decoder::Decoder(const ModelFile& file, Backend& backend, int max_rows, Drafts drafts) : backend_(backend) {
+Decoder::Decoder(const ModelFile& file, Backend& backend, int max_rows, Drafts drafts)
+    : Decoder(file, std::array{&backend}, Placement::on_one_device(file.config()), max_rows, drafts) {}
+
+Decoder::Decoder(const ModelFile& file, std::span<Backend* const> backends, Placement placement, int max_rows,
+                 Drafts drafts)
+    : placement_(std::move(placement)),
+      residual_(configured(backends, file.config(), placement_, max_rows, drafts), file.config().hidden_size) {
   const ModelConfig& config = file.config();
-  const bool with_mtp = drafts == Drafts::kAllowed && config.mtp;
-  MixerShapes shapes = mixer_shapes(config);
-  if (with_mtp) {
-    ++shapes.attention.layers;
-    shapes.carried_width = config.hidden_size;
+  const bool with_mtp = drafts_with_mtp(config, drafts);
+  std::vector<MixerBuilder> mixers;
+  mixers.reserve(backends.size());
+  for (int device = 0; Backend * backend : backends) {
+    mixers.emplace_back(mixer_shapes(config, placement_, device++, with_mtp), *backend);
   }
-  backend.configure(shapes, max_rows);
-  x_ = backend.add_rows(config.hidden_size);
+  const auto weights_for = [&](int device) { return WeightLoader(file, *backends[device]); };
 
-  const WeightLoader model(file, backend);
-  MixerBuilder mixers(config, backend);
-  embed_tokens_ = model.matrix("embed_tokens");
-  for (const LayerConfig& kinds : config.layers) {
-    const WeightLoader layer = model.within("layers." + std::to_string(layers_.size()));
-    layers_.push_back({mixers.build(kinds.mixer, layer), build_feed_forward(kinds.feed_forward, layer)});
+  embed_tokens_ = weights_for(0).matrix("embed_tokens");
+  for (size_t index = 0; index < config.layers.size(); ++index) {
+    const std::string name = "layers." + std::to_string(index);
+    const LayerConfig& kinds = config.layers[index];
+    const Placement::Layer& devices = placement_.layers[index];
+    layers_.push_back({mixers[devices.mixer].build(kinds.mixer, weights_for(devices.mixer).within(name)),
+                       build_feed_forward(kinds.feed_forward, weights_for(devices.feed_forward).within(name))});
   }
-  norm_ = model.norm("norm");
-  lm_head_.weight = config.tied_embeddings ? embed_tokens_ : model.matrix("lm_head");
-  if (with_mtp) mtp_.emplace(model.within("mtp"), mixers, backend, MtpHead::Trunk{embed_tokens_, x_, norm_});
 
-  const size_t own_floats = size_t{with_mtp ? 1U + MtpHead::kRows : 1U} * config.hidden_size;
-  working_bytes_ = sizeof(float) * max_rows * (own_floats + mixers.row_floats() + feed_forward_row_floats(config));
-  if (drafts == Drafts::kAllowed) working_bytes_ += DraftLog::bytes(shapes.recurrent_input_floats());
+  // A tied head and the MTP head read the embeddings, so on another device they need a copy of their own.
+  const WeightLoader head = weights_for(placement_.head);
+  const bool needs_copy = placement_.head != 0 && (config.tied_embeddings || with_mtp);
+  const Matrix embeddings = needs_copy ? head.matrix("embed_tokens") : embed_tokens_;
+  norm_ = head.norm("norm");
+  lm_head_.weight = config.tied_embeddings ? embeddings : head.matrix("lm_head");
+  if (!with_mtp) return;
+  mtp_.emplace(head.within("mtp"), mixers[placement_.head], head_backend(),
+               MtpHead::Trunk{embeddings, residual_.on(placement_.head).x, norm_});
+}
+
+std::uint64_t Decoder::working_bytes(const ModelConfig& config, const MixerShapes& shapes, int max_rows,
+                                     Drafts drafts) {
+  const size_t own_floats = config.hidden_size + MtpHead::kRows * shapes.mtp_hidden_width;
+  const size_t row_floats = own_floats + MixerBuilder::row_floats(shapes) + feed_forward_row_floats(config);
+  return sizeof(float) * max_rows * row_floats + (drafts == Drafts::kAllowed ? DraftLog::bytes(shapes) : 0);
 }
 
 void Decoder::forward(const Batch& batch) const {
-  backend_.begin(batch);
-  if (batch.rows() == 0) return fold_drafts();
-  backend_.embed(embed_tokens_, x_);
+  residual_.begin(batch);
+  if (batch.rows() == 0) return commit_drafts();
+  residual_.here().backend.embed(embed_tokens_, residual_.here().x);
   for (size_t index = 0; index < layers_.size(); ++index) {
-    layers_[index].mixer.forward(backend_, x_);
-    layers_[index].feed_forward.forward(backend_, x_);
-    backend_.add_deep_stack(static_cast<int>(index), x_);
+    layers_[index].mixer.forward(residual_.move_to(placement_.layers[index].mixer));
+    layers_[index].feed_forward.forward(residual_.move_to(placement_.layers[index].feed_forward));
+    residual_.here().backend.add_deep_stack(static_cast<int>(index), residual_.here().x);
   }
-  backend_.head(x_, norm_, lm_head_);
+  head_backend().head(residual_.move_to(placement_.head).x, norm_, lm_head_);
   if (mtp_) mtp_->follow();
-  backend_.finish();
+  residual_.finish();
 }
 
-void Decoder::fold_drafts() const {
-  for (const Layer& layer : layers_) {
-    if (const auto* delta_net = std::get_if<DeltaNetOp>(&layer.mixer.op)) backend_.delta_net(*delta_net);
+void Decoder::commit_drafts() const {
+  for (size_t index = 0; index < layers_.size(); ++index) {
+    const auto* delta_net = std::get_if<DeltaNetOp>(&layers_[index].mixer.op);
+    if (delta_net != nullptr) residual_.on(placement_.layers[index].mixer).backend.delta_net(*delta_net);
   }
-  if (mtp_) mtp_->fold_drafts();
-  backend_.finish();
+  if (mtp_) mtp_->commit_drafts();
+  residual_.finish();
 }
 
 void Decoder::draft(const Batch& batch, int level) const {
   QWICK_ASSERT(mtp_.has_value());
-  backend_.begin(batch);
+  head_backend().begin(batch);
   mtp_->draft(level, lm_head_);
-  backend_.finish();
-}
-
-std::uint64_t bytes_per_token(const ModelFile& file) {
-  const ModelConfig& config = file.config();
-  std::uint64_t unread = config.tied_embeddings ? 0 : file.matrix("embed_tokens.weight").bytes();
-  for (size_t layer = 0; layer < config.layers.size(); ++layer) {
-    if (config.layers[layer].feed_forward != LayerConfig::FeedForward::kMixture) continue;
-    for (const char* name : {"gate_proj", "up_proj", "down_proj"}) {
-      const PackedMatrix one = file.matrix("layers." + std::to_string(layer) + ".mlp.experts.0." + name + ".weight");
-      const size_t scale_bytes = one.column_scales != nullptr ? sizeof(float) * one.columns : 0;
-      unread += (one.bytes() + scale_bytes) * (config.mixture.experts - config.mixture.experts_per_token);
-    }
-  }
-  return file.weight_bytes() - unread;
+  head_backend().finish();
 }
 
 }  // namespace qwick

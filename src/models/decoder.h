@@ -2,17 +2,20 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "formats/model_file/model_file.h"
 #include "models/feed_forward.h"
 #include "models/mixers.h"
 #include "models/mtp_head.h"
-#include "ops/backend.h"
+#include "models/placement.h"
+#include "models/residual_stream.h"
 
 namespace qwick {
 
-// The forward pass of every supported architecture, on any back end. The file and the back end must outlive it.
+// The forward pass of every supported architecture, on any back ends. The file and the back ends must outlive it, and
+// one thread at a time may use it.
 class Decoder {
  public:
   enum class Drafts {
@@ -20,9 +23,14 @@ class Decoder {
     kAllowed,  // with the model's MTP head, if it has one
   };
 
+  Decoder(const ModelFile& file, std::span<Backend* const> backends, Placement placement, int max_rows, Drafts drafts);
+  // Places all of the model on one back end.
   Decoder(const ModelFile& file, Backend& backend, int max_rows, Drafts drafts = Drafts::kNone);
 
-  // Advances the batch's sequences and fills its outputs.
+  // An upper estimate of the activations and scratch memory of the largest step, on a device with those shapes.
+  static std::uint64_t working_bytes(const ModelConfig& config, const MixerShapes& shapes, int max_rows, Drafts drafts);
+
+  // Advances the batch's sequences and fills its outputs. A batch with no rows only commits accepted drafts.
   void forward(const Batch& batch) const;
 
   bool has_mtp() const { return mtp_.has_value(); }
@@ -30,11 +38,8 @@ class Decoder {
   // and after that the last guess. Sequences keep their rows from level to level, so only the last ones may leave.
   void draft(const Batch& batch, int level) const;
 
-  // For outputs that are not to be scored in full. It must outlive the back end.
-  void use_coarse_head(const CoarseMatrix& copy) { lm_head_.coarse = backend_.add_coarse(copy); }
-
-  // An upper estimate of the activations and scratch memory of the largest step.
-  std::uint64_t working_bytes() const { return working_bytes_; }
+  // For outputs that are not to be scored in full. The copy must outlive the back end.
+  void use_coarse_head(const CoarseMatrix& copy) { lm_head_.coarse = head_backend().add_coarse(copy); }
 
  private:
   struct Layer {
@@ -42,19 +47,16 @@ class Decoder {
     FeedForward feed_forward;
   };
 
-  void fold_drafts() const;
+  Backend& head_backend() const { return residual_.on(placement_.head).backend; }
+  void commit_drafts() const;
 
-  Backend& backend_;
-  Rows x_{};
+  Placement placement_;
+  mutable ResidualStream residual_;
   Matrix embed_tokens_{};
   std::vector<Layer> layers_;
   Norm norm_;
   OutputHead lm_head_;
   std::optional<MtpHead> mtp_;
-  std::uint64_t working_bytes_ = 0;
 };
-
-// The weights that decoding one token reads: the chosen experts only, and no embedding table unless it is the head.
-std::uint64_t bytes_per_token(const ModelFile& file);
 
 }  // namespace qwick

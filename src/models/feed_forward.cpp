@@ -22,7 +22,8 @@ Mixture build_mixture(const WeightLoader& mlp) {
 
 }  // namespace
 
-void FeedForward::forward(Backend& backend, Rows x) const {
+void FeedForward::forward(Residual residual) const {
+  auto& [backend, x] = residual;
   if (const auto* mlp = std::get_if<Mlp>(&op)) {
     backend.mlp(x, post_attention_layernorm, *mlp);
   } else {

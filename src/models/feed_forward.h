@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "models/residual_stream.h"
 #include "models/weight_loader.h"
 
 namespace qwick {
@@ -11,7 +12,7 @@ struct FeedForward {
   Norm post_attention_layernorm;
   std::variant<Mlp, Mixture> op;
 
-  void forward(Backend& backend, Rows x) const;
+  void forward(Residual residual) const;
 };
 
 FeedForward build_feed_forward(LayerConfig::FeedForward kind, const WeightLoader& layer);

@@ -1,12 +1,9 @@
 #include "models/mixers.h"
 
-#include <algorithm>
-
-#include "models/rotary.h"
-
 namespace qwick {
 
-void Mixer::forward(Backend& backend, Rows x) const {
+void Mixer::forward(Residual residual) const {
+  auto& [backend, x] = residual;
   backend.norm_linear(x, input_layernorm, projections);
   if (const auto* attention = std::get_if<AttentionOp>(&op)) {
     backend.attention(*attention);
@@ -18,40 +15,16 @@ void Mixer::forward(Backend& backend, Rows x) const {
   }
 }
 
-void Mixer::fill_cache(Backend& backend, Rows x) const {
+void Mixer::fill_cache(Residual residual) const {
+  auto& [backend, x] = residual;
   backend.norm_linear(x, input_layernorm, std::span(projections).subspan(1));  // all but the queries
   backend.append_to_cache(std::get<AttentionOp>(op));
 }
 
-MixerShapes mixer_shapes(const ModelConfig& config) {
-  const auto layers_of = [&](LayerConfig::Mixer kind) {
-    return static_cast<int>(std::ranges::count(config.layers, kind, &LayerConfig::mixer));
-  };
-  const AttentionConfig& attention = config.attention;
-  const DeltaNetConfig& delta_net = config.delta_net;
-  return {.attention = {.layers = layers_of(LayerConfig::Mixer::kAttention),
-                        .heads = attention.heads,
-                        .kv_heads = attention.kv_heads,
-                        .head_dim = attention.head_dim,
-                        .output_gate = attention.output_gate,
-                        .rotary = make_rotary(attention.rope)},
-          .delta_net = {.layers = layers_of(LayerConfig::Mixer::kDeltaNet),
-                        .key_heads = delta_net.key_heads,
-                        .value_heads = delta_net.value_heads,
-                        .key_dim = delta_net.key_dim,
-                        .value_dim = delta_net.value_dim,
-                        .conv_kernel = delta_net.conv_kernel,
-                        .value_heads_tiled = delta_net.value_heads_tiled}};
-}
-
-MixerBuilder::MixerBuilder(const ModelConfig& config, Backend& backend) {
-  const MixerShapes shapes = mixer_shapes(config);
+MixerBuilder::MixerBuilder(const MixerShapes& shapes, Backend& backend) {
   const MixerShapes::Attention& attention = shapes.attention;
   const MixerShapes::DeltaNet& delta_net = shapes.delta_net;
-  const auto rows = [&](int width) {
-    row_floats_ += width;
-    return backend.add_rows(width);
-  };
+  const auto rows = [&](int width) { return backend.add_rows(width); };
   next_attention_ = {.q = rows(attention.heads * attention.query_stride()),
                      .k = rows(attention.kv_heads * attention.head_dim),
                      .v = rows(attention.kv_heads * attention.head_dim),
@@ -61,6 +34,13 @@ MixerBuilder::MixerBuilder(const ModelConfig& config, Backend& backend) {
                      .a = rows(delta_net.value_heads),
                      .b = rows(delta_net.value_heads),
                      .out = rows(delta_net.value_heads * delta_net.value_dim)};
+}
+
+size_t MixerBuilder::row_floats(const MixerShapes& shapes) {
+  const MixerShapes::Attention& attention = shapes.attention;
+  const MixerShapes::DeltaNet& delta_net = shapes.delta_net;
+  return attention.heads * attention.query_stride() + (2 * attention.kv_heads + attention.heads) * attention.head_dim +
+         delta_net.input_floats() + 2 * delta_net.value_heads * delta_net.value_dim;
 }
 
 Mixer MixerBuilder::build(LayerConfig::Mixer kind, const WeightLoader& layer) {

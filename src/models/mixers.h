@@ -3,6 +3,7 @@
 #include <variant>
 #include <vector>
 
+#include "models/residual_stream.h"
 #include "models/weight_loader.h"
 
 namespace qwick {
@@ -14,21 +15,19 @@ struct Mixer {
   std::variant<AttentionOp, DeltaNetOp> op;
   Matrix out_proj{};
 
-  void forward(Backend& backend, Rows x) const;
-  // For attention: only what later tokens need of these.
-  void fill_cache(Backend& backend, Rows x) const;
+  void forward(Residual residual) const;
+  // Stores only the keys and values of an attention layer, which are all that later tokens need of these rows.
+  void fill_cache(Residual residual) const;
 };
 
-MixerShapes mixer_shapes(const ModelConfig& config);
-
-// Builds a model's mixers in layer order. Those of a kind share their activations.
+// Builds one device's mixers in layer order. Those of a kind share their activations.
 class MixerBuilder {
  public:
-  MixerBuilder(const ModelConfig& config, Backend& backend);
+  MixerBuilder(const MixerShapes& shapes, Backend& backend);
 
   Mixer build(LayerConfig::Mixer kind, const WeightLoader& layer);
   // The floats that one row of all those activations takes.
-  size_t row_floats() const { return row_floats_; }
+  static size_t row_floats(const MixerShapes& shapes);
 
  private:
   Mixer attention(const WeightLoader& self_attn);
@@ -36,7 +35,6 @@ class MixerBuilder {
 
   AttentionOp next_attention_;
   DeltaNetOp next_delta_net_;
-  size_t row_floats_ = 0;
 };
 
 }  // namespace qwick

@@ -18,28 +18,28 @@ MtpHead::MtpHead(const WeightLoader& mtp, MixerBuilder& mixers, Backend& backend
   std::get<AttentionOp>(mixer_.op).skips_first_token = true;
 }
 
-void MtpHead::fold_drafts() const { backend_.carry(trunk_.x, from_trunk_.hidden); }
+void MtpHead::commit_drafts() const { backend_.shift_hidden_states(trunk_.x, from_trunk_.hidden); }
 
 void MtpHead::follow() const {
-  backend_.carry(trunk_.x, from_trunk_.hidden);
+  backend_.shift_hidden_states(trunk_.x, from_trunk_.hidden);
   backend_.embed(trunk_.embed_tokens, from_trunk_.embedding);
-  backend_.join(from_trunk_);
-  mixer_.fill_cache(backend_, from_trunk_.out);
+  backend_.mtp_input(from_trunk_);
+  mixer_.fill_cache({backend_, from_trunk_.out});
 }
 
 void MtpHead::draft(int level, const OutputHead& head) const {
-  JoinOp join = from_trunk_;
+  MtpInputOp input = from_trunk_;
   if (level == 0) {
-    backend_.recall(join.hidden);
+    backend_.load_last_hidden_states(input.hidden);
   } else {
-    join.hidden = join.out;
-    join.final_norm = norm_;
+    input.hidden = input.out;
+    input.final_norm = norm_;
   }
-  backend_.embed(trunk_.embed_tokens, join.embedding);
-  backend_.join(join);
-  mixer_.forward(backend_, join.out);
-  feed_forward_.forward(backend_, join.out);
-  backend_.head(join.out, norm_, head);
+  backend_.embed(trunk_.embed_tokens, input.embedding);
+  backend_.mtp_input(input);
+  mixer_.forward({backend_, input.out});
+  feed_forward_.forward({backend_, input.out});
+  backend_.head(input.out, norm_, head);
 }
 
 }  // namespace qwick

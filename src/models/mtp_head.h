@@ -22,8 +22,8 @@ class MtpHead {
 
   // At the end of each of the model's steps. It costs two small projections, and not the whole layer.
   void follow() const;
-  // In a step with no rows.
-  void fold_drafts() const;
+  // Takes the place of follow() in a step with no rows.
+  void commit_drafts() const;
   // A step of its own. At level 0 it starts from the model's last hidden states, and later from its own.
   void draft(int level, const OutputHead& head) const;
 
@@ -32,7 +32,7 @@ class MtpHead {
  private:
   Backend& backend_;
   Trunk trunk_;
-  JoinOp from_trunk_;
+  MtpInputOp from_trunk_;
   Mixer mixer_;
   FeedForward feed_forward_;
   Norm norm_;

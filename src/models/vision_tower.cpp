@@ -13,10 +13,7 @@ namespace qwick {
 namespace {
 
 // The patches of one step, for the same reasons as the decoder's rows.
-int chunk_rows(const Backend& backend) {
-  const std::optional<Accelerator> gpu = backend.accelerator();
-  return gpu ? gpu->step_rows : 256;
-}
+int chunk_rows(const Capabilities& device) { return device.is_gpu() ? device.step_rows : 256; }
 
 // An embedding, and what DeepStack adds after the first layers.
 size_t token_floats(const ModelConfig& config) {
@@ -61,7 +58,7 @@ class VisionTower::Network {
         out_width_(file.config().hidden_size),
         token_floats_(token_floats(file.config())),
         backend_(std::move(backend)),
-        chunk_rows_(chunk_rows(*backend_)),
+        chunk_rows_(chunk_rows(backend_->capabilities())),
         positions_(file.vector("visual.pos_embed.weight")),
         patch_bias_(file.vector("visual.patch_embed.proj.bias")),
         pages_(pages_for(kMergedRows * max_tokens)),
@@ -184,7 +181,7 @@ class VisionTower::Network {
 
   void merge(Rows x, size_t index) {
     backend_->begin(batch_);
-    backend_->merge(x, mergers_[index].mlp, merged_);
+    backend_->merge_patches(x, mergers_[index].mlp, merged_);
     backend_->finish();
     const size_t tokens = batch_.rows() / kMergedRows, first = batch_.sequences[0].past / kMergedRows;
     staging_.resize(tokens * out_width_);
@@ -216,18 +213,18 @@ class VisionTower::Network {
 };
 
 VisionTower::VisionTower(const ModelFile& file, Backend& backend, int max_tokens)
-    : file_(file), backend_(backend), max_tokens_(max_tokens), chunk_rows_(chunk_rows(backend)) {}
+    : file_(file), backend_(backend), max_tokens_(max_tokens), chunk_rows_(chunk_rows(backend.capabilities())) {}
 
 VisionTower::~VisionTower() = default;
 
-std::uint64_t VisionTower::bytes_for(const ModelFile& file, const Backend& backend, int max_tokens) {
-  const VisionConfig& config = *file.config().vision;
-  const std::uint64_t heads = config.heads * config.padded_head_dim(), chunk = chunk_rows(backend);
+std::uint64_t VisionTower::working_bytes(const ModelConfig& model, const Capabilities& device, int max_tokens) {
+  const VisionConfig& config = *model.vision;
+  const std::uint64_t heads = config.heads * config.padded_head_dim(), chunk = chunk_rows(device);
   const std::uint64_t patches = std::uint64_t{kMergedRows} * max_tokens + chunk;
   // A key and a value are two bytes each. A back end holds a prepared copy of a product's input.
-  const std::uint64_t lasting = patches * (config.hidden_size + heads) + max_tokens * token_floats(file.config());
+  const std::uint64_t lasting = patches * (config.hidden_size + heads) + max_tokens * token_floats(model);
   const std::uint64_t passing = 2 * (kPatchValues + config.hidden_size + config.padded_mlp_width()) + 5 * heads;
-  return file.tower_bytes() + sizeof(float) * (lasting + chunk * (passing + file.config().hidden_size));
+  return sizeof(float) * (lasting + chunk * (passing + model.hidden_size));
 }
 
 int VisionTower::chunks_of(const Pixels& picture) const {

@@ -1,96 +1,82 @@
 #pragma once
 
-#include <cmath>
+#include <map>
 #include <memory>
-#include <optional>
 #include <span>
-#include <string>
+#include <utility>
+#include <vector>
 
-#include "ops/batch.h"
-#include "ops/cache_memory.h"
-#include "ops/operations.h"
-#include "quant/coarse_matrix.h"
-#include "quant/packed_matrix.h"
+#include "ops/primitives.h"
 
 namespace qwick {
 
-// A GPU. Its bits depend on how a prompt was cut into steps. It has no coarse matrices, and its pages and slots take
-// their memory from the start.
-struct Accelerator {
-  std::string name;
-  std::uint64_t free_bytes = 0;
-  std::uint64_t scratch_bytes = 0;                     // beyond the decoder's estimate, once it has been configured
-  bool shares_memory = false;                          // with the host, as an integrated one does
-  int step_rows = 2048;                                // that keep it busy
-  double step_multiply_adds = HUGE_VAL;                // that it can do before its driver suspects a hang
-  int most_pages = INT32_MAX, most_slots = INT32_MAX;  // whatever is free, once it has been configured
-};
-
-// The seam between a model's mathematics and a device. Calls between begin() and finish() may only be queued, so
-// nothing can be read back before finish(). One thread at a time may use a back end.
-class Backend : public CacheMemory {
+// The seam between a model's mathematics and a device. The operations are coarse, so that a back end can fuse each into
+// few kernels. Each also has a default in ops/defaults/, which is composed of the primitives and specifies it. So a new
+// operation runs on every device once its default is written, and a new device runs every model once it has primitives.
+//
+// All of them come between begin() and finish(), and cover every row of the batch.
+class Backend : public Primitives {
  public:
-  virtual std::optional<Accelerator> accelerator() const { return std::nullopt; }
   // A new one on the same device or threads, for a model of other shapes. The two take turns.
   virtual std::unique_ptr<Backend> make_sibling() = 0;
 
-  // Set-up. Weights must outlive the back end, which may run them where they lie.
-  virtual void configure(const MixerShapes& shapes, int max_rows) = 0;
-  virtual Matrix add_matrix(const PackedMatrix& matrix) = 0;
-  virtual Vector add_vector(std::span<const float> values) = 0;
-  virtual Rows add_rows(int width) = 0;
-  virtual Coarse add_coarse(const CoarseMatrix& matrix) = 0;  // may also come between steps
-
-  // A step. Each operation covers all rows of the batch.
-  virtual void begin(const Batch& batch) = 0;
-  virtual void embed(Matrix table, Rows out) = 0;
-  virtual void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) = 0;
-  virtual void attention(const AttentionOp& op) = 0;
-  // Only its keys and values.
-  virtual void append_to_cache(const AttentionOp& op) = 0;
-  virtual void delta_net(const DeltaNetOp& op) = 0;
+  virtual void embed(Matrix table, Rows out);
+  virtual void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections);
+  virtual void delta_net(const DeltaNetOp& op);
   // x += weight in
-  virtual void linear_residual(Rows in, Matrix weight, Rows x) = 0;
+  virtual void linear_residual(Rows in, Matrix weight, Rows x);
   // x += feed_forward(norm(x))
-  virtual void mlp(Rows x, const Norm& norm, const Mlp& mlp) = 0;
-  virtual void mixture(Rows x, const Norm& norm, const Mixture& mixture) = 0;
+  virtual void mlp(Rows x, const Norm& norm, const Mlp& mlp);
+  virtual void mixture(Rows x, const Norm& norm, const Mixture& mixture);
   // x += what the batch's injections hold for this layer
-  virtual void add_deep_stack(int layer, Rows x) = 0;
-  // Gives each row the x of the token before it, and the first of a text zeros. The slot keeps the last for later
-  // steps.
-  virtual void carry(Rows x, Rows previous) = 0;
-  // Only what that would give each sequence's first row.
-  virtual void recall(Rows previous) = 0;
-  virtual void join(const JoinOp& op) = 0;
-  // Fills the batch's outputs.
-  virtual void head(Rows x, const Norm& norm, const OutputHead& head) = 0;
-  // The vision tower's.
-  virtual void layer_norm_linear(Rows x, const LayerNorm& norm, std::span<const Projection> projections) = 0;
+  virtual void add_deep_stack(int layer, Rows x);
+  // Fills the batch's outputs, by the end of finish() at the latest.
+  virtual void head(Rows x, const Norm& norm, const OutputHead& head);
+
+  // The MTP head pairs each token with the hidden state of the token before it. This puts that state in each row of
+  // `previous`, and zeros for the first token of a text. The slot keeps the last state for the sequence's next step.
+  virtual void shift_hidden_states(Rows x, Rows previous);
+  // Loads the hidden state that each sequence's previous step left into that sequence's first row.
+  virtual void load_last_hidden_states(Rows previous);
+  virtual void mtp_input(const MtpInputOp& op);
+
+  // The rest are the vision tower's.
+  virtual void layer_norm_linear(Rows x, const LayerNorm& norm, std::span<const Projection> projections);
   // x += affine(in)
-  virtual void affine_residual(Rows in, const Affine& affine, Rows x) = 0;
+  virtual void affine_residual(Rows in, const Affine& affine, Rows x);
   // x += mlp(x), with GELU in its tanh form
-  virtual void gelu_mlp(Rows x, const GeluMlp& mlp) = 0;
+  virtual void gelu_mlp(Rows x, const GeluMlp& mlp);
   // A row of `out` is mlp() of kMergedRows rows of x, end to end, with the exact GELU.
-  virtual void merge(Rows x, const GeluMlp& mlp, Rows out) = 0;
-  virtual void finish() = 0;
+  virtual void merge_patches(Rows x, const GeluMlp& mlp, Rows out);
 
-  // Whole rows from the first on, outside a step: for checking one back end against another.
-  virtual void upload(std::span<const float> values, Rows to) = 0;
-  virtual void download(Rows from, std::span<float> values) = 0;
-
-  // Any thread may call these three. Not every back end has the last two.
+  // Any thread may call these three at any time. A back end that does not measure itself returns nothing.
   virtual bool is_lost() const { return false; }
   virtual std::vector<OperationProfile> profile() const { return {}; }
   virtual Work measure_ceilings() const { return {}; }
 
  protected:
-  // Asserts. `slots` is 0 for a model that needs none.
-  static void check_batch(const Batch& batch, int max_rows, int slots);
-};
+  // The size of a slot whose contents are left to the defaults.
+  static size_t default_slot_bytes(const MixerShapes& shapes);
 
-inline bool has_own_memory(const Backend& backend) {
-  const std::optional<Accelerator> gpu = backend.accelerator();
-  return gpu && !gpu->shares_memory;
-}
+  Sampler sampler_;
+
+ private:
+  // Temporary rows that are in use at the same time have different roles.
+  enum class Role { kInput, kSecondInput, kJoinedInputs, kGate, kHidden, kResult, kLogits };
+
+  Rows temporary(Role role, int width) { return temporary(role, width, max_rows_); }
+  Rows temporary(Role role, int width, int count);
+  // Each of these three returns temporary rows with its result.
+  Rows product(Rows in, Matrix weight, Role role, int count);
+  Rows swiglu(Rows in, const Mlp& mlp, int count);
+  Rows gelu_of_first_layer(Rows x, const GeluMlp& mlp, Gelu form, int count);
+  void project_rows(Rows in, std::span<const Projection> projections);
+  size_t last_hidden_state_offset() const;
+  void read_last_hidden_state(const Batch::Sequence& sequence, std::span<float> state) const;
+
+  std::map<std::pair<Role, int>, Rows> temporaries_;
+  // These keep their capacity, since the CPU uses some defaults in every step, and a steady step must not allocate.
+  std::vector<float> downloaded_, to_upload_;
+};
 
 }  // namespace qwick

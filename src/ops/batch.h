@@ -40,7 +40,7 @@ struct Batch {
     std::span<const PageId> pages;  // enough for past + rows tokens
     SlotId slot = kNoSlot;
     // All rows but the first may be drafts. They reach the pages, and wait beside the slot without changing it. The
-    // sequence's next step, which must not come after another with drafts, says how many of them to fold in first.
+    // sequence's next step, which must not come after another with drafts, says how many of them to commit first.
     // They count as past. A step with no rows does only that.
     int drafts = 0;
     int accepted_drafts = 0;
@@ -66,8 +66,8 @@ struct Batch {
   };
 
   // Lets a back end hold back a step that only samples drafts, and run it as one with the step that checks them. The
-  // drafts then stay on the device, and the outputs get negative stand-ins, which later steps of the round may have as
-  // tokens and as a rule's drafts. Such a step's spans need not last.
+  // drafts then stay on the device, and the outputs get negative placeholders, which later steps of the round may have
+  // as tokens and as a rule's drafts. Such a step's spans need not last.
   struct Deferral {
     double seconds = 0;  // gets what the steps took that were held back
   };

@@ -1,38 +1,57 @@
 #pragma once
 
+#include <array>
+
 #include "base/os/mapping.h"
 #include "ops/draft_places.h"
+#include "ops/operations.h"
 
 namespace qwick {
 
-// What recurrent layers were given for a step's drafts, kept until the next step replays the accepted ones. A row of
-// it is a fortieth of the state, which would otherwise have to be copied for each draft.
+// What a DeltaNet layer's state update depends on, for some tokens in the host's memory.
+struct DeltaInputs {
+  const float *qkv = nullptr, *a = nullptr, *b = nullptr;
+  int rows = 0;
+};
+
+// What the recurrent layers were given for a step's drafts, kept until the next step replays the accepted ones. That is
+// a fortieth of the state, which would otherwise have to be copied for each draft. It takes memory only once it is
+// used, so a GPU with a log of its own pays nothing for sharing its places().
 class DraftLog {
  public:
-  // A run of the floats that are kept for a draft.
+  DraftLog() = default;
+  explicit DraftLog(const MixerShapes& shapes);
+
+  static size_t bytes(const MixerShapes& shapes) {
+    return sizeof(float) * DraftPlaces::kRows * shapes.recurrent_input_floats();
+  }
+
+  void begin(const Batch& batch);
+  const DraftPlaces& places() const { return places_; }
+
+  // Each takes all rows of the step, and keeps the drafts among them.
+  void keep(int layer, const DeltaInputs& step);
+  void keep_hidden_states(const float* step);
+
+  DeltaInputs accepted(int layer, const Batch::Sequence& sequence) const;
+  // The sequence must have accepted drafts.
+  const float* last_accepted_hidden_state(const Batch::Sequence& sequence) const;
+
+ private:
+  // One of the runs of floats that are kept for each draft.
   struct Part {
     size_t offset;
     int width;
   };
 
-  DraftLog() = default;
-  explicit DraftLog(size_t row_floats) : memory_(Mapping::zeroed(bytes(row_floats))) {}
-
-  void begin(const Batch& batch);
-  // Keeps the drafts among the step's rows.
-  void keep(Part part, const float* rows) const;
-  // The rows of the sequence's accepted drafts, end to end. There must be some.
-  const float* accepted(const Batch::Sequence& sequence, Part part) const {
-    return place(part, places_.of_accepted(sequence));
-  }
-
-  static size_t bytes(size_t row_floats) { return sizeof(float) * DraftPlaces::kRows * row_floats; }
-
- private:
+  std::array<Part, 3> parts_of(int layer) const;
+  void keep(Part part, const float* step);
   float* place(Part part, int row) const {
     return memory_.as<float>() + part.offset * DraftPlaces::kRows + static_cast<size_t>(row) * part.width;
   }
 
+  MixerShapes::DeltaNet shape_;
+  Part hidden_states_{};
   Mapping memory_;
   DraftPlaces places_;
   const Batch* batch_ = nullptr;

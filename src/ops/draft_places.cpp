@@ -28,6 +28,7 @@ void DraftPlaces::begin(const Batch& batch) {
 }
 
 int DraftPlaces::find(const std::vector<Entry>& entries, SlotId slot, int count) {
+  if (count == 0 || slot == kNoSlot) return 0;
   const auto entry = std::ranges::find(entries, slot, &Entry::slot);
   QWICK_ASSERT(entry != entries.end() && count <= entry->count);
   return entry->first;

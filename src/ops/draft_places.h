@@ -14,7 +14,7 @@ class DraftPlaces {
   DraftPlaces();
 
   void begin(const Batch& batch);
-  // The first row of the sequence's drafts, which follow each other. There must be some.
+  // The first row of the sequence's drafts, which follow each other. It is 0 if the log holds none for the sequence.
   int of_drafts(const Batch::Sequence& sequence) const;
   int of_accepted(const Batch::Sequence& sequence) const;
 

@@ -82,10 +82,10 @@ struct MixerShapes {
   };
   Attention attention;
   DeltaNet delta_net;
-  int carried_width = 0;  // of the row that a slot keeps for carry()
+  int mtp_hidden_width = 0;  // With an MTP head, a slot also keeps its sequence's last hidden state.
 
   size_t recurrent_input_floats() const {
-    return static_cast<size_t>(delta_net.layers) * delta_net.input_floats() + carried_width;
+    return static_cast<size_t>(delta_net.layers) * delta_net.input_floats() + mtp_hidden_width;
   }
 };
 
@@ -110,7 +110,7 @@ struct DeltaNetOp {
 };
 
 // out = weight [embedding_norm(embedding) ; hidden_norm(final_norm(hidden))], and may be `hidden` itself
-struct JoinOp {
+struct MtpInputOp {
   Rows embedding{}, hidden{};
   Norm final_norm, embedding_norm, hidden_norm;
   Matrix weight{};
@@ -129,6 +129,8 @@ struct Affine {
   Matrix weight{};
   Vector bias{};
 };
+
+enum class Gelu { kTanh, kExact };
 
 // fc2(gelu(fc1(norm(x))))
 struct GeluMlp {

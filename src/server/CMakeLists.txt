@@ -8,8 +8,8 @@ set(hot_sources json/json_text.cpp request/data_url.cpp)
 set(cold_sources
   local_server.cpp routes.cpp server.cpp
   anthropic/request.cpp anthropic/routes.cpp
-  core/access.cpp core/call.cpp core/dispatcher.cpp core/refusal.cpp core/resources.cpp core/service.cpp
-  core/workers.cpp
+  core/access.cpp core/call.cpp core/call_memory.cpp core/dispatcher.cpp core/event_stream.cpp core/refusal.cpp
+  core/resources.cpp core/service.cpp core/workers.cpp
   http/listener.cpp http/request_reader.cpp http/responder.cpp
   json/field.cpp
   monitor/activity.cpp monitor/exposition.cpp monitor/metrics.cpp monitor/request_record.cpp monitor/routes.cpp
@@ -24,10 +24,13 @@ set(cold_sources
   simple/routes.cpp simple/sessions.cpp)
 
 qwick_library(server SOURCES ${hot_sources} ${cold_sources} ${page_files} LINKS qwick_api)
-target_link_libraries(qwick_server PRIVATE Boost::headers ${CMAKE_DL_LIBS})
+target_link_libraries(qwick_server PRIVATE Boost::headers PkgConfig::SODIUM)
 target_compile_definitions(qwick_server PRIVATE BOOST_ASIO_NO_DEPRECATED)
 # Only the hot ones go through every byte. Optimising the rest would double the time that the server takes to build.
-set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(qwick_server PRIVATE -O0)
+if(NOT QWICK_SANITIZE AND NOT QWICK_SANITIZE_THREADS)
+  set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O2)
+endif()
 
 set(grpc_module qwick-grpc-${PROJECT_VERSION})
 file(RELATIVE_PATH modules ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/qwick)

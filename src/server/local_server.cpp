@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/os/process.h"
 #include "server/core/call.h"
 #include "server/core/direct_channel.h"
 
@@ -24,13 +25,14 @@ LocalServer::Answer LocalServer::try_post(const std::string& path, const std::st
   const Route* route = path.starts_with("/v1/") && !path.ends_with("/render") ? find_route(path) : nullptr;
   const auto channel = std::make_shared<DirectChannel>([&stop] { return stop.load(); });
   Call call(service_, route,
-            {.method = "POST", .path = path, .body = body, .peer = "-", .memory = Lease(service_.memory)}, channel, {});
+            {.method = "POST", .path = path, .body = body, .peer = "-", .memory = Reservation(service_.memory)},
+            channel, {});
   if (route == nullptr || route->method != "POST") {
     call.refuse(
         {404, "not_found", "url must be /v1/chat/completions, /v1/completions, /v1/responses or /v1/messages", "url"});
   } else {
     call.run([&](Call& started) {
-      started.hold(body.size());
+      started.memory().hold(body.size());
       route->answer(started);
     });
   }

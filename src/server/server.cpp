@@ -5,6 +5,7 @@
 #include "base/fmt.h"
 #include "base/log.h"
 #include "base/os/file.h"
+#include "base/os/process.h"
 #include "server/core/dispatcher.h"
 #include "server/monitor/activity.h"
 #include "server/rpc/gateway.h"
@@ -29,6 +30,8 @@ struct Server::Parts {
   std::optional<rpc::Gateway> gateway;
   ActivityLog activity;
 };
+
+std::uint64_t reserved_bytes_for(const ServerOptions& options) { return share_memory(options).total_bytes; }
 
 Server::Server(const ServerOptions& options) : parts_(std::make_unique<Parts>(options)) {
   tune_allocator();

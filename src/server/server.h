@@ -9,6 +9,9 @@
 
 namespace qwick::server {
 
+// The most that a server with these options takes for itself, as ModelOptions::reserved_bytes wants it.
+std::uint64_t reserved_bytes_for(const ServerOptions& options);
+
 // Listens from its construction on, and tells clients to wait until it is given a model.
 class Server {
  public:

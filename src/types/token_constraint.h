@@ -35,7 +35,7 @@ class TokenConstraint {
   // The mask that would follow these tokens, if that is known.
   virtual std::shared_ptr<const TokenMask> foresee(std::span<const Token> /*drafts*/) { return nullptr; }
   // Writes the tokens that are all but sure to come next, and returns how many.
-  virtual int dictate(std::span<Token> /*drafts*/) { return 0; }
+  virtual int jump_forward(std::span<Token> /*drafts*/) { return 0; }
 };
 
 }  // namespace qwick

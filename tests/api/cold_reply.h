@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "api/devices/backend_choice.h"
 #include "ops/sampling/logprobs.h"
 #include "qwick/model.h"
 
@@ -17,7 +16,7 @@ inline void expect_as_if_cold(Model& cold, const std::vector<Message>& messages,
                               const Reply& reply) {
   options.use_cache = false;
   int count = static_cast<int>(reply.token_ids.size());
-  if (!is_on_gpu(cold.info())) {
+  if (!cold.info().is_on_gpu) {
     options.max_tokens = count;
     EXPECT_EQ(reply.logprobs, cold.chat(messages, options).logprobs);
     return;

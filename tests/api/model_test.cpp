@@ -8,7 +8,8 @@
 #include <set>
 
 #include "api/private_store.h"
-#include "base/machine/kernel_file.h"
+#include "base/machine/machine.h"
+#include "base/os/kernel_file.h"
 #include "support/environment.h"
 #include "support/errors.h"
 

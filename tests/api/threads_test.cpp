@@ -3,7 +3,6 @@
 #include <future>
 #include <latch>
 
-#include "api/devices/backend_choice.h"
 #include "api/private_store.h"
 #include "support/errors.h"
 
@@ -11,11 +10,11 @@ namespace qwick::test {
 namespace {
 
 constexpr int kThreads = 32;
-constexpr int kContext = 256;
+constexpr int kSharedContext = 256;
 
 std::vector<Message> question(int number) { return {{"user", "Question " + std::to_string(number % 8)}}; }
 
-GenerateOptions seeded(int number) {
+GenerateOptions with_seed(int number) {
   return {.temperature = 1, .seed = number % 8, .max_tokens = 12, .ignore_eos = true, .read_ahead = true};
 }
 
@@ -27,13 +26,13 @@ auto on_threads(const Work& work) {
 }
 
 TEST(Threads, ThoseThatCancelDoNotChangeTheRepliesOfTheOthers) {
-  Model model = load_tiny("qwen3_5", {.context = kContext, .cache_bytes = kAllSpareMemory});
+  Model model = load_tiny("qwen3_5", {.context = kSharedContext, .cache_bytes = kAllSpareMemory});
   std::latch all_there(kThreads);
   auto replies = on_threads([&](int number) {
     all_there.arrive_and_wait();
-    if (number % 3 == 1) model.start_chat(question(number), seeded(number));  // and drops it
+    if (number % 3 == 1) model.start_chat(question(number), with_seed(number));  // and drops it
     std::atomic<bool> cancel = false;
-    GenerateOptions options = seeded(number);
+    GenerateOptions options = with_seed(number);
     options.cancel = &cancel;
     Generation generation = model.start_chat(question(number), options);
     while (!generation.done()) {
@@ -50,8 +49,8 @@ TEST(Threads, ThoseThatCancelDoNotChangeTheRepliesOfTheOthers) {
     const Reply reply = replies[number].get();
     const bool cancels = number % 3 == 2;
     EXPECT_EQ(reply.finish_reason, cancels ? FinishReason::kCancelled : FinishReason::kLength);
-    if (is_on_gpu(model.info())) continue;  // whose bits depend on how a prompt was cut
-    if (number < 8) alone[number] = model.chat(question(number), seeded(number)).token_ids;
+    if (model.info().is_on_gpu) continue;  // whose bits depend on how a prompt was cut
+    if (number < 8) alone[number] = model.chat(question(number), with_seed(number)).token_ids;
     EXPECT_EQ(reply.token_ids, std::vector(alone[number % 8].begin(),
                                            cancels ? alone[number % 8].begin() + 1 : alone[number % 8].end()));
   }
@@ -61,7 +60,8 @@ TEST(Threads, DestroyingTheModelFailsTheRepliesInFlight) {
   for (const bool replaces : {false, true}) {
     // One at a time, so that they cannot all finish before the model goes.
     std::optional<Model> model = load_tiny("qwen3_5", {.context = 2048, .max_sequences = 1});
-    std::optional<Model> other = replaces ? std::optional(load_tiny("qwen3", {.context = kContext})) : std::nullopt;
+    std::optional<Model> other =
+        replaces ? std::optional(load_tiny("qwen3", {.context = kSharedContext})) : std::nullopt;
     std::latch all_started(kThreads), one_is_running(1);
     std::once_flag once;
     auto failures = on_threads([&](int number) {
@@ -84,9 +84,9 @@ TEST(Threads, DestroyingTheModelFailsTheRepliesInFlight) {
 }
 
 TEST(Threads, AGenerationMayBeReadAfterItsModelHasGone) {
-  std::optional<Model> model = load_tiny("qwen3_5", {.context = kContext});
-  Generation generation = model->start_chat(question(0), seeded(0));
-  const Reply expected = model->chat(question(0), seeded(0));
+  std::optional<Model> model = load_tiny("qwen3_5", {.context = kSharedContext});
+  Generation generation = model->start_chat(question(0), with_seed(0));
+  const Reply expected = model->chat(question(0), with_seed(0));
   while (model->statistics().running > 0) std::this_thread::yield();
   model.reset();
   while (!generation.done()) generation.next(std::chrono::hours(1));

@@ -7,6 +7,7 @@
 #include "base/machine/ascend.h"
 #include "base/os/drivers.h"
 #include "base/os/mapping.h"
+#include "base/os/process.h"
 #include "support/environment.h"
 #include "support/errors.h"
 #include "support/files.h"

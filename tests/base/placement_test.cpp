@@ -82,7 +82,7 @@ TEST_F(Placing, AnOrionO6UsesBothOfItsFastKinds) {
 TEST_F(Placing, EfficiencyCoresHelpWithPrefillOnly) {
   make_hybrid_intel(6, 4);
   EXPECT_EQ(summary(), "10 (the machine's 10 physical cores, on CPUs 0-15; 6 for decoding on CPUs 0-11)");
-  const Placement placement = choose().placement;
+  const ThreadPlacement placement = choose().placement;
   EXPECT_EQ(placement.decode_threads, 6);
   EXPECT_EQ(placement.cpus_of(5).back(), 11);
   EXPECT_EQ(placement.cpus_of(6), (CpuList{12, 13, 14, 15}));

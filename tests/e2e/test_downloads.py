@@ -238,7 +238,7 @@ def test_a_folder_wins_over_a_hub_name(qwick: Qwick, hub: MockHub, files: dict) 
     assert hub.requests == []
 
 
-def test_a_stand_in_for_the_default_is_announced_and_not_remembered(qwick: Qwick, hub: MockHub) -> None:
+def test_a_placeholder_for_the_default_is_announced_and_not_remembered(qwick: Qwick, hub: MockHub) -> None:
     hub.publish(STAND_IN, read_folder(CHECKPOINTS / "llama"))
     hub.publish(DEFAULT, read_folder(CHECKPOINTS / "qwen3_5"))
     hub.refusals[DEFAULT] = (403, "Not in this region")

@@ -217,14 +217,3 @@ def test_removing_an_unfinished_variant_keeps_the_finished_one(qwick: Qwick, hub
     qwick.error("pull", NAME + ":Q8_0", status=10)
     qwick("rm", NAME + ":Q8_0")
     assert list(files_in(folder)) == ["t-Q4_K_M.gguf"] and listed(qwick) == [(NAME, "huggingface", None)]
-
-
-def test_receipts_that_do_not_name_their_model_still_serve(qwick: Qwick, hubs: dict, hub: MockHub) -> None:
-    hub.publish("maker/gguf", {"t-Q8_0.gguf": GGUF})
-    for name in (NAME, "maker/gguf"):
-        pull(qwick, name)
-        [path] = (qwick.store / "models/huggingface" / name).rglob("default.json")
-        receipt = json.loads(path.read_text())
-        del receipt["model"]
-        path.write_text(json.dumps(receipt))
-        qwick("run", name, *ONE_TOKEN, env={"HF_HUB_OFFLINE": "1"})

@@ -1,4 +1,4 @@
-"""Each folder under src/ includes only the layers below it."""
+"""Each folder under src/ includes only the layers below it, and only base/os/ calls the operating system."""
 
 import re
 from pathlib import Path
@@ -46,6 +46,14 @@ BELOW = {
 }
 OPEN_TO_ALL = {"qwick/error.h", "qwick/reasoning_effort.h", "qwick/types.h"}
 
+# Of the headers that end in .h, these belong to portable libraries or to compilers. All others are the system's.
+LIBRARIES = (
+    r"(curl|fmt|grpcpp|libexif|openssl|vulkan|webp|CL)/"
+    r"|(arm_neon|cuda_\w+|histedit|hwloc|iconv|[ix]mmintrin|jerror|jpeglib|pcre2|png|qwen\.grpc\.pb|sodium|utf8proc)\.h"
+)
+# The C++ library's own headers declare some system calls too.
+SYSTEM_CALLS = r"\b(getenv|setenv|fopen|fileno|popen|system|signal|sigaction|kill|socket|setlocale|\w+time_r)\("
+
 
 def layer_of(name: str) -> str | None:
     return next((layer for layer in BELOW if name.startswith(layer + "/")), None)
@@ -65,15 +73,38 @@ def forbidden_includes(name: str, text: str) -> list[str]:
     return [header for header in ours if ".." in header or not (header in OPEN_TO_ALL or layer_of(header) in allowed)]
 
 
+def uses_of_the_system(text):
+    headers = re.findall(r"^\s*#\s*include\s*<(.+\.h|csignal)>", text, re.MULTILINE)
+    code = re.sub(r"//.*", "", text)
+    calls = re.findall(r"(?<![.>\w])(?<!void )" + SYSTEM_CALLS, code)
+    return [header for header in headers if not re.match(LIBRARIES, header)] + calls
+
+
+def sources_under(root):
+    paths = [path for path in root.rglob("*") if path.suffix in (".h", ".cpp", ".inc", ".cu", ".cuh")]
+    assert paths
+    return {str(path.relative_to(root)): path.read_text(encoding="utf-8") for path in paths}
+
+
+def test_only_base_os_calls_the_system():
+    sources = sources_under(REPOSITORY / "src")
+    found = {name: uses_of_the_system(text) for name, text in sources.items() if not name.startswith("base/os/")}
+    assert {name: uses for name, uses in found.items() if uses} == {}
+
+
+def test_the_check_notices_a_system_call():
+    text = '#include <fmt/core.h>\n#include <sys/stat.h>\nauto home = std::getenv("HOME");\nwakeup->signal();'
+    assert uses_of_the_system(text) == ["sys/stat.h", "getenv"]
+
+
+def test_the_forward_pass_knows_no_source_format():
+    included = re.findall(r'#include "formats/(\w+)/', "".join(sources_under(REPOSITORY / "src/models").values()))
+    assert set(included) == {"model", "model_file"}
+
+
 @pytest.mark.parametrize("root", [REPOSITORY / "src", REPOSITORY / "include"], ids=lambda root: root.name)
 def test_includes_point_downward(root: Path) -> None:
-    files = {
-        str(path.relative_to(root)): path
-        for path in root.rglob("*")
-        if path.suffix in (".h", ".cpp", ".inc", ".cu", ".cuh")
-    }
-    assert files
-    found = {name: forbidden_includes(name, path.read_text(encoding="utf-8")) for name, path in files.items()}
+    found = {name: forbidden_includes(name, text) for name, text in sources_under(root).items()}
     assert {name: headers for name, headers in found.items() if headers} == {}
 
 

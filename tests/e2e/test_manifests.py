@@ -116,7 +116,9 @@ def test_the_right_files_are_fetched(replicas: dict[str, Replica], qwick: Qwick,
     manifest = replicas[name].manifest
     publish_with_stub_weights(hub, replicas[name])
     # Only when it comes to read the stubs does qwick fail.
-    assert re.search(r"\.(safetensors|gguf) ", qwick.error("run", manifest.repository, "Hello", status=4))
+    assert re.search(
+        r"\.(safetensors|gguf) ", qwick.error("run", manifest.repository, "Hello", "--memory", "1000G", status=4)
+    )
     assert sorted(hub.downloads()) == sorted(set(os.listdir(replicas[name].folder)) - NEVER_NEEDED)
 
 

@@ -67,6 +67,24 @@ def test_the_wheel_works_alone_and_outside_the_checkout(venv, tmp_path):
     check_installation(venv, tmp_path)
 
 
+def test_older_spellings_of_a_message_give_the_same_prompt(llm):
+    function = {"name": "get_weather", "arguments": '{"city": "Oslo"}'}
+    thoughts = "Ask the tool."
+    usual = [
+        user("Weather?"),
+        {"role": "assistant", "content": "Well.", "reasoning": thoughts, "tool_calls": [{"function": function}]},
+        {"role": "tool", "content": "Rain"},
+    ]
+    parts = [{"type": "thinking", "thinking": thoughts}, {"type": "text", "text": "Well."}]
+    older = [
+        usual[0],
+        {"role": "assistant", "content": parts, "function_call": function},
+        usual[2] | {"role": "function"},
+    ]
+    usual_text, older_text = llm.get_tokenizer().apply_chat_template([usual, older], tokenize=False)
+    assert older_text == usual_text and "Oslo" in older_text and thoughts in older_text
+
+
 def test_the_stub_describes_the_module(api):
     for node in ast.parse(Path(api.__file__).with_name("_native.pyi").read_text()).body:
         if isinstance(node, ast.ClassDef):

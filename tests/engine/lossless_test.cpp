@@ -6,6 +6,7 @@
 #include "backends/cpu/isa.h"
 #include "engine/scheduler.h"
 #include "models/tiny_model.h"
+#include "support/schedule.h"
 
 namespace qwick::test {
 namespace {
@@ -73,7 +74,7 @@ Replies generate(const ModelFile& file, const Script& script, DraftCounts& count
   std::vector<std::shared_ptr<TokenStream>> streams;
   for (const Request& request : asked)
     scheduler.add(request, streams.emplace_back(std::make_shared<TokenStream>(kReplyTokens)));
-  for (; !scheduler.idle(); scheduler.commit()) decoder.forward(scheduler.schedule());
+  for (; !scheduler.idle(); scheduler.commit()) decoder.forward(schedule(scheduler));
   counts = scheduler.statistics().drafts;
 
   Replies replies(streams.size());

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/scheduler.h"
+#include "support/schedule.h"
 #include "support/token_memory.h"
 
 namespace qwick::test {
@@ -60,7 +61,7 @@ struct Rig {
   }
   // Returns how many rows it had.
   int step() {
-    const Batch& batch = scheduler.schedule();
+    const Batch& batch = schedule(scheduler);
     memory.forward(batch);
     now += step_seconds(batch.rows());
     scheduler.commit();

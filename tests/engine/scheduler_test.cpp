@@ -86,7 +86,7 @@ TEST(Scheduler, WhenMemoryRunsShortTheYoungestIsPreemptedAndResumes) {
 TEST(Scheduler, AFailedStepFailsItsRequestsAndLeaksNothing) {
   Rig rig({.pages = 8, .slots = 2}, {16, 1});
   const auto stream = rig.add({.prompt = Tokens(50, 7)}), waiting = rig.add({.prompt = {1}});
-  rig.scheduler.schedule();
+  schedule(rig.scheduler);
   rig.scheduler.abandon(std::make_exception_ptr(Error(ErrorKind::kBadModel, "broken")));
   EXPECT_TRUE(fails_with(ErrorKind::kBadModel, "broken", [&] { rig.read(*stream); }));
   rig.drain();
@@ -100,15 +100,15 @@ TEST(Scheduler, ADeviceThatIsLostInACopyLeaksNothing) {
   rig.run({.prompt = prompt});
   rig.memory.is_lost = true;
   rig.add({.prompt = prompt + Tokens{1}});
-  EXPECT_THROW(rig.scheduler.schedule(), Error);
+  EXPECT_THROW(schedule(rig.scheduler), Error);
   rig.scheduler.abandon(std::make_exception_ptr(Error(ErrorKind::kIo, "lost")));
   EXPECT_TRUE(rig.cache.is_consistent({}));
 }
 
-TEST(Scheduler, DraftsThatALostDeviceCannotFoldInAreNotRemembered) {
+TEST(Scheduler, DraftsThatALostDeviceCannotCommitAreNotRemembered) {
   Rig rig({.pages = 8, .slots = 4}, {16, 1}, 3);
   rig.add({.prompt = {1, 2}, .max_tokens = 50});
-  for (int i = 0; i < 3; ++i, rig.scheduler.commit()) rig.memory.forward(rig.scheduler.schedule());
+  for (int i = 0; i < 3; ++i, rig.scheduler.commit()) rig.memory.forward(schedule(rig.scheduler));
   ASSERT_GT(rig.scheduler.statistics().drafts.accepted, 0);
   rig.memory.is_lost = true;
   rig.scheduler.shut_down(std::make_exception_ptr(Error(ErrorKind::kIo, "unloaded")));

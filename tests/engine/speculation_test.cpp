@@ -95,7 +95,7 @@ TEST(Speculation, ASequenceThatIsSetAsideResumesAfterItsAcceptedDrafts) {
     forward(batch);
     sequence.commit();
   }
-  sequence.set_aside();
+  sequence.preempt();
   EXPECT_EQ(sequence.find_in_cache().reusable, 5);
 }
 

@@ -108,7 +108,7 @@ TEST_F(Corruption, OfAnExport) {
 TEST_F(Corruption, OfOurOwnFileBehindItsChecksums) {
   const fs::path original = data_path("model_files/v1-q4.qwick");
   const std::string sound = contents_of(original);
-  try_corruptions(sound, sound.size() - ModelFile(original).weight_bytes(), [&](std::string& bytes) {
+  try_corruptions(sound, sound.size() - ModelFile(original).sizes().decoder(), [&](std::string& bytes) {
     reseal(bytes);
     write_file(folder / "model", bytes);
     const ModelFile file(folder / "model");

@@ -41,7 +41,7 @@ TEST(VersionOneFile, KeepsItsSettings) {
                                                 .stop_tokens = {280, 282},
                                                 .defaults = {{0.6F, 0.95F, 0.05F, 1.1F, 1.5F, {}, 20}}}));
   EXPECT_EQ(file.weights_label(), "q4");
-  EXPECT_EQ(file.weight_bytes(), 153504U);
+  EXPECT_EQ(file.sizes().decoder(), 153504U);
 }
 
 TEST(VersionOneFile, KeepsItsVocabulary) {

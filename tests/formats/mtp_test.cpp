@@ -15,8 +15,8 @@ class MtpSource : public testing::Test {
 TEST_F(MtpSource, IsCountedApartFromTheWeights) {
   const ModelFile with = open_converted(checkpoint_path("qwen3_5_moe")),
                   without = open_converted(checkpoint_path("qwen3_5"));
-  EXPECT_TRUE(with.config().mtp && with.mtp_bytes() > 0);
-  EXPECT_FALSE(without.config().mtp || without.mtp_bytes() > 0);
+  EXPECT_TRUE(with.config().mtp && with.sizes().mtp > 0);
+  EXPECT_FALSE(without.config().mtp || without.sizes().mtp > 0);
 }
 
 TEST_F(MtpSource, ThatLacksATensorIsLeftOut) {

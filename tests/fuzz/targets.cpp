@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "base/machine/machine.h"
+#include "base/os/process.h"
 #include "chat/answer_grammar.h"
 #include "chat/delta.h"
 #include "chat/sample_tools.h"

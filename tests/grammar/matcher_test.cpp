@@ -88,13 +88,13 @@ TEST_F(Matching, FindsTheSameMasksInSlicesAsAtOnce) {
   EXPECT_GT(pauses, 100);
 }
 
-TEST_F(Matching, DictatesForcedTextAsTheTokenizerWritesIt) {
+TEST_F(Matching, JumpsOverForcedTextAsTheTokenizerWritesIt) {
   Matcher matcher(grammar_of(R"({"type": "object", "required": ["shelf"]})"), index);
   std::array<Token, 8> drafts{};
   matcher.advance(token("{"));
-  EXPECT_EQ(matcher.dictate(drafts), 0);
+  EXPECT_EQ(matcher.jump_forward(drafts), 0);
   matcher.advance(token("\""));
-  ASSERT_EQ(matcher.dictate(drafts), 2);
+  ASSERT_EQ(matcher.jump_forward(drafts), 2);
   EXPECT_EQ(spell(tokenizer, {drafts[0], drafts[1]}), (std::vector<std::string>{"shelf", "\":"}));
   EXPECT_FALSE(matcher.restriction().allowed->allows(token("she")));
 

@@ -1,18 +1,11 @@
 #include "hub/public_address.h"
 
-#include <arpa/inet.h>
 #include <gtest/gtest.h>
 
 namespace qwick {
 namespace {
 
-bool is_public(const char* text) {
-  sockaddr_in old = {.sin_family = AF_INET};
-  if (inet_pton(AF_INET, text, &old.sin_addr) == 1) return is_public_address(reinterpret_cast<sockaddr&>(old));
-  sockaddr_in6 address = {.sin6_family = AF_INET6};
-  EXPECT_EQ(inet_pton(AF_INET6, text, &address.sin6_addr), 1) << text;
-  return is_public_address(reinterpret_cast<sockaddr&>(address));
-}
+bool is_public(const char* text) { return is_public_address(parse_ip_address(text).value()); }
 
 TEST(PublicAddress, IsNoneOfThoseSetAside) {
   for (const char* text : {"0.0.0.0",

@@ -44,7 +44,7 @@ void write_hollow_model(const Checkpoint& checkpoint, const std::filesystem::pat
   std::vector<PlannedTensor> tensors;
   tensors.reserve(checkpoint.tensors.size());
   for (const CheckpointTensor& tensor : checkpoint.tensors) tensors.push_back({tensor.spec, tensor.format()});
-  const ModelPlan plan = plan_model_file({checkpoint.config, checkpoint.chat, "bf16"}, checkpoint.vocabulary, tensors);
+  const FilePlan plan = plan_model_file({checkpoint.config, checkpoint.chat, "bf16"}, checkpoint.vocabulary, tensors);
   File file = File::open_to_write(path);
   file.resize(plan.weights_end);
   file.write(0, std::as_bytes(std::span(plan.head)));

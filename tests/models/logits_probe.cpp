@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "backends/cpu/cpu_backend.h"
+#include "base/machine/machine.h"
 #include "models/decoder.h"
 #include "models/hidden_sizes.h"
 #include "models/probe_model.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backends/cpu/isa.h"
-#include "base/machine/machine.h"
+#include "base/os/process.h"
 #include "formats/convert/convert.h"
 #include "formats/model_file/model_file.h"
 #include "support/kernels.h"

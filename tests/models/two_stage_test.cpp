@@ -13,10 +13,10 @@ namespace qwick::test {
 namespace {
 
 constexpr int kWidth = 256, kVocabulary = 1500, kRows = 26;
-using Logits = std::vector<std::vector<float>>;
+using RowsOfLogits = std::vector<std::vector<float>>;
 
 // The first rows of the same random inputs, through the same random head.
-Logits score(const cpu::Kernels& kernels, int threads, Format format, int rows, Scoring scoring) {
+RowsOfLogits score(const cpu::Kernels& kernels, int threads, Format format, int rows, Scoring scoring) {
   cpu::CpuBackend backend(kernels, threads);
   backend.configure({}, kRows);
   RandomTensors random(backend);
@@ -26,7 +26,7 @@ Logits score(const cpu::Kernels& kernels, int threads, Format format, int rows, 
   const std::vector<PageId> pages = {0};
   Batch batch;
   batch.add_text(std::vector<Token>(rows), 0, pages, kNoSlot);
-  Logits logits(rows, std::vector<float>(kVocabulary));
+  RowsOfLogits logits(rows, std::vector<float>(kVocabulary));
   for (int row = 0; row < rows; ++row) batch.outputs.push_back({.row = row, .logits = logits[row], .scoring = scoring});
   backend.begin(batch);
   backend.head(x, random.norm(kWidth), head);
@@ -39,8 +39,8 @@ class TwoStage : public testing::TestWithParam<NamedKernels> {};
 TEST_P(TwoStage, GivesTheBestTokenTheFullHeadsBitsWhateverTheBatchAndThreads) {
   const cpu::Kernels& kernels = *GetParam().kernels;
   for (const Format format : {Format::kLinear6, Format::kNested6, Format::kBf16}) {
-    const Logits full = score(kernels, 1, format, kRows, Scoring::kFull);
-    const Logits together = score(kernels, 3, format, kRows, Scoring::kTwoStage);
+    const RowsOfLogits full = score(kernels, 1, format, kRows, Scoring::kFull);
+    const RowsOfLogits together = score(kernels, 3, format, kRows, Scoring::kTwoStage);
     for (int row = 0; row < kRows; ++row) {
       const auto best = std::ranges::max_element(full[row]) - full[row].begin();
       EXPECT_EQ(together[row][best], full[row][best]);

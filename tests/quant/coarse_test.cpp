@@ -9,45 +9,46 @@
 namespace qwick {
 namespace {
 
-constexpr int kRows = 301, kColumns = 512;
+constexpr int kHeadRows = 301, kHeadColumns = 512;
 
 // Each row is noise, a part that all share, and one of three directions.
 struct Table {
-  Table(float noise, float structure) : tiles(packed_bytes(Format::kF32, kRows, kColumns)) {
+  Table(float noise, float structure) : tiles(packed_bytes(Format::kF32, kHeadRows, kHeadColumns)) {
     const std::vector<std::vector<float>> parts = {normal(), normal(), normal(), normal()};
-    for (int row = 0; row < kRows; ++row) {
+    for (int row = 0; row < kHeadRows; ++row) {
       std::vector<float>& values = rows.emplace_back(normal());
       const float weight = distribution(random);
-      for (int i = 0; i < kColumns; ++i)
+      for (int i = 0; i < kHeadColumns; ++i)
         values[i] = noise * values[i] + structure * (parts[3][i] + weight * parts[row % 3][i]);
-      pack_floats(Format::kF32, values, row % kTileRows, &tiles[row / kTileRows * tile_bytes(Format::kF32, kColumns)]);
+      pack_floats(Format::kF32, values, row % kTileRows,
+                  &tiles[row / kTileRows * tile_bytes(Format::kF32, kHeadColumns)]);
     }
   }
 
   std::vector<float> normal() {
-    std::vector<float> values(kColumns);
+    std::vector<float> values(kHeadColumns);
     for (float& value : values) value = distribution(random);
     return values;
   }
 
   CoarseBuilder build(int threads) const {
     ThreadPool pool(threads);
-    return {{Format::kF32, kRows, kColumns, tiles.data()}, pool, input_sizes};
+    return {{Format::kF32, kHeadRows, kHeadColumns, tiles.data()}, pool, input_sizes};
   }
 
   // The root mean square, over that of the scores of unit noise.
   double error(int bits) {
     const CoarseBuilder builder = build(2);
-    std::vector<float> input = normal(), scratch(kColumns);
+    std::vector<float> input = normal(), scratch(kHeadColumns);
     for (size_t i = 0; i < input_sizes.size(); ++i) input[i] *= input_sizes[i];
-    std::vector<std::int8_t> levels(kColumns);
+    std::vector<std::int8_t> levels(kHeadColumns);
     const CoarseFactors factors = prepare_coarse_input(builder.result(), input, scratch, levels);
     double squares = 0;
-    for (int row = 0; row < kRows; ++row) {
-      const float exact = ordered_dot(rows[row].data(), input.data(), kColumns);
+    for (int row = 0; row < kHeadRows; ++row) {
+      const float exact = ordered_dot(rows[row].data(), input.data(), kHeadColumns);
       squares += std::pow(coarse_score(builder.result(), row, bits, factors, levels) - exact, 2);
     }
-    return std::sqrt(squares / kRows / kColumns);
+    return std::sqrt(squares / kHeadRows / kHeadColumns);
   }
 
   std::vector<float> input_sizes;
@@ -71,7 +72,7 @@ TEST(Coarse, ErrsAsRoundingTheNoiseAloneWouldHoweverStrongTheMainDirections) {
 // it grows with their mean, 1.9.
 TEST(Coarse, IsLittleHarmedByLargeInputsThatItHasBeenToldOf) {
   Table table(1, 0);
-  for (int i = 0; i < kColumns; ++i) table.input_sizes.push_back(i % 32 == 0 ? 30 : 1);
+  for (int i = 0; i < kHeadColumns; ++i) table.input_sizes.push_back(i % 32 == 0 ? 30 : 1);
   EXPECT_LT(table.error(2), 2.5 * std::sqrt(0.119 / 0.881));
 }
 

@@ -75,7 +75,7 @@ h_sum{m="a\nb"} 10.5
 TEST(MemoryShares, ASmallMachineKeepsMostOfItsMemoryForTheModel) {
   ServerOptions options;
   options.model.memory_bytes = std::uint64_t{2} << 30;
-  const MemoryShares shares = plan_memory(options);
+  const MemoryShares shares = share_memory(options);
   EXPECT_EQ(shares.body_bytes, 4U << 20);
   EXPECT_LT(shares.total_bytes, options.model.memory_bytes / 12);
 }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/machine/machine.h"
+#include "base/os/process.h"
 
 namespace qwick::test {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/devices/backend_choice.h"
 #include "base/error.h"
 
 namespace qwick {
@@ -59,7 +58,7 @@ Finding compare_with_cold(std::string subject, Model& model, std::span<const Tok
   }
   const std::vector<float> cold = model.logits(tokens, count, /*use_cache=*/false).values;
   const bool same = cached.values == cold;
-  if (!same && is_on_gpu(model.info())) {
+  if (!same && model.info().is_on_gpu) {
     const double error = relative_error(cached.values, cold);
     return {std::move(subject),
             fmt::format("{} give logits that differ by {:.2f}% (the limit on a GPU is {:.0f}%)", what, 100 * error,

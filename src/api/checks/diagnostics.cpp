@@ -2,17 +2,20 @@
 
 #include "api/checks/consistency.h"
 #include "api/checks/known_answers.h"
-#include "api/devices/backend_choice.h"
+#include "api/devices/adapters.h"
 #include "api/devices/device_trial.h"
-#include "api/devices/devices.h"
+#include "api/devices/registry.h"
 #include "api/devices/self_test.h"
+#include "api/load/load.h"
 #include "api/load/locate.h"
+#include "api/load/mnn_settings.h"
 #include "backends/cuda/open.h"
 #include "base/error.h"
 #include "base/machine/ascend.h"
 #include "base/machine/machine.h"
 #include "base/os/drivers.h"
 #include "base/os/file.h"
+#include "base/os/process.h"
 #include "hub/store.h"
 
 namespace qwick {
@@ -44,8 +47,8 @@ std::string describe_store() {
 
 std::string describe_card() {
   try {
-    const Accelerator card = *cuda::open_backend()->accelerator();
-    return fmt::format("{}, with {} free", card.name, format_bytes(card.free_bytes));
+    const std::unique_ptr<Backend> card = cuda::open_backend();
+    return fmt::format("{}, with {} free", card->capabilities().kernels, format_bytes(*card->free_bytes()));
   } catch (const Error& error) {
     return fmt::format("none ({})", error.what());
   }
@@ -109,7 +112,7 @@ std::vector<Finding> diagnose() {
       {"GPU", describe_card()},
       {"Vulkan", describe_api("vulkan")},
       {"OpenCL", describe_api("opencl")},
-      inquire("Back end", [] { return choose_backend({}, choose_threads(0)).name; }),
+      inquire("Back end", [] { return choose_devices({}, choose_threads(0))[0].backend; }),
       inquire("Kernels", describe_kernels),
       inquire("Store", describe_store),
   };
@@ -121,14 +124,11 @@ std::vector<Finding> diagnose() {
 }
 
 bool verify(const ModelOptions& options, const std::function<void(const Finding&)>& report) {
-  if (options.backend == "reference") {
+  const std::vector<Device> devices = choose_devices(with_folder_defaults(options), choose_threads(options.threads));
+  if (!devices[0].self_test) {
     fail(ErrorKind::kInvalidArgument, "the reference back end is what the others are checked against; choose another");
   }
-  const ThreadChoice threads = choose_threads(options.threads);
-  ModelInfo unused;
-  const BackendChoice choice = choose_backend(options, threads);
-  const LocatedModel located =
-      locate_model(options, threads.value, *make_backend(choice, threads, unused), Checks::kAll);
+  const LocatedModel located = locate_and_check(options);
   ModelOptions settings = options;
   settings.model = located.name;
   settings.quantization = located.quantization;  // so that the reference back end gets the same weights
@@ -146,9 +146,9 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
   note(describe_checksums(located));
   note({"Back end", fmt::format("{}, kernels: {}, threads: {}, context: {}", info.backend, info.kernels, info.threads,
                                 info.context)});
-  ModelOptions in_use = options;  // which for a model that does not fit, or an MNN folder, is not the first choice
-  in_use.backend = info.backend;
-  note(test_backend(info.backend == choice.name ? choice : choose_backend(in_use, threads)));
+  // A model that does not fit on the first device is on a later one.
+  const auto in_use = std::ranges::find(devices, info.backend, &Device::backend);
+  note((in_use != devices.end() ? *in_use : devices[0]).self_test());
   note(compare_chunked_with_whole(*model));
   note(compare_cached_with_cold(*model));
   if (options.yarn) {
@@ -159,7 +159,7 @@ bool verify(const ModelOptions& options, const std::function<void(const Finding&
 
   const LogitRows actual = sample_logits(*model);
   model.reset();
-  settings.backend = "reference";
+  settings.backend = reference_device().backend;
   settings.context = kReferenceTokens;
   Model reference(settings);
   note(compare_with_reference(actual, reference, uses(located.file.config(), LayerConfig::FeedForward::kMixture)));

@@ -1,6 +1,6 @@
 #include "api/devices/device_trial.h"
 
-#include "api/devices/devices.h"
+#include "api/devices/adapters.h"
 #include "api/devices/self_test.h"
 #include "api/devices/turn_timer.h"
 #include "backends/cpu/cpu_backend.h"

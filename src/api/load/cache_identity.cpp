@@ -23,16 +23,15 @@ std::uint64_t sample_sum(const CacheMemory& memory, CacheUnit unit, std::int32_t
 
 }  // namespace
 
-std::uint64_t cache_identity(std::string_view description, const Decoder& decoder, PrefixCache& cache,
-                             int vocabulary_size) {
+std::uint64_t cache_identity(std::string_view description, LoadedModel& model) {
   std::vector<Token> tokens(kPageTokens);
-  for (int i = 0; i < kPageTokens; ++i) tokens[i] = i * vocabulary_size / kPageTokens;
-  const ScratchLease lease(cache, kPageTokens);
+  for (int i = 0; i < kPageTokens; ++i) tokens[i] = i * model.info.vocabulary_size / kPageTokens;
+  const ScratchLease lease(*model.cache, kPageTokens);
   Batch batch;
   batch.add_text(tokens, 0, lease.pages, lease.slot);
-  decoder.forward(batch);
+  model.runner->forward(batch);
 
-  const CacheMemory& memory = cache.space().memory();
+  const CacheMemory& memory = model.runner->memory();
   const std::string facts = fmt::format("{} {} {} {} {}", description, memory.page_bytes(), memory.slot_bytes(),
                                         sample_sum(memory, CacheUnit::kPage, lease.pages[0]),
                                         lease.slot != kNoSlot ? sample_sum(memory, CacheUnit::kSlot, lease.slot) : 0);

@@ -51,7 +51,7 @@ class Opening {
     try {
       if (request_.before_converting) request_.before_converting();
       is_source_sound = true;
-      convert(request_.source, request_.quantization, path_, pool(), request_.on_progress);
+      convert(request_.source, request_.quantization, path_, pool(), request_.on_progress, request_.check_fit);
     } catch (const Error& error) {
       const bool may_fall_back = is_source_sound ? error.kind() == ErrorKind::kIo : request_.is_download;
       std::optional<Conversion> earlier = may_fall_back ? open_earlier() : std::nullopt;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "formats/convert/convert.h"
 #include "formats/model_file/model_file.h"
 #include "formats/reading/source.h"
 #include "qwick/types.h"
@@ -28,6 +29,7 @@ struct ConversionRequest {
   // changed.
   bool is_download = false;
   std::function<void()> before_converting;  // may throw
+  FitCheck check_fit;
 };
 
 struct Conversion {

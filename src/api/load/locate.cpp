@@ -1,169 +1,99 @@
 #include "api/load/locate.h"
 
-#include "api/load/model_check.h"
-#include "base/error.h"
-#include "base/log.h"
-#include "formats/convert/convert.h"
+#include "api/load/mnn_settings.h"
+#include "api/load/named_files.h"
 #include "formats/convert/random_model.h"
 #include "formats/hf/config.h"
-#include "formats/model_file/plan.h"
+#include "formats/hf/quantized.h"
 #include "formats/reading/reply_defaults.h"
-#include "hub/hub.h"
-#include "hub/provenance.h"
 
 namespace qwick {
 namespace {
 
-namespace fs = std::filesystem;
-
-constexpr const char* kDefaultModel = "Qwen/Qwen3.5-0.8B";
-constexpr const char* kStandInModel = "HuggingFaceTB/SmolLM2-360M-Instruct";
-
-bool is_present(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
+// Weights that run as they are keep about their size. But their files may also hold a vision tower, an MTP head or a
+// second copy of the embeddings, none of which has to fit, and a model that does fit must not be refused.
+void check_size_of_fixed_weights(const PendingDownload& download, const DeviceOffer& device) {
+  const double needed_share = download.is_gguf ? 0.95 : 0.5;
+  if (needed_share * download.weight_bytes <= device.budget.value) return;
+  throw DeviceRefusal(
+      ErrorKind::kOutOfMemory,
+      fmt::format("not enough memory: the weights alone take about {}, and {} is available ({}); use "
+                  "a smaller model or quantisation, or `qwick pull` to download it anyway",
+                  format_bytes(download.weight_bytes), format_bytes(device.budget.value), device.budget.reason));
 }
 
-// A model's files on this machine.
-struct Files {
-  FetchRequest request;
-  fs::path path;
-  bool is_download = false;
-  bool is_checked = false;  // This process has compared them with the checksums of their download, if there are any.
-};
-
-// A path that exists wins over a hub name that looks the same.
-Files find_files(const std::string& name, const StoreOptions& store, const ProgressHandler& on_progress) {
-  Files files = {{.name = name, .store = store, .on_progress = on_progress, .checks = download_checks()}, name};
-#ifdef QWICK_HUB
-  if (!is_present(name) && is_hub_name(name)) {
-    const FetchedModel fetched = fetch_model(files.request);
-    files.path = fetched.path;
-    files.is_download = true;
-    files.is_checked = fetched.is_fresh;
+void check_size(const PendingDownload& download, const LocateRequest& request) {
+  if (download.config.empty()) return check_size_of_fixed_weights(download, request.device);
+  const Fields top = Fields::read(download.config);
+  const ModelConfig config = parse_hf_config(top);
+  const std::optional<QuantizedScheme> scheme = read_quantized_scheme(top);
+  if (!scheme) {
+    const Quantization quantization = choose_quantization(config, request.device, request.options);
+    return request.check_fit(config, converted_sizes(config, quantization));
   }
-#endif
-  return files;
+  // The config does not say which matrices are quantised, so this supposes that all are, with no scales.
+  WeightSizes least = converted_sizes(config, Quantization::kBf16);
+  least.scale((scheme->method == QuantizedScheme::Method::kFp8 ? 8 : scheme->bits) / 16.0);
+  request.check_fit(config, least);
 }
 
-// None if they are too damaged to tell, which the caller finds out soon enough.
-[[maybe_unused]] std::vector<fs::path> files_to_read(const fs::path& model) {
-  try {
-    SourceFiles files = list_files(find_source(model));
-    files.required.insert(files.required.end(), files.optional.begin(), files.optional.end());
-    return files.required;
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-// Returns whether it had to fetch anything.
-bool check_and_mend([[maybe_unused]] Files& files) {
-#ifdef QWICK_HUB
-  if (std::exchange(files.is_checked, true)) return false;
-  if (!files.is_download) {
-    require_weights_as_downloaded(files_to_read(files.path), files.request.on_progress);
-    return false;
-  }
-  const std::optional<fs::path> mended = mend_download(files.request, files_to_read(files.path));
-  if (mended) files.path = *mended;
-  return mended.has_value();
-#else
-  return false;
-#endif
-}
-
-Files find_named_or_default(const ModelOptions& options) {
-  const auto find = [&](const std::string& name) { return find_files(name, options.store, options.on_progress); };
-  if (!options.model.empty()) return find(options.model);
-  try {
-    return find(kDefaultModel);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kRefused && error.kind() != ErrorKind::kNotFound) throw;
-    log_notice(error.what());
-    log_notice(
-        fmt::format("starting {} as a stand-in for the default model, {}. It is a much weaker model, and not Qwen",
-                    kStandInModel, kDefaultModel));
-    return find(kStandInModel);
-  }
-}
-
-// A card runs the weights as they are if that leaves a third of its memory for the cache. An integrated GPU has no more
-// bandwidth than the CPU.
-Quantization choose_quantization(const ModelOptions& options, const Backend& backend, const fs::path& config) {
-  if (options.quantization) return *options.quantization;
-  if (!has_own_memory(backend)) return Quantization::kQ4;
-  constexpr std::uint64_t kWorkingBytes = std::uint64_t{2} << 30;
-  const std::uint64_t bytes = converted_bytes(parse_hf_config(Fields::read(config)), Quantization::kBf16);
-  return bytes + kWorkingBytes <= memory_budget(options, backend).value / 3 * 2 ? Quantization::kBf16
-                                                                                : Quantization::kQ4;
-}
-
-LocatedModel make_up(const std::string& name, const fs::path& config, const ModelOptions& options, int threads,
-                     const Backend& backend) {
-  const Quantization quantization = choose_quantization(options, backend, config);
+LocatedModel make_up(const std::string& name, const std::filesystem::path& config_file, const LocateRequest& request) {
+  const ModelConfig config = parse_hf_config(Fields::read(config_file));
+  const Quantization quantization = choose_quantization(config, request.device, request.options);
   log_notice(fmt::format("{} has no weights, so random ones stand in for them", name));
-  ThreadPool pool(threads);
-  return {name, "", quantization, {}, make_random_model(parse_hf_config(Fields::read(config)), quantization, pool)};
-}
-
-// The config that was named, if one was.
-Fields read_mnn_config(const fs::path& named, const fs::path& folder) {
-  return Fields::read_if_present(named.extension() == ".json" ? named : folder / "config.json");
+  request.check_fit(config, converted_sizes(config, quantization));
+  ThreadPool pool(request.threads);
+  return {name, "", quantization, {}, make_random_model(config, quantization, pool)};
 }
 
 // Thrown out of a conversion whose source has just been fetched again, and so has to be looked at anew.
 struct SourceMended : std::exception {};
 
-LocatedModel prepare(Files& files, const ModelOptions& options, int threads, const Backend& backend, Checks checks) {
+LocatedModel prepare(NamedFiles& files, const LocateRequest& request) {
+  const ModelOptions& options = request.options;
   const std::string& name = files.request.name;
   if (const auto config = options.allow_random_weights ? find_bare_config(files.path) : std::nullopt) {
-    return make_up(name, *config, options, threads, backend);
+    return make_up(name, *config, request);
   }
   const ModelSource source = find_source(files.path);
-  const bool is_fixed = !source.fixed_weights.empty();
-  Quantization quantization =
-      is_fixed ? Quantization::kAsStored : choose_quantization(options, backend, source.path / "config.json");
-  // The two differ only for F32 weights, and the store need not hold one model twice.
-  if (quantization == Quantization::kAsStored && !is_fixed && !has_f32_weights(source))
-    quantization = Quantization::kBf16;
+  const Quantization quantization = quantization_for(source, request.device, options);
+  const auto mend_source = [&] {
+    if (check_and_mend(files)) throw SourceMended();
+  };
   Conversion conversion = open_conversion({.source = source,
                                            .quantization = quantization,
                                            .store = options.store,
-                                           .threads = threads,
+                                           .threads = request.threads,
                                            .on_progress = options.on_progress,
-                                           .checks = checks,
+                                           .checks = request.checks,
                                            .is_download = files.is_download,
-                                           .before_converting = [&] {
-                                             if (check_and_mend(files)) throw SourceMended();
-                                           }});
+                                           .before_converting = mend_source,
+                                           .check_fit = request.check_fit});
   note_if_fixed(source, options.quantization);
   ChatSettings chat = conversion.file.chat_settings();
-  if (source.kind == ModelSource::Kind::kMnn)
+  if (source.kind == ModelSource::Kind::kMnn) {
     chat.defaults = read_mnn_defaults(read_mnn_config(files.path, source.path));
+  }
   return {name,
           readable_name(source),
-          is_fixed ? std::nullopt : std::optional(quantization),
+          source.fixed_weights.empty() ? std::optional(quantization) : std::nullopt,
           conversion.path,
           std::move(conversion.file),
           std::move(chat),
           conversion.mended_damage};
 }
 
-std::optional<Fields> mnn_settings(const ModelOptions& options) {
-  if (!is_present(options.model)) return std::nullopt;
-  const fs::path named = options.model, folder = fs::is_directory(named) ? named : named.parent_path();
-  if (!is_present(folder / "llm_config.json") || find_source(named).kind != ModelSource::Kind::kMnn)
-    return std::nullopt;
-  return read_mnn_config(named, folder);
-}
-
 }  // namespace
 
-fs::path checked_path(const std::string& name, const StoreOptions& store, const ProgressHandler& on_progress) {
-  Files files = find_files(name, store, on_progress);
-  check_and_mend(files);
-  return files.path;
+Quantization quantization_for(const ModelSource& source, const DeviceOffer& device, const ModelOptions& options) {
+  if (!source.fixed_weights.empty()) return Quantization::kAsStored;
+  // A sound conversion may still run when the config is damaged, so that is read only where the choice depends on it.
+  const bool depends_on_size = !options.quantization && device.capabilities.has_own_memory();
+  const ModelConfig config =
+      depends_on_size ? parse_hf_config(Fields::read(source.path / "config.json")) : ModelConfig{};
+  const Quantization chosen = choose_quantization(config, device, options);
+  // The two differ only for F32 weights, and the store need not hold one model twice.
+  return chosen == Quantization::kAsStored && !has_f32_weights(source) ? Quantization::kBf16 : chosen;
 }
 
 void note_if_fixed(const ModelSource& source, std::optional<Quantization> wanted) {
@@ -172,36 +102,16 @@ void note_if_fixed(const ModelSource& source, std::optional<Quantization> wanted
                          source.kind == ModelSource::Kind::kGguf ? "a GGUF" : "a quantised or exported model"));
 }
 
-std::string folder_backend(const ModelOptions& options) {
-  const std::optional<Fields> settings = mnn_settings(options);
-  return settings ? settings->get_or<std::string>("backend_type", "") : "";
-}
-
-ModelOptions with_folder_defaults(ModelOptions options) {
-  if (folder_backend(options) != "cpu") return options;  // for a GPU, thread_num is a set of flags
-  if (options.backend == "auto") options.backend = "cpu";
-  const int threads = mnn_settings(options)->get_or("thread_num", 0);
-  // The exporter writes 4 whatever the machine, and more threads than cores would be slower.
-  if (options.threads == 0 && !environment("OMP_NUM_THREADS") && threads > 0 && threads < choose_threads(0).value)
-    options.threads = threads;
-  return options;
-}
-
-Allowance<std::uint64_t> memory_budget(const ModelOptions& options, const Backend& backend) {
-  const std::optional<Accelerator> card = backend.accelerator();
-  if (card && (options.memory_bytes == 0 || options.memory_bytes > card->free_bytes)) {
-    return {card->free_bytes, fmt::format("what is free on the {}", card->name)};
-  }
-  if (options.memory_bytes > 0) return {options.memory_bytes, "the budget that was given"};
-  return available_memory();
-}
-
-LocatedModel locate_model(const ModelOptions& options, int threads, const Backend& backend, Checks checks) {
-  Files files = find_named_or_default(options);
-  if (checks == Checks::kAll) check_and_mend(files);
+LocatedModel locate_model(const LocateRequest& request) {
+  const ModelOptions& options = request.options;
+  NamedFiles files = with_named_or_default(options, [&](const std::string& name) {
+    return find_files(name, options.store, options.on_progress,
+                      [&](const PendingDownload& download) { check_size(download, request); });
+  });
+  if (request.checks == Checks::kAll) check_and_mend(files);
   for (;;) {
     try {
-      return prepare(files, options, threads, backend, checks);
+      return prepare(files, request);
     } catch (const SourceMended&) {
       continue;
     } catch (const Error& error) {

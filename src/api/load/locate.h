@@ -5,10 +5,9 @@
 #include <string>
 
 #include "api/load/conversions.h"
-#include "base/machine/machine.h"
+#include "api/load/plan.h"
 #include "formats/model_file/model_file.h"
 #include "formats/reading/source.h"
-#include "ops/backend.h"
 #include "qwick/model.h"
 
 namespace qwick {
@@ -23,23 +22,26 @@ struct LocatedModel {
   std::string mended_damage;  // as in Conversion
 };
 
-// Downloads a hub name if need be, or checks and mends the download. It leaves a path as it is.
-std::filesystem::path checked_path(const std::string& name, const StoreOptions& store,
-                                   const ProgressHandler& on_progress);
+// Says that this device cannot run the model, though another might.
+class DeviceRefusal : public Error {
+ public:
+  using Error::Error;
+};
 
+struct LocateRequest {
+  const ModelOptions& options;
+  const DeviceOffer& device;  // decides the default quantisation
+  int threads = 1;
+  Checks checks = Checks::kWhatHasChanged;
+  FitCheck check_fit;  // comes before a download and before a conversion
+};
+
+// From what the user named to a converted file in the store, downloading and converting as needed.
+LocatedModel locate_model(const LocateRequest& request);
+
+// The quantisation in which a source would be converted for that device.
+Quantization quantization_for(const ModelSource& source, const DeviceOffer& device, const ModelOptions& options);
+// Says so if a quantisation was asked for and the source's weights are fixed.
 void note_if_fixed(const ModelSource& source, std::optional<Quantization> wanted);
-
-// The config.json of an MNN folder has defaults for the back end and the threads.
-ModelOptions with_folder_defaults(ModelOptions options);
-// The backend_type of such a folder, or else nothing.
-std::string folder_backend(const ModelOptions& options);
-
-// From what the user named to a converted file in the store, downloading and converting as needed. The back end decides
-// the default quantisation.
-LocatedModel locate_model(const ModelOptions& options, int threads, const Backend& backend,
-                          Checks checks = Checks::kWhatHasChanged);
-
-// What the model may use of an accelerator's memory, or of the host's.
-Allowance<std::uint64_t> memory_budget(const ModelOptions& options, const Backend& backend);
 
 }  // namespace qwick

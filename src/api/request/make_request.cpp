@@ -128,7 +128,7 @@ Request make_logits_request(std::span<const Token> tokens, int count, const Mode
   check_token_ids(tokens, model, "the prompt");
   const size_t width = model.vocabulary_size;
   logits.resize(count * width);
-  Request request = {.prompt = {tokens.begin(), tokens.end()}};
+  Request request = {.prompt = {tokens.begin(), tokens.end()}, .kind = Request::Kind::kLogits};
   for (int row = 0; row < count; ++row) request.logits.push_back(std::span(logits).subspan(row * width, width));
   return request;
 }

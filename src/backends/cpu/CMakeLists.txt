@@ -6,7 +6,8 @@ qwick_library(cpu
 # Only the kernel files get instruction-set flags, so that one binary runs on every processor of its family.
 function(qwick_kernels isa)
   target_sources(qwick_cpu PRIVATE kernels/${isa}/kernels.cpp)
-  set_source_files_properties(kernels/${isa}/kernels.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  set_source_files_properties(kernels/${isa}/kernels.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}"
+    SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 qwick_kernels(portable)

@@ -10,7 +10,7 @@ namespace {
 constexpr std::chrono::milliseconds kTrialTime{300};
 constexpr size_t kRunBytes = 4 << 20;
 constexpr size_t kMostBytes = size_t{1} << 30;
-constexpr int kTasksEach = 16;
+constexpr int kProbesEach = 16;
 constexpr std::int64_t kTaskBytesMultiplied = std::int64_t{1} << 28;
 constexpr std::int64_t kTaskFloatsMultiplied = std::int64_t{1} << 26;
 
@@ -44,7 +44,7 @@ Work CpuBackend::measure_ceilings() const {
   }
   const ScopedAffinity first_thread(placement_.cpus_of(0));
   ThreadPool pool(workers_.all_threads(), placement_);
-  const int tasks = kTasksEach * pool.size();
+  const int tasks = kProbesEach * pool.size();
   return {
       .bytes = per_second(pool, static_cast<int>(runs.size()), bytes,
                           [&](int run) { return kernels().read_memory(runs[run]); }),

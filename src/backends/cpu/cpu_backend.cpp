@@ -2,10 +2,10 @@
 
 namespace qwick::cpu {
 
-CpuBackend::CpuBackend(const Kernels& kernels, int threads, const Placement& placement, KvType kv_type)
+CpuBackend::CpuBackend(const Kernels& kernels, int threads, const ThreadPlacement& placement, KvType kv_type)
     : CpuBackend(std::make_shared<Workers>(kernels, threads, placement), placement, kv_type) {}
 
-CpuBackend::CpuBackend(std::shared_ptr<Workers> workers, Placement placement, KvType kv_type)
+CpuBackend::CpuBackend(std::shared_ptr<Workers> workers, ThreadPlacement placement, KvType kv_type)
     : HostBackend(sizeof(std::uint16_t) * (kv_type == KvType::kQ8 ? kSquareElements<true> : kSquareElements<false>) /
                   kLineFloats),
       caches_bytes_(kv_type == KvType::kQ8),
@@ -14,20 +14,23 @@ CpuBackend::CpuBackend(std::shared_ptr<Workers> workers, Placement placement, Kv
       multiplier_(workers_, profiler_),
       two_stage_head_(workers_, profiler_) {}
 
+Capabilities CpuBackend::capabilities() const {
+  return {.kernels = kernels().name, .coarse_head = Capabilities::CoarseHead::kFaster, .has_8_bit_cache = true};
+}
+
 std::unique_ptr<Backend> CpuBackend::make_sibling() {
   return std::make_unique<CpuBackend>(shared_workers_, placement_, KvType::kF16);
 }
 
-void CpuBackend::begin(const Batch& batch) {
+void CpuBackend::begin_step() {
   constexpr int kMostDecodingRows = 8;  // up to here a step waits for memory more than for arithmetic
   profiler_.enter(Operation::kEmbed);
-  HostBackend::begin(batch);
-  workers_.set_decoding(batch.rows() <= kMostDecodingRows);
+  HostBackend::begin_step();
+  workers_.set_decoding(rows() <= kMostDecodingRows);
 }
 
-void CpuBackend::finish() {
-  HostBackend::finish();
-  profiler_.end_step();
+void CpuBackend::multiply(Rows in, Matrix weight, Rows out, int count) {
+  multiplier_.run({.weight = &matrix(weight), .input = row(in, 0), .tokens = count, .output = row(out, 0)});
 }
 
 const float* CpuBackend::norm_rows(Rows x, const Norm& norm) {
@@ -78,7 +81,7 @@ void CpuBackend::mlp(Rows x, const Norm& norm, const Mlp& mlp) {
       {.weight = &matrix(mlp.down), .input = hidden, .tokens = rows, .output = row(x, 0), .add_to_output = true});
 }
 
-void CpuBackend::join(const JoinOp& op) {
+void CpuBackend::mtp_input(const MtpInputOp& op) {
   profiler_.enter(Operation::kMixerInput);
   const int size = width(op.hidden);
   auto* input = normed_.get<float>(size_t{2} * batch().rows() * size);

@@ -13,13 +13,14 @@ namespace qwick::cpu {
 // With one set of kernels, a token's results are the same bits whatever the batch, the chunking and the thread count.
 class CpuBackend final : public HostBackend {
  public:
-  CpuBackend(const Kernels& kernels, int threads, const Placement& placement = {}, KvType kv_type = KvType::kF16);
+  CpuBackend(const Kernels& kernels, int threads, const ThreadPlacement& placement = {}, KvType kv_type = KvType::kF16);
   // For a sibling.
-  CpuBackend(std::shared_ptr<Workers> workers, Placement placement, KvType kv_type);
+  CpuBackend(std::shared_ptr<Workers> workers, ThreadPlacement placement, KvType kv_type);
 
+  Capabilities capabilities() const override;
   std::unique_ptr<Backend> make_sibling() override;
 
-  void begin(const Batch& batch) override;
+  void multiply(Rows in, Matrix weight, Rows out, int count) override;
   void norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) override;
   void attention(const AttentionOp& op) override;
   void append_to_cache(const AttentionOp& op) override;
@@ -27,13 +28,12 @@ class CpuBackend final : public HostBackend {
   void linear_residual(Rows in, Matrix weight, Rows x) override;
   void mlp(Rows x, const Norm& norm, const Mlp& mlp) override;
   void mixture(Rows x, const Norm& norm, const Mixture& mixture) override;
-  void join(const JoinOp& op) override;
+  void mtp_input(const MtpInputOp& op) override;
   void head(Rows x, const Norm& norm, const OutputHead& head) override;
   void layer_norm_linear(Rows x, const LayerNorm& norm, std::span<const Projection> projections) override;
   void affine_residual(Rows in, const Affine& affine, Rows x) override;
   void gelu_mlp(Rows x, const GeluMlp& mlp) override;
-  void merge(Rows x, const GeluMlp& mlp, Rows out) override;
-  void finish() override;
+  void merge_patches(Rows x, const GeluMlp& mlp, Rows out) override;
 
   std::vector<OperationProfile> profile() const override { return profiler_.totals(); }
   Work measure_ceilings() const override;
@@ -56,7 +56,7 @@ class CpuBackend final : public HostBackend {
   struct DeltaRun {
     DeltaInputs inputs;
     int drafts = 0;
-    std::optional<int> first_row;  // in the step; drafts that are only being folded in have none
+    std::optional<int> first_row;  // in the step; drafts that are only being committed have none
   };
 
   // One of the experts that a row passes through.
@@ -65,6 +65,9 @@ class CpuBackend final : public HostBackend {
     float weight;
     int place;  // among all visits, once they are grouped by expert
   };
+
+  void begin_step() override;
+  void finish_step() override { profiler_.end_step(); }
 
   const Kernels& kernels() const { return workers_.kernels(); }
   RmsNorm resolve(const Norm& norm) const { return {vector(norm.weight), norm.epsilon}; }
@@ -93,7 +96,7 @@ class CpuBackend final : public HostBackend {
   void score_outputs(Rows x, const Norm& norm, const OutputHead& head, std::span<const Batch::Output* const> outputs);
 
   bool caches_bytes_;
-  Placement placement_;
+  ThreadPlacement placement_;
   Profiler profiler_;
   std::shared_ptr<Workers> shared_workers_;
   Workers& workers_ = *shared_workers_;

@@ -22,13 +22,14 @@ void CpuBackend::delta_net(const DeltaNetOp& op) {
   profiler_.enter(Operation::kDeltaNet);
   profiler_.work().bytes += batch().sequences.size() * shape.state_floats() * sizeof(float);
   profiler_.work().float_multiply_adds += 4 * shape.matrix_floats() * batch().rows();
-  keep_drafts(op);
+  drafts_.keep(op.layer, {row(op.qkv, 0), row(op.a, 0), row(op.b, 0), batch().rows()});
   workers_.reserve_scratch(kTokensAtOnce * (2 * shape.key_dim + shape.value_dim) + shape.key_dim * kLineFloats);
   workers_.for_each(static_cast<int>(batch().sequences.size()) * shape.key_heads, [&](int task, float* scratch) {
     const Batch::Sequence& sequence = batch().sequences[task / shape.key_heads];
     const int key_head = task % shape.key_heads;
     float* layer_state = state(sequence.slot, op.layer);
-    if (sequence.accepted_drafts > 0) run_key_head(op, key_head, {accepted_drafts(op, sequence)}, layer_state, scratch);
+    if (sequence.accepted_drafts > 0)
+      run_key_head(op, key_head, {drafts_.accepted(op.layer, sequence)}, layer_state, scratch);
     for (int done = 0; done < sequence.rows; done += kTokensAtOnce) {
       const int first = sequence.first_row + done, rows = std::min(kTokensAtOnce, sequence.rows - done);
       const DeltaInputs inputs = {row(op.qkv, first), row(op.a, first), row(op.b, first), rows};

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "backends/cpu/cpu_backend.h"
+#include "ops/step_ends.h"
 
 namespace qwick::cpu {
 
@@ -37,7 +38,9 @@ void CpuBackend::score_outputs(Rows x, const Norm& norm, const OutputHead& head,
     two_stage_head_.run({weight, coarse(*head.coarse), outputs, hidden, logits});
   }
   profiler_.enter(Operation::kSampling);
-  for (int i = 0; i < count; ++i) deliver(*outputs[i], {hidden + i * size, size}, {logits + i * stride, vocabulary});
+  for (int i = 0; i < count; ++i) {
+    deliver(batch(), *outputs[i], {hidden + i * size, size}, {logits + i * stride, vocabulary}, sampler_);
+  }
 }
 
 }  // namespace qwick::cpu

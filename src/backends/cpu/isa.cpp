@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/machine/machine.h"
+#include "base/os/process.h"
 #include "base/os/processor.h"
 
 namespace qwick::cpu {

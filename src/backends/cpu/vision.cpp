@@ -47,7 +47,7 @@ void CpuBackend::gelu_mlp(Rows x, const GeluMlp& mlp) {
   multiplier_.run(down);
 }
 
-void CpuBackend::merge(Rows x, const GeluMlp& mlp, Rows out) {
+void CpuBackend::merge_patches(Rows x, const GeluMlp& mlp, Rows out) {
   profiler_.enter(Operation::kMlp);
   const int tokens = batch().rows() / kMergedRows;
   const size_t size = matrix(mlp.fc1.weight).rows;

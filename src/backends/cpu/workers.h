@@ -28,7 +28,7 @@ class Scratch {
 // What every operation of the CPU back end works with.
 class Workers {
  public:
-  Workers(const Kernels& kernels, int threads, const Placement& placement)
+  Workers(const Kernels& kernels, int threads, const ThreadPlacement& placement)
       : kernels_(kernels), pool_(threads, placement), scratch_(threads) {}
 
   const Kernels& kernels() const { return kernels_; }

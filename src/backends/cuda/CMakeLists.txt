@@ -6,6 +6,7 @@ add_library(qwick_cuda_host OBJECT EXCLUDE_FROM_ALL
   attention.cpp ceilings.cpp cuda_backend.cpp delta_net.cpp head.cpp mixture.cpp multiplier.cpp queue.cpp
   step_tables.cpp tensors.cpp vision.cpp)
 target_link_libraries(qwick_cuda_host PUBLIC qwick_ops)
+qwick_compile_by_folder(qwick_cuda_host)
 
 add_custom_target(lint_cuda)
 

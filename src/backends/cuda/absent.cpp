@@ -7,7 +7,7 @@ bool is_installed() { return false; }
 
 std::unique_ptr<Backend> open_backend() {
   fail(ErrorKind::kUnsupported,
-       "this build has no CUDA back end; install the CUDA toolkit, 12.3 or later, and build again");
+       "this build has no CUDA back end; install the CUDA toolkit, 12.3 or later, and run make");
 }
 
 }  // namespace qwick::cuda

@@ -11,20 +11,25 @@ namespace {
 // Enough to fill a card. It bounds the memory for the splits' sums, however many sequences run.
 constexpr int kPartsInLaunch = 32;
 
+size_t split_attention_bytes(const MixerShapes::Attention& shape) {
+  return sizeof(float) * kPartsInLaunch * shape.kv_heads * kWarpQueries * kMostSplits * partial_floats(shape.head_dim);
+}
+
 }  // namespace
 
-size_t CudaBackend::split_attention_bytes() const {
-  const MixerShapes::Attention& shape = shapes_.attention;
-  return sizeof(float) * kPartsInLaunch * shape.kv_heads * kWarpQueries * kMostSplits * partial_floats(shape.head_dim);
+void CudaBackend::add_attention_to(Footprint& footprint, const MixerShapes::Attention& shape) {
+  if (shape.layers == 0) return;
+  if (attention_kernels(shape.head_dim).append.entry == nullptr) {
+    fail(ErrorKind::kUnsupported, "the model's head_dim is {}, and the CUDA back end runs 32, 64, 96, 128 and 256",
+         shape.head_dim);
+  }
+  footprint.page_bytes = static_cast<size_t>(shape.layers) * shape.kv_heads * page_part_bytes(shape.head_dim);
+  footprint.scratch_bytes += split_attention_bytes(shape);
 }
 
 void CudaBackend::configure_attention() {
   const MixerShapes::Attention& shape = shapes_.attention;
   attention_kernels_ = attention_kernels(shape.head_dim);
-  if (attention_kernels_.append.entry == nullptr) {
-    fail(ErrorKind::kUnsupported, "the model's head_dim is {}, and the CUDA back end runs 32, 64, 96, 128 and 256",
-         shape.head_dim);
-  }
   const size_t pairs = shape.rotary.frequencies.size();
   queue_.device().copy(frequencies_.get<float>(pairs), shape.rotary.frequencies.data(), sizeof(float) * pairs);
   queue_.device().copy(axes_.get<std::uint8_t>(pairs), shape.rotary.axes.data(), pairs);

@@ -13,41 +13,34 @@ std::unique_ptr<Backend> open_backend() { return std::make_unique<CudaBackend>(o
 
 std::unique_ptr<Backend> CudaBackend::make_sibling() { return open_backend(); }
 
-std::optional<Accelerator> CudaBackend::accelerator() const {
+Capabilities CudaBackend::capabilities() const {
+  return {.kernels = queue_.card().name, .memory = Capabilities::Memory::kOwn, .step_rows = 2048};
+}
+
+Footprint CudaBackend::footprint(const MixerShapes& shapes, int max_rows) const {
   // The kernels' code, graphs, logits, and the buffers' room to grow.
   constexpr std::uint64_t kFixedBytes = 512 << 20;
-  const std::uint64_t chunks = 2 * divide_up(max_rows_, kChunkTokens);  // a sequence of 17 rows takes a whole one
-  return Accelerator{.name = queue_.card().name,
-                     .free_bytes = queue_.device().free_bytes(),
-                     .scratch_bytes = kFixedBytes + split_attention_bytes() + DraftPlaces::kRows * log_row_bytes() +
-                                      chunks * delta_shape_.value_heads * delta_shape_.chunk_bytes()};
+  Footprint needs = {.scratch_bytes = kFixedBytes};
+  add_attention_to(needs, shapes.attention);
+  const DeltaShape delta = delta_shape_of(shapes.delta_net);
+  const size_t heads = static_cast<size_t>(shapes.delta_net.layers) * delta.value_heads;
+  const std::uint64_t chunks = 2 * divide_up(max_rows, kChunkTokens);  // A sequence of 17 rows takes a whole one.
+  needs.slot_bytes = sizeof(float) * (heads * delta.head_state_floats() + shapes.mtp_hidden_width);
+  needs.scratch_bytes += DraftPlaces::kRows * log_row_bytes(shapes) + chunks * delta.value_heads * delta.chunk_bytes();
+  return needs;
 }
 
-void CudaBackend::configure(const MixerShapes& shapes, int max_rows) {
-  shapes_ = shapes;
-  max_rows_ = max_rows;
+size_t CudaBackend::log_row_bytes(const MixerShapes& shapes) {
+  const DeltaShape delta = delta_shape_of(shapes.delta_net);
+  const size_t heads = static_cast<size_t>(shapes.delta_net.layers) * delta.value_heads;
+  return sizeof(float) * (heads * delta.head_log_floats() + shapes.mtp_hidden_width);
+}
+
+void CudaBackend::prepare_for_shapes() {
   kept_drafts_.get<int>(kMaxStepDrafts);
-  if (shapes.attention.layers > 0) configure_attention();
-  if (shapes.delta_net.layers > 0) configure_delta_net();
-}
-
-Coarse CudaBackend::add_coarse(const CoarseMatrix& /*matrix*/) {
-  fail(ErrorKind::kUnsupported, "the CUDA back end has no two-stage head");
-}
-
-size_t CudaBackend::page_bytes() const {
-  const MixerShapes::Attention& shape = shapes_.attention;
-  return static_cast<size_t>(shape.layers) * shape.kv_heads * page_part_bytes(shape.head_dim);
-}
-
-size_t CudaBackend::slot_bytes() const {
-  const size_t heads = static_cast<size_t>(shapes_.delta_net.layers) * delta_shape_.value_heads;
-  return sizeof(float) * (heads * delta_shape_.head_state_floats() + shapes_.carried_width);
-}
-
-size_t CudaBackend::log_row_bytes() const {
-  const size_t heads = static_cast<size_t>(shapes_.delta_net.layers) * delta_shape_.value_heads;
-  return sizeof(float) * (heads * delta_shape_.head_log_floats() + shapes_.carried_width);
+  if (shapes_.attention.layers > 0) configure_attention();
+  delta_shape_ = delta_shape_of(shapes_.delta_net);
+  delta_kernels_ = delta_kernels(delta_shape_.key_dim);
 }
 
 CacheView CudaBackend::slots_from(int layer) const {
@@ -57,15 +50,14 @@ CacheView CudaBackend::slots_from(int layer) const {
 
 CacheView CudaBackend::log_from(int layer) const {
   const size_t floats = static_cast<size_t>(layer) * delta_shape_.value_heads * delta_shape_.head_log_floats();
-  return {draft_log_.as<std::byte>() + sizeof(float) * floats, log_row_bytes()};
+  return {draft_log_.as<std::byte>() + sizeof(float) * floats, log_row_bytes(shapes_)};
 }
 
-void CudaBackend::allocate_cache(int pages, int slots) {
+void CudaBackend::allocate_units(int pages, int slots) {
   tensors_.upload();
   pages_.get<std::byte>(page_bytes() * pages);
   slots_.get<std::byte>(slot_bytes() * slots);
-  slot_count_ = slots;
-  draft_log_.get<std::byte>(DraftPlaces::kRows * log_row_bytes());
+  draft_log_.get<std::byte>(DraftPlaces::kRows * log_row_bytes(shapes_));
 }
 
 std::byte* CudaBackend::address(CacheUnit unit, std::int32_t id) const {
@@ -87,28 +79,25 @@ void CudaBackend::restore(CacheUnit unit, std::int32_t id, size_t offset, std::s
   queue_.device().copy(address(unit, id) + offset, from.data(), from.size());
 }
 
-void CudaBackend::begin(const Batch& batch) {
-  check_batch(batch, max_rows_, slot_bytes() > 0 ? slot_count_ : 0);
-  batch_ = &batch;
+void CudaBackend::begin_step() {
   has_rotations_ = has_results_ = false;
   tensors_.upload();
   queue_.begin_step();
-  step_.upload(batch, shapes_);
+  step_.upload(*batch_, shapes_, drafts_.places());
   queue_.enter(Operation::kEmbed);
 }
 
-void CudaBackend::finish() {
+void CudaBackend::finish_step() {
   if (batch_->deferral != nullptr) {
     deferral_ = batch_->deferral;
     queue_.hold_step();
-    deliver_stand_ins();
+    deliver_placeholders();
   } else {
     Batch::Deferral* deferral = queue_.held_steps() > 0 ? deferral_ : nullptr;
     const double held_seconds = queue_.finish_step(rows() <= kMostNarrowTokens || step_.long_sequences.size() == 0);
     if (deferral != nullptr) deferral->seconds += held_seconds;
     if (has_results_) deliver_results();
   }
-  batch_ = nullptr;
 }
 
 void CudaBackend::embed(Matrix table, Rows out) {
@@ -128,6 +117,12 @@ void CudaBackend::add_deep_stack(int layer, Rows x) {
 
 ProductPart CudaBackend::part_for(Matrix weight, Rows out) const {
   return {.weight = tensors_[weight], .out = tensors_[out], .out_stride = tensors_.width(out)};
+}
+
+void CudaBackend::multiply(Rows in, Matrix weight, Rows out, int count) {
+  tensors_.upload();  // The rows may have been added within this step.
+  const ProductPart part = part_for(weight, out);
+  multiplier_.run({multiplier_.input_from(tensors_.plain(in), count), {&part, 1}});
 }
 
 void CudaBackend::norm_linear(Rows x, const Norm& norm, std::span<const Projection> projections) {
@@ -165,19 +160,19 @@ void CudaBackend::mlp(Rows x, const Norm& norm, const Mlp& mlp) {
 
 void CudaBackend::add_carry(const float* x, Rows previous) {
   constexpr int kRowsEach = 8;
-  QWICK_ASSERT(tensors_.width(previous) == shapes_.carried_width);
+  QWICK_ASSERT(tensors_.width(previous) == shapes_.mtp_hidden_width);
   const int layers = shapes_.delta_net.layers;
   queue_.enter(Operation::kEmbed);
   queue_.add(carry_kernel(), {{step_.sequences.size(), 1 + rows() / kRowsEach}, kRowThreads},
              CarryArguments{step_.sequences.on_card, slots_from(layers), log_from(layers), x, tensors_[previous],
-                            shapes_.carried_width});
+                            shapes_.mtp_hidden_width});
 }
 
-void CudaBackend::carry(Rows x, Rows previous) { add_carry(tensors_[x], previous); }
+void CudaBackend::shift_hidden_states(Rows x, Rows previous) { add_carry(tensors_[x], previous); }
 
-void CudaBackend::recall(Rows previous) { add_carry(nullptr, previous); }
+void CudaBackend::load_last_hidden_states(Rows previous) { add_carry(nullptr, previous); }
 
-void CudaBackend::join(const JoinOp& op) {
+void CudaBackend::mtp_input(const MtpInputOp& op) {
   queue_.enter(Operation::kMixerInput);
   const int width = tensors_.width(op.hidden);
   auto* joined = floats_.get<float>(size_t{2} * rows() * width);
@@ -189,13 +184,16 @@ void CudaBackend::join(const JoinOp& op) {
 }
 
 void CudaBackend::upload(std::span<const float> values, Rows to) {
-  QWICK_ASSERT(std::ssize(values) <= max_rows_ * tensors_.width(to));
+  QWICK_ASSERT(values.size() <= capacity(to));
   tensors_.upload();
+  queue_.flush();
   queue_.device().copy(tensors_[to], values.data(), values.size_bytes());
 }
 
 void CudaBackend::download(Rows from, std::span<float> values) {
-  QWICK_ASSERT(std::ssize(values) <= max_rows_ * tensors_.width(from));
+  QWICK_ASSERT(values.size() <= capacity(from));
+  tensors_.upload();
+  queue_.flush();
   queue_.device().copy(values.data(), tensors_[from], values.size_bytes());
   queue_.device().wait();
 }

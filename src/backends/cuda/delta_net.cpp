@@ -3,18 +3,17 @@
 
 namespace qwick::cuda {
 
-void CudaBackend::configure_delta_net() {
-  const MixerShapes::DeltaNet& shape = shapes_.delta_net;
-  delta_kernels_ = delta_kernels(shape.key_dim);
-  if (delta_kernels_.recur.entry == nullptr || shape.value_dim > kMostValueDim || shape.conv_kernel > kMostTaps) {
+DeltaShape CudaBackend::delta_shape_of(const MixerShapes::DeltaNet& shape) {
+  if (shape.layers == 0) return {};
+  const bool has_kernels = delta_kernels(shape.key_dim).recur.entry != nullptr;
+  if (!has_kernels || shape.value_dim > kMostValueDim || shape.conv_kernel > kMostTaps) {
     fail(ErrorKind::kUnsupported,
          "the model's DeltaNet has keys of {}, values of {} and a convolution of {}; the CUDA back end runs keys of "
-         "32, 64 "
-         "and 128, values of up to {} and convolutions of up to {}",
+         "32, 64 and 128, values of up to {} and convolutions of up to {}",
          shape.key_dim, shape.value_dim, shape.conv_kernel, kMostValueDim, kMostTaps);
   }
-  delta_shape_ = {shape.key_heads, shape.value_heads, shape.key_dim,
-                  shape.value_dim, shape.conv_kernel, shape.value_heads_tiled};
+  return {shape.key_heads, shape.value_heads, shape.key_dim,
+          shape.value_dim, shape.conv_kernel, shape.value_heads_tiled};
 }
 
 void CudaBackend::delta_net(const DeltaNetOp& op) {

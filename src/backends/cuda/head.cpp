@@ -59,9 +59,9 @@ void CudaBackend::add_sampling(int first, int count, const float* logits, int vo
   if (std::ranges::any_of(outputs, &Batch::Output::logprobs)) queue_.add(logprobs_kernel(), each_output, arguments);
 }
 
-void CudaBackend::deliver_stand_ins() {
+void CudaBackend::deliver_placeholders() {
   for (size_t i = 0; i < batch_->outputs.size(); ++i)
-    *batch_->outputs[i].token = stand_in_for(step_.outputs.items[i].kept_at);
+    *batch_->outputs[i].token = placeholder_for(step_.outputs.items[i].kept_at);
 }
 
 void CudaBackend::deliver_results() {

@@ -29,18 +29,18 @@ void StepTables::for_each_table(const Visit& visit) {
                                                  long_sequences, chunks, output_rows, outputs, pool);
 }
 
-void StepTables::add_sequence(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes& shapes) {
+void StepTables::add_sequence(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes& shapes,
+                              const DraftPlaces& drafts) {
   const int end = sequence.past + sequence.rows;
-  const bool has_logged = sequence.drafts > 0 && sequence.slot != kNoSlot, has_accepted = sequence.accepted_drafts > 0;
   StepSequence step = {.first_row = sequence.first_row,
                        .rows = sequence.rows,
                        .past = sequence.past,
                        .pages = add_to_pool(sequence.pages.first(pages_for(batch.keys_of(sequence)))).offset,
                        .slot = sequence.slot,
                        .drafts = sequence.drafts,
-                       .drafts_in_log = has_logged ? draft_places_.of_drafts(sequence) : 0,
+                       .drafts_in_log = drafts.of_drafts(sequence),
                        .accepted = sequence.accepted_drafts,
-                       .accepted_in_log = has_accepted ? draft_places_.of_accepted(sequence) : 0,
+                       .accepted_in_log = drafts.of_accepted(sequence),
                        .first_chunk = chunks.size()};
   sequences.items.push_back(step);
   for (int row = sequence.first_row, place = sequence.past; place < end; ++row, ++place) {
@@ -66,15 +66,16 @@ void StepTables::add_sequence(const Batch& batch, const Batch::Sequence& sequenc
     short_part_queries = std::max(short_part_queries, std::min(queries, kWarpQueries));
     short_keys = std::max(short_keys, batch.keys_of(sequence));
   }
-  if (step.rows > 0 || has_accepted) short_sequences.items.push_back(step);
+  if (step.rows > 0 || sequence.accepted_drafts > 0) short_sequences.items.push_back(step);
   // Rounded up, so that steps share a graph however many drafts were right.
   short_tokens = std::max(short_tokens, step.rows + (step.accepted + 7) / 8 * 8);
 }
 
-// A sequence's drafts often share one.
+// A sequence's drafts often have the same mask, which then goes into the pool only once.
 PoolList StepTables::add_mask(const TokenMask* mask) {
   if (mask == nullptr) return {};
-  return std::exchange(last_mask_, mask) == mask ? last_mask_words_ : last_mask_words_ = add_to_pool(mask->words());
+  if (std::exchange(last_mask_, mask) != mask) last_mask_words_ = add_to_pool(mask->words());
+  return last_mask_words_;
 }
 
 void StepTables::add_output(const Batch& batch, const Batch::Output& output) {
@@ -104,12 +105,11 @@ void StepTables::add_output(const Batch& batch, const Batch::Output& output) {
        .scored_token = scores != nullptr && output.token != &scores->token ? scores->token : kNone});
 }
 
-void StepTables::upload(const Batch& batch, const MixerShapes& shapes) {
+void StepTables::upload(const Batch& batch, const MixerShapes& shapes, const DraftPlaces& drafts) {
   for_each_table([](auto& table) { table.items.clear(); });
   short_part_queries = short_keys = short_tokens = 0;
   last_mask_ = nullptr;
-  draft_places_.begin(batch);
-  for (const Batch::Sequence& sequence : batch.sequences) add_sequence(batch, sequence, shapes);
+  for (const Batch::Sequence& sequence : batch.sequences) add_sequence(batch, sequence, shapes, drafts);
   std::ranges::reverse(long_queries.items);
   for (const Batch::Injection& injection : batch.injections) {
     StepRow& row = rows.items[injection.row];

@@ -25,7 +25,7 @@ class StepTables {
  public:
   explicit StepTables(Queue& queue) : queue_(queue) {}
 
-  void upload(const Batch& batch, const MixerShapes& shapes);
+  void upload(const Batch& batch, const MixerShapes& shapes, const DraftPlaces& drafts);
 
   Table<StepRow> rows;
   Table<StepSequence> sequences;
@@ -47,14 +47,14 @@ class StepTables {
 
   template <class T>
   PoolList add_to_pool(std::span<const T> values);
-  void add_sequence(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes& shapes);
+  void add_sequence(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes& shapes,
+                    const DraftPlaces& drafts);
   PoolList add_mask(const TokenMask* mask);
   void add_output(const Batch& batch, const Batch::Output& output);
   template <class Visit>
   void for_each_table(const Visit& visit);
 
   Queue& queue_;
-  DraftPlaces draft_places_;
   std::deque<Room> rooms_;  // one for each step that runs with others
   int next_draft_place_ = 0;
   const TokenMask* last_mask_ = nullptr;

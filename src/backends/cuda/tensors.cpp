@@ -79,20 +79,11 @@ class Tensors::Uploader {
   Buffer staging_;
 };
 
-Matrix Tensors::add(const PackedMatrix& matrix) {
-  waiting_matrices_.push_back(matrix);
-  return static_cast<Matrix>(matrices_.size() + waiting_matrices_.size() - 1);
-}
+void Tensors::add(const PackedMatrix& matrix) { waiting_matrices_.push_back(matrix); }
 
-Vector Tensors::add(std::span<const float> values) {
-  waiting_vectors_.push_back(values);
-  return static_cast<Vector>(vectors_.size() + waiting_vectors_.size() - 1);
-}
+void Tensors::add(std::span<const float> values) { waiting_vectors_.push_back(values); }
 
-Rows Tensors::add_rows(int width, int count) {
-  rows_.emplace_back(queue_, width, count);
-  return static_cast<Rows>(rows_.size() - 1);
-}
+void Tensors::add_rows(int width, int count) { rows_.emplace_back(queue_, width, count); }
 
 void Tensors::upload() {
   for (RowStorage& rows : rows_) rows.memory.get<float>(static_cast<size_t>(rows.width) * rows.count);

@@ -16,9 +16,9 @@ class Tensors {
  public:
   explicit Tensors(Queue& queue) : queue_(queue) {}
 
-  Matrix add(const PackedMatrix& matrix);
-  Vector add(std::span<const float> values);
-  Rows add_rows(int width, int count);
+  void add(const PackedMatrix& matrix);
+  void add(std::span<const float> values);
+  void add_rows(int width, int count);
   // All that has been added since the last call.
   void upload();
 

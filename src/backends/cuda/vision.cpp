@@ -43,7 +43,7 @@ void CudaBackend::gelu_mlp(Rows x, const GeluMlp& mlp) {
   add_affine(add_up_to_gelu(x, mlp, rows(), /*is_exact=*/false), rows(), mlp.fc2, tensors_[x], Epilogue::kAdd);
 }
 
-void CudaBackend::merge(Rows x, const GeluMlp& mlp, Rows out) {
+void CudaBackend::merge_patches(Rows x, const GeluMlp& mlp, Rows out) {
   const int tokens = rows() / kMergedRows;
   add_affine(add_up_to_gelu(x, mlp, tokens, /*is_exact=*/true), tokens, mlp.fc2, tensors_[out], Epilogue::kStore);
 }

@@ -30,7 +30,11 @@ Range KhronosBackend::normed(Rows x, const LayerNorm& norm) {
 }
 
 void KhronosBackend::add_product(Matrix weight, const Product& product, int tokens) {
-  multiply(recorder_, tensors_[weight], product, tokens, choose_tiling(device_->facts(), rows(), tokens));
+  launch_product(recorder_, tensors_[weight], product, tokens, choose_tiling(device_->facts(), rows(), tokens));
+}
+
+void KhronosBackend::multiply(Rows in, Matrix weight, Rows out, int count) {
+  add_product(weight, {tensors_[in], tensors_[out]}, count);
 }
 
 void KhronosBackend::project(Range x, std::span<const Projection> projections) {
@@ -58,7 +62,7 @@ void KhronosBackend::add_mlp(Range x, const Mlp& mlp, Range result, int epilogue
 
 void KhronosBackend::mlp(Rows x, const Norm& norm, const Mlp& mlp) { add_mlp(normed(x, norm), mlp, tensors_[x], kAdd); }
 
-void KhronosBackend::join(const JoinOp& op) {
+void KhronosBackend::mtp_input(const MtpInputOp& op) {
   const int width = tensors_.width(op.hidden);
   const Range hidden = normed(op.hidden, op.final_norm), joined = scratch_rows(size_t{2} * width);
   NormRows half = {
@@ -86,7 +90,7 @@ void KhronosBackend::add_gelu_mlp(Rows x, const GeluMlp& mlp, int tokens, int ge
 
 void KhronosBackend::gelu_mlp(Rows x, const GeluMlp& mlp) { add_gelu_mlp(x, mlp, rows(), kTanhGelu, x, kAdd); }
 
-void KhronosBackend::merge(Rows x, const GeluMlp& mlp, Rows out) {
+void KhronosBackend::merge_patches(Rows x, const GeluMlp& mlp, Rows out) {
   add_gelu_mlp(x, mlp, rows() / kMergedRows, kExactGelu, out, kStore);
 }
 

@@ -22,7 +22,7 @@ void KhronosBackend::head(Rows x, const Norm& norm, const OutputHead& head) {
     indices_.clear();
     for (const Batch::Output& output : awaited_.outputs) indices_.push_back(output.row);
     add_norm({tensors_[x], recorder_.stage(indices_), count, tensors_.width(x), hidden}, norm);
-    multiply(recorder_, weight, {hidden, logits}, count, choose_tiling(device_->facts(), rows(), count));
+    launch_product(recorder_, weight, {hidden, logits}, count, choose_tiling(device_->facts(), rows(), count));
 
     hidden_.resize(count * width);
     logits_.resize(count * vocabulary);

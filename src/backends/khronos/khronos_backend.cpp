@@ -22,40 +22,46 @@ std::unique_ptr<Backend> open_backend(const Adapter& adapter, const KernelCache&
   return std::make_unique<KhronosBackend>(adapter.open(facts, cache));
 }
 
-std::optional<Accelerator> KhronosBackend::accelerator() const {
+Capabilities KhronosBackend::capabilities() const {
+  constexpr int kDiscreteRows = 1024, kOtherRows = 256;
+  const bool is_discrete = device_->facts().kind == DeviceKind::kDiscrete;
+  return {.kernels = device_->facts().name,
+          .memory = is_discrete ? Capabilities::Memory::kOwn : Capabilities::Memory::kSharedWithHost,
+          .step_rows = is_discrete ? kDiscreteRows : kOtherRows,
+          .step_multiply_adds = most_multiply_adds(device_->facts())};
+}
+
+std::optional<std::uint64_t> KhronosBackend::free_bytes() const {
+  return std::min(device_->free_bytes(), capabilities().has_own_memory() ? UINT64_MAX : available_memory().value);
+}
+
+Footprint KhronosBackend::footprint(const MixerShapes& shapes, int max_rows) const {
   // The driver's own, staging, logits, and the unused ends of buffers.
   constexpr std::uint64_t kFixedBytes = 320 << 20;
-  constexpr int kDiscreteRows = 1024, kOtherRows = 256;
   // lavapipe silently ends a kernel's loops after 65,535 turns in all, which attention would reach beyond this.
   constexpr int kMostSoftwarePages = pages_for(1 << 15) + 1;
-  const DeviceKind kind = device_->facts().kind;
-  const bool is_discrete = kind == DeviceKind::kDiscrete;
-  return Accelerator{
-      .name = device_->facts().name,
-      .free_bytes = std::min(device_->free_bytes(), is_discrete ? UINT64_MAX : available_memory().value),
-      .scratch_bytes = kFixedBytes + partials_bytes() + DraftPlaces::kRows * draft_log_.unit_bytes(),
-      .shares_memory = !is_discrete,
-      .step_rows = is_discrete ? kDiscreteRows : kOtherRows,
-      .step_multiply_adds = most_multiply_adds(device_->facts()),
-      .most_pages = std::min(pages_.most_units(), kind == DeviceKind::kSoftware ? kMostSoftwarePages : INT32_MAX),
-      .most_slots = slots_.most_units()};
+  const bool is_software = device_->facts().kind == DeviceKind::kSoftware;
+
+  // Laying the cache out allocates nothing, so a sibling can do it for the sizes alone.
+  KhronosBackend layout(device_);
+  layout.shapes_ = shapes;
+  layout.max_rows_ = max_rows;
+  layout.prepare_for_shapes();
+  return {.page_bytes = layout.pages_.unit_bytes(),
+          .slot_bytes = layout.slots_.unit_bytes(),
+          .scratch_bytes = kFixedBytes + layout.partials_bytes() + DraftPlaces::kRows * layout.draft_log_.unit_bytes(),
+          .most_pages = std::min(layout.pages_.most_units(), is_software ? kMostSoftwarePages : INT32_MAX),
+          .most_slots = layout.slots_.most_units()};
 }
 
-void KhronosBackend::configure(const MixerShapes& shapes, int max_rows) {
-  shapes_ = shapes;
-  max_rows_ = max_rows;
-  if (shapes.attention.layers > 0) configure_attention();
-  if (shapes.delta_net.layers > 0) configure_delta_net();
-  if (shapes.carried_width > 0) {
-    for (CacheShelves* shelves : {&slots_, &draft_log_}) shelves->add_parts(1, sizeof(float) * shapes.carried_width);
-  }
+void KhronosBackend::prepare_for_shapes() {
+  if (shapes_.attention.layers > 0) configure_attention();
+  if (shapes_.delta_net.layers > 0) configure_delta_net();
+  if (shapes_.mtp_hidden_width == 0) return;
+  for (CacheShelves* shelves : {&slots_, &draft_log_}) shelves->add_parts(1, sizeof(float) * shapes_.mtp_hidden_width);
 }
 
-Coarse KhronosBackend::add_coarse(const CoarseMatrix& /*matrix*/) {
-  fail(ErrorKind::kUnsupported, "the {} back end has no two-stage head", device_->facts().api);
-}
-
-void KhronosBackend::allocate_cache(int pages, int slots) {
+void KhronosBackend::allocate_units(int pages, int slots) {
   pages_.allocate(pages);
   slots_.allocate(slots);
   draft_log_.allocate(DraftPlaces::kRows);
@@ -69,17 +75,10 @@ void KhronosBackend::restore(CacheUnit unit, std::int32_t id, size_t offset, std
   shelves(unit).restore(id, offset, from);
 }
 
-void KhronosBackend::begin(const Batch& batch) {
-  check_batch(batch, max_rows_, slot_bytes() > 0 ? slots_.units() : 0);
-  batch_ = &batch;
+void KhronosBackend::begin_step() {
   awaited_ = {};
   recorder_.begin();
-  step_.stage(batch, shapes_, recorder_);
-}
-
-void KhronosBackend::finish() {
-  submit_and_deliver();
-  batch_ = nullptr;
+  step_.stage(*batch_, shapes_, drafts_.places(), recorder_);
 }
 
 void KhronosBackend::embed(Matrix table, Rows out) {
@@ -106,7 +105,7 @@ void KhronosBackend::add_deep_stack(int layer, Rows x) {
 }
 
 void KhronosBackend::add_carry(Range x, Rows previous) {
-  const int width = shapes_.carried_width, part = shapes_.delta_net.layers;
+  const int width = shapes_.mtp_hidden_width, part = shapes_.delta_net.layers;
   QWICK_ASSERT(tensors_.width(previous) == width);
   recorder_.launch({"carry"}, {divide_up(width, kThreads), static_cast<int>(batch_->sequences.size()), 1},
                    {step_.sequences, x, slots_[part], draft_log_[part], tensors_[previous]},
@@ -115,12 +114,14 @@ void KhronosBackend::add_carry(Range x, Rows previous) {
 
 void KhronosBackend::upload(std::span<const float> values, Rows to) {
   QWICK_ASSERT(values.size_bytes() <= tensors_[to].size);
+  if (batch_ != nullptr) recorder_.submit();
   const Write write = {tensors_[to].part(0, values.size_bytes()), values.data()};
   if (!values.empty()) device_->run({.writes = {&write, 1}});
 }
 
 void KhronosBackend::download(Rows from, std::span<float> values) {
   QWICK_ASSERT(values.size_bytes() <= tensors_[from].size);
+  if (batch_ != nullptr) recorder_.submit();
   const Read read = {tensors_[from].part(0, values.size_bytes()), values.data()};
   if (!values.empty()) device_->run({.reads = {&read, 1}});
 }

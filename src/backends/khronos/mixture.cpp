@@ -46,10 +46,10 @@ void KhronosBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
   ExpertJobs jobs = {.jobs = visits, .count = rows() * choices};
   if (tiling.tokens > 1) jobs = add_sorting(mixture, visits, tiling);
   jobs.visits_per_input = choices;
-  multiply(recorder_, tensors_.of_experts(mixture.experts, &Mlp::gate), {input, hidden}, jobs, tiling);
-  multiply(recorder_, tensors_.of_experts(mixture.experts, &Mlp::up), {input, hidden, kGate}, jobs, tiling);
+  launch_product(recorder_, tensors_.of_experts(mixture.experts, &Mlp::gate), {input, hidden}, jobs, tiling);
+  launch_product(recorder_, tensors_.of_experts(mixture.experts, &Mlp::up), {input, hidden, kGate}, jobs, tiling);
   jobs.visits_per_input = 1;
-  multiply(recorder_, tensors_.of_experts(mixture.experts, &Mlp::down), {hidden, of_visits}, jobs, tiling);
+  launch_product(recorder_, tensors_.of_experts(mixture.experts, &Mlp::down), {hidden, of_visits}, jobs, tiling);
   recorder_.launch({"combine"}, {divide_up(width / 4, kThreads), rows(), 1},
                    {weights, of_visits, shared_gates, of_shared, tensors_[x]},
                    CombineArguments{width, choices, mixture.shared.has_value()});

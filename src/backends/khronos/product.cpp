@@ -70,12 +70,12 @@ Tiling choose_tiling(const DeviceFacts& device, int step_rows, int tokens) {
   return {.is_wide = true, .tokens = tokens > 32 && device.shared_bytes >= kWidestSharedBytes ? 64 : 32};
 }
 
-void multiply(Recorder& recorder, const DeviceMatrix& matrix, const Product& product, int tokens, Tiling tiling) {
+void launch_product(Recorder& recorder, const DeviceMatrix& matrix, const Product& product, int tokens, Tiling tiling) {
   launch_pieces(recorder, matrix, product, {.count = divide_up(tokens, tiling.tokens)}, tokens, tiling);
 }
 
-void multiply(Recorder& recorder, const DeviceMatrix& experts, const Product& product, const ExpertJobs& jobs,
-              Tiling tiling) {
+void launch_product(Recorder& recorder, const DeviceMatrix& experts, const Product& product, const ExpertJobs& jobs,
+                    Tiling tiling) {
   launch_pieces(recorder, experts, product, jobs, 0, tiling);
 }
 

@@ -32,8 +32,8 @@ struct Product {
   Range bias;
 };
 
-void multiply(Recorder& recorder, const DeviceMatrix& matrix, const Product& product, int tokens, Tiling tiling);
-void multiply(Recorder& recorder, const DeviceMatrix& experts, const Product& product, const ExpertJobs& jobs,
-              Tiling tiling);
+void launch_product(Recorder& recorder, const DeviceMatrix& matrix, const Product& product, int tokens, Tiling tiling);
+void launch_product(Recorder& recorder, const DeviceMatrix& experts, const Product& product, const ExpertJobs& jobs,
+                    Tiling tiling);
 
 }  // namespace qwick::khronos

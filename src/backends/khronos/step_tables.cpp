@@ -8,17 +8,17 @@ namespace qwick::khronos {
 
 static_assert(kPageKeys == kPageTokens);
 
-void StepTables::add(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes::Attention& attention) {
+void StepTables::add(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes::Attention& attention,
+                     const DraftPlaces& drafts) {
   const StepSequence before = sequences_.empty() ? StepSequence{} : sequences_.back();
-  const bool logs_drafts = sequence.drafts > 0 && sequence.slot != kNoSlot;
   sequences_.push_back({.first_row = sequence.first_row,
                         .rows = sequence.rows,
                         .slot = sequence.slot,
                         .is_fresh = sequence.past == 0,
                         .drafts = sequence.drafts,
-                        .drafts_in_log = logs_drafts ? draft_places_.of_drafts(sequence) : 0,
+                        .drafts_in_log = drafts.of_drafts(sequence),
                         .accepted = sequence.accepted_drafts,
-                        .accepted_in_log = sequence.accepted_drafts > 0 ? draft_places_.of_accepted(sequence) : 0,
+                        .accepted_in_log = drafts.of_accepted(sequence),
                         .first_token = before.first_token + before.accepted + before.rows});
   if (attention.layers == 0) return;
 
@@ -37,11 +37,10 @@ void StepTables::add(const Batch& batch, const Batch::Sequence& sequence, const 
   most_keys = std::max(most_keys, batch.keys_of(sequence));
 }
 
-void StepTables::stage(const Batch& batch, const MixerShapes& shapes, Recorder& recorder) {
+void StepTables::stage(const Batch& batch, const MixerShapes& shapes, const DraftPlaces& drafts, Recorder& recorder) {
   [](auto&... lists) { (lists.clear(), ...); }(rows_, sequences_, query_runs_, pages_);
   visible_keys = most_keys = 0;
-  draft_places_.begin(batch);
-  for (const Batch::Sequence& sequence : batch.sequences) add(batch, sequence, shapes.attention);
+  for (const Batch::Sequence& sequence : batch.sequences) add(batch, sequence, shapes.attention, drafts);
   // Here, since a GPU's sine has no precision for large angles.
   compute_rotations(shapes.attention.rotary, batch.positions, rotations_);
 

@@ -11,7 +11,7 @@ namespace qwick::khronos {
 // A batch as the kernels see it.
 class StepTables {
  public:
-  void stage(const Batch& batch, const MixerShapes& shapes, Recorder& recorder);
+  void stage(const Batch& batch, const MixerShapes& shapes, const DraftPlaces& drafts, Recorder& recorder);
 
   Range rows, sequences, query_runs, rotations, pages;
   int query_run_count = 0;
@@ -19,9 +19,9 @@ class StepTables {
   std::int64_t visible_keys = 0;  // of all rows together
 
  private:
-  void add(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes::Attention& attention);
+  void add(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes::Attention& attention,
+           const DraftPlaces& drafts);
 
-  DraftPlaces draft_places_;
   std::vector<StepRow> rows_;
   std::vector<StepSequence> sequences_;
   std::vector<QueryRun> query_runs_;

@@ -33,20 +33,11 @@ class Tensors::Uploader {
   size_t waiting_bytes_ = 0;
 };
 
-Matrix Tensors::add(const PackedMatrix& matrix) {
-  matrices_.push_back(matrix);
-  return static_cast<Matrix>(matrices_.size() - 1);
-}
+void Tensors::add(const PackedMatrix& matrix) { matrices_.push_back(matrix); }
 
-Vector Tensors::add(std::span<const float> values) {
-  vectors_.push_back({values});
-  return static_cast<Vector>(vectors_.size() - 1);
-}
+void Tensors::add(std::span<const float> values) { vectors_.push_back({values}); }
 
-Rows Tensors::add_rows(int width, int count) {
-  rows_.push_back({width, count});
-  return static_cast<Rows>(rows_.size() - 1);
-}
+void Tensors::add_rows(int width, int count) { rows_.push_back({width, count}); }
 
 const DeviceMatrix& Tensors::operator[](Matrix handle) {
   if (const auto known = uploaded_.find(handle); known != uploaded_.end()) return known->second;

@@ -27,9 +27,9 @@ class Tensors {
  public:
   explicit Tensors(Device& device) : device_(device), memory_(device) {}
 
-  Matrix add(const PackedMatrix& matrix);
-  Vector add(std::span<const float> values);
-  Rows add_rows(int width, int count);
+  void add(const PackedMatrix& matrix);
+  void add(std::span<const float> values);
+  void add_rows(int width, int count);
 
   const PackedMatrix& on_host(Matrix handle) const { return matrices_[static_cast<size_t>(handle)]; }
   int width(Rows handle) const { return rows_[static_cast<size_t>(handle)].width; }

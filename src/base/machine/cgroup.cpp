@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/machine/kernel_file.h"
+#include "base/os/kernel_file.h"
 #include "base/strings/strings.h"
 
 namespace qwick {

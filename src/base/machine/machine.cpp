@@ -1,18 +1,15 @@
 #include "base/machine/machine.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/machine/cgroup.h"
-#include "base/machine/kernel_file.h"
 #include "base/machine/topology.h"
 #include "base/os/file.h"
+#include "base/os/kernel_file.h"
+#include "base/os/process.h"
 #include "base/strings/strings.h"
 
 namespace qwick {
@@ -51,7 +48,7 @@ Allowance<int> count_cores(const Topology& topology, const CoreRanking& ranking,
 }
 
 // Such as " on CPUs 0,5-11", for the first so many threads.
-std::string describe_cpus(const Placement& placement, int threads) {
+std::string describe_cpus(const ThreadPlacement& placement, int threads) {
   std::set<int> cpus;
   for (int thread = 0; thread < threads; ++thread) {
     for (const int cpu : placement.cpus_of(thread)) cpus.insert(cpu);
@@ -79,7 +76,7 @@ ThreadChoice choose_threads(int requested, const std::filesystem::path& root) {
   const std::optional<double> quota = cgroup_cpu_quota(root);
 
   ThreadChoice choice;
-  Placement& placement = choice.placement;
+  ThreadPlacement& placement = choice.placement;
   if (const std::optional<int> count = requested > 0 ? requested : threads_from_environment()) {
     choice = {{*count, requested > 0 ? "the number asked for" : "OMP_NUM_THREADS"}};
     placement.decode_threads = *count;
@@ -100,32 +97,17 @@ ThreadChoice choose_threads(int requested, const std::filesystem::path& root) {
 
 Allowance<std::uint64_t> available_memory(const std::filesystem::path& root) {
   const std::optional<std::uint64_t> reported = KernelFile(root / "proc/meminfo").number_after("MemAvailable:");
-  const std::uint64_t machine =
-      reported ? *reported * kKibibyte : static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  const std::uint64_t machine = reported ? *reported * kKibibyte : physical_memory_bytes();
   if (const std::optional<CgroupMemory> cgroup = cgroup_memory(root); cgroup && cgroup->free < machine) {
     return {cgroup->free, "what is free of the cgroup's limit of " + format_bytes(cgroup->limit)};
   }
   return {machine, "the machine's free memory"};
 }
 
-std::uint64_t peak_resident_bytes() {
-  // getrusage also counts what the parent process held when it forked.
-  if (const auto peak = KernelFile("/proc/self/status").number_after("VmHWM:")) return *peak * kKibibyte;
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss * kKibibyte;
-}
-
 std::string describe_processor() {
   const Topology topology = read_topology("/");
   return fmt::format("{}, {}, {}", topology.processor.empty() ? "unnamed processor" : topology.processor,
                      count_of(topology.cores, "core"), count_of(topology.hardware_threads, "hardware thread"));
-}
-
-std::optional<std::string> environment(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') return std::nullopt;
-  return value;
 }
 
 }  // namespace qwick

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <string>
 
 #include "base/machine/placement.h"
@@ -19,7 +18,7 @@ struct Allowance {
 inline constexpr int kMaxThreads = 1024;
 
 struct ThreadChoice : Allowance<int> {
-  Placement placement;
+  ThreadPlacement placement;
 };
 
 // `requested` if it is not 0, else OMP_NUM_THREADS, else those of the physical cores that the affinity mask and the
@@ -29,12 +28,7 @@ ThreadChoice choose_threads(int requested, const std::filesystem::path& root = "
 // The memory that this process can take without being killed or swapped. Page cache counts as free.
 Allowance<std::uint64_t> available_memory(const std::filesystem::path& root = "/");
 
-std::uint64_t peak_resident_bytes();
-
 // Such as "Intel(R) N100, 4 cores, 4 hardware threads".
 std::string describe_processor();
-
-// Unset and empty are the same.
-std::optional<std::string> environment(const char* name);
 
 }  // namespace qwick

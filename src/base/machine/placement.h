@@ -8,7 +8,7 @@
 namespace qwick {
 
 // Which threads of a pool decode, and where each runs. By default all do, and the system places them.
-struct Placement {
+struct ThreadPlacement {
   int decode_threads = 0;     // the first so many, if not 0
   std::vector<CpuList> cpus;  // for each thread, or for none
 

@@ -3,14 +3,14 @@
 #include <hwloc.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <thread>
 
-#include "base/machine/kernel_file.h"
+#include "base/os/kernel_file.h"
+#include "base/os/process.h"
 #include "base/strings/strings.h"
 
 namespace qwick {
@@ -22,7 +22,7 @@ using CpuSet = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
 TopologyHandle load_cores() {
   // The plugins pull in OpenCL, X11 and libxml2 to find devices, and only the environment can turn them off.
   static std::once_flag once;
-  std::call_once(once, [] { setenv("HWLOC_PLUGINS_PATH", "", 0); });
+  std::call_once(once, [] { set_if_absent("HWLOC_PLUGINS_PATH", ""); });
 
   hwloc_topology_t raw = nullptr;
   if (hwloc_topology_init(&raw) != 0) return {nullptr, hwloc_topology_destroy};

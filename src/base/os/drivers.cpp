@@ -16,6 +16,11 @@ Symbols open_library(std::initializer_list<const char*> names) {
   return nullptr;
 }
 
+std::string describe_library_failure() {
+  const char* cause = dlerror();
+  return cause != nullptr ? cause : "";
+}
+
 bool has_gpu_node(const std::filesystem::path& root) {
   // Those of the kernel's own drivers, and of Arm's, NVIDIA's, Jetson's, Qualcomm's and WSL's.
   constexpr std::array kPrefixes = {"renderD", "mali", "nvidiactl", "nvmap", "kgsl", "dxg"};

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -139,6 +140,17 @@ void PartialFile::commit() {
 void PartialFile::commit_unsynced() {
   if (rename(file_.path().c_str(), final_path_.c_str()) != 0) fail_to("create", final_path_);
   committed_ = true;
+}
+
+ScratchFolder::ScratchFolder() {
+  std::string name = with_file_errors([] { return fs::temp_directory_path(); }) / "qwick-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) fail_to("create the folder", name);
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
 }
 
 void make_private_folder(const fs::path& path) {

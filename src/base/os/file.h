@@ -63,6 +63,20 @@ class PartialFile {
   bool committed_ = false;
 };
 
+// A new folder that only this user can enter, and that is removed with all that it holds when this object goes.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 // Makes sure of a folder that only this user can enter. Throws if someone else has put something in its place.
 void make_private_folder(const std::filesystem::path& path);
 

@@ -30,7 +30,7 @@ void await_change(const std::atomic<T>& value, T old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads, const Placement& placement)
+ThreadPool::ThreadPool(int threads, const ThreadPlacement& placement)
     : decode_threads_(placement.decode_threads > 0 ? placement.decode_threads : threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) {

@@ -15,7 +15,7 @@ namespace qwick {
 class ThreadPool {
  public:
   // The calling thread counts as the first of them, and stays where it is.
-  explicit ThreadPool(int threads, const Placement& placement = {});
+  explicit ThreadPool(int threads, const ThreadPlacement& placement = {});
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();

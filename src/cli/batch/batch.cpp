@@ -1,6 +1,5 @@
 #include <fmt/ranges.h>
 #include <algorithm>
-#include <csignal>
 #include <filesystem>
 #include <future>
 #include <mutex>
@@ -10,6 +9,7 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os/signals.h"
 #include "base/strings/strings.h"
 #include "cli/batch/line.h"
 #include "cli/batch/results.h"
@@ -17,7 +17,6 @@
 #include "cli/failure.h"
 #include "cli/loading.h"
 #include "cli/options/serve_options.h"
-#include "cli/terminal/stop_signals.h"
 #include "cli/terminal/text_input.h"
 #include "qwick/download.h"
 
@@ -219,7 +218,7 @@ int execute(const BatchArguments& arguments) {
   }
   if (run.pending() > 0 && !load_and_run(options, text.size(), run)) {
     log_notice(fmt::format("stopped with {}; {}", run.progress(), results.how_to_go_on()));
-    return 128 + SIGINT;
+    return kInterruptedStatus;
   }
   results.finish();
   log_notice(run.progress());

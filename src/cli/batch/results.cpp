@@ -1,7 +1,5 @@
 #include "cli/batch/results.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <unordered_map>
@@ -22,14 +20,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view kLineStart = R"({"id":")";
 constexpr std::string_view kAnswerEnd = R"(,"error":null})";
 
-// Opened anew, a file that the shell has redirected to would be written at another offset.
-std::optional<int> descriptor_named(std::string_view path) {
-  constexpr std::string_view kFolder = "/dev/fd/";
-  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
-  if (path == "/dev/stderr") return STDERR_FILENO;
-  return path.starts_with(kFolder) ? parse_integer<int>(path.substr(kFolder.size())) : std::nullopt;
-}
-
 // Whether it can be what is left of our lines. A power cut may put zeros in place of any part of them.
 bool is_our_wreck(std::string_view line) {
   const std::string start = std::string(kLineStart).append(BatchResults::kIdPrefix);
@@ -46,14 +36,15 @@ fs::path set_aside_path(const File& journal) { return journal.path().string() + 
 
 BatchResults::BatchResults(const std::string& path, std::span<const std::string> ids, bool overwrite)
     : overwrites_(overwrite), places_(ids.size()), failures_(ids.size()) {
-  if (const std::optional<int> descriptor = descriptor_named(path)) {
+  // If it were opened anew, a file that the shell has redirected to would be written at another offset.
+  if (const std::optional<Descriptor> descriptor = path == "-" ? kStandardOutput : descriptor_named(path)) {
     descriptor_ = *descriptor;
     return;
   }
   if (std::error_code ignored; fs::is_other(path, ignored)) {
-    device_.reset(std::fopen(path.c_str(), "ae"));
+    device_ = open_stream_to_append(path);
     if (!device_) fail(ErrorKind::kIo, "cannot open {}: {}", path, std::generic_category().message(errno));
-    descriptor_ = fileno(device_.get());
+    descriptor_ = descriptor_of(device_);
     return;
   }
   const fs::path target = with_file_errors([&] { return fs::weakly_canonical(path); });

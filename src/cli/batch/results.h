@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/os/file.h"
+#include "base/os/streams.h"
 
 namespace qwick::cli {
 
@@ -49,8 +50,8 @@ class BatchResults {
 
   std::optional<PartialFile> ordered_;  // whose lock keeps out a second run
   std::optional<File> journal_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> device_{nullptr, std::fclose};
-  int descriptor_ = -1;  // where there is no journal
+  Stream device_;
+  Descriptor descriptor_ = -1;  // where there is no journal
   size_t with_other_options_ = 0;
   std::vector<std::string> weights_marks_;  // of the earlier answers that have one
   bool overwrites_;

@@ -5,6 +5,7 @@
 #include "base/json/json.h"
 #include "base/machine/machine.h"
 #include "base/os/file.h"
+#include "base/os/process.h"
 #include "cli/commands.h"
 #include "cli/commands/bench_server.h"
 #include "cli/commands/profile_report.h"
@@ -118,9 +119,6 @@ Result measure(Model& model, const Test& test, const BenchArguments& arguments) 
   return result;
 }
 
-// Its name is too long for the table, and follows it.
-bool has_device(const ModelInfo& model) { return model.backend == "vulkan" || model.backend == "opencl"; }
-
 // A Markdown table, to be pasted into a report.
 constexpr std::string_view kTableHead =
     "| backend   | kernels     | threads | test       |  tokens/s |          min to max |   GB/s | peak memory |\n"
@@ -129,7 +127,7 @@ constexpr std::string_view kTableHead =
 std::string to_table_row(const Result& result) {
   const std::optional<double> bandwidth = result.bytes_per_second();
   return fmt::format("| {:<9} | {:<11} | {:>7} | {:<10} | {:>9.2f} | {:>19} | {:>6} | {:>11} |\n", result.model.backend,
-                     has_device(result.model) ? "" : result.model.kernels, result.model.threads, result.test.name(),
+                     result.model.is_on_gpu ? "" : result.model.kernels, result.model.threads, result.test.name(),
                      result.median(), fmt::format("{:.2f} to {:.2f}", result.speeds.front(), result.speeds.back()),
                      bandwidth ? fmt::format("{:.1f}", *bandwidth / 1e9) : "", format_bytes(result.peak_bytes));
 }
@@ -188,7 +186,8 @@ int execute(const BenchArguments& arguments) {
         if (result.profile)
           profiles += to_table(fmt::format("{} on {} threads", test.name(), info.threads), *result.profile);
       }
-      if (!has_device(info)) continue;
+      if (!info.is_on_gpu) continue;
+      // A GPU's name is too long for the table, and follows it.
       devices += fmt::format("{}{}: {}\n", devices.empty() ? "\n" : "", info.backend, info.kernels);
       break;  // other thread counts would change nothing
     }

@@ -25,7 +25,7 @@ struct Load {
   std::string name() const { return fmt::format("pp{}+tg{}", prompt_tokens, reply_tokens); }
 };
 
-struct Result {
+struct LoadResult {
   Load load;
   double seconds = 0;
   int requests = 0;
@@ -50,7 +50,7 @@ std::string random_prompt(int words) {
 }
 
 // Each client sends its next request as soon as it has the last one's reply.
-Result measure(std::deque<remote::Client>& clients, const Load& load, int repetitions) {
+LoadResult measure(std::deque<remote::Client>& clients, const Load& load, int repetitions) {
   std::atomic<bool> has_failed = false;
   const GenerateOptions options = {
       .temperature = 0, .max_tokens = load.reply_tokens, .ignore_eos = true, .cancel = &has_failed};
@@ -70,7 +70,7 @@ Result measure(std::deque<remote::Client>& clients, const Load& load, int repeti
   const auto start = std::chrono::steady_clock::now();
   std::vector<std::future<std::vector<CountedReply>>> drivers(load.concurrency);
   for (size_t i = 0; i < drivers.size(); ++i) drivers[i] = std::async(std::launch::async, drive, &clients[i]);
-  Result result = {.load = load};
+  LoadResult result = {.load = load};
   for (auto& driver : drivers) {
     for (const CountedReply& reply : driver.get()) {
       ++result.requests;
@@ -87,19 +87,19 @@ Result measure(std::deque<remote::Client>& clients, const Load& load, int repeti
   return result;
 }
 
-constexpr std::string_view kTableHead =
+constexpr std::string_view kLoadTableHead =
     "| test           | concurrency | prompt tokens | first token, ms | 99th percentile |  tokens/s | in one stream |\n"
     "| -------------- | ----------: | ------------: | --------------: | --------------: | --------: | ------------: "
     "|\n";
 
-std::string to_table_row(const Result& result) {
+std::string to_table_row(const LoadResult& result) {
   return fmt::format("| {:<14} | {:>11} | {:>13.0f} | {:>15.1f} | {:>15.1f} | {:>9.2f} | {:>13.2f} |\n",
                      result.load.name(), result.load.concurrency, result.prompt_tokens / result.requests,
                      1000 * median_of(result.first_token_seconds), 1000 * result.slow_first_token(),
                      result.throughput(), median_of(result.stream_speeds));
 }
 
-Json to_json_object(const Result& result, const remote::Client& client) {
+Json to_json_object(const LoadResult& result, const remote::Client& client) {
   return {{"model", client.model()},
           {"backend", "url"},
           {"threads", nullptr},
@@ -126,7 +126,7 @@ int bench_server(const BenchArguments& arguments) {
   }
   measure(clients, {.prompt_tokens = 8, .reply_tokens = 2, .concurrency = 1}, 1);  // to warm it up
   if (!arguments.json) {
-    standard_output().write_untrusted(fmt::format("{} on {}\n\n{}", first.model(), first.origin(), kTableHead));
+    standard_output().write_untrusted(fmt::format("{} on {}\n\n{}", first.model(), first.origin(), kLoadTableHead));
   }
 
   Json results = Json::array();
@@ -135,7 +135,7 @@ int bench_server(const BenchArguments& arguments) {
       for (const int concurrency : arguments.streams) {
         // Every request has a prompt and a reply, so 0 means the least of either.
         const Load load = {std::max(prompt_tokens, 1), std::max(reply_tokens, 1), concurrency};
-        const Result result = measure(clients, load, arguments.repetitions);
+        const LoadResult result = measure(clients, load, arguments.repetitions);
         results.push_back(to_json_object(result, first));
         if (!arguments.json) standard_output().write(to_table_row(result));
         if (result.reply_tokens < 1.0 * load.reply_tokens * result.requests) {

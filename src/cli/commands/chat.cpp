@@ -2,13 +2,14 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "base/os/signals.h"
+#include "base/os/terminal.h"
 #include "base/strings/strings.h"
 #include "cli/commands.h"
 #include "cli/conversation/assistant.h"
 #include "cli/conversation/user_message.h"
 #include "cli/failure.h"
 #include "cli/terminal/console.h"
-#include "cli/terminal/interrupt.h"
 #include "cli/terminal/line_editor.h"
 #include "cli/terminal/reply_printer.h"
 #include "cli/terminal/text_input.h"
@@ -169,7 +170,8 @@ int chat_through_pipe(Assistant& assistant, const ChatArguments& arguments) {
 int execute(const ChatArguments& arguments) {
   const std::unique_ptr<Assistant> assistant = open_assistant(arguments);
   standard_error().write(assistant->describe() + "\n");
-  return input_is_terminal() ? chat_at_terminal(*assistant, arguments) : chat_through_pipe(*assistant, arguments);
+  return is_terminal(kStandardInput) ? chat_at_terminal(*assistant, arguments)
+                                     : chat_through_pipe(*assistant, arguments);
 }
 
 }  // namespace qwick::cli

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/json/json.h"
 #include "base/log.h"
+#include "base/os/terminal.h"
 #include "base/strings/strings.h"
 #include "cli/commands.h"
 #include "cli/conversation/assistant.h"
@@ -52,9 +53,9 @@ bool names_text_file(const std::string& prompt) {
 }
 
 std::string read_standard_input(const RunArguments& arguments) {
-  if (input_is_terminal()) log_notice("reading the prompt from the terminal; Ctrl-D ends it");
+  if (is_terminal(kStandardInput)) log_notice("reading the prompt from the terminal; Ctrl-D ends it");
   std::future<std::string> text = std::async(std::launch::async, [&] { return read_text("-", arguments.encoding); });
-  if (!input_is_terminal() && text.wait_for(std::chrono::seconds(1)) != std::future_status::ready) {
+  if (!is_terminal(kStandardInput) && text.wait_for(std::chrono::seconds(1)) != std::future_status::ready) {
     log_notice("waiting for standard input to end; </dev/null runs without it");
   }
   return text.get();
@@ -84,7 +85,7 @@ Input gather_input(const RunArguments& arguments) {
   std::error_code ignored;
   const bool has_read_it =
       file ? *file == "-" || std::filesystem::equivalent(*file, "/dev/stdin", ignored) : !arguments.prompt;
-  if (has_read_it || !input_is_pipe_or_file()) return input;
+  if (has_read_it || !is_pipe_or_file(kStandardInput)) return input;
   input.document = read_standard_input(arguments);
   if (arguments.raw) return input;
   input.document.resize(input.document.find_last_not_of(" \t\n") + 1);

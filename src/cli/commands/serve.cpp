@@ -3,12 +3,12 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/machine/machine.h"
+#include "base/os/process.h"
+#include "base/os/signals.h"
 #include "cli/commands.h"
 #include "cli/failure.h"
 #include "cli/loading.h"
 #include "cli/options/serve_options.h"
-#include "cli/terminal/stop_signals.h"
 #include "server/server.h"
 
 namespace qwick::cli {

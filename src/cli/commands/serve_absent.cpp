@@ -8,5 +8,6 @@ int execute(const ServeArguments& /*arguments*/) {
 }
 
 int execute(const BatchArguments& /*arguments*/) { return execute(ServeArguments()); }
+int execute(const PlanArguments& /*arguments*/) { return execute(ServeArguments()); }
 
 }  // namespace qwick::cli

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/machine/machine.h"
 #include "base/os/file.h"
+#include "base/os/process.h"
 #include "base/strings/strings.h"
 #include "cli/conversation/picture_tags.h"
 #include "cli/terminal/text_input.h"

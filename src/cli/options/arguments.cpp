@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/machine/machine.h"
+#include "base/os/process.h"
 #include "base/strings/strings.h"
 #include "cli/options/completion.h"
 #include "cli/options/section.h"
@@ -79,10 +80,15 @@ void describe(CLI::App& command, BatchArguments& batch) {
   command.alias("run-batch");
 }
 
+void describe(CLI::App& command, PlanArguments& plan) {
+  add_serve_options(command, plan);
+  Section(command, "Options").flag("--json", "Print a JSON object", [&] { plan.json = true; });
+}
+
 void describe(CLI::App& command, BenchArguments& bench) {
   const Section section(command, "Options");
   section.option("-m,--model", "MODEL", kModelHelp, [&](Text text) { bench.model.model = read_model(text); });
-  section.list("-a,--backend", kBackends, "One, or several with commas between them", [&](Text text) {
+  section.list("-a,--backend", backend_choices(), "One, or several with commas between them", [&](Text text) {
     bench.backends.clear();
     for (const std::string_view name : split_at(text, ',')) bench.backends.push_back(read_backend(name));
   });
@@ -255,6 +261,7 @@ Arguments parse_arguments(std::vector<std::string> words) {
   RunArguments run;
   ServeArguments serve;
   BatchArguments batch;
+  PlanArguments plan;
   BenchArguments bench;
   EvalArguments eval;
   VerifyArguments verify;
@@ -270,6 +277,7 @@ Arguments parse_arguments(std::vector<std::string> words) {
   add_command(app, "run", "Answer a prompt, or a file of them", run, arguments);
   add_command(app, "serve", "Serve a model through the OpenAI API", serve, arguments);
   add_command(app, "batch", "Answer a file of requests in OpenAI's batch format", batch, arguments);
+  add_command(app, "plan", "Show the memory and the context that serve would give a model", plan, arguments);
   add_command(app, "pull", "Download a model, or bring it up to date", pull, arguments);
   add_command(app, "list", "Show the models in the store", list, arguments);
   add_command(app, "rm", "Remove models from the store", remove, arguments);

@@ -40,6 +40,10 @@ struct BatchArguments : ServeArguments {
   bool overwrite = false;
 };
 
+struct PlanArguments : ServeArguments {
+  bool json = false;
+};
+
 struct BenchArguments {
   ModelOptions model;
   remote::ServerAddress server;
@@ -88,8 +92,9 @@ struct TextToShow {
 };
 
 struct Arguments {
-  std::variant<TextToShow, ChatArguments, RunArguments, ServeArguments, BatchArguments, BenchArguments, EvalArguments,
-               VerifyArguments, DoctorArguments, ConvertArguments, PullArguments, ListArguments, RemoveArguments>
+  std::variant<TextToShow, ChatArguments, RunArguments, ServeArguments, BatchArguments, PlanArguments, BenchArguments,
+               EvalArguments, VerifyArguments, DoctorArguments, ConvertArguments, PullArguments, ListArguments,
+               RemoveArguments>
       command;
   bool verbose = false;
 };

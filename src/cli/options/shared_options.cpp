@@ -1,12 +1,14 @@
 #include "cli/options/shared_options.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/machine/machine.h"
-#include "base/strings/strings.h"
 #include "base/strings/text_file.h"
 #include "cli/options/values.h"
+#include "qwick/diagnostics.h"
 #include "types/pixels.h"
 
 namespace qwick::cli {
@@ -85,11 +87,13 @@ void add_reply_options(const Section& section, GenerateOptions& options) {
 
 }  // namespace
 
+std::string backend_choices() { return fmt::format("{}", fmt::join(backend_names(), "|")); }
+
 std::string read_backend(std::string_view name) {
-  if (std::ranges::count(split_at(kBackends, '|'), name) == 0) {
-    fail(ErrorKind::kInvalidArgument, "expected auto, cpu, cuda, vulkan, opencl or reference, not \"{}\"", name);
-  }
-  return std::string(name);
+  const std::vector<std::string_view> names = backend_names();
+  if (std::ranges::count(names, name) > 0) return std::string(name);
+  fail(ErrorKind::kInvalidArgument, "expected {} or {}, not \"{}\"", fmt::join(names.begin(), names.end() - 1, ", "),
+       names.back(), name);
 }
 
 // An empty name, as from an unset variable, must not pass for no name.
@@ -142,7 +146,8 @@ void add_decoding_options(const Section& section, ModelOptions& model) {
 
 void add_model_options(CLI::App& command, ModelOptions& model) {
   const Section section(command, "Model");
-  section.option("--backend", kBackends, "Default: auto", [&](Text text) { model.backend = read_backend(text); });
+  section.option("--backend", backend_choices(), "Default: auto",
+                 [&](Text text) { model.backend = read_backend(text); });
   section.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its cgroup allow",
                  [&](Text text) { model.threads = read_integer(text, 0, kMaxThreads); });
   add_loading_options(section, model);

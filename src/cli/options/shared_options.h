@@ -12,15 +12,16 @@ namespace qwick::cli {
 
 inline constexpr const char* kModelHelp = "A hub name such as Qwen/Qwen3.5-2B, a folder, or a .gguf file";
 
-inline constexpr const char* kBackends = "auto|cpu|cuda|vulkan|opencl|reference";
+// Such as "auto|cpu|cuda", for the help.
+std::string backend_choices();
 std::string read_backend(std::string_view name);
 std::string read_model(Text name);
 
 // The help gives the values that `model` has as the defaults.
 void add_decoding_options(const Section& section, ModelOptions& model);
 
-// `store_option` is the name of the one that says where the store is.
 void add_encoding_option(const Section& section, std::string& encoding);
+// `store_option` is the name of the one that says where the store is.
 void add_hub_options(const Section& section, StoreOptions& store, Text store_option);
 
 // Each of these includes the one before.

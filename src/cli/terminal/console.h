@@ -4,6 +4,8 @@
 #include <string_view>
 #include <system_error>
 
+#include "base/os/streams.h"
+
 namespace qwick::cli {
 
 // Standard output cannot be written. Not an Error, since a chat outlives those.
@@ -15,7 +17,7 @@ class OutputFailure : public std::system_error {
 // Standard output or standard error, unbuffered.
 class Console {
  public:
-  explicit Console(int descriptor);
+  explicit Console(Descriptor descriptor);
 
   bool is_terminal() const { return is_terminal_; }
   // Whether escape sequences will be understood.
@@ -29,7 +31,7 @@ class Console {
   void write_dimmed(std::string_view text) const;
 
  private:
-  int descriptor_;
+  Descriptor descriptor_;
   bool is_terminal_;
   bool is_capable_;
   bool dims_;
@@ -37,9 +39,6 @@ class Console {
 
 const Console& standard_output();
 const Console& standard_error();
-
-// If one of descriptors 0 to 2 was closed, the next file to be opened would take its place, and its output.
-void occupy_standard_descriptors();
 
 // Keeps tabs and line feeds, drops carriage returns, and writes other control characters as \xNN.
 std::string escape_controls(std::string_view text);

@@ -1,28 +1,17 @@
 #include "cli/terminal/line_editor.h"
 
-#include <langinfo.h>
-#include <termios.h>
-#include <unistd.h>
-
 #include <cerrno>
-#include <clocale>
-#include <csignal>
 #include <cstdio>
 #include <new>
 #include <string_view>
 
+#include "base/os/terminal.h"
 #include "base/strings/utf8.h"
 
 namespace qwick::cli {
 namespace {
 
 constexpr int kHistoryLength = 1000;
-
-// libedit decodes keys by the locale, and containers often have none, though their terminals send UTF-8.
-void use_utf8_locale() {
-  std::setlocale(LC_CTYPE, "");
-  if (std::string_view(nl_langinfo(CODESET)) == "ANSI_X3.4-1968") std::setlocale(LC_CTYPE, "C.UTF-8");
-}
 
 const wchar_t* prompt(EditLine* /*editor*/) { return L"> "; }
 
@@ -48,10 +37,7 @@ void take_terminal(EditLine* editor) {
   el_wset(editor, EL_PREP_TERM, 1);
   // Ctrl-Z is read as a key. As a signal it would stop `make chat` first, and the shell would take the terminal back
   // before libedit had restored it.
-  if (termios modes{}; tcgetattr(STDIN_FILENO, &modes) == 0) {
-    modes.c_cc[VSUSP] = _POSIX_VDISABLE;
-    tcsetattr(STDIN_FILENO, TCSADRAIN, &modes);
-  }
+  read_suspend_key_as_input();
   announce_pastes(true);
 }
 
@@ -62,9 +48,7 @@ void release_terminal(EditLine* editor) {
 
 unsigned char suspend(EditLine* editor, wint_t /*key*/) {
   release_terminal(editor);
-  const auto handler = std::signal(SIGTSTP, SIG_DFL);
-  kill(0, SIGTSTP);
-  std::signal(SIGTSTP, handler);
+  suspend_job();
   take_terminal(editor);
   return CC_REDISPLAY;
 }
@@ -74,7 +58,7 @@ unsigned char suspend(EditLine* editor, wint_t /*key*/) {
 const Console& LineEditor::console() { return standard_output().is_terminal() ? standard_output() : standard_error(); }
 
 LineEditor::LineEditor() : history_(history_winit(), history_wend), editor_(nullptr, el_end) {
-  use_utf8_locale();
+  use_utf8_locale();  // libedit decodes keys by the locale.
   editor_.reset(el_init("qwick", stdin, standard_output().is_terminal() ? stdout : stderr, stderr));
   if (!editor_ || !history_) throw std::bad_alloc();
   HistEventW event;

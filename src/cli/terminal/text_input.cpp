@@ -1,16 +1,13 @@
 #include "cli/terminal/text_input.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <array>
 #include <cerrno>
 #include <cstdio>
-#include <memory>
 #include <system_error>
 
 #include "base/error.h"
 #include "base/os/file.h"
+#include "base/os/streams.h"
 
 namespace qwick::cli {
 namespace {
@@ -37,15 +34,11 @@ std::string read_to_end(std::FILE* file, std::string_view origin) {
   return bytes;
 }
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-
 }  // namespace
 
 std::string read_bytes(const std::string& path) {
   if (path == "-") return read_to_end(stdin, "standard input");
-  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "rb"));
+  const Stream file = open_stream_to_read(path);
   if (!file) fail_to_read(path);
   return read_to_end(file.get(), path);
 }
@@ -53,15 +46,6 @@ std::string read_bytes(const std::string& path) {
 std::string read_text(const std::string& path, const std::string& encoding) {
   const std::string_view origin = path == "-" ? std::string_view("standard input") : path;
   return decode_text(read_bytes(path), {.origin = origin, .encoding = encoding, .remedy = kEncodingRemedy});
-}
-
-bool input_is_terminal() { return isatty(STDIN_FILENO) != 0; }
-
-bool input_is_pipe_or_file() {
-  struct stat status{};
-  // Node.js hands down sockets for pipes.
-  return fstat(STDIN_FILENO, &status) == 0 &&
-         (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISREG(status.st_mode));
 }
 
 }  // namespace qwick::cli

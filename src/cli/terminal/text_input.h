@@ -14,8 +14,4 @@ inline constexpr std::string_view kEncodingRemedy =
 std::string read_bytes(const std::string& path);
 std::string read_text(const std::string& path, const std::string& encoding);
 
-bool input_is_terminal();
-// False for a device too, such as the /dev/null that nohup opens for writing only.
-bool input_is_pipe_or_file();
-
 }  // namespace qwick::cli

@@ -155,29 +155,26 @@ bool has_f32_weights(const ModelSource& source) {
   });
 }
 
+std::vector<PlannedTensor> plan_conversion(const ModelSource& source, const Checkpoint& checkpoint,
+                                           Quantization quantization) {
+  return plan_tensors(checkpoint.config, source.fixed_weights.empty() ? quantization : Quantization::kAsStored,
+                      [&](const TensorSpec& /*spec*/, size_t index) { return checkpoint.tensors[index].format(); });
+}
+
 void convert(const ModelSource& source, Quantization quantization, const std::filesystem::path& destination,
-             ThreadPool& pool, const ProgressHandler& on_progress) {
+             ThreadPool& pool, const ProgressHandler& on_progress, const FitCheck& check_fit) {
   const bool is_in_store = destination.filename() == converted_name(source, quantization);
   const std::string earlier_state = describe_state(std::span(&destination, 1));
   const SourceFiles files = list_files(source);
   const std::string source_state = describe_state(files);
-  const bool is_fixed = !source.fixed_weights.empty();
   Checkpoint checkpoint = read_checkpoint(source);
   checkpoint.check_mtp_head();
   check_tower(checkpoint);
   const ModelSettings settings{checkpoint.config, checkpoint.chat, weights_label(source, quantization)};
 
-  std::vector<PlannedTensor> planned;
-  planned.reserve(checkpoint.tensors.size());
-  bool is_quantized = false;
-  for (const CheckpointTensor& tensor : checkpoint.tensors) {
-    // A tower is bound by arithmetic, which is fastest in eight bits, and has too few weights for fewer to matter.
-    const Quantization wanted = tensor.spec.in_tower && is_quantized ? Quantization::kQ8
-                                : is_fixed                           ? Quantization::kAsStored
-                                                                     : quantization;
-    is_quantized |= !is_float(planned.emplace_back(plan_tensor(tensor.spec, tensor.format(), wanted)).format);
-  }
-  const ModelPlan plan = plan_model_file(settings, std::exchange(checkpoint.vocabulary, {}), planned);
+  std::vector<PlannedTensor> planned = plan_conversion(source, checkpoint, quantization);
+  if (check_fit) check_fit(checkpoint.config, sizes_of(checkpoint.config, planned));
+  const FilePlan plan = plan_model_file(settings, std::exchange(checkpoint.vocabulary, {}), planned);
 
   PartialFile partial(destination, PartialFile::IfAbandoned::kRemove);
   if (is_in_store && is_present(destination) && describe_state(std::span(&destination, 1)) != earlier_state) return;
@@ -185,7 +182,7 @@ void convert(const ModelSource& source, Quantization quantization, const std::fi
   partial.file().resize(plan.file_size);
 
   const std::string activity =
-      is_fixed ? "Repacking the weights" : "Converting the weights to " + settings.weights_label;
+      source.fixed_weights.empty() ? "Converting the weights to " + settings.weights_label : "Repacking the weights";
   WeightWriter writer(partial.file(), pool, on_progress, {.activity = activity, .total = plan.file_size});
   for (size_t i = 0; i < planned.size(); ++i) writer.write(checkpoint.tensors[i], planned[i]);
   const layout::SourceChecksums sums = is_in_store ? checksum_source(files, pool) : layout::SourceChecksums{};

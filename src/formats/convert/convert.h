@@ -4,11 +4,15 @@
 
 #include "base/threads/thread_pool.h"
 #include "formats/model_file/model_file.h"
+#include "formats/model_file/plan.h"
 #include "formats/reading/checkpoint.h"
 #include "formats/reading/source.h"
 #include "qwick/types.h"
 
 namespace qwick {
+
+// Sees what a model will be before any work goes into its weights, and throws if that is too large to run.
+using FitCheck = std::function<void(const ModelConfig& config, const WeightSizes& sizes)>;
 
 // Writes the file that ModelFile opens, streaming and atomically. Fixed weights keep their values, whatever the
 // quantisation.
@@ -16,9 +20,12 @@ namespace qwick {
 // process finishes it meanwhile, that one is kept.
 // Progress is reported on the calling thread; a handler that throws abandons the conversion.
 void convert(const ModelSource& source, Quantization quantization, const std::filesystem::path& destination,
-             ThreadPool& pool, const ProgressHandler& on_progress);
+             ThreadPool& pool, const ProgressHandler& on_progress, const FitCheck& check_fit = {});
 
 Checkpoint read_checkpoint(const ModelSource& source);
+// The format that each of the checkpoint's tensors gets.
+std::vector<PlannedTensor> plan_conversion(const ModelSource& source, const Checkpoint& checkpoint,
+                                           Quantization quantization);
 
 // Reads all of the files.
 layout::SourceChecksums checksum_source(const SourceFiles& files, ThreadPool& pool);

@@ -60,11 +60,10 @@ Vocabulary byte_vocabulary(int most_tokens) {
 
 ModelFile make_random_model(ModelConfig config, Quantization quantization, ThreadPool& pool) {
   config.mtp = can_have_mtp(config);
-  std::vector<PlannedTensor> tensors;
-  for_each_tensor(config,
-                  [&](const TensorSpec& spec) { tensors.push_back(plan_tensor(spec, Format::kBf16, quantization)); });
+  std::vector<PlannedTensor> tensors =
+      plan_tensors(config, quantization, [](const TensorSpec& /*spec*/, size_t /*index*/) { return Format::kBf16; });
   const std::string label = weights_label({ModelSource::Kind::kSafetensors}, quantization);
-  const ModelPlan plan = plan_model_file({config, {}, label}, byte_vocabulary(config.vocabulary_size), tensors);
+  const FilePlan plan = plan_model_file({config, {}, label}, byte_vocabulary(config.vocabulary_size), tensors);
   if (const Allowance<std::uint64_t> memory = available_memory(); plan.weights_end > memory.value) {
     fail(ErrorKind::kOutOfMemory, "not enough memory: random {} weights need {}, and {} is available ({})", label,
          format_bytes(plan.weights_end), format_bytes(memory.value), memory.reason);

@@ -8,11 +8,11 @@
 namespace qwick {
 namespace {
 
-struct Renaming {
+struct TowerRenaming {
   std::string_view module, gguf;
 };
 
-constexpr Renaming kRenamings[] = {
+constexpr TowerRenaming kTowerRenamings[] = {
     {"patch_embed.proj", "v.patch_embd"},
     {"pos_embed", "v.position_embd"},
     {"blocks.#.norm1", "v.blk.#.ln1"},
@@ -68,8 +68,8 @@ TowerSource find_gguf_tower(const std::filesystem::path& mmproj, const ModelConf
   }
 
   const auto find = [directory, config](TowerSource::Wanted wanted) {
-    const Renaming* renaming = std::ranges::find(kRenamings, wanted.module, &Renaming::module);
-    QWICK_ASSERT(renaming != std::end(kRenamings));
+    const TowerRenaming* renaming = std::ranges::find(kTowerRenamings, wanted.module, &TowerRenaming::module);
+    QWICK_ASSERT(renaming != std::end(kTowerRenamings));
     const int number = wanted.module.starts_with("deepstack") ? config.deep_stack_layers[wanted.number] : wanted.number;
     const std::string name = numbered(renaming->gguf, number) + (wanted.is_bias ? ".bias" : ".weight");
     if (!wanted.is_patch_weights()) return take_rows(*directory, name, wanted);

@@ -5,7 +5,7 @@
 namespace qwick {
 namespace {
 
-void refuse_other_mathematics(const Fields& vision) {
+void refuse_other_hf_towers(const Fields& vision) {
   for (const auto& [key, usual] : {std::pair{"patch_size", kPatchSide},
                                    {"spatial_merge_size", 2},
                                    {"temporal_patch_size", 2},
@@ -28,18 +28,22 @@ void read_preprocessor(const Fields& fields, VisionConfig& config) {
 
 }  // namespace
 
-TowerSource find_hf_tower(const std::filesystem::path& folder, const Fields& top, TensorDirectory& directory) {
+VisionConfig parse_hf_vision_config(const Fields& top, bool has_deep_stack) {
   const Fields vision = top.object("vision_config");
-  refuse_other_mathematics(vision);
+  refuse_other_hf_towers(vision);
   VisionConfig config = {.layers = vision.get<int>("depth"),
                          .hidden_size = vision.get<int>("hidden_size"),
                          .heads = vision.get<int>("num_heads"),
                          .mlp_width = vision.get<int>("intermediate_size"),
                          .position_side = position_side(vision.get<int>("num_position_embeddings"), top.origin())};
+  if (has_deep_stack) config.deep_stack_layers = vision.get<std::vector<int>>("deepstack_visual_indexes");
+  return config;
+}
+
+TowerSource find_hf_tower(const std::filesystem::path& folder, const Fields& top, TensorDirectory& directory) {
   // Qwen3.5 has no DeepStack, whatever its config inherits.
-  if (directory.contains("model.visual.deepstack_merger_list.0.norm.weight")) {
-    config.deep_stack_layers = vision.get<std::vector<int>>("deepstack_visual_indexes");
-  }
+  VisionConfig config =
+      parse_hf_vision_config(top, directory.contains("model.visual.deepstack_merger_list.0.norm.weight"));
   read_preprocessor(Fields::read_if_present(folder / kPreprocessorFileName), config);
 
   const auto find = [&directory](const TowerSource::Wanted& wanted) {

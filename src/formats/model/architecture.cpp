@@ -1,6 +1,7 @@
 #include "formats/model/architecture.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "formats/reading/fields.h"
@@ -70,6 +71,13 @@ YarnConfig& enable_yarn(ModelConfig& config, double factor, int original_context
   config.context = std::max(config.context, static_cast<int>(extended));
   return config.attention.rope.yarn.emplace(YarnConfig{
       .factor = factor, .original_context = original_context, .attention_factor = 1 + 0.1 * std::log(factor)});
+}
+
+void stretch_context(ModelConfig& config, double factor) {
+  const std::optional<YarnConfig>& yarn = config.attention.rope.yarn;
+  // Qwen3's limit of 40,960 is the 32,768 of its training and some room for a reply.
+  config.context = yarn ? yarn->original_context : static_cast<int>(std::bit_floor<unsigned>(config.context));
+  enable_yarn(config, factor, config.context);
 }
 
 }  // namespace qwick

@@ -33,5 +33,7 @@ ModelConfig start_config(const Architecture& architecture, int layers, std::opti
 
 // Turns YaRN on with its default parameters, and extends the context to match.
 YarnConfig& enable_yarn(ModelConfig& config, double factor, int original_context);
+// Turns YaRN on, or changes its factor, as a user may ask when a model is loaded.
+void stretch_context(ModelConfig& config, double factor);
 
 }  // namespace qwick

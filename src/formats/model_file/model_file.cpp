@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <optional>
 #include <unordered_map>
 
@@ -147,7 +146,7 @@ struct ModelFile::Contents {
       damaged(fmt::format("tensor {} should be a {}", name, spec.is_matrix() ? "matrix" : "vector"));
     }
     entry.checked = true;
-    if (!spec.is_matrix()) return claim(record.offset, columns * sizeof(float), name);
+    if (!spec.is_matrix()) return claim(spec, record.offset, columns * sizeof(float), name);
 
     entry.format = format_named(layout::tag_name(record.format));
     if (!entry.format) {
@@ -157,16 +156,13 @@ struct ModelFile::Contents {
     if (spec.columns % column_multiple(*entry.format) != 0) {
       damaged(fmt::format("the rows of tensor {} do not suit its format", name));
     }
-    claim(record.offset, packed_bytes(*entry.format, spec.rows, spec.columns), name);
-    if (record.column_scales_offset != 0) claim(record.column_scales_offset, columns * sizeof(float), name);
+    claim(spec, record.offset, packed_bytes(*entry.format, spec.rows, spec.columns), name);
+    if (record.column_scales_offset != 0) claim(spec, record.column_scales_offset, columns * sizeof(float), name);
   }
 
-  void claim(std::uint64_t offset, std::uint64_t size, std::string_view name) {
+  void claim(const TensorSpec& spec, std::uint64_t offset, std::uint64_t size, std::string_view name) {
     if (offset % layout::kAlignment != 0) damaged(fmt::format("tensor {} is not aligned", name));
-    std::uint64_t& total = name.starts_with("mtp.")      ? mtp_bytes
-                           : name.starts_with("visual.") ? tower_bytes
-                                                         : weight_bytes;
-    total += layout::slice(bytes, offset, size, origin, name).size();
+    sizes.add(settings.config, spec, layout::slice(bytes, offset, size, origin, name).size());
   }
 
   [[noreturn]] void damaged(std::string_view finding) const { layout::fail_damaged(origin, finding); }
@@ -195,9 +191,7 @@ struct ModelFile::Contents {
   std::string_view section_table;
   ModelSettings settings;
   std::unordered_map<std::string_view, Entry> tensors;
-  std::uint64_t weight_bytes = 0;
-  std::uint64_t mtp_bytes = 0;
-  std::uint64_t tower_bytes = 0;
+  WeightSizes sizes;
 
   std::uint64_t identity = 0;
   std::optional<layout::ChecksumsHeader> checksums;
@@ -213,13 +207,7 @@ ModelFile::ModelFile(ModelFile&&) noexcept = default;
 ModelFile& ModelFile::operator=(ModelFile&&) noexcept = default;
 ModelFile::~ModelFile() = default;
 
-void ModelFile::stretch_context(double factor) {
-  ModelConfig& config = contents_->settings.config;
-  const std::optional<YarnConfig>& yarn = config.attention.rope.yarn;
-  // Qwen3's limit of 40,960 is the 32,768 of its training and some room for a reply.
-  config.context = yarn ? yarn->original_context : static_cast<int>(std::bit_floor<unsigned>(config.context));
-  enable_yarn(config, factor, config.context);
-}
+void ModelFile::stretch_context(double factor) { qwick::stretch_context(contents_->settings.config, factor); }
 
 bool ModelFile::has_checksums() const { return contents_->checksums.has_value(); }
 
@@ -245,9 +233,7 @@ bool ModelFile::has_changed() const {
 const ModelConfig& ModelFile::config() const { return contents_->settings.config; }
 const ChatSettings& ModelFile::chat_settings() const { return contents_->settings.chat; }
 const std::string& ModelFile::weights_label() const { return contents_->settings.weights_label; }
-std::uint64_t ModelFile::weight_bytes() const { return contents_->weight_bytes; }
-std::uint64_t ModelFile::mtp_bytes() const { return contents_->mtp_bytes; }
-std::uint64_t ModelFile::tower_bytes() const { return contents_->tower_bytes; }
+const WeightSizes& ModelFile::sizes() const { return contents_->sizes; }
 
 Vocabulary ModelFile::read_vocabulary() const {
   return decode_vocabulary(contents_->section(layout::kVocabularySection), config().vocabulary_size, contents_->origin);

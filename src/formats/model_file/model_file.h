@@ -10,6 +10,7 @@
 #include "base/threads/thread_pool.h"
 #include "formats/model/chat_settings.h"
 #include "formats/model/config.h"
+#include "formats/model/weight_sizes.h"
 #include "formats/model_file/layout.h"
 #include "quant/packed_matrix.h"
 #include "types/vocabulary.h"
@@ -55,9 +56,7 @@ class ModelFile {
   const ModelConfig& config() const;
   const ChatSettings& chat_settings() const;
   const std::string& weights_label() const;  // as weights_label() of source.h gives it
-  std::uint64_t weight_bytes() const;        // without the MTP head and the vision tower
-  std::uint64_t mtp_bytes() const;
-  std::uint64_t tower_bytes() const;
+  const WeightSizes& sizes() const;
   // Fast enough for every start. Ids in it are in range, and it has at most config().vocabulary_size tokens.
   Vocabulary read_vocabulary() const;
 

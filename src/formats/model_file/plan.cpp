@@ -46,8 +46,6 @@ void write_table(std::string& head, std::string_view table, std::uint64_t file_s
   head.replace(0, start.size(), start);
 }
 
-}  // namespace
-
 PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization quantization) {
   if (!spec.is_matrix()) return {spec};
   if (quantization == Quantization::kAsStored || spec.role == TensorRole::kGate) return {spec, stored};
@@ -61,21 +59,46 @@ PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization qu
   return {.spec = spec, .format = is_q6 ? Format::kLinear6 : in_q4, .has_column_scales = true};
 }
 
-std::uint64_t converted_bytes(const ModelConfig& config, Quantization quantization) {
-  Allocator allocator;
+}  // namespace
+
+std::vector<PlannedTensor> plan_tensors(const ModelConfig& config, Quantization quantization,
+                                        const std::function<Format(const TensorSpec&, size_t index)>& stored) {
+  std::vector<PlannedTensor> tensors;
+  bool is_quantized = false;
   for_each_tensor(config, [&](const TensorSpec& spec) {
-    PlannedTensor tensor = plan_tensor(spec, Format::kBf16, quantization);
-    if (!spec.in_tower) place(tensor, allocator);
+    // A tower is bound by arithmetic, which is fastest in eight bits, and has too few weights for fewer to matter.
+    const Quantization wanted = spec.in_tower && is_quantized ? Quantization::kQ8 : quantization;
+    tensors.push_back(plan_tensor(spec, stored(spec, tensors.size()), wanted));
+    is_quantized |= !is_float(tensors.back().format);
   });
-  return allocator.end();
+  return tensors;
 }
 
-ModelPlan plan_model_file(const ModelSettings& settings, const Vocabulary& vocabulary,
-                          std::span<PlannedTensor> tensors) {
+WeightSizes sizes_of(const ModelConfig& config, std::span<const PlannedTensor> tensors) {
+  WeightSizes sizes;
+  for (const PlannedTensor& tensor : tensors) {
+    const TensorSpec& spec = tensor.spec;
+    sizes.add(config, spec,
+              spec.is_matrix() ? packed_bytes(tensor.format, spec.rows, spec.columns) : spec.size() * sizeof(float));
+    if (tensor.has_column_scales) sizes.add(config, spec, spec.columns * sizeof(float));
+  }
+  return sizes;
+}
+
+WeightSizes converted_sizes(const ModelConfig& config, Quantization quantization) {
+  // A tower's patch embedding is read as the sum of two stored tensors, in F32.
+  const auto stored = [](const TensorSpec& spec, size_t /*index*/) {
+    return spec.part == "patch_embed.proj.weight" ? Format::kF32 : Format::kBf16;
+  };
+  return sizes_of(config, plan_tensors(config, quantization, stored));
+}
+
+FilePlan plan_model_file(const ModelSettings& settings, const Vocabulary& vocabulary,
+                         std::span<PlannedTensor> tensors) {
   Allocator allocator;
   allocator.take(sizeof(layout::Header) + (kLeadingSections + 1) * sizeof(layout::Section));
 
-  ModelPlan plan;
+  FilePlan plan;
   std::string table;
   const auto write_section = [&](const layout::Tag& tag, std::uint64_t offset, std::string_view contents) {
     layout::append(table, layout::Section{tag, offset, contents.size(), checksum(contents)});
@@ -110,7 +133,7 @@ ModelPlan plan_model_file(const ModelSettings& settings, const Vocabulary& vocab
   return plan;
 }
 
-void seal_model_file(File& file, ModelPlan plan, const layout::SourceChecksums& source, ThreadPool& pool) {
+void seal_model_file(File& file, FilePlan plan, const layout::SourceChecksums& source, ThreadPool& pool) {
   std::string section;
   layout::append(section, layout::ChecksumsHeader{plan.head.size(), kChecksumBlockBytes, source});
   for (const std::uint64_t sum : block_checksums(file, plan.head.size(), plan.weights_end, pool)) {

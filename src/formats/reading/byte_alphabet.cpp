@@ -10,8 +10,6 @@
 namespace qwick {
 namespace {
 
-using Kind = Vocabulary::Kind;
-
 // Printable Latin-1 stands for itself, and the other 68 bytes take the characters from U+0100 on, in order.
 constexpr std::array<char32_t, 256> kLetterOfByte = [] {
   std::array<char32_t, 256> letters{};
@@ -44,15 +42,15 @@ std::optional<std::string> read_spelling(std::string_view spelled) {
 }
 
 std::vector<Vocabulary::Merge> resolve_merges(const std::vector<std::string>& spelled_tokens,
-                                              const std::vector<Kind>& kinds,
+                                              const std::vector<Vocabulary::Kind>& kinds,
                                               std::span<const std::pair<std::string_view, std::string_view>> merges,
                                               std::string_view origin) {
   std::unordered_map<std::string_view, Token> ids(spelled_tokens.size());
   for (size_t id = 0; id < spelled_tokens.size(); ++id) {
-    if (kinds[id] == Kind::kUnused) continue;
+    if (kinds[id] == Vocabulary::Kind::kUnused) continue;
     // An added token may be a merge's part too, but never in place of a normal one.
     const auto [entry, is_new] = ids.emplace(spelled_tokens[id], static_cast<Token>(id));
-    if (!is_new && kinds[entry->second] != Kind::kNormal) entry->second = static_cast<Token>(id);
+    if (!is_new && kinds[entry->second] != Vocabulary::Kind::kNormal) entry->second = static_cast<Token>(id);
   }
 
   std::vector<Vocabulary::Merge> resolved;
@@ -101,10 +99,10 @@ Vocabulary make_vocabulary(std::vector<std::string> spelled_tokens, std::vector<
   vocabulary.merges = resolve_merges(spelled_tokens, kinds, merges, origin);
   for (size_t id = 0; id < spelled_tokens.size(); ++id) {
     std::string& token = spelled_tokens[id];
-    if (kinds[id] == Kind::kUnused || token.empty()) {
-      kinds[id] = Kind::kUnused;
+    if (kinds[id] == Vocabulary::Kind::kUnused || token.empty()) {
+      kinds[id] = Vocabulary::Kind::kUnused;
       token.clear();
-    } else if (kinds[id] == Kind::kNormal) {
+    } else if (kinds[id] == Vocabulary::Kind::kNormal) {
       std::optional<std::string> bytes = read_spelling(token);
       if (!bytes) {
         fail(ErrorKind::kBadModel, "{}: token {} (\"{}\") is not spelled in the byte alphabet of a byte-level BPE",

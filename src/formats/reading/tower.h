@@ -33,6 +33,7 @@ struct TowerSource {
 
 // Each throws if there is a tower that cannot be read.
 TowerSource find_hf_tower(const std::filesystem::path& folder, const Fields& top, TensorDirectory& directory);
+VisionConfig parse_hf_vision_config(const Fields& top, bool has_deep_stack);
 TowerSource find_gguf_tower(const std::filesystem::path& mmproj, const ModelConfig& model);
 TowerSource find_mnn_tower(const std::filesystem::path& graph, const Fields& settings);
 

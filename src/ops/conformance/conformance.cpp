@@ -129,22 +129,22 @@ Floats delta_net(Backend& backend, const MixerShapes::DeltaNet& shape, int promp
 
 Floats mtp_input(Backend& backend) {
   constexpr int kWidth = 64;
-  Fixture fixture(backend, {.carried_width = kWidth});
+  Fixture fixture(backend, {.mtp_hidden_width = kWidth});
   const Rows x = fixture.input(kWidth);
-  const JoinOp op = {.embedding = fixture.input(kWidth),
-                     .hidden = fixture.output(kWidth),
-                     .final_norm = fixture.norm(kWidth),
-                     .embedding_norm = fixture.norm(kWidth),
-                     .hidden_norm = fixture.norm(kWidth),
-                     .weight = fixture.matrix({Format::kF16, kWidth, 2 * kWidth}),
-                     .out = fixture.output(kWidth)};
+  const MtpInputOp op = {.embedding = fixture.input(kWidth),
+                         .hidden = fixture.output(kWidth),
+                         .final_norm = fixture.norm(kWidth),
+                         .embedding_norm = fixture.norm(kWidth),
+                         .hidden_norm = fixture.norm(kWidth),
+                         .weight = fixture.matrix({Format::kF16, kWidth, 2 * kWidth}),
+                         .out = fixture.output(kWidth)};
   const auto operation = [&] {
-    backend.carry(x, op.hidden);
-    if (fixture.batch().rows() > 0) backend.join(op);
+    backend.shift_hidden_states(x, op.hidden);
+    if (fixture.batch().rows() > 0) backend.mtp_input(op);
   };
   fixture.run({{9, 1}}, operation);
   fixture.run_drafts({3, 1}, operation);
-  return fixture.run({{1, 1}}, [&] { backend.recall(op.hidden); });
+  return fixture.run({{1, 1}}, [&] { backend.load_last_hidden_states(op.hidden); });
 }
 
 // Keys and values come first, with no queries.
@@ -269,7 +269,7 @@ Floats merge(Backend& backend, int normed_rows) {
                        random_affine(fixture, Format::kF16, 64, kJoined)};
   Floats results;
   for (const size_t tokens : {1, 7, 66}) {
-    fixture.run({{kMergedRows * static_cast<int>(tokens), 0}}, [&] { backend.merge(x, mlp, out); });
+    fixture.run({{kMergedRows * static_cast<int>(tokens), 0}}, [&] { backend.merge_patches(x, mlp, out); });
     results.resize(results.size() + 64 * tokens);
     backend.download(out, std::span(results).last(64 * tokens));
     fixture.restart();

@@ -95,13 +95,12 @@ void create_message(Call& call) {
   const bool shows_thoughts = request.conversation.shows_reasoning;
   Choices choices(call, request.stream ? Choices::Delivery::kStreamed : Choices::Delivery::kWhole);
   choices.start_chat(request.conversation.messages, request.options);
-  call.end_preparation();
   if (!request.stream) {
     const std::vector<Block> blocks = read_blocks(call, choices, shows_thoughts, nullptr);
     return call.reply(message_json(call, request, blocks).merge(ending(choices.reply(0))));
   }
 
-  call.open_stream(Call::Stream::kNamedEvents);
+  call.open_stream(EventStream::Framing::kNamedEvents);
   const JsonText start = message_json(call, request, {}).add("stop_reason", nullptr).add("stop_sequence", nullptr);
   call.send_event("message_start", JsonText::object({{"message", start}}));
   Streamer streamer(call);

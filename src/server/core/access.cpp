@@ -1,12 +1,13 @@
 #include "server/core/access.h"
 
-#include <arpa/inet.h>
+#include <sodium.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "base/error.h"
+#include "base/os/network.h"
 #include "base/strings/strings.h"
 #include "server/core/refusal.h"
 
@@ -16,13 +17,10 @@ namespace {
 enum class HostKind { kLoopback, kAddress, kName };
 
 HostKind classify(const std::string& host) {
-  if (in_addr address{}; inet_pton(AF_INET, host.c_str(), &address) == 1) {
-    return host.starts_with("127.") ? HostKind::kLoopback : HostKind::kAddress;
-  }
-  if (in6_addr address{}; inet_pton(AF_INET6, host.c_str(), &address) == 1) {
-    return IN6_IS_ADDR_LOOPBACK(&address) ? HostKind::kLoopback : HostKind::kAddress;
-  }
-  return host == "localhost" ? HostKind::kLoopback : HostKind::kName;
+  const std::optional<IpAddress> address = parse_ip_address(host);
+  if (!address) return host == "localhost" ? HostKind::kLoopback : HostKind::kName;
+  const bool is_loopback = address->size() == 4 ? address->front() == 127 : address == parse_ip_address("::1");
+  return is_loopback ? HostKind::kLoopback : HostKind::kAddress;
 }
 
 // From "Name:8000" or "[::1]:8000".
@@ -42,13 +40,16 @@ bool lists(const std::vector<std::string>& list, std::string_view item) {
   return std::ranges::any_of(list, [&](const std::string& each) { return each == "*" || each == item; });
 }
 
-// The time that this takes depends on the length of the guess alone.
+std::array<unsigned char, crypto_generichash_BYTES> digest_of(std::string_view text) {
+  std::array<unsigned char, crypto_generichash_BYTES> digest{};
+  crypto_generichash(digest.data(), digest.size(), reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+                     nullptr, 0);
+  return digest;
+}
+
+// The time that this takes says nothing about how much of the guess is right.
 bool is_key(std::string_view guess, std::string_view key) {
-  volatile size_t difference = guess.size() ^ key.size();
-  for (size_t i = 0; i < guess.size(); ++i) {
-    difference = difference | static_cast<unsigned char>(guess[i] ^ key[i % key.size()]);
-  }
-  return difference == 0;
+  return sodium_memcmp(digest_of(guess).data(), digest_of(key).data(), crypto_generichash_BYTES) == 0;
 }
 
 std::string_view bearer_token(const http::Request& request) {

@@ -15,25 +15,25 @@ class Budget {
   std::uint64_t used() const { return used_; }
 
  private:
-  friend class Lease;
+  friend class Reservation;
 
   std::uint64_t capacity_;
   std::atomic<std::uint64_t> used_ = 0;
 };
 
-// A share of a budget, which goes back when the lease is destroyed. Only one that was given a budget can grow.
-class Lease {
+// A share of a budget, which goes back when it is destroyed. Only one that was given a budget can grow.
+class Reservation {
  public:
-  Lease() = default;
-  explicit Lease(Budget& budget) : budget_(&budget) {}
-  Lease(Lease&& other) noexcept : budget_(other.budget_), size_(std::exchange(other.size_, 0)) {}
-  Lease& operator=(Lease&& other) noexcept {
+  Reservation() = default;
+  explicit Reservation(Budget& budget) : budget_(&budget) {}
+  Reservation(Reservation&& other) noexcept : budget_(other.budget_), size_(std::exchange(other.size_, 0)) {}
+  Reservation& operator=(Reservation&& other) noexcept {
     release();
     budget_ = other.budget_;
     size_ = std::exchange(other.size_, 0);
     return *this;
   }
-  ~Lease() { release(); }
+  ~Reservation() { release(); }
 
   std::uint64_t size() const { return size_; }
 

@@ -1,13 +1,11 @@
 #include "server/core/resources.h"
 
-#include <malloc.h>
-#include <sys/resource.h>
-
 #include <algorithm>
 
 #include "base/fmt.h"
 #include "base/log.h"
 #include "base/machine/machine.h"
+#include "base/os/process.h"
 
 namespace qwick::server {
 namespace {
@@ -22,7 +20,7 @@ std::uint64_t default_body_bytes(const ModelOptions& model) {
 
 }  // namespace
 
-MemoryShares plan_memory(const ServerOptions& options) {
+MemoryShares share_memory(const ServerOptions& options) {
   constexpr std::uint64_t kBytesToPrepareAByte = 24;  // the JSON tree, the rendered template and the tokenizer's work
   constexpr std::uint64_t kConnectionBytes = 32 * kKiB;
   constexpr std::uint64_t kThreadBytes = 64 * kKiB;  // the part of a stack that is touched
@@ -42,33 +40,15 @@ MemoryShares plan_memory(const ServerOptions& options) {
 int count_places(const ServerOptions& options) { return options.model.max_sequences + options.limits.queued_requests; }
 
 int secure_connections(const ServerOptions& options) {
-  constexpr rlim_t kOtherFiles = 32;
-  const rlim_t connections = options.limits.connections;
-  const rlim_t wanted = connections + count_places(options) + kOtherFiles;
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return options.limits.connections;
-  const rlimit raised = {std::min(wanted, limit.rlim_max), limit.rlim_max};
-  if (setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
-  const int allowed = std::max(static_cast<int>(connections * limit.rlim_cur / wanted), 1);
-  if (limit.rlim_cur < wanted) {
-    log_notice(fmt::format("keeping at most {} idle connections, since the process may open only {} files", allowed,
-                           limit.rlim_cur));
+  constexpr std::uint64_t kOtherFiles = 32;
+  const std::uint64_t connections = options.limits.connections;
+  const std::uint64_t wanted = connections + count_places(options) + kOtherFiles, files = secure_open_files(wanted);
+  const int allowed = std::max(static_cast<int>(connections * files / wanted), 1);
+  if (files < wanted) {
+    log_notice(
+        fmt::format("keeping at most {} idle connections, since the process may open only {} files", allowed, files));
   }
   return allowed;
-}
-
-void tune_allocator() {
-#ifdef __GLIBC__
-  mallopt(M_ARENA_MAX, 2);
-  // Left to itself the threshold rises to the largest block ever freed, and such blocks then stay resident.
-  mallopt(M_MMAP_THRESHOLD, 256 * kKiB);
-#endif
-}
-
-void release_free_memory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
 }
 
 }  // namespace qwick::server

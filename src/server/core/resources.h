@@ -17,17 +17,12 @@ struct MemoryShares {
   std::uint64_t total_bytes = 0;    // those, with a large request being parsed, the connections and the threads
 };
 
-MemoryShares plan_memory(const ServerOptions& options);
+MemoryShares share_memory(const ServerOptions& options);
 
 // Requests that may be under way at once, running or queued.
 int count_places(const ServerOptions& options);
 
 // Raises the limit on open files if need be, and returns as many of Limits::connections as it then allows.
 int secure_connections(const ServerOptions& options);
-
-// Keeps memory that one request's thread has freed from staying out of the reach of the others.
-void tune_allocator();
-// Gives freed memory back to the system. It takes milliseconds, so it is for after a large request.
-void release_free_memory();
 
 }  // namespace qwick::server

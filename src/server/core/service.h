@@ -20,7 +20,7 @@ struct Service {
   enum class Phase { kLoading, kServing, kStopping };
 
   const ServerOptions options;
-  const MemoryShares shares = plan_memory(options);
+  const MemoryShares shares = share_memory(options);
   const std::time_t start_time = std::time(nullptr);
 
   std::atomic<Phase> phase = Phase::kLoading;

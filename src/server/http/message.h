@@ -21,8 +21,8 @@ struct Request {
   std::string path;  // decoded, and without the query
   Headers headers;   // with names in lower case
   std::string body;
-  std::string peer;  // the client's address
-  Lease memory;      // for the body
+  std::string peer;    // the client's address
+  Reservation memory;  // for the body
 
   std::optional<std::string_view> header(std::string_view name) const {
     for (const Header& each : headers) {

@@ -41,7 +41,7 @@ std::string path_of(std::string_view target) {
 struct RequestReader::Parser : beast::http::request_parser<beast::http::string_body> {};
 
 RequestReader::RequestReader(std::uint64_t max_body_bytes, Budget& memory)
-    : parser_(std::make_unique<Parser>()), max_body_bytes_(max_body_bytes), request_{.memory = Lease(memory)} {
+    : parser_(std::make_unique<Parser>()), max_body_bytes_(max_body_bytes), request_{.memory = Reservation(memory)} {
   // The limits are ours to check: in some versions Beast's own miss a head that trickles in.
   parser_->header_limit(std::numeric_limits<std::uint32_t>::max());
   parser_->body_limit(std::numeric_limits<std::uint64_t>::max());

@@ -1,6 +1,7 @@
 #include "server/http/responder.h"
 
-#include <array>
+#include <fmt/chrono.h>
+
 #include <ctime>
 #include <utility>
 
@@ -35,14 +36,7 @@ std::string_view reason_phrase(int status) {
   return "";
 }
 
-std::string date_header() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 64> text{};
-  const size_t length =
-      std::strftime(text.data(), text.size(), "Date: %a, %d %b %Y %T GMT\r\n", gmtime_r(&now, &parts));
-  return {text.data(), length};
-}
+std::string date_header() { return fmt::format("Date: {:%a, %d %b %Y %T} GMT\r\n", fmt::gmtime(std::time(nullptr))); }
 
 }  // namespace
 
@@ -87,7 +81,7 @@ bool Responder::is_backed_up() const {
 Responder::Output Responder::take() {
   const std::lock_guard lock(mutex_);
   if (unsent_.size() > kBacklogBytes) wakeup()->signal();
-  return {std::exchange(unsent_, {}), std::exchange(memory_, Lease(budget_)), complete_, framing_.keep_alive,
+  return {std::exchange(unsent_, {}), std::exchange(memory_, Reservation(budget_)), complete_, framing_.keep_alive,
           std::exchange(static_body_, {})};
 }
 

@@ -18,7 +18,7 @@ class Responder final : public Channel {
  public:
   struct Output {
     std::string bytes;
-    Lease memory;
+    Reservation memory;
     bool is_last = false;
     bool keep_alive = false;
     std::string_view static_bytes;  // which follow the others
@@ -52,7 +52,7 @@ class Responder final : public Channel {
   Framing framing_;
   std::string unsent_;
   std::string_view static_body_;
-  Lease memory_;
+  Reservation memory_;
   bool complete_ = false;
 };
 

@@ -1,22 +1,14 @@
 #include "server/monitor/routes.h"
 
-#include <unistd.h>
-
 #include "base/log.h"
-#include "base/machine/kernel_file.h"
-#include "base/machine/machine.h"
+#include "base/os/process.h"
 #include "server/core/call.h"
 
 namespace qwick::server {
-namespace {
-
-std::uint64_t resident_bytes() { return KernelFile("/proc/self/statm").number(1).value_or(0) * getpagesize(); }
-
-}  // namespace
 
 void report_health(Call& call) {
   const char* status = call.service().trouble();
-  JsonText body = JsonText::object({{"alive", status == nullptr}, {"pid", getpid()}});
+  JsonText body = JsonText::object({{"alive", status == nullptr}, {"pid", process_id()}});
   if (status != nullptr) body.add("status", status);
   call.reply(body, status == nullptr ? 200 : 503);
 }

@@ -76,8 +76,7 @@ void answer(Call& call, const Request& request, bool is_chat) {
   } else {
     return call.reply(writer.object({}, /*is_done=*/true).add("done_reason", "load"));
   }
-  call.end_preparation();
-  if (request.stream) call.open_stream(Call::Stream::kLines);
+  if (request.stream) call.open_stream(EventStream::Framing::kLines);
   std::vector<Block> blocks =
       read_blocks(call, choices, request.conversation.shows_reasoning, request.stream ? &writer : nullptr);
   if (request.stream) blocks.clear();

@@ -1,7 +1,8 @@
 #include "server/ollama/request.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <utility>
 
@@ -121,10 +122,6 @@ Request read_generate(Call& call, const Field& body) {
   return request;
 }
 
-std::string timestamp(std::time_t time) {
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&time, &parts))};
-}
+std::string timestamp(std::time_t time) { return fmt::format("{:%FT%T}Z", fmt::gmtime(time)); }
 
 }  // namespace qwick::server::ollama

@@ -22,7 +22,7 @@ std::optional<int> read_logprobs(const Field& body) {
   return std::nullopt;
 }
 
-ChatRequest read_request(Call& call, const Field& body) {
+ChatRequest read_chat_request(Call& call, const Field& body) {
   ChatRequest request = {.settings = read_settings(call, body)};
   request.settings.options.logprobs = read_logprobs(body);
   request.conversation = read_conversation(call, body, request.settings.options);
@@ -141,16 +141,15 @@ class ChatWriter {
 }  // namespace
 
 void render_chat(Call& call) {
-  const ChatRequest request = call.read(read_request);
+  const ChatRequest request = call.read(read_chat_request);
   call.reply(rendering_of(call, call.model().tokenize_chat(request.conversation.messages, request.settings.options)));
 }
 
 void complete_chat(Call& call) {
-  const ChatRequest request = call.read(read_request);
+  const ChatRequest request = call.read(read_chat_request);
   const Settings& settings = request.settings;
   Choices choices(call, settings.delivery());
   choices.start_chat(request.conversation.messages, settings.options, settings.choices_per_prompt);
-  call.end_preparation();
   ChatWriter writer(call, request);
   settings.stream ? writer.stream(choices) : writer.reply(choices);
 }

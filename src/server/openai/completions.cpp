@@ -29,7 +29,7 @@ Prompt read_prompt(Call& call, const Field& field) {
   Prompt prompt = field.is_string() ? Prompt{call.model().tokenize(field.string()), field.string()}
                                     : Prompt{field.tokens(call.model().info().vocabulary_size)};
   if (prompt.tokens.empty()) field.refuse("is empty");
-  call.hold(sizeof(Token) * prompt.tokens.capacity());
+  call.memory().hold(sizeof(Token) * prompt.tokens.capacity());
   return prompt;
 }
 
@@ -45,7 +45,7 @@ std::vector<Prompt> read_prompts(Call& call, const Field& field, int choices_per
   return prompts;
 }
 
-TextRequest read_request(Call& call, const Field& body) {
+TextRequest read_text_request(Call& call, const Field& body) {
   TextRequest request = {.settings = read_settings(call, body)};
   GenerateOptions& options = request.settings.options;
   refuse_tools(call, body);
@@ -126,7 +126,7 @@ class TextWriter {
     const Reply& reply = choices_.reply(index);
     const std::optional<std::string>& given = request_.prompts[index / settings_.choices_per_prompt].text;
     std::string text = given && reply.truncated_tokens == 0 ? *given : call_.model().detokenize(reply.prompt_token_ids);
-    call_.keep(text.size());
+    call_.memory().keep(text.size());
     return text;
   }
 
@@ -142,20 +142,19 @@ class TextWriter {
 }  // namespace
 
 void render_text(Call& call) {
-  const TextRequest request = call.read(read_request);
+  const TextRequest request = call.read(read_text_request);
   JsonText list = JsonText::array();
   for (const Prompt& prompt : request.prompts) list.push(rendering_of(call, prompt.tokens));
   call.reply(std::move(list));
 }
 
 void complete_text(Call& call) {
-  const TextRequest request = call.read(read_request);
+  const TextRequest request = call.read(read_text_request);
   const Settings& settings = request.settings;
   Choices choices(call, settings.delivery());
   for (const Prompt& prompt : request.prompts) {
     choices.start_completion(prompt.tokens, settings.options, settings.choices_per_prompt);
   }
-  call.end_preparation();
   TextWriter writer(call, request, choices);
   settings.stream ? writer.stream() : writer.reply();
 }

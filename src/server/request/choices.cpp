@@ -61,14 +61,14 @@ void Choices::start(GenerateOptions& options, int count, size_t kept_bytes,
   options.on_ready = [wakeup = call_.wakeup()] { wakeup->signal(); };
   call_.sign(options);
   for (int i = 0; i < count; ++i) {
-    if (!choices_.empty()) call_.let_others_prepare();
+    if (!choices_.empty()) call_.memory().let_others_prepare();
     call_.throw_if_ended();
-    call_.hold(kChoiceBytes + kept_bytes + bytes_for_options(options));
+    call_.memory().hold(kChoiceBytes + kept_bytes + bytes_for_options(options));
     choices_.push_back({.generation = start_one(), .counts_prompt = i == 0});
     const Reply& started = choices_.back().generation.reply();
-    call_.hold(bytes_for_prompt(started.prompt_token_ids.size(), options));
+    call_.memory().hold(bytes_for_prompt(started.prompt_token_ids.size(), options));
     if (i == 0) {
-      call_.hold(started.grammar_bytes);
+      call_.memory().hold(started.grammar_bytes);
       call_.record().usage.prompt_tokens += started.prompt_token_ids.size();
     }
     if (options.seed) ++*options.seed;
@@ -76,7 +76,7 @@ void Choices::start(GenerateOptions& options, int count, size_t kept_bytes,
 }
 
 std::optional<Choices::Piece> Choices::next() {
-  call_.end_preparation();
+  call_.memory().end_preparation();
   for (call_.throw_if_ended();; wait()) {
     bool all_done = true;
     for (size_t tried = 0; tried < choices_.size(); ++tried) {
@@ -87,7 +87,8 @@ std::optional<Choices::Piece> Choices::next() {
     }
     if (all_done) break;
   }
-  call_.begin_preparation(json_bytes_);
+  call_.memory().begin_preparation(json_bytes_);
+  call_.throw_if_ended();
   return std::nullopt;
 }
 
@@ -132,9 +133,9 @@ Choices::Piece Choices::take(size_t index, Chunk chunk) {
   size_t logprobs = 0;
   for (const TokenLogprobs& place : chunk.logprobs) logprobs += 1 + place.top.size();
   // This is a few hundredths of what the token takes in the cache, which so bounds any overdraft.
-  call_.keep(kReplyTokenBytes * chunk.token_ids.size() + kLogprobBytes * logprobs);
+  call_.memory().keep(kReplyTokenBytes * chunk.token_ids.size() + kLogprobBytes * logprobs);
   if (delivery_ == Delivery::kWhole) json_bytes_ += kLogprobInJsonBytes * logprobs;
-  call_.check_room(json_bytes_);
+  call_.memory().check_room(json_bytes_);
   return {.index = index, .chunk = std::move(chunk), .is_first = !previous, .is_last = choice.generation.done()};
 }
 

@@ -27,8 +27,8 @@ void PictureReader::add(Message& message, const Field& part, int max_pixels,
     part.refuse("is a picture, which only a user or a tool may send");
   try {
     call_.model().require_pictures();
-    Picture picture = call_.out_of_turn([&] { return decode(get_file(), max_pixels); });
-    call_.hold(std::uint64_t{3} * picture.width * picture.height);
+    Picture picture = call_.memory().out_of_turn([&] { return decode(get_file(), max_pixels); });
+    call_.memory().hold(std::uint64_t{3} * picture.width * picture.height);
     picture.offset = message.content.size();
     message.pictures.push_back(std::move(picture));
   } catch (const Error& error) {
@@ -62,7 +62,7 @@ std::string PictureReader::fetch(const std::string& url) const {
                         .timeout = service.options.limits.client_timeout,
                         .on_progress = [&](std::uint64_t bytes) {
                           check_time();
-                          call_.hold(bytes - std::exchange(held, bytes));
+                          call_.memory().hold(bytes - std::exchange(held, bytes));
                         }});
 }
 

@@ -1,5 +1,7 @@
 #include "server/request/sampling.h"
 
+#include <algorithm>
+
 #include "base/fmt.h"
 
 namespace qwick::server {
@@ -23,17 +25,20 @@ void read_sampling(const Field& body, GenerateOptions& options) {
 std::vector<std::string> read_stops(const Field& field) {
   if (!field.is_string() && !field.is_array()) field.refuse("must be a string or a list of strings");
   if (field.is_string() && field.string().empty()) return {};  // a form's box, left blank
-  const size_t count = field.is_string() ? 1 : field.size();
-  if (count > kMaxStops) field.refuse(fmt::format("may have at most {} strings", kMaxStops));
   std::vector<std::string> stops;
-  for (size_t i = 0; i < count; ++i) {
-    const Field stop = field.is_string() ? field : field.item(i);
-    if (stop.string().empty() || stop.string().size() > kMaxStopBytes) {
-      field.refuse(fmt::format("must have from 1 to {} bytes in each string", kMaxStopBytes));
-    }
-    stops.push_back(stop.string());
-  }
+  // One more than the limit is enough to be refused, however long the list is.
+  const size_t count = field.is_string() ? 1 : std::min(field.size(), kMaxStops + 1);
+  stops.reserve(count);
+  for (size_t i = 0; i < count; ++i) stops.push_back((field.is_string() ? field : field.item(i)).string());
+  if (const std::optional<std::string> problem = find_problem_with_stops(stops)) field.refuse(*problem);
   return stops;
+}
+
+std::optional<std::string> find_problem_with_stops(std::span<const std::string> stops) {
+  if (stops.size() > kMaxStops) return fmt::format("may have at most {} strings", kMaxStops);
+  const auto fits = [](const std::string& stop) { return !stop.empty() && stop.size() <= kMaxStopBytes; };
+  if (std::ranges::all_of(stops, fits)) return std::nullopt;
+  return fmt::format("must have from 1 to {} bytes in each string", kMaxStopBytes);
 }
 
 }  // namespace qwick::server

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,5 +18,7 @@ inline constexpr size_t kMaxStopBytes = 1024;
 void read_sampling(const Field& body, GenerateOptions& options);
 // A string, or a list of them.
 std::vector<std::string> read_stops(const Field& field);
+// The words that follow the field's name in a refusal, if the stop strings break a limit.
+std::optional<std::string> find_problem_with_stops(std::span<const std::string> stops);
 
 }  // namespace qwick::server

@@ -135,12 +135,11 @@ void respond(Call& call) {
   const Request request = call.read(read_request);
   Choices choices(call, request.stream ? Choices::Delivery::kStreamed : Choices::Delivery::kWhole);
   choices.start_chat(request.conversation.messages, request.options);
-  call.end_preparation();
 
   const Objects objects(call, request);
   Streamer streamer(call, objects);
   if (request.stream) {
-    call.open_stream(Call::Stream::kNamedEvents);
+    call.open_stream(EventStream::Framing::kNamedEvents);
     for (const char* name : {"created", "in_progress"})
       streamer.send(name, JsonText::object({{"response", objects.response_under_way()}}));
   }

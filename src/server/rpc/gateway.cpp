@@ -1,13 +1,13 @@
 #include "server/rpc/gateway.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os/drivers.h"
+#include "base/os/process.h"
 #include "base/strings/strings.h"
 #include "server/core/direct_channel.h"
 #include "server/json/field.h"
@@ -28,12 +28,13 @@ constexpr Route kStreamed = {"POST", "/QwenService/GenerateStream", nullptr, err
 // Beside the program, as in a build folder or a wheel, or where `cmake --install` puts it. It is never unloaded.
 decltype(&qwick_start_grpc) load_module() {
   std::error_code ignored;
-  const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+  const std::filesystem::path folder = program_folder();
   for (const auto& path : {folder / QWICK_GRPC_MODULE, folder / QWICK_MODULES_FROM_PROGRAM / QWICK_GRPC_MODULE}) {
     if (folder.empty() || !std::filesystem::exists(path, ignored)) continue;
-    void* module = dlopen(path.c_str(), RTLD_NOW);
-    void* start = module != nullptr ? dlsym(module, "qwick_start_grpc") : nullptr;
-    if (start == nullptr) fail(ErrorKind::kUnsupported, "--grpc-port: cannot load gRPC: {}", dlerror());
+    const Symbols module = open_library({path.string().c_str()});
+    void* start = module ? module("qwick_start_grpc") : nullptr;
+    if (start == nullptr)
+      fail(ErrorKind::kUnsupported, "--grpc-port: cannot load gRPC: {}", describe_library_failure());
     return reinterpret_cast<decltype(&qwick_start_grpc)>(start);
   }
   fail(ErrorKind::kUnsupported,
@@ -56,16 +57,14 @@ void check(const Request& request) {
           "is empty, and there are no messages");
   require(request.max_length >= 0, "max_length", "must not be negative");
   require(request.messages.size() <= kMaxMessages, "messages", fmt::format("may be at most {}", kMaxMessages));
-  const std::vector<std::string>& stops = request.options.stop;
-  const auto fits = [](const std::string& stop) { return !stop.empty() && stop.size() <= kMaxStopBytes; };
-  require(stops.size() <= kMaxStops && std::ranges::all_of(stops, fits), "stop",
-          fmt::format("may have at most {} strings, of 1 to {} bytes", kMaxStops, kMaxStopBytes));
+  const std::optional<std::string> problem = find_problem_with_stops(request.options.stop);
+  require(!problem, "stop", problem.value_or(""));
 }
 
 Reply generate(Call& call, Request& request) {
   check(request);
-  call.hold(request.bytes);
-  call.begin_preparation(request.bytes);
+  call.memory().hold(request.bytes);
+  call.memory().begin_preparation(request.bytes);
   if (request.max_length > 0) request.options.max_tokens = request.max_length;
   if (request.think) switch_thinking(call, *request.think, "enable_thinking", request.options);
   if (!request.text.empty()) request.messages.push_back({.role = "user", .content = std::move(request.text)});
@@ -102,9 +101,10 @@ void Gateway::drain() {
 
 Response Gateway::answer(Request request) {
   const auto channel = std::make_shared<DirectChannel>(request.has_left);
-  Call call(service_, request.on_delta ? &kStreamed : &kWhole,
-            {.method = "POST", .headers = request.metadata, .peer = request.peer, .memory = Lease(service_.memory)},
-            channel, {});
+  Call call(
+      service_, request.on_delta ? &kStreamed : &kWhole,
+      {.method = "POST", .headers = request.metadata, .peer = request.peer, .memory = Reservation(service_.memory)},
+      channel, {});
   Response response;
   call.run([&](Call& started) {
     guard_.check_key({.headers = std::move(request.metadata)});

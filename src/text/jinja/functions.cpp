@@ -2,6 +2,7 @@
 #include <ctime>
 #include <string>
 
+#include "base/os/process.h"
 #include "text/jinja/builtins.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/printing.h"
@@ -32,9 +33,7 @@ Value raise_exception(const Call& call) {
 
 Value strftime_now(const Call& call) {
   const auto [format] = call.bind("format");
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  localtime_r(&now, &local);
+  const std::tm local = local_time();
   std::array<char, 1024> text{};
   const size_t size = std::strftime(text.data(), text.size(), std::string(format.view()).c_str(), &local);
   return Value::string({text.data(), size}, format.text().origin(0, format.text().size()));

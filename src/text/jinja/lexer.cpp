@@ -13,8 +13,6 @@ namespace {
 
 using Kind = Lexeme::Kind;
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_name_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c); }
 
@@ -35,7 +33,7 @@ class Lexer {
   std::vector<Lexeme> run() {
     while (!rest_.empty()) {
       size_t open = rest_.find('{');
-      while (open != kNowhere && !is_one_of(open + 1, "{%#")) open = rest_.find('{', open + 1);
+      while (open != std::string_view::npos && !is_one_of(open + 1, "{%#")) open = rest_.find('{', open + 1);
       take_text(open);
       if (!rest_.empty()) take_markup();
     }
@@ -45,7 +43,7 @@ class Lexer {
 
  private:
   bool is_one_of(size_t offset, std::string_view letters) const {
-    return offset < rest_.size() && letters.find(rest_[offset]) != kNowhere;
+    return offset < rest_.size() && letters.find(rest_[offset]) != std::string_view::npos;
   }
   std::string_view take(size_t count) {
     const std::string_view taken = rest_.substr(0, count);
@@ -78,7 +76,7 @@ class Lexer {
     take(is_one_of(2, "-+") ? 3 : 2);
     if (opener == '#') {
       const size_t end = rest_.find("#}");
-      if (end == kNowhere) error("a comment is not closed");
+      if (end == std::string_view::npos) error("a comment is not closed");
       take(end > 0 && is_one_of(end - 1, "-+") ? end - 1 : end);
       accept_close("#}");
     } else {
@@ -99,8 +97,8 @@ class Lexer {
   void take_raw() {
     if (take(rest_.find("%}") + 2).ends_with("-%}")) skip_spaces();
     size_t end = rest_.find("{%");
-    while (end != kNowhere && !is_tag(rest_.substr(end), "endraw")) end = rest_.find("{%", end + 1);
-    if (end == kNowhere) error("'raw' has no 'endraw'");
+    while (end != std::string_view::npos && !is_tag(rest_.substr(end), "endraw")) end = rest_.find("{%", end + 1);
+    if (end == std::string_view::npos) error("'raw' has no 'endraw'");
     take_text(end);
     take(rest_.find("endraw") + std::string_view("endraw").size());
     skip_spaces();
@@ -207,7 +205,7 @@ class Lexer {
 }  // namespace
 
 std::vector<Lexeme> lex(std::string_view source) {
-  if (const size_t bad = find_invalid_utf8(source); bad != kNowhere) {
+  if (const size_t bad = find_invalid_utf8(source); bad != std::string_view::npos) {
     fail(ErrorKind::kBadModel, "the chat template is not valid UTF-8 at byte {}", bad);
   }
   return Lexer(normalize_lines(source)).run();

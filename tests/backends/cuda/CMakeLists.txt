@@ -5,6 +5,7 @@ if(QWICK_HAS_CUDA)
   add_executable(card_test ${tests} ../gpu/large_test.cpp)
   target_link_libraries(card_test PRIVATE qwick_test_support qwick_cpu qwick_cuda qwick_models)
   target_compile_options(card_test PRIVATE -O0)
+  qwick_compile_by_folder(card_test)
 endif()
 
 if(NOT QWICK_EMULATE_CUDA)

@@ -5,6 +5,7 @@
 #include "engine/scheduler.h"
 #include "models/decoder.h"
 #include "models/tiny_model.h"
+#include "support/schedule.h"
 
 namespace qwick::test {
 namespace {
@@ -32,7 +33,7 @@ Outcome generate(Scheduler& scheduler, const Decoder& decoder) {
   }
   Outcome outcome;
   const int before = cuda::emulation::submissions;
-  for (; !scheduler.idle(); scheduler.commit(), ++outcome.steps) decoder.forward(scheduler.schedule());
+  for (; !scheduler.idle(); scheduler.commit(), ++outcome.steps) decoder.forward(schedule(scheduler));
   outcome.submissions = cuda::emulation::submissions - before;
   outcome.drafts = scheduler.statistics().drafts;
   for (const auto& stream : streams) {
@@ -76,7 +77,7 @@ TEST(CudaSteps, GiveManySequencesTheBitsThatFewGet) {
       scheduler.add({.prompt = {token}, .max_tokens = 2, .use_cache = false, .logprobs = 1},
                     stream = std::make_shared<TokenStream>(2));
     }
-    for (; !scheduler.idle(); scheduler.commit()) decoder.forward(scheduler.schedule());
+    for (; !scheduler.idle(); scheduler.commit()) decoder.forward(schedule(scheduler));
     std::vector<TokenLogprobs> reply;
     while (const TokenStream::Event* event = stream->next({})) reply.push_back(*event->logprobs);
     EXPECT_EQ(reply.size(), 2);

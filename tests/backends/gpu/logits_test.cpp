@@ -6,7 +6,9 @@
 #include "models/logit_errors.h"
 #include "models/mtp_reader.h"
 #include "models/tiny_model.h"
+#include "ops/conformance/conformance.h"
 #include "ops/reference_backend.h"
+#include "support/primitives_only.h"
 
 namespace qwick::test {
 namespace {
@@ -39,6 +41,16 @@ TEST_P(GpuLogits, OfFourBitsMatchTheReferenceBackEndsOfThatFile) {
 
 INSTANTIATE_TEST_SUITE_P(Every, GpuLogits, testing::ValuesIn(kCheckpoints),
                          [](const auto& test) { return test.param; });
+
+// This is how an operation runs that a GPU has no kernel for yet. The cases that are left out use only primitives.
+TEST(GpuPrimitives, RunTheDefaultOfEveryOperation) {
+  for (const ConformanceCase& test : accelerator_cases()) {
+    if (test.name.starts_with("linear_") || test.name.starts_with("attention_")) continue;
+    PrimitivesOnly backend(open_gpu());
+    // A mixture's results are gated twice, so its worst can lie twice as far out as that of a plain sum.
+    EXPECT_LE(test.error_of(backend), (test.name.starts_with("mixture") ? 2 : 1) * test.tolerance) << test.name;
+  }
+}
 
 TEST(GpuQuantized, AStepWithALongAndAShortSequenceMatchesTheReferenceBackEnd) {
   const Expected expected("qwen3_5_moe");

@@ -9,6 +9,7 @@ add_executable(khronos_test conformance_test.cpp driver_test.cpp limits_test.cpp
   ../gpu/logits_test.cpp)
 target_link_libraries(khronos_test PRIVATE qwick_tested_device qwick_cpu qwick_models)
 target_compile_options(khronos_test PRIVATE -O0)
+qwick_compile_by_folder(khronos_test)
 
 set(environment POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl MESA_SHADER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/mesa
   ASAN_OPTIONS=detect_leaks=0  # the drivers' compilers leak

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "api/devices/adapters.h"
 #include "api/devices/device_trial.h"
-#include "api/devices/devices.h"
 #include "backends/khronos/tested_device.h"
 #include "support/errors.h"
 #include "support/files.h"

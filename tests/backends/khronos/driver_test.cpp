@@ -4,7 +4,7 @@
 #include "backends/khronos/recorder.h"
 #include "backends/khronos/spy.h"
 #include "backends/khronos/tested_device.h"
-#include "base/machine/machine.h"
+#include "base/os/process.h"
 #include "models/tiny_model.h"
 #include "support/errors.h"
 

@@ -104,10 +104,11 @@ TEST(Limits, WhatCannotBeCutIsRefusedWithBothNumbers) {
 
 TEST(Limits, TheMemoryPlanLearnsWhatTheBuffersHold) {
   const std::unique_ptr<Backend> backend = open_with([](DeviceFacts& facts) { facts.buffer_bytes = 1 << 20; });
-  backend->configure({.attention = {.layers = 3, .heads = 4, .kv_heads = 2, .head_dim = 64},
-                      .delta_net = {.layers = 2, .key_heads = 2, .value_heads = 2, .key_dim = 64, .value_dim = 64}},
-                     1);
-  const Accelerator device = *backend->accelerator();
+  const MixerShapes shapes = {
+      .attention = {.layers = 3, .heads = 4, .kv_heads = 2, .head_dim = 64},
+      .delta_net = {.layers = 2, .key_heads = 2, .value_heads = 2, .key_dim = 64, .value_dim = 64}};
+  const Footprint device = backend->footprint(shapes, 1);
+  backend->configure(shapes, 1);
   backend->allocate_cache(device.most_pages, device.most_slots);
   for (const int more : {0, 1}) {
     EXPECT_TRUE(fails_with(ErrorKind::kOutOfMemory, "buffers of up to",

@@ -8,7 +8,7 @@
 #include "backends/khronos/khronos_backend.h"
 #include "backends/opencl/adapters.h"
 #include "backends/vulkan/adapters.h"
-#include "base/machine/machine.h"
+#include "base/os/process.h"
 
 namespace qwick::test {
 namespace {

@@ -10,8 +10,8 @@ inline constexpr int kNone = -1;
 // Sequences with at most so many rows take the kernels that are built for decoding.
 inline constexpr int kShortSequenceRows = 16;
 
-// Drafts stay on the card, in a ring of tokens. The host knows each by a stand-in for its place.
-constexpr int stand_in_for(int place) { return ~place; }
+// Drafts stay on the card, in a ring of tokens. The host knows each by a placeholder for its place.
+constexpr int placeholder_for(int place) { return ~place; }
 constexpr int real_token(int token, const int* kept_drafts) { return token >= 0 ? token : kept_drafts[~token]; }
 
 struct StepRow {

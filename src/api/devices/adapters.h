@@ -14,7 +14,6 @@
 namespace qwick {
 
 inline constexpr std::array<std::string_view, 2> kDeviceApis = {"vulkan", "opencl"};
-bool is_device_api(std::string_view backend);
 
 // Discrete GPUs first, and software last. Throws, with the reason, if there are none.
 std::vector<khronos::Adapter> list_devices(std::string_view api);

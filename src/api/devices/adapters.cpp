@@ -1,13 +1,13 @@
-#include "api/devices/devices.h"
+#include "api/devices/adapters.h"
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 
 #include "backends/opencl/adapters.h"
 #include "backends/vulkan/adapters.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os/process.h"
 #include "base/strings/strings.h"
 #include "hub/store.h"
 
@@ -35,8 +35,6 @@ const Adapter* find_device(std::span<const Adapter> devices, std::string_view wa
 }
 
 }  // namespace
-
-bool is_device_api(std::string_view backend) { return std::ranges::count(kDeviceApis, backend) > 0; }
 
 std::vector<Adapter> list_devices(std::string_view api) {
   const auto kind_of = [](const Adapter& device) { return device.facts.kind; };
@@ -67,7 +65,7 @@ Adapter pick_device(std::span<const Adapter> devices, std::string_view wanted) {
 
 std::vector<Adapter> list_candidates(std::string_view wanted) {
   // Whoever hides cards from CUDA does not want them back by another road.
-  if (wanted.empty() && (!has_gpu_node() || std::getenv("CUDA_VISIBLE_DEVICES") != nullptr)) return {};
+  if (wanted.empty() && (!has_gpu_node() || is_in_environment("CUDA_VISIBLE_DEVICES"))) return {};
   std::vector<Adapter> candidates;
   std::string lists;
   for (const std::string_view api : kDeviceApis) {

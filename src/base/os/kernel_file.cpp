@@ -1,4 +1,4 @@
-#include "base/machine/kernel_file.h"
+#include "base/os/kernel_file.h"
 
 #include <fstream>
 #include <iterator>

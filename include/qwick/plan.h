@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "qwick/model.h"
+
+namespace qwick {
+
+// The most that a model takes on one device. On the host, memory is taken only as it is used.
+struct DevicePlan {
+  std::string backend;  // as in ModelInfo
+  std::string kernels;  // likewise
+  int first_layer = 0;
+  int layers = 0;
+  std::uint64_t weight_bytes = 0;   // with the MTP head, the output head's coarse copy and the vision tower
+  std::uint64_t cache_bytes = 0;    // keys, values and recurrent state
+  std::uint64_t scratch_bytes = 0;  // activations, the process itself, and ModelOptions::reserved_bytes
+  std::uint64_t budget_bytes = 0;
+  std::string budget_reason;  // where that limit comes from
+
+  std::uint64_t total_bytes() const { return weight_bytes + cache_bytes + scratch_bytes; }
+};
+
+// The fields that ModelInfo also has mean the same.
+struct ModelPlan {
+  std::string name;
+  std::string architecture;
+  std::string weights;
+  bool is_estimate = false;  // The sizes were worked out from a config, with no look at the tensors.
+  int context = 0;
+  bool drafts_with_mtp = false;
+  bool two_stage_head = false;
+  int max_pixels = 0;
+  std::vector<DevicePlan> devices;
+};
+
+// Says how a Model with these options would be loaded now, or throws what loading it would for lack of memory. It
+// neither downloads nor converts the weights, and `model` may be a config.json with none beside it.
+QWICK_API ModelPlan plan_model(const ModelOptions& options);
+
+}  // namespace qwick

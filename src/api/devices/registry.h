@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/machine/machine.h"
+#include "ops/backend.h"
+#include "qwick/diagnostics.h"
+
+// The back ends of this build, and the choice among them. Nothing else in the library knows their names.
+namespace qwick {
+
+// Something that a model can run on.
+struct Device {
+  std::string backend;  // the name of its kind, as in ModelOptions
+  Allowance<int> threads;
+  std::function<std::unique_ptr<Backend>()> open;
+  // Checks every operation against the reference back end, which itself has no such test.
+  std::function<Finding()> self_test;
+};
+
+// The devices to try, in order. For "auto" that is the best of this machine, and then the CPU if that is another. It
+// says why if it passes over a GPU.
+std::vector<Device> choose_devices(const ModelOptions& options, const ThreadChoice& threads);
+
+Device cpu_device(const ThreadChoice& threads, KvType kv_type = KvType::kF16);
+Device reference_device();
+
+}  // namespace qwick

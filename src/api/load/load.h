@@ -1,0 +1,14 @@
+#pragma once
+
+#include "api/load/locate.h"
+#include "api/runner.h"
+
+namespace qwick {
+
+// Chooses a device, finds the model's files, plans, and assembles.
+LoadedModel load_model(const ModelOptions& given);
+
+// Only the first two of those steps, with every checksum compared.
+LocatedModel locate_and_check(const ModelOptions& options);
+
+}  // namespace qwick

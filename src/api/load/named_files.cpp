@@ -1,0 +1,67 @@
+#include "api/load/named_files.h"
+
+#include <utility>
+
+#include "api/load/model_check.h"
+#include "formats/reading/source.h"
+#include "hub/provenance.h"
+
+namespace qwick {
+
+#ifdef QWICK_HUB
+
+namespace {
+
+// Returns none if they are too damaged to tell, which the caller finds out soon enough.
+std::vector<std::filesystem::path> files_to_read(const std::filesystem::path& model) {
+  try {
+    SourceFiles files = list_files(find_source(model));
+    files.required.insert(files.required.end(), files.optional.begin(), files.optional.end());
+    return files.required;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+bool means_a_download(const std::string& name) {
+  std::error_code ignored;
+  return !std::filesystem::exists(name, ignored) && is_hub_name(name);
+}
+
+NamedFiles find_files(const std::string& name, const StoreOptions& store, const ProgressHandler& on_progress,
+                      const SizeCheck& check_size) {
+  const FetchRequest request = {.name = name, .store = store, .on_progress = on_progress, .checks = download_checks()};
+  if (!means_a_download(name)) return {request, name};
+  FetchRequest first = request;
+  first.checks.size = check_size;
+  const FetchedModel fetched = fetch_model(first);
+  return {.request = request, .path = fetched.path, .is_download = true, .is_checked = fetched.is_fresh};
+}
+
+bool check_and_mend(NamedFiles& files) {
+  if (std::exchange(files.is_checked, true)) return false;
+  if (!files.is_download) {
+    require_weights_as_downloaded(files_to_read(files.path), files.request.on_progress);
+    return false;
+  }
+  const std::optional<std::filesystem::path> mended = mend_download(files.request, files_to_read(files.path));
+  if (mended) files.path = *mended;
+  return mended.has_value();
+}
+
+#else
+
+bool means_a_download(const std::string& /*name*/) { return false; }
+
+NamedFiles find_files(const std::string& name, const StoreOptions& /*store*/, const ProgressHandler& /*on_progress*/,
+                      const SizeCheck& /*check_size*/) {
+  return {{.name = name}, name};
+}
+
+bool check_and_mend(NamedFiles& /*files*/) { return false; }
+
+#endif
+
+}  // namespace qwick

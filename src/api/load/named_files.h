@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "hub/hub.h"
+#include "qwick/model.h"
+
+// From what the user named to files on this machine.
+namespace qwick {
+
+struct NamedFiles {
+  FetchRequest request;
+  std::filesystem::path path;
+  bool is_download = false;
+  bool is_checked = false;  // This process has compared them with the checksums of their download, if there are any.
+};
+
+// A path that exists wins over a hub name that looks the same.
+bool means_a_download(const std::string& name);
+
+// Downloads a hub name if need be, unless `check_size` throws first. It leaves a path as it is.
+NamedFiles find_files(const std::string& name, const StoreOptions& store, const ProgressHandler& on_progress,
+                      const SizeCheck& check_size = {});
+
+// Compares the files with their checksums, once, and returns whether it had to fetch anything again.
+bool check_and_mend(NamedFiles& files);
+
+// Calls `find` with the name in the options, or else with the default model's.
+template <class Find>
+auto with_named_or_default(const ModelOptions& options, const Find& find) {
+  const std::string usual = "Qwen/Qwen3.5-0.8B", stand_in = "HuggingFaceTB/SmolLM2-360M-Instruct";
+  if (!options.model.empty()) return find(options.model);
+  try {
+    return find(usual);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kRefused && error.kind() != ErrorKind::kNotFound) throw;
+    log_notice(error.what());
+    log_notice(
+        fmt::format("starting {} as a stand-in for the default model, {}. It is a much weaker model, and not Qwen",
+                    stand_in, usual));
+    return find(stand_in);
+  }
+}
+
+}  // namespace qwick

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "base/machine/machine.h"
+#include "cache/cache_space.h"
+#include "formats/model/weight_sizes.h"
+#include "models/decoder.h"
+#include "ops/capabilities.h"
+#include "qwick/model.h"
+
+// Decides what goes on which device, and in how many bytes, before anything is built. It reads neither files nor the
+// machine, so it can answer for a model that has not been downloaded.
+namespace qwick {
+
+struct ModelOutline {
+  // What could become of a coarse copy of the output head.
+  enum class CoarseCopy { kImpossible, kMadeAtEachStart, kKept };
+
+  ModelConfig config;
+  WeightSizes sizes;
+  CoarseCopy coarse_copy = CoarseCopy::kKept;
+};
+
+// What one device can give to a model.
+struct DeviceOffer {
+  Capabilities capabilities;
+  Allowance<std::uint64_t> budget;
+  std::function<Footprint(const MixerShapes& shapes, int max_rows)> footprint;
+};
+
+struct LoadPlan {
+  // The most that the model takes on one device.
+  struct Share {
+    std::uint64_t weight_bytes = 0;   // with the MTP head, the coarse copy and the vision tower
+    std::uint64_t scratch_bytes = 0;  // with what the process and the calling program need
+    std::uint64_t cache_bytes = 0;
+  };
+  struct Pictures {
+    int max_tokens = 0;                // of one picture; 0 if the model is to take none
+    std::uint64_t max_held_bytes = 0;  // for a file that has to be decoded whole
+    std::uint64_t bytes = 0;           // all that pictures take, or would have taken if there had been room
+  };
+
+  Placement placement;
+  std::vector<Share> shares;  // by device
+  int step_rows = 0;
+  int context = 0;
+  CacheLimits cache;
+  Decoder::Drafts drafts = Decoder::Drafts::kNone;
+  bool has_mtp = false;
+  bool has_coarse_head = false;  // for the MTP head's drafts, or for the two-stage head
+  bool uses_two_stage_head = false;
+  Pictures pictures;
+};
+
+// Several devices get runs of layers in proportion to their budgets. Drafts and pictures get memory only if they were
+// asked for or a fair context is left. Throws, with the numbers, if the model cannot run.
+LoadPlan plan_load(const ModelOutline& model, std::span<const DeviceOffer> devices, const ModelOptions& options,
+                   std::uint64_t free_host_bytes);
+
+// For an unquantised checkpoint: the one that was asked for, or else what suits the device.
+Quantization choose_quantization(const ModelConfig& config, const DeviceOffer& device, const ModelOptions& options);
+
+// Whether the MTP head would draft faster with a coarse copy. A small vocabulary's head costs little anyway.
+bool drafts_gain_from_coarse_head(const ModelConfig& config, const Capabilities& device);
+
+}  // namespace qwick

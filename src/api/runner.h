@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/request/vision.h"
+#include "base/os/affinity.h"
+#include "cache/prefix_cache.h"
+#include "formats/model/chat_settings.h"
+#include "formats/model/config.h"
+#include "ops/picture_encoder.h"
+#include "qwick/model.h"
+#include "types/vocabulary.h"
+
+namespace qwick {
+
+// Whatever computes a model's steps. Ours is the decoder on its back ends, but another could hand whole steps to a
+// runtime of its own. Only the first two functions are required, and one thread at a time calls the first five.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  // As Decoder::forward().
+  virtual void forward(const Batch& batch) = 0;
+  virtual CacheMemory& memory() = 0;
+
+  // As Decoder::draft(). It is called only if ModelInfo::drafts_with_mtp is set.
+  virtual void draft(const Batch& /*batch*/, int /*level*/) {}
+  // Whether forward() understands what a deferred step of drafts gives: see Batch::Deferral.
+  virtual bool may_defer_drafts() const { return false; }
+  virtual PictureEncoder* encoder() { return nullptr; }
+
+  // These are behind the functions of Model that have the same names.
+  virtual void add_to_statistics(Statistics& /*statistics*/) const {}
+  virtual std::vector<OperationProfile> profile() const { return {}; }
+  virtual Work measure_ceilings() const { return {}; }
+  virtual void finish_head() const {}
+};
+
+// A runner, with all else that it takes to serve its model.
+struct LoadedModel {
+  ModelInfo info;  // without what the chat template tells
+  ModelConfig config;
+  Vocabulary vocabulary;
+  ChatSettings chat;
+  PictureLimits pictures;
+  std::unique_ptr<Runner> runner;
+  std::unique_ptr<PrefixCache> cache;  // in the runner's memory
+  int step_rows = 0;
+  bool allows_drafts = false;
+  CpuList engine_cpus;               // where the engine's thread should run; empty for anywhere
+  std::uint64_t cache_identity = 0;  // as cache_identity() gives it, if the cache is to be kept on disk
+};
+
+}  // namespace qwick

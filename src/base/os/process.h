@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+// What the system knows about this process, and the settings that apply to all of it.
+namespace qwick {
+
+int process_id();
+// The folder that holds the running program. It is empty if the system does not say.
+std::filesystem::path program_folder();
+
+// A variable that is empty counts as unset.
+std::optional<std::string> environment(const char* name);
+// For the few variables whose empty value means something.
+bool is_in_environment(const char* name);
+// Sets a variable unless the user has. No other thread may be reading the environment.
+void set_if_absent(const char* name, const char* value);
+
+std::tm local_time();
+
+std::uint64_t physical_memory_bytes();
+std::uint64_t resident_bytes();
+std::uint64_t peak_resident_bytes();
+
+// Raises the limit on open files towards `wanted`, and returns how many of those the process may have.
+std::uint64_t secure_open_files(std::uint64_t wanted);
+
+// Keeps memory that one thread has freed from staying out of the reach of the others.
+void tune_allocator();
+// Gives freed memory back to the system, which takes some milliseconds.
+void release_free_memory();
+
+}  // namespace qwick

@@ -1,0 +1,75 @@
+#include "qwick/plan.h"
+
+#include "base/fmt.h"
+#include "base/json/ordered_json.h"
+#include "base/os/file.h"
+#include "base/strings/utf8.h"
+#include "cli/commands.h"
+#include "cli/failure.h"
+#include "cli/options/serve_options.h"
+#include "cli/terminal/console.h"
+#include "server/server.h"
+
+namespace qwick::cli {
+namespace {
+
+std::string to_report(const ModelPlan& plan) {
+  std::string report;
+  const auto add = [&](std::string_view subject, std::string_view detail) {
+    report += fmt::format("{:<10}{}\n", subject, printable_line(detail));
+  };
+  add("Model", fmt::format("{} ({}, {} weights{})", plan.name, plan.architecture, plan.weights,
+                           plan.is_estimate ? ", sized from its config" : ""));
+  add("Context", fmt::format("{} tokens", plan.context));
+  add("MTP head", plan.drafts_with_mtp ? "drafts tokens" : "not used");
+  add("Pictures", plan.max_pixels > 0 ? fmt::format("up to {} pixels", plan.max_pixels) : "not taken");
+  for (const DevicePlan& device : plan.devices) {
+    report += '\n';
+    add("Device", fmt::format("{} ({}), layers {} to {}", device.backend, device.kernels, device.first_layer,
+                              device.first_layer + device.layers - 1));
+    add("Weights", format_bytes(device.weight_bytes));
+    add("Cache", format_bytes(device.cache_bytes));
+    add("Scratch", format_bytes(device.scratch_bytes));
+    add("At most", fmt::format("{} of {} ({})", format_bytes(device.total_bytes()), format_bytes(device.budget_bytes),
+                               device.budget_reason));
+  }
+  return report;
+}
+
+std::string to_json(const ModelPlan& plan) {
+  OrderedJson devices = OrderedJson::array();
+  for (const DevicePlan& device : plan.devices) {
+    devices.push_back({{"backend", device.backend},
+                       {"kernels", device.kernels},
+                       {"first_layer", device.first_layer},
+                       {"layers", device.layers},
+                       {"weight_bytes", device.weight_bytes},
+                       {"cache_bytes", device.cache_bytes},
+                       {"scratch_bytes", device.scratch_bytes},
+                       {"total_bytes", device.total_bytes()},
+                       {"budget_bytes", device.budget_bytes}});
+  }
+  const OrderedJson object = {{"model", plan.name},
+                              {"architecture", plan.architecture},
+                              {"weights", plan.weights},
+                              {"is_estimate", plan.is_estimate},
+                              {"context", plan.context},
+                              {"drafts_with_mtp", plan.drafts_with_mtp},
+                              {"two_stage_head", plan.two_stage_head},
+                              {"max_pixels", plan.max_pixels},
+                              {"devices", devices}};
+  // A model's path need not be UTF-8.
+  return object.dump(-1, ' ', false, OrderedJson::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
+
+int execute(const PlanArguments& arguments) {
+  server::ServerOptions options = to_server_options(arguments);
+  options.model.reserved_bytes = server::reserved_bytes_for(options);
+  const ModelPlan plan = plan_model(options.model);
+  standard_output().write(arguments.json ? to_json(plan) : to_report(plan));
+  return kSuccess;
+}
+
+}  // namespace qwick::cli

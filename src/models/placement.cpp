@@ -1,0 +1,34 @@
+#include "models/placement.h"
+
+#include "models/rotary.h"
+
+namespace qwick {
+
+MixerShapes mixer_shapes(const ModelConfig& config, const Placement& placement, int device, bool with_mtp) {
+  const auto layers_of = [&](LayerConfig::Mixer kind) {
+    int count = 0;
+    for (size_t i = 0; i < config.layers.size(); ++i) {
+      if (config.layers[i].mixer == kind && placement.layers[i].mixer == device) ++count;
+    }
+    return count;
+  };
+  const bool has_mtp = with_mtp && placement.head == device;
+  const AttentionConfig& attention = config.attention;
+  const DeltaNetConfig& delta_net = config.delta_net;
+  return {.attention = {.layers = layers_of(LayerConfig::Mixer::kAttention) + (has_mtp ? 1 : 0),
+                        .heads = attention.heads,
+                        .kv_heads = attention.kv_heads,
+                        .head_dim = attention.head_dim,
+                        .output_gate = attention.output_gate,
+                        .rotary = make_rotary(attention.rope)},
+          .delta_net = {.layers = layers_of(LayerConfig::Mixer::kDeltaNet),
+                        .key_heads = delta_net.key_heads,
+                        .value_heads = delta_net.value_heads,
+                        .key_dim = delta_net.key_dim,
+                        .value_dim = delta_net.value_dim,
+                        .conv_kernel = delta_net.conv_kernel,
+                        .value_heads_tiled = delta_net.value_heads_tiled},
+          .mtp_hidden_width = has_mtp ? config.hidden_size : 0};
+}
+
+}  // namespace qwick

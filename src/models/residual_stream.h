@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ops/backend.h"
+
+namespace qwick {
+
+// A step's hidden states, on the back end that has them now.
+struct Residual {
+  Backend& backend;
+  Rows x;
+};
+
+// Takes a step through all of a decoder's back ends, and its hidden states from one to the next.
+class ResidualStream {
+ public:
+  // The back ends must have been configured.
+  ResidualStream(std::span<Backend* const> backends, int width);
+
+  // The hidden states are then on the first back end.
+  void begin(const Batch& batch);
+  void finish();
+
+  Residual here() const { return on(current_); }
+  // Copies the hidden states there if they are elsewhere, which waits for the back end that has them.
+  Residual move_to(int device);
+  // That back end's rows, whatever they hold.
+  Residual on(int device) const { return homes_[device]; }
+
+ private:
+  std::vector<Residual> homes_;
+  size_t width_;
+  int current_ = 0;
+  size_t rows_ = 0;
+  std::vector<float> in_transit_;
+};
+
+}  // namespace qwick

@@ -1,0 +1,61 @@
+#include "server/core/call_memory.h"
+
+#include <utility>
+
+#include "base/fmt.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
+#include "server/core/refusal.h"
+
+namespace qwick::server {
+
+CallMemory::CallMemory(const MemoryShares& shares, Reservation body, std::function<TurnLock::Turn()> take_turn)
+    : shares_(shares), charged_(std::move(body)), take_turn_(std::move(take_turn)) {}
+
+void CallMemory::hold(std::uint64_t bytes) {
+  check_room(bytes);
+  if (!charged_.try_grow(bytes)) throw memory_is_busy();
+}
+
+void CallMemory::keep(std::uint64_t bytes) {
+  check_room(bytes);
+  charged_.grow(bytes);
+}
+
+void CallMemory::check_room(std::uint64_t bytes) const {
+  if (charged_.size() + bytes <= shares_.request_bytes) return;
+  throw Refusal(413, "reply_too_large",
+                fmt::format("this request needs more than the {} that the server has for a request; ask for fewer "
+                            "tokens, choices, logprobs or pictures, or raise the server's --max-body-size",
+                            format_bytes(shares_.request_bytes)));
+}
+
+void CallMemory::begin_preparation(std::uint64_t bytes) {
+  constexpr std::uint64_t kLargeBodyBytes = 64 << 10;
+  if (bytes > kLargeBodyBytes && !is_preparing()) turn_ = take_turn_();
+}
+
+void CallMemory::end_preparation() {
+  if (!is_preparing()) return;
+  release_free_memory();
+  turn_.unlock();
+}
+
+void CallMemory::let_others_prepare() {
+  if (!is_preparing()) return;
+  turn_.unlock();
+  turn_ = take_turn_();
+}
+
+void CallMemory::give_up_turn() {
+  hold(std::exchange(parsed_bytes_, 0));
+  turn_.unlock();
+}
+
+void CallMemory::clean_up() {
+  constexpr std::uint64_t kLargeCallBytes = 2 << 20;
+  end_preparation();
+  if (charged_.size() > kLargeCallBytes) release_free_memory();
+}
+
+}  // namespace qwick::server

@@ -1,0 +1,100 @@
+#include "api/load/plan.h"
+
+#include <gtest/gtest.h>
+
+#include "formats/hf/config.h"
+#include "formats/model_file/plan.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+// Plans for published configs on made-up devices, with no weights and no back end.
+namespace qwick::test {
+namespace {
+
+constexpr std::uint64_t kMegabyte = 1000 * 1000;
+
+ModelOutline published(const std::string& name) {
+  ModelConfig config = parse_hf_config(Fields::read(data_path("configs") / (name + ".json")));
+  config.mtp = can_have_mtp(config);
+  if (can_have_tower(config))
+    config.vision = {.layers = 12, .hidden_size = 768, .heads = 12, .mlp_width = 3072, .position_side = 48};
+  return {config, converted_sizes(config, Quantization::kQ4)};
+}
+
+Footprint halves_and_floats(const MixerShapes& shapes, int /*max_rows*/) {
+  const MixerShapes::Attention& attention = shapes.attention;
+  return {.page_bytes = size_t{4} * kPageTokens * attention.layers * attention.kv_heads * attention.head_dim,
+          .slot_bytes = 4 * (shapes.delta_net.layers * shapes.delta_net.state_floats() + shapes.mtp_hidden_width)};
+}
+
+DeviceOffer host_with(std::uint64_t megabytes) {
+  return {{.coarse_head = Capabilities::CoarseHead::kFaster}, {megabytes * kMegabyte, "made up"}, halves_and_floats};
+}
+
+DeviceOffer gpu_with(std::uint64_t megabytes) {
+  return {
+      {.memory = Capabilities::Memory::kOwn, .step_rows = 2048}, {megabytes * kMegabyte, "made up"}, halves_and_floats};
+}
+
+LoadPlan plan_for(const ModelOutline& model, const std::vector<DeviceOffer>& devices,
+                  const ModelOptions& options = {}) {
+  return plan_load(model, devices, options, 4000 * kMegabyte);
+}
+
+std::uint64_t total_of(const LoadPlan::Share& share) {
+  return share.weight_bytes + share.cache_bytes + share.scratch_bytes;
+}
+
+TEST(LoadPlanning, KeepsWithinAnyBudgetAndGivesUpExtrasBeforeAFairContext) {
+  const ModelOutline model = published("Qwen3.5-2B");
+  int with_nothing = 0, with_all = 0;
+  for (std::uint64_t megabytes = 1400; megabytes < 3000; megabytes += 50) {
+    const LoadPlan plan = plan_for(model, {host_with(megabytes)});
+    EXPECT_LE(total_of(plan.shares[0]), megabytes * kMegabyte);
+    const bool has_pictures = plan.pictures.max_tokens > 0;
+    EXPECT_TRUE(plan.context >= 8192 || !(plan.has_mtp || has_pictures)) << megabytes;
+    EXPECT_EQ(plan.has_coarse_head, plan.has_mtp);
+    with_nothing += !plan.has_mtp && !has_pictures ? 1 : 0;
+    with_all += plan.has_mtp && has_pictures ? 1 : 0;
+  }
+  EXPECT_GT(with_nothing, 0);
+  EXPECT_GT(with_all, 0);
+}
+
+TEST(LoadPlanning, WhatWasAskedForIsGivenOrRefused) {
+  const ModelOutline model = published("Qwen3.5-2B");
+  EXPECT_FALSE(plan_for(model, {host_with(1560)}).has_mtp);
+  EXPECT_TRUE(plan_for(model, {host_with(1560)}, {.draft_depth = 2}).has_mtp);
+  EXPECT_TRUE(fails_with(ErrorKind::kOutOfMemory, "not enough memory",
+                         [&] { plan_for(model, {host_with(1400)}, {.max_pixels = 1 << 20}); }));
+  EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "YaRN",
+                         [&] { plan_for(model, {host_with(64000)}, {.context = model.config.context + 1}); }));
+}
+
+TEST(LoadPlanning, FollowsADevicesCapabilities) {
+  ModelOutline model = published("Qwen3.5-2B");
+  const LoadPlan on_gpu = plan_for(model, {gpu_with(8000)}, {.head = Head::kTwoStage});
+  EXPECT_TRUE(on_gpu.has_mtp && !on_gpu.has_coarse_head && !on_gpu.uses_two_stage_head);
+  EXPECT_EQ(on_gpu.step_rows, 2048);
+  EXPECT_EQ(choose_quantization(model.config, gpu_with(24000), {}), Quantization::kBf16);
+  EXPECT_EQ(choose_quantization(model.config, gpu_with(8000), {}), Quantization::kQ4);
+  EXPECT_EQ(choose_quantization(model.config, host_with(24000), {}), Quantization::kQ4);
+
+  model.coarse_copy = ModelOutline::CoarseCopy::kMadeAtEachStart;
+  EXPECT_FALSE(plan_for(model, {host_with(8000)}).has_coarse_head);
+  EXPECT_TRUE(plan_for(model, {host_with(8000)}, {.draft_depth = 1}).has_coarse_head);
+}
+
+TEST(LoadPlanning, SplitsAModelThatFitsNeitherOfTwoDevices) {
+  const ModelOutline model = published("Qwen3.5-9B");
+  const std::vector devices = {gpu_with(5000), gpu_with(4500)};
+  EXPECT_TRUE(fails_with(ErrorKind::kOutOfMemory, "not enough memory", [&] { plan_for(model, {devices[0]}); }));
+  const LoadPlan plan = plan_for(model, devices, {.draft_depth = 0, .max_pixels = 0});
+  EXPECT_TRUE(std::ranges::is_sorted(plan.placement.layers, {}, &Placement::Layer::mixer));
+  EXPECT_EQ(plan.shares[0].weight_bytes + plan.shares[1].weight_bytes, model.sizes.decoder());
+  for (const int device : {0, 1}) EXPECT_LE(total_of(plan.shares[device]), devices[device].budget.value);
+  EXPECT_GE(plan.context, 8192);
+}
+
+}  // namespace
+}  // namespace qwick::test

@@ -11,7 +11,7 @@ namespace qwick {
 
 QWICK_API std::string_view version();
 
-// What ModelOptions::backend may be, whether or not this machine has such a device.
+// Returns the values that ModelOptions::backend accepts, whether or not this machine has such a device.
 QWICK_API std::vector<std::string_view> backend_names();
 
 struct Finding {
@@ -20,7 +20,7 @@ struct Finding {
   bool ok = true;
 };
 
-// Cores, instruction sets, limits and the store, then a self-test of each set of kernels that this machine can run.
+// Reports the cores, instruction sets, limits and store, then self-tests each set of kernels that this machine can run.
 QWICK_API std::vector<Finding> diagnose();
 
 // Checks this build on a model and this machine: its kernels against the reference back end, a prompt in pieces against

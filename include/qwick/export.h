@@ -1,4 +1,4 @@
 #pragma once
 
-// What the shared library offers. All else in it is hidden.
+// Marks what the shared library exports. Every other symbol in it is hidden.
 #define QWICK_API __attribute__((visibility("default")))

@@ -23,8 +23,8 @@ namespace qwick {
 inline constexpr std::uint64_t kAllSpareMemory = std::numeric_limits<std::uint64_t>::max();
 inline constexpr int kMaxLogprobs = 20;
 
-// How tokens are scored. The two-stage head is faster and not exact. Even with it, log-probabilities and sampling
-// without a top_k of at most 20 get the full head.
+// Chooses how the output head scores tokens. The two-stage head is faster, but not exact. Requests that want
+// log-probabilities, or that sample without a top_k of at most 20, always use the full head.
 enum class Head {
   kAuto,  // the full head
   kFull,
@@ -34,7 +34,7 @@ enum class Head {
 struct ModelOptions {
   // A hub name, a folder, the config.json in a folder, or a .gguf or .qwick file. Empty means the default model.
   std::string model;
-  std::optional<Quantization> quantization;  // if unset q4, or bf16 on a card with room; see docs/models.md
+  std::optional<Quantization> quantization;  // if unset q4, or bf16 on a GPU with room; see docs/models.md
   std::string backend = "auto";              // "auto", "cpu", "cuda", "vulkan", "opencl" or "reference"
   int threads = 0;                           // 0: OMP_NUM_THREADS, else what the machine and its cgroup allow
   std::uint64_t memory_bytes = 0;            // 0: what the machine and its cgroup have free, or the GPU
@@ -44,16 +44,17 @@ struct ModelOptions {
 
   std::string chat_template;  // Jinja source to use in place of the model's own
   int max_sequences = 16;     // requests that share a step; the rest wait
-  // The most memory for keys, values and recurrent state, within memory_bytes. 0 is enough for one conversation.
-  // kAllSpareMemory is what memory_bytes leaves; if that is unset, half of what is free stays so, where there is
-  // plenty.
+  // Limits the memory for keys, values and recurrent state, which counts towards memory_bytes. With 0, the cache is
+  // large enough for one conversation. With kAllSpareMemory, it takes all that memory_bytes leaves; if memory_bytes is
+  // unset and memory is plentiful, half of the free memory is left to other programs.
   std::uint64_t cache_bytes = 0;
   std::uint64_t reserved_bytes = 0;  // the part of the memory budget that the calling program needs for itself
   // A folder in which the cache outlives the process. It is written when the model is idle and when it is destroyed.
   std::string cache_folder;
   std::uint64_t cache_folder_bytes = std::uint64_t{2} << 30;
 
-  // Tokens to guess ahead in each step, from 0 to kMaxDraftDepth. If unset, as many as pay. It never changes a reply.
+  // The number of tokens that speculative decoding drafts in each step, from 0 to kMaxDraftDepth. If it is unset, the
+  // engine drafts as many as make decoding faster. Drafting never changes a reply.
   std::optional<int> draft_depth;
   Head head = Head::kAuto;  // a GPU always uses the full head
 
@@ -63,11 +64,11 @@ struct ModelOptions {
   StoreOptions store;
   KvType kv_type = KvType::kF16;
 
-  // Larger pictures are scaled down to this area, of which a token takes 1,024. If unset, what suits the back end. With
-  // 0, pictures are refused and the memory plan keeps no room for them.
+  // Larger pictures are scaled down to this area, at 1,024 pixels for each token. If it is unset, the limit depends on
+  // the back end. With 0, pictures are refused and the memory plan keeps no room for them.
   std::optional<int> max_pixels;
 
-  // Which Vulkan or OpenCL device: its number, or a part of its name. If empty, the best.
+  // Selects a Vulkan or OpenCL device by its number or by a part of its name. If it is empty, the best one is used.
   std::string device;
 };
 
@@ -76,8 +77,8 @@ inline constexpr int kMaxPixels = 1 << 24;
 struct PictureOptions {
   int height = 0, width = 0;          // both or neither: a size to take in place of the picture's own
   int max_pixels = kMaxPixels;        // for this picture, if it is below the model's
-  std::function<void()> on_progress;  // called often while it is decoded; it may throw, to give up
-  std::string cache_salt;             // of the request that it is for
+  std::function<void()> on_progress;  // called often during decoding; it may throw to cancel
+  std::string cache_salt;             // the salt of the request that will use the picture
 };
 
 // What is left unset takes the value that the model's authors recommend for the mode in use.
@@ -102,30 +103,31 @@ struct GenerateOptions {
 
   int min_tokens = 0;                 // neither a stop token nor a stop string ends the reply sooner
   std::map<Token, float> logit_bias;  // from -100 to 100
-  // Ask for log-probabilities, with this many alternatives at each place, up to kMaxLogprobs. Those of the prompt are
-  // not cached, so asking for them computes all of it.
+  // These ask for log-probabilities, with this many alternatives for each token, up to kMaxLogprobs. The prompt's
+  // log-probabilities are not cached, so asking for them computes the whole prompt.
   std::optional<int> logprobs;
   std::optional<int> prompt_logprobs;
   std::optional<int> truncate_prompt_tokens;  // keep only this many of the prompt's last tokens
   bool include_stop_string = false;
   bool show_special_tokens = false;
 
-  // For chats.
+  // The next five options apply only to chats.
   std::optional<int> thinking_budget;  // after this many tokens of thought, the model is made to answer
   bool inline_thinking = false;        // the thoughts and their tags stay in the text
   std::string template_arguments;      // a JSON object of more variables for the template
   bool read_ahead = false;             // afterwards, when idle, compute the history as the next turn will send it
   PromptEnd prompt_end = PromptEnd::kNewTurn;
 
-  // For a Generation: says that next() has something. It runs on the engine's thread, so it must only wake the reader.
+  // A Generation calls this when next() has something to return. It runs on the engine's thread, so it must do no more
+  // than wake the reader.
   std::function<void()> on_ready;
 
   // See docs/tools.md. Only `format` applies to a raw prompt.
   AnswerFormat format;
   std::vector<Tool> tools;
   ToolChoice tool_choice = ToolChoice::kAuto;
-  std::vector<std::string>
-      callable_tools;  // by name; empty for all. The others stay in the prompt, and so in the cache.
+  // The names of the tools that may be called; empty for all. The others stay in the prompt, and so in the cache.
+  std::vector<std::string> callable_tools;
   bool parallel_tool_calls = true;
 
   std::optional<ReasoningEffort> reasoning_effort;  // for a chat in which the model thinks
@@ -158,7 +160,7 @@ struct Reply {
 
   std::vector<TokenLogprobs> logprobs;         // beside token_ids
   std::vector<TokenLogprobs> prompt_logprobs;  // for each token of the prompt but the first
-  int reasoning_tokens = 0;                    // with their tags
+  int reasoning_tokens = 0;                    // including the think tags
   ThinkingCut thinking_cut = ThinkingCut::kNone;
   int truncated_tokens = 0;  // dropped from the start of the prompt
   CacheMiss cache_miss;
@@ -166,7 +168,7 @@ struct Reply {
 
   std::vector<ToolCall> tool_calls;
   std::string stop_string;          // the one that ended it, if one did
-  std::uint64_t grammar_bytes = 0;  // the memory that its format or forced tools take, known from the start
+  std::uint64_t grammar_bytes = 0;  // the memory of its format's or forced tools' grammar, set from the start
 };
 
 // What one token adds to a reply. The last chunk of a cancelled reply has no token.
@@ -176,18 +178,20 @@ struct Chunk {
   std::vector<TokenLogprobs> logprobs;
 };
 
-// A reply in the making. One thread at a time may use it. Destroying it stops the work.
+// A reply that is being generated. One thread at a time may use it. Destroying it cancels the request.
 class QWICK_API Generation {
  public:
   Generation(Generation&&) noexcept;
   Generation& operator=(Generation&&) noexcept;
   ~Generation();
 
-  // Empty if nothing came in time, or the reply is done. Throws if the engine failed, or the model is gone.
+  // Returns the next chunk, or nothing if none came in time or the reply is done. Throws if the engine failed or the
+  // model has been destroyed.
   std::optional<Chunk> next(std::chrono::milliseconds patience = {});
   // Whether next() has given the last chunk.
   bool done() const;
-  // The prompt's ids are there from the start, and what concerns its computation from the first chunk on.
+  // Returns the reply so far. The prompt's token ids are set from the start, and the figures about its prefill are set
+  // from the first chunk on.
   const Reply& reply() const;
   // How many of the prompt's tokens are computed or came from the cache, by now. Empty while the request is queued.
   std::optional<int> prompt_progress() const;
@@ -206,7 +210,7 @@ struct Logits {
 };
 
 struct ModelInfo {
-  std::string name;          // of the model that was loaded, which for the default may be its stand-in
+  std::string name;          // of the model that was loaded, which may be the default model's fallback
   std::string architecture;  // such as "qwen3_5"
   std::string weights;       // such as "q4" or "bf16", or the kind of file that runs as it is, such as "gguf"
   std::string backend;       // as in ModelOptions, but never "auto"
@@ -227,7 +231,7 @@ struct ModelInfo {
   std::string eos_token;              // such as "<|im_end|>"; empty if its tokenizer names none
   bool has_reasoning_levels = false;  // its template takes a reasoning effort, so an effort sets no budget
   std::uint64_t fingerprint = 0;      // differs between models whose converted files differ
-  bool is_on_gpu = false;             // Its last bits then depend on how a prompt was cut into steps.
+  bool is_on_gpu = false;             // On a GPU, rounding depends on how a prompt was cut into steps.
 };
 
 // A loaded model. Any number of threads may call it, and their requests share its steps.
@@ -242,36 +246,36 @@ class QWICK_API Model {
 
   const ModelInfo& info() const;
 
-  // Throws, saying why, if the model takes none. It spares a caller the trouble of getting the file.
+  // Throws, saying why, if the model takes no pictures. A caller can use it to fail before fetching a file.
   void require_pictures() const;
   // Decodes the bytes of a JPEG, PNG or WebP file, for a message.
   Picture read_picture(std::string_view file, const PictureOptions& options = {}) const;
 
-  // The assistant's next turn, through the model's chat template.
+  // Generates the assistant's next turn, using the model's chat template.
   Reply chat(std::span<const Message> messages, const GenerateOptions& options = {});
   // Continues a raw prompt, in which special tokens keep their meaning.
   Reply complete(std::string_view prompt, const GenerateOptions& options = {});
   Reply complete(std::span<const Token> prompt, const GenerateOptions& options = {});
 
-  // The same two without waiting, for a caller that reads at its own pace or has several replies under way. They throw
-  // at once if the request is bad, and do not use on_delta.
+  // These start chat() and complete() without waiting, for a caller that reads at its own pace or has several replies
+  // under way. They throw at once if the request is bad, and do not use on_delta.
   Generation start_chat(std::span<const Message> messages, const GenerateOptions& options = {});
   Generation start_completion(std::span<const Token> prompt, const GenerateOptions& options = {});
   // Each <|vision_start|><|image_pad|> in the prompt stands for the next of the pictures.
   Generation start_completion(std::span<const Token> prompt, std::span<const Picture> pictures,
                               const GenerateOptions& options);
 
-  // The logits that follow each of the last `count` tokens. To go through a long text in little memory, ask about ever
-  // longer starts of it: the cache holds what has been computed.
+  // Returns the logits that follow each of the last `count` tokens. To go through a long text in little memory, pass
+  // ever longer prefixes of it: the cache holds what has already been computed.
   Logits logits(std::span<const Token> tokens, int count = 1, bool use_cache = true);
-  // The same for the prompt that chat() would compute.
+  // Returns the logits that follow each of the last `count` tokens of the prompt that chat() would compute.
   Logits chat_logits(std::span<const Message> messages, int count = 1, const GenerateOptions& options = {});
 
   std::vector<Token> tokenize(std::string_view text) const;
   std::string detokenize(std::span<const Token> tokens) const;
   // The prompt that chat() would compute, whatever its length.
   std::vector<Token> tokenize_chat(std::span<const Message> messages, const GenerateOptions& options = {}) const;
-  // May be part of a character. Special tokens are spelled out.
+  // Returns a token's bytes, which may be only part of a UTF-8 character. Special tokens are spelled out.
   std::string_view token_bytes(Token token) const;
 
   // Puts the coarse copy of the output head in the store, if the model has an MTP head that would draft with it.
@@ -281,7 +285,8 @@ class QWICK_API Model {
   Statistics statistics() const;
   // Where the steps' time has gone since the model was loaded. Empty on the reference back end.
   std::vector<OperationProfile> profile() const;
-  // What this model's threads can do at most in a second. It takes about that long, and wants an idle machine.
+  // Measures the memory bandwidth and arithmetic throughput that this model's threads can reach, as work per second. It
+  // takes about a second, and needs an idle machine to be accurate.
   Work measure_ceilings() const;
 
  private:

@@ -8,10 +8,10 @@
 
 namespace qwick {
 
-// The most that a model takes on one device. On the host, memory is taken only as it is used.
+// The most memory that a model takes on one device. On the host, memory is taken only as it is used.
 struct DevicePlan {
   std::string backend;  // as in ModelInfo
-  std::string kernels;  // likewise
+  std::string kernels;  // as in ModelInfo
   int first_layer = 0;
   int layers = 0;
   std::uint64_t weight_bytes = 0;   // with the MTP head, the output head's coarse copy and the vision tower
@@ -36,8 +36,8 @@ struct ModelPlan {
   std::vector<DevicePlan> devices;
 };
 
-// Says how a Model with these options would be loaded now, or throws what loading it would for lack of memory. It
-// neither downloads nor converts the weights, and `model` may be a config.json with none beside it.
+// Says how a Model with these options would be loaded now. If memory is short, it throws the error that loading would.
+// It neither downloads nor converts the weights, and `model` may be a config.json with no weights beside it.
 QWICK_API ModelPlan plan_model(const ModelOptions& options);
 
 }  // namespace qwick

@@ -2,7 +2,8 @@
 
 namespace qwick {
 
-// How long a model thinks. One whose template has levels gets the nearest of them, and any other a budget of tokens.
+// Sets how long a model thinks. If the model's chat template has effort levels, the nearest one is used. Otherwise the
+// effort becomes a budget of thinking tokens.
 enum class ReasoningEffort { kMinimal, kLow, kMedium, kHigh, kExtraHigh, kMax };
 
 }  // namespace qwick

@@ -43,7 +43,7 @@ struct StoredModel {
   std::uint64_t converted_bytes = 0;
 };
 
-// Sorted by name. A hub or a revision in the options narrows it.
+// Lists the models in the store, sorted by name. A hub or a revision in the options narrows the list.
 QWICK_API std::vector<StoredModel> list_models(const StoreOptions& options = {});
 
 // Removes the models that are listed under that name, and returns them. For the path of a user's own model, it removes

@@ -19,7 +19,7 @@ struct Pixels;
 struct Picture {
   std::shared_ptr<const Pixels> pixels;
   int width = 0, height = 0;  // as the model sees it
-  size_t offset = 0;          // in a message, it stands before this byte of the content
+  size_t offset = 0;          // the picture comes before this byte of its message's content
 };
 
 // A function that the model may ask the caller to run.
@@ -35,11 +35,11 @@ enum class ToolChoice { kAuto, kNone, kRequired };
 struct ToolCall {
   std::string id;
   std::string name;
-  std::string arguments;    // a JSON object,
-  bool is_cut_off = false;  // or the start of one, if the reply was cut off in it
+  std::string arguments;    // a JSON object
+  bool is_cut_off = false;  // If set, the reply ended inside the call, and `arguments` is incomplete.
 };
 
-// What an answer is made to be. It does not bind the thoughts.
+// Constrains the form of the answer. The thoughts before the answer are not constrained.
 struct AnswerFormat {
   enum class Kind { kText, kJsonObject, kJsonSchema, kRegex, kChoice };
   Kind kind = Kind::kText;
@@ -59,7 +59,7 @@ struct Message {
 // Where a chat's prompt ends.
 enum class PromptEnd {
   kNewTurn,           // at the start of a new message of the assistant's
-  kAfterLastMessage,  // with no such start
+  kAfterLastMessage,  // after the last message, without opening a new one
   kInLastMessage,     // before the last message is closed, so that the reply continues it
 };
 
@@ -93,7 +93,7 @@ struct TokenLogprobs {
   bool operator==(const TokenLogprobs&) const = default;
 };
 
-// Why the thoughts were closed for the model.
+// Says why the engine ended the model's thoughts early, if it did.
 enum class ThinkingCut { kNone, kBudget, kLoop };
 
 // Why no more of a prompt came from the cache.
@@ -114,13 +114,13 @@ inline constexpr int kMaxDraftDepth = 15;
 struct DraftCounts {
   std::uint64_t made = 0;
   std::uint64_t accepted = 0;
-  std::uint64_t rounds = 0;  // the times that a reply had any checked
+  std::uint64_t rounds = 0;  // the steps in which a reply had drafts verified
 };
 
 // What a model is doing, and has done since it was loaded.
 struct Statistics {
   int running = 0;
-  int waiting = 0;          // for a place or for memory
+  int waiting = 0;          // for one of the max_sequences to end, or for memory
   int reading_ahead = 0;    // conversations that are still to be read ahead
   double step_seconds = 0;  // how long the step in progress has taken; 0 between steps
 
@@ -131,7 +131,7 @@ struct Statistics {
   std::uint64_t read_ahead_tokens = 0;
   std::uint64_t preemptions = 0;
 
-  // Keys, values and recurrent state.
+  // These three measure the memory for keys, values and recurrent state.
   std::uint64_t cache_capacity_bytes = 0;
   std::uint64_t cache_used_bytes = 0;    // by running requests, or kept for later ones
   std::uint64_t cache_active_bytes = 0;  // by running requests
@@ -174,10 +174,10 @@ struct StoreOptions {
   std::string folder;    // the store; empty for $QWICK_HOME, else qwick in the user's cache folder
 };
 
-// For a file from the web.
+// Limits the download of a file from the web.
 struct DownloadOptions {
-  // If set, only these are asked, at first and after each redirect: "host" on the usual ports, "host:port", or "*" for
-  // any host whose address is public.
+  // If this is set, only these hosts are contacted, both at first and after each redirect. An entry is "host" for the
+  // usual ports, "host:port", or "*" for any host whose address is public.
   std::optional<std::vector<std::string>> allowed_hosts;
   std::uint64_t max_bytes = std::uint64_t{256} << 20;
   std::chrono::milliseconds timeout = std::chrono::minutes(5);  // for all of it

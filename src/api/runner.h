@@ -27,7 +27,7 @@ class Runner {
 
   // As Decoder::draft(). It is called only if ModelInfo::drafts_with_mtp is set.
   virtual void draft(const Batch& /*batch*/, int /*level*/) {}
-  // Whether forward() understands what a deferred step of drafts gives: see Batch::Deferral.
+  // Returns whether forward() accepts the placeholder tokens of a deferred draft step: see Batch::Deferral.
   virtual bool may_defer_drafts() const { return false; }
   virtual PictureEncoder* encoder() { return nullptr; }
 
@@ -40,7 +40,7 @@ class Runner {
 
 // A runner, with all else that it takes to serve its model.
 struct LoadedModel {
-  ModelInfo info;  // without what the chat template tells
+  ModelInfo info;  // without the fields that come from the chat template
   ModelConfig config;
   Vocabulary vocabulary;
   ChatSettings chat;

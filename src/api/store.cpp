@@ -22,11 +22,11 @@ namespace fs = std::filesystem;
 struct Entry {
   StoredModel model;
   std::optional<Download> download;
-  std::string mark;  // of its source
+  std::string mark;  // the source_mark() of its source
   std::vector<fs::path> conversions;
 };
 
-// As find_source() has it: a file's own link is not followed.
+// This resolves a path as find_source() does: if the file itself is a symbolic link, that link is not followed.
 std::string mark_of(const fs::path& model) {
   return source_mark(fs::is_directory(model)
                          ? fs::canonical(model)
@@ -129,7 +129,7 @@ std::vector<StoredModel> remove_model(std::string_view name, const StoreOptions&
     std::vector<StoredModel> removed;
     for (const Entry& entry : find_entries(name, options)) {
       if (entry.download) remove_download(*entry.download);
-      // Another name may still lead to the same file.
+      // The conversions stay while their source file exists, since another name may still lead to it.
       const bool is_gone =
           entry.model.path.empty() || fs::is_directory(entry.model.path) || !fs::exists(entry.model.path);
       for (const fs::path& file : is_gone ? entry.conversions : std::vector<fs::path>()) fs::remove(file);

@@ -56,7 +56,7 @@ class Writer {
     offset_ += values.size_bytes() + kSumBytes;
   }
 
-  // Without recurrent state any start of an entry is one too, so as much is written as there is room for.
+  // Without recurrent state, any prefix of an entry is a valid entry too, so an entry is shortened until it fits.
   void write_what_fits(std::span<const Token> tokens, Lease entry, std::uint64_t max_bytes) {
     while (size() + entry_bytes(entry) > max_bytes) {
       if (entry.slot != kNoSlot) return;
@@ -133,7 +133,7 @@ class Reader {
     return values;
   }
 
-  // Returns false at the end of the file, or of the room.
+  // Returns false at the end of the file, or when the cache has no more room.
   bool read_entry() {
     const int length = read<std::int32_t>(1)[0];
     if (length <= 0) return false;
@@ -165,7 +165,8 @@ class Reader {
     return true;
   }
 
-  // The most valuable last, which makes it the most recently used. Returns how many there were.
+  // Adds the entries to the cache and returns their number. The most valuable one goes last, which makes it the most
+  // recently used.
   int hand_over() {
     std::for_each(entries_.rbegin(), entries_.rend(),
                   [&](Entry& entry) { cache_.remember(entry.lease, entry.tokens); });
@@ -175,7 +176,7 @@ class Reader {
  private:
   struct Entry {
     std::vector<Token> tokens;
-    Lease lease;  // of no length until it is whole
+    Lease lease;  // Its length stays 0 until the whole entry has been read.
   };
 
   void expect_bytes(size_t bytes) const {
@@ -211,7 +212,7 @@ class Reader {
 
 }  // namespace
 
-// In a folder of its own, since the one that was named may be open to others.
+// The file gets a private subfolder, since other users may be able to read the folder that was named.
 CacheFile::CacheFile(const fs::path& folder, std::uint64_t max_bytes, std::uint64_t identity)
     : path_(folder / "prompts" / "cache.bin"), max_bytes_(max_bytes), identity_(identity) {
   make_private_folder(path_.parent_path());

@@ -14,7 +14,7 @@ class CacheFile {
   // Throws if the folder cannot be made. A file is read only under the `identity` that it was written with.
   CacheFile(const std::filesystem::path& folder, std::uint64_t max_bytes, std::uint64_t identity);
 
-  // Brings in as much as the cache has room for, or nothing if the file is damaged.
+  // Loads as many entries as the cache has room for, or none if the file is damaged.
   void load(PrefixCache& cache);
   bool is_behind(const PrefixCache& cache) const { return cache.revision() != revision_; }
   // Writes the most valuable entries that fit. The old file stays if `interrupted` turns true first.

@@ -39,7 +39,8 @@ std::optional<std::int32_t> CacheSpace::take(CacheUnit unit) {
   return id;
 }
 
-// Idle ones of the other kind give up their memory for it, if they must.
+// Takes a page or slot that has no memory yet. If the budget requires it, idle units of the other kind are discarded to
+// free their memory.
 std::int32_t CacheSpace::take_untouched(CacheUnit unit) {
   const CacheUnit other_unit = unit == CacheUnit::kPage ? CacheUnit::kSlot : CacheUnit::kPage;
   Pool &from = pool(unit), &other = pool(other_unit);
@@ -72,7 +73,7 @@ void CacheSpace::drop(CacheUnit unit, std::int32_t id, Holder holder) {
 }
 
 void CacheSpace::release(Lease& lease) {
-  // Last first, so that the pages are taken again in order.
+  // The pages are dropped in reverse, so that they are taken again in order.
   std::for_each(lease.pages.rbegin(), lease.pages.rend(),
                 [&](PageId page) { drop(CacheUnit::kPage, page, Holder::kLease); });
   if (lease.slot != kNoSlot) drop(CacheUnit::kSlot, lease.slot, Holder::kLease);

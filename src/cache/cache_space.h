@@ -10,7 +10,7 @@
 
 namespace qwick {
 
-// Pages and slots compete for the bytes, so both counts need not fit in them at once.
+// Pages and slots share the budget in `bytes`, so it may be impossible to reach both counts at once.
 struct CacheLimits {
   int pages = 0;
   int slots = 0;  // 0 for a model with no recurrent state
@@ -46,7 +46,7 @@ class CacheSpace {
   std::span<const Holders> holders(CacheUnit unit) const { return pool(unit).holders; }
   bool is_shared(CacheUnit unit, std::int32_t id) const { return holders(unit)[id] != Holders{.leases = 1}; }
 
-  // For a lease. Empty if the limits allow no more.
+  // Takes a free page or slot for a lease. Returns nothing if the limits allow no more.
   std::optional<std::int32_t> take(CacheUnit unit);
   void share(CacheUnit unit, std::int32_t id, Holder holder);
   void drop(CacheUnit unit, std::int32_t id, Holder holder);
@@ -54,7 +54,7 @@ class CacheSpace {
 
   // Whether every id of this kind is held, so that freeing the other kind would not help.
   bool is_exhausted(CacheUnit unit) const { return pool(unit).held == pool(unit).limit; }
-  // Whether so many more would fit if only leases held anything.
+  // Returns whether this many more pages and slots would fit if everything that only the tree holds were evicted.
   bool could_lease(int pages, int slots) const;
 
   std::uint64_t held_bytes() const { return bytes_of(pools_[0].held, pools_[1].held); }
@@ -67,7 +67,7 @@ class CacheSpace {
     int leased = 0;
     std::vector<Holders> holders;         // by id, for those that have been used
     std::vector<std::int32_t> idle;       // free, and still taking up memory
-    std::vector<std::int32_t> discarded;  // free
+    std::vector<std::int32_t> discarded;  // free, and taking up no memory
   };
 
   Pool& pool(CacheUnit unit) { return pools_[static_cast<size_t>(unit)]; }

@@ -5,12 +5,13 @@
 namespace qwick {
 namespace {
 
-// A conversation has gone on past such a snapshot, so only an edit can use it.
+// A snapshot is worth less once its conversation has gone on past it, since only an edit can then use it.
 constexpr double kPassedSnapshotWeight = 0.25;
 
 bool is_branch_end(const PrefixNode& node) { return !node.pages.empty() && node.stored_children() == 0; }
 
-// The end of a branch is credited with all that no other branch shares, so that it outlasts the snapshots behind it.
+// Returns how many tokens a snapshot saves from being computed again. The end of a branch is credited with all tokens
+// that no other branch shares, so that it outlasts the earlier snapshots on its branch.
 int tokens_saved(const PrefixNode& snapshot) {
   const PrefixNode* base = snapshot.parent;
   if (is_branch_end(snapshot)) {

@@ -6,11 +6,12 @@
 
 namespace qwick {
 
-// The places at which a prompt can be resumed, and so the units of eviction: snapshots where the model has recurrent
-// state, and otherwise the ends of branches.
+// An entry is a node at which a prompt can be resumed, and is the unit of eviction. Entries are the snapshots if the
+// model has recurrent state, and otherwise the ends of branches.
 bool is_entry(const PrefixNode& node, const CacheSpace& space);
 
-// The computation that an entry saves for each of its bytes, over the time since it was used. The least goes first.
+// Returns the computation that an entry saves per byte, divided by the time since it was last used. The entry that is
+// worth least is evicted first.
 double worth(const PrefixNode& entry, const CacheSpace& space, std::int64_t now);
 
 // Drops a snapshot, with the pages that led to it alone; or, where there are no snapshots, the branch's last page.

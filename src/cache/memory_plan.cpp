@@ -12,7 +12,7 @@ constexpr int kSmallestDefaultContext = 512;
 constexpr int kFewestSlots = 2;  // a running sequence, and the snapshot that its next turn starts from
 constexpr int kConversationSlots = 4;
 constexpr int kConversationSparePages = 16;
-// Far above what is of use, and only so that the tables of a tiny model stay small.
+// These limits are far above any useful size. They only keep the tables of a tiny model small.
 constexpr std::uint64_t kMostPages = 1 << 18;
 constexpr std::uint64_t kMostSlots = 1 << 10;
 constexpr std::uint64_t kModestCacheBytes = 1 << 30;
@@ -35,7 +35,7 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
   }
   const int least_context =
       needs.wanted_context > 0 ? needs.wanted_context : std::min(kSmallestDefaultContext, needs.model_context);
-  // One more page than the context, for the copy of the partly filled page that a snapshot shares.
+  // The cache needs one page more than the context, for the copy of the partly filled page that a snapshot shares.
   const std::uint64_t least_pages = pages_for(least_context) + 1;
   const std::uint64_t least_slot_bytes = kFewestSlots * needs.slot_bytes;
   const std::uint64_t least_cache = least_slot_bytes + least_pages * needs.page_bytes;
@@ -62,7 +62,7 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
   const std::uint64_t conversation = pages * needs.page_bytes + slots * needs.slot_bytes;
   const std::uint64_t running_slot_bytes = needs.is_committed ? needs.sequences * least_slot_bytes : 0;
   std::uint64_t bytes = budget.value - least + least_cache;
-  // An integrated GPU would take all that the machine has, for a context that may never come.
+  // Without this limit, an integrated GPU would take all of the machine's memory for a context that may never be used.
   if (needs.is_shared && needs.leave_room) bytes = std::max(bytes / 2, least_cache);
   if (needs.wanted_cache_bytes == 0) {
     bytes = std::min(bytes, conversation);
@@ -84,8 +84,8 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const Allowance<std::uint64_t>&
                 .slots = needs.slot_bytes > 0 ? fitting(bytes, needs.slot_bytes, slots) : 0,
                 .bytes = bytes};
   if (needs.is_committed && needs.slot_bytes > 0) {
-    // One conversation comes first, and what is left is shared equally. But the longest conversation is rare, so up to
-    // a third goes to letting the sequences run.
+    // One conversation's memory comes first, and the rest is split equally between pages and slots. But conversations
+    // rarely reach the full context, so up to a third of the memory may go to slots for concurrent sequences.
     const std::uint64_t for_running = std::min({running_slot_bytes, bytes / 3, bytes - least_pages * needs.page_bytes});
     const std::uint64_t for_slots = std::max(
         needs.wanted_cache_bytes > 0 ? for_running : 0,

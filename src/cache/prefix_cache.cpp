@@ -11,10 +11,10 @@ namespace {
 
 using Holder = CacheSpace::Holder;
 
-// Eviction looks at every node.
+// The tree's size is limited because eviction scans every node.
 constexpr size_t kMaxNodes = 4096;
 constexpr size_t kMaxEvictedTokens = 1 << 19;
-// Any two chats share their first few tokens.
+// A shorter common prefix does not explain a cache miss, since any two chats share their first few tokens.
 constexpr int kTrivialPrefix = 16;
 constexpr std::int64_t kLongAgo = -(std::int64_t{1} << 40);
 constexpr PageId kNoPage = -1;
@@ -95,7 +95,7 @@ bool PrefixCache::make_room(Lease& lease, int tokens) {
   return true;
 }
 
-// What only the tree shares needs no copy, since the tree can let go of it.
+// A page or slot that the lease shares only with the tree needs no copy, since the tree's entry can be evicted.
 bool PrefixCache::could_make_room(const Lease& lease, int tokens) const {
   const auto needs_copy = [&](CacheUnit unit, std::int32_t id) { return space_.holders(unit)[id].leases > 1; };
   const bool needs_slot = has_recurrent_state() && (lease.slot == kNoSlot || needs_copy(CacheUnit::kSlot, lease.slot));
@@ -113,7 +113,8 @@ std::int32_t PrefixCache::take(CacheUnit unit, const Lease& lease) {
 void PrefixCache::make_private(CacheUnit unit, std::int32_t& id, const Lease& lease) {
   for (; space_.is_shared(unit, id); evict_for(unit, lease)) {
     if (const std::optional<std::int32_t> fresh = space_.take(unit)) {
-      // The lease has it first, so that nothing leaks if a GPU fails. The other holders keep the original alive.
+      // The lease takes the new id before the copy, so that nothing leaks if a GPU fails. The other holders keep the
+      // original alive.
       const std::int32_t original = std::exchange(id, *fresh);
       space_.drop(unit, original, Holder::kLease);
       space_.memory().copy(unit, original, id);
@@ -122,7 +123,8 @@ void PrefixCache::make_private(CacheUnit unit, std::int32_t& id, const Lease& le
   }
 }
 
-// Entries whose memory a running sequence holds anyway go last. One that spares this lease a copy counts as freeing it.
+// Evicts one entry. Entries whose memory a running sequence holds anyway go last, since evicting them frees nothing. An
+// eviction that spares this lease a copy counts as freeing a unit.
 void PrefixCache::evict_for(CacheUnit unit, const Lease& lease) {
   const auto frees = [&](CacheUnit freed, std::int32_t id, std::int32_t to_copy) {
     return (freed == unit || !space_.is_exhausted(unit)) && space_.holders(freed)[id].leases == (id == to_copy ? 1 : 0);

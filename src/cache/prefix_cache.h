@@ -26,20 +26,21 @@ class PrefixCache {
   // Grows whenever something is remembered.
   std::int64_t revision() const { return clock_; }
 
-  // What is known of `tokens`, of which no more than `limit` may be reused.
+  // Finds the longest cached prefix of `tokens`. No more than `limit` tokens are reported as reusable.
   Match find(std::span<const Token> tokens, int limit, CacheScope scope = 0);
-  // A lease on tokens that find() has just called reusable.
+  // Returns a lease on the cached `tokens`, which find() must just have reported as reusable.
   Lease resume(std::span<const Token> tokens, CacheScope scope = 0);
   // Makes the lease ready to take more tokens, evicting what is worth least if it must. Returns false, having evicted
   // nothing, if other leases hold what it needs.
   bool make_room(Lease& lease, int tokens);
-  // `tokens` starts with those that the lease holds.
+  // Adds the lease's pages and state to the cache. `tokens` must start with the tokens that the lease holds.
   void remember(const Lease& lease, std::span<const Token> tokens);
   void release(Lease& lease) { space_.release(lease); }
-  // Says that no prompt is expected to follow `tokens` past `kept` of them, so that the rest is evicted first.
+  // Says that no prompt is expected to share more than the first `kept` of `tokens`, so that the rest is evicted first.
   void demote(std::span<const Token> tokens, int kept, CacheScope scope = 0);
 
-  // Visits what could be resumed, the most valuable first. The leases describe, and hold nothing.
+  // Visits every entry that could be resumed, the most valuable first. The leases that it passes only describe the
+  // entries, and hold no references.
   void for_each_entry(const std::function<void(std::span<const Token>, const Lease&)>& visit) const;
 
   // Whether the tree and these leases account for every hold on a page or slot.

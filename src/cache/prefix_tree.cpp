@@ -83,7 +83,8 @@ PrefixNode& PrefixTree::insert(std::span<const Token> tokens, const Lease& lease
   return *last;
 }
 
-// The lease's pages hold all that the node's do. Taking them over frees the copy that was left at each node's end.
+// The lease's pages contain every token that the node's pages do. Switching the node to them frees the copy of a partly
+// filled page that was left at the node's end.
 void PrefixTree::adopt_pages(PrefixNode& node, const Lease& lease) {
   std::vector<PageId> pages(lease.pages.begin() + node.first_page(), lease.pages.begin() + pages_for(node.end()));
   for (const PageId page : pages) space_.share(CacheUnit::kPage, page, kTree);

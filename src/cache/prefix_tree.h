@@ -13,7 +13,7 @@ namespace qwick {
 // or holds a copy.
 struct PrefixNode {
   PrefixNode* parent = nullptr;
-  std::vector<PrefixNode*> children;  // each begins with another token, or is of another scope
+  std::vector<PrefixNode*> children;  // Each has a different first token or a different scope.
   CacheScope scope = 0;
   int start = 0;
   std::vector<Token> tokens;
@@ -24,7 +24,7 @@ struct PrefixNode {
 
   int end() const { return start + static_cast<int>(tokens.size()); }
   int first_page() const { return start / kPageTokens; }
-  // How far its pages reach.
+  // Returns the token position up to which the node's pages have not been evicted.
   int stored_end() const;
   int stored_children() const;
 };
@@ -45,7 +45,7 @@ class PrefixTree {
   size_t token_count() const { return token_count_; }
 
   Path follow(std::span<const Token> tokens, CacheScope scope);
-  // The node at which the path ends, cut in two there if need be.
+  // Returns the node at which the path ends. If the path ends inside a node, that node is split there.
   PrefixNode& cut(const Path& path);
   // Adds the tokens that the lease holds, and returns the node at which they end.
   PrefixNode& insert(std::span<const Token> tokens, const Lease& lease);
@@ -56,7 +56,7 @@ class PrefixTree {
 
   void drop_slot(PrefixNode& node);
   void drop_last_page(PrefixNode& node);
-  // It must have no children and no pages.
+  // The node must have no children and no pages.
   void erase(PrefixNode& node);
 
  private:

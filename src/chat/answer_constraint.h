@@ -17,7 +17,7 @@ class AnswerConstraint final : public TokenConstraint {
  public:
   enum class Thoughts { kNone, kMayOpen, kOpen };
 
-  // There is a guard unless there are no thoughts. The tokenizer must outlive this object.
+  // `guard` must be set unless `thoughts` is kNone. The tokenizer must outlive this object.
   AnswerConstraint(const Tokenizer& tokenizer, grammar::Matcher matcher, std::optional<ThinkingGuard> guard,
                    Thoughts thoughts);
 
@@ -36,7 +36,7 @@ class AnswerConstraint final : public TokenConstraint {
   std::optional<ThinkingGuard> guard_;
   Thoughts thoughts_;
   std::shared_ptr<const TokenMask> answer_or_thoughts_;
-  std::vector<Token> padding_;  // that is still to come
+  std::vector<Token> padding_;  // the tokens of kAfterThoughts that are still to be forced
 };
 
 }  // namespace qwick

@@ -57,7 +57,7 @@ class AnswerCompiler {
     return Dfa::of_texts(rules_.format.choices, effort_);
   }
 
-  // Laid out as the templates show it.
+  // The grammar lays out tool calls as the chat templates do.
   Rule calls(int fewest) {
     const bool is_json = rules_.call_format == CallFormat::kJson;
     Choice any_tool;
@@ -77,8 +77,8 @@ class AnswerCompiler {
                              .max = rules_.allows_several_calls ? kUnlimited : 1});
   }
 
-  // The prompt shows the model the schema, so it may choose the order. A parameter that it makes up would break most
-  // functions.
+  // The prompt shows the model the schema, so the model may choose the order of the parameters. Parameters outside the
+  // schema are refused by default, since they would break most functions.
   Rule arguments(const Toolbox::Entry& entry) {
     static const OrderedJson anything = true, no_members = {{"maxProperties", 0}};
     const bool is_checked = entry.tool.is_strict || rules_.tool_choice == ToolChoice::kRequired;

@@ -27,7 +27,7 @@ struct AnswerRules {
 
 // Throws if the rules name tools that are not there.
 bool needs_grammar(const AnswerRules& rules);
-// Throws if they cannot be enforced, or no answer could follow them.
+// Throws if the rules cannot be enforced, or if no answer could satisfy them.
 std::shared_ptr<const grammar::Grammar> compile_answer(const AnswerRules& rules);
 
 }  // namespace qwick

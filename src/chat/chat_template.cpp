@@ -90,7 +90,7 @@ std::vector<Token> ChatTemplate::start_of_next_turn(std::span<const Message> his
   return start_of_any(history, {{.role = awaits_result ? "tool" : "user"}}, options);
 }
 
-// The tokens that begin the prompt whatever the first of the further messages says.
+// Returns the prefix of the prompt that does not depend on the content of the first of the `further` messages.
 std::vector<Token> ChatTemplate::start_of_any(std::span<const Message> history, std::vector<Message> further,
                                               const TemplateOptions& options) const {
   further.insert(further.begin(), history.begin(), history.end());
@@ -119,7 +119,7 @@ MarkedText ChatTemplate::render(std::span<const Message> messages, const Templat
   }
   jinja::Variables variables = options.variables;
   variables.insert(defaults_.variables.begin(), defaults_.variables.end());
-  // The variables that transformers passes, and leaves undefined.
+  // These are the variables that transformers passes. Those that it leaves undefined stay undefined here too.
   variables.insert({{"messages", to_template_messages(messages, traits_, options.tools.get())},
                     {"tools", Value::none()},
                     {"documents", Value::none()},
@@ -138,14 +138,15 @@ MarkedText ChatTemplate::render(std::span<const Message> messages, const Templat
   return reveal_tags(template_->render(variables));
 }
 
-// Of two that are as near, the higher.
+// If two levels are equally near, the higher one wins.
 ReasoningEffort ChatTemplate::nearest_effort(ReasoningEffort wanted) const {
   return *std::ranges::min_element(efforts_.rbegin(), efforts_.rend(), {}, [&](ReasoningEffort effort) {
     return std::abs(static_cast<int>(effort) - static_cast<int>(wanted));
   });
 }
 
-// A template would close the thoughts of any message, so they follow the start of a new one instead.
+// A template would close the think block of any message, so unfinished thoughts are appended after the start of a new
+// assistant message instead.
 MarkedText ChatTemplate::render_in_thoughts(std::span<const Message> history, std::string_view thoughts,
                                             TemplateOptions options) const {
   options.think = true;
@@ -165,7 +166,7 @@ MarkedText ChatTemplate::render_unfinished(std::span<const Message> messages, co
   if (end == std::string_view::npos) {
     fail(ErrorKind::kInvalidArgument, "the last of the messages cannot be continued, since the template leaves it out");
   }
-  // A template that trims the mark's space would have trimmed the message's.
+  // If the template trimmed the space after the mark, it would have trimmed the message's trailing space too.
   if (!text.view().substr(end + kMark.size()).starts_with(' ')) {
     end = text.view().substr(0, end).find_last_not_of(" \t\r\n") + 1;
   }
@@ -187,8 +188,8 @@ void ChatTemplate::probe_thinking() {
   }
 }
 
-// A template may raise for a level that it lacks, or may pass over it. Those that it knows are in its source, unless it
-// only repeats the word.
+// Finds the effort levels that the template supports. A template may raise an error for a level that it lacks, or may
+// ignore it. The levels that it knows appear in its source, unless it only echoes the value into the prompt.
 void ChatTemplate::probe_efforts(std::string_view source) {
   if (source.find("reasoning_effort") == std::string_view::npos) return;
   const std::array<Message, 1> greeting = {{{.role = "user", .content = "A"}}};
@@ -255,7 +256,8 @@ void ChatTemplate::probe_question() {
   traits_.needs_question = !takes(std::span(chat).first(1)) && takes(chat);
 }
 
-// A template that would show calls in some third way is taken not to know tools, since we could not read the model's.
+// A template that shows calls in neither of the two known formats is treated as having no tool support, since the
+// model's calls could not be parsed.
 void ChatTemplate::probe_tools() {
   const std::array<Tool, 1> tools = {
       {{.name = "offered", .description = "a description", .parameters = R"({"properties": {}})"}}};

@@ -31,7 +31,7 @@ class ChatTemplate {
     std::string_view jinja;  // empty if the model has no template
     std::string_view bos_token, eos_token;
     std::string_view system_prompt;  // for a chat that has none
-    std::string_view arguments;      // a JSON object of variables, which a request's override
+    std::string_view arguments;      // a JSON object of default variables, which a request may override
   };
 
   // A missing or unreadable template fails make_prompt and not this, since the model can still take raw prompts.
@@ -48,15 +48,17 @@ class ChatTemplate {
   // The prompt for the assistant's next turn.
   Prompt make_prompt(std::span<const Message> given, const TemplateOptions& options) const;
 
-  // These are for messages that make_prompt has taken.
-  // How many leading tokens the next turn's prompt will share with this one, whatever the reply. Templates rewrite
-  // past turns, so it is often less than all.
+  // The next three functions require messages that make_prompt() has accepted.
+  //
+  // Returns how many leading tokens the next turn's prompt will share with this one, whatever the reply. Templates
+  // rewrite past turns, so this is often less than the whole prompt.
   int count_stable_tokens(std::span<const Message> messages, const TemplateOptions& options,
                           std::span<const Token> prompt) const;
-  // The same if the reply is a call, and the next turn brings its result.
+  // Returns how many leading tokens stay the same if the reply is a tool call and the next turn brings its result.
   int count_stable_tokens_after_call(std::span<const Message> messages, const TemplateOptions& options,
                                      std::span<const Token> prompt) const;
-  // The tokens that begin the prompt whatever the user says next, or the tool if the history ends in a call.
+  // Returns the prefix of the next prompt that does not depend on the next message, which is the user's, or a tool's if
+  // the history ends in a call.
   std::vector<Token> start_of_next_turn(std::span<const Message> history, const TemplateOptions& options) const;
 
  private:
@@ -83,7 +85,7 @@ class ChatTemplate {
   std::string system_prompt_;
   TemplateOptions defaults_;
   TemplateTraits traits_;
-  std::vector<ReasoningEffort> efforts_;  // that it takes, from the lowest
+  std::vector<ReasoningEffort> efforts_;  // the levels that the template supports, lowest first
   CallFormat call_format_ = CallFormat::kJson;
   bool can_think_ = false;
   bool thinks_by_default_ = false;

@@ -6,7 +6,7 @@
 
 namespace qwick {
 
-// Pieces of one call become one.
+// Appends `more` to `delta`, merging consecutive pieces of the same tool call.
 inline void append(Delta& delta, Delta more) {
   delta.reasoning += more.reasoning;
   delta.text += more.text;

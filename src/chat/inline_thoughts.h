@@ -12,10 +12,11 @@ struct InlineThoughts {
   std::string_view thoughts, answer;
 };
 
-// Empty if the content does not begin with thoughts, though it may mention their tags.
+// Splits the content into its leading thoughts and its answer. Returns nothing if the content does not begin with
+// thoughts, even if it mentions their tags.
 std::optional<InlineThoughts> find_inline_thoughts(std::string_view content);
 
-// The thoughts of an assistant's message that ends in them, for the model to go on with.
+// If an assistant's message ends inside its thoughts, returns those thoughts so that the model can continue them.
 std::optional<std::string_view> find_unfinished_thoughts(const Message& message);
 
 }  // namespace qwick

@@ -5,14 +5,14 @@
 
 #include "text/marked_text.h"
 
-// Templates look for tags in a message, and cut it there. A tag that is only quoted is hidden from them by a
-// noncharacter after its "<", which Unicode keeps for such private uses, and that is taken out of the rendered prompt.
+// Templates look for tags in a message, and cut it there. These functions hide a tag that is only quoted by putting a
+// Unicode noncharacter after its "<". reveal_tags() takes it out of the rendered prompt again.
 namespace qwick {
 
 std::string hide_think_tags(std::string_view text);
 std::string hide_all_tags(std::string_view text);
 
-// The tags come back as text that spells no token.
+// Restores the hidden tags as plain text, which the tokenizer does not turn into the tags' own tokens.
 MarkedText reveal_tags(MarkedText prompt);
 
 }  // namespace qwick

@@ -29,7 +29,7 @@ void for_each_part(const Message& message, const TakeText& take_text, const Take
   if (done < content.size()) take_text(content.substr(done));
 }
 
-// As transformers has them.
+// Returns the message's content as a list of text and image parts, in the form that transformers uses.
 Value to_parts(const Message& message, Origin origin) {
   jinja::Items parts;
   const auto add_text = [&](std::string_view text) {
@@ -41,7 +41,8 @@ Value to_parts(const Message& message, Origin origin) {
   return Value::list(std::move(parts));
 }
 
-// With what Qwen's own templates write for a picture. Those of exports are often simpler.
+// Returns the message's content as one string, with the tokens that Qwen's own templates write for each picture. This
+// serves the simpler templates that exported models often have.
 Value to_text(const Message& message, Origin origin) {
   MarkedText text;
   for_each_part(
@@ -90,13 +91,13 @@ Value calls_to_value(const Message& message) {
   return jinja::from_json(calls, Origin::kData);
 }
 
-// As Qwen's templates tell it from a result that was sent as a user's message.
+// Tells a user's question from a tool result that was sent as a user's message, in the way that Qwen's templates do.
 bool is_question(const Message& message) {
   const std::string_view text = trim_space(message.content);
   return message.role == "user" && !(text.starts_with("<tool_response>") && text.ends_with("</tool_response>"));
 }
 
-// Only the tags of the thoughts that lead an answer are for the template to see.
+// The template should see only the think tags of the thoughts that begin an answer. Any others are quotations.
 Message with_quoted_tags_hidden(Message message, const TemplateTraits& traits) {
   const std::string content = std::move(message.content);
   const std::optional<InlineThoughts> block = message.reasoning.empty() ? find_inline_thoughts(content) : std::nullopt;

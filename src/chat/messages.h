@@ -16,15 +16,16 @@ bool is_system(const Message& message);
 
 // What has been found out about a template by trying it.
 struct TemplateTraits {
-  bool shows_late_system = true;  // a system message that is not the first message
-  bool needs_question = false;    // it raises unless some user has said something
+  bool shows_late_system = true;  // It renders a system message that is not the first message.
+  bool needs_question = false;    // It raises an error unless there is a user's question.
   bool takes_content_parts = false;
   bool takes_tools = false;
-  bool takes_reasoning = false;  // in a field of its own
+  bool takes_reasoning = false;  // It reads an assistant's thoughts from a field of their own.
 };
 
-// The messages as a template takes them. A developer's are system messages. If it would not show them all, the leading
-// system messages are joined and a later one becomes a user turn: in its place, so the turns before it stay cached.
+// Converts the messages to the form that a template takes. Developer messages become system messages. If the template
+// would not show them all, the leading system messages are joined, and a later one becomes a user turn. That turn stays
+// in place, so that the turns before it stay cached.
 jinja::Value to_template_messages(std::span<const Message> messages, const TemplateTraits& traits,
                                   const Toolbox* tools);
 

@@ -5,7 +5,7 @@
 namespace qwick {
 namespace {
 
-// The places of the tokens that follow an announcement.
+// Returns the index of each <|image_pad|> that directly follows a <|vision_start|>.
 std::vector<int> find_starts(std::span<const Token> tokens, const Tokenizer& tokenizer) {
   const std::optional<Token> announcement = tokenizer.find_added("<|vision_start|>");
   const std::optional<Token> pad = tokenizer.find_added("<|image_pad|>");

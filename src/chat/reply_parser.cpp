@@ -88,7 +88,7 @@ Delta ReplyParser::pass_answer(std::string_view text) {
   return stopped() ? Delta() : apply_stops(calls_ ? calls_->push(text) : Delta{.text = std::string(text)});
 }
 
-// They do not look into calls, nor across one.
+// Stop strings are not matched inside a tool call, nor across one.
 Delta ReplyParser::apply_stops(Delta delta) {
   if (tokens_ > min_tokens_) delta.text = stops_.push(delta.text);
   if (!delta.tool_calls.empty()) delta.text += stops_.finish();

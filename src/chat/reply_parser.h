@@ -22,29 +22,31 @@ class ReplyParser {
   enum class Mode {
     kRaw,               // everything is the answer, tags included
     kChat,              // the reply may begin with a think block
-    kChatInThoughts,    // the prompt has opened one
-    kChatInMidThought,  // and has begun to fill it, so whitespace at the start of the reply counts
+    kChatInThoughts,    // the prompt has opened a think block
+    kChatInMidThought,  // the prompt's think block has text, so leading whitespace in the reply is kept
   };
 
   struct Options {
     std::vector<std::string> stop_strings;  // end the answer, not the thoughts
     bool include_stop_string = false;
-    int min_tokens = 0;  // in which no stop string counts
+    int min_tokens = 0;  // Stop strings are ignored within this many tokens.
     SpecialTokens special_tokens = SpecialTokens::kHide;
     std::optional<CallParser::Options> calls;
     bool takes_calls_from_thoughts = false;
-    bool inlines_thoughts = false;            // as kRaw would, but with calls still told from drafts
-    size_t most_padding = std::string::npos;  // after the thoughts; more is part of the answer
+    // If set, the thoughts stay in the text as with kRaw, but tool calls are still told from drafts in the thoughts.
+    bool inlines_thoughts = false;
+    // At most this much whitespace is dropped after the thoughts. Any more is part of the answer.
+    size_t most_padding = std::string::npos;
   };
 
   // The tokenizer must outlive this object.
   ReplyParser(const Tokenizer& tokenizer, Mode mode, Options options);
 
   Delta push(Token token);
-  // For when the model is interrupted, so that the character was not its mistake.
+  // Drops a partial UTF-8 character when the model is interrupted, since it was not the model's mistake.
   void drop_unfinished_character() { detokenizer_.finish(); }
-  // Whatever was held back. Call it once, however the reply ended. If it was cut off, an unfinished character was
-  // not the model's mistake, and is left out.
+  // Returns whatever was held back. Call it once, however the reply ended. If the reply was cut off, an unfinished
+  // character was not the model's mistake, and is left out.
   Delta finish(bool cut_off);
   // Whether a stop string has been met, or the only call has been made. Further tokens then add nothing.
   bool stopped() const { return stops_.stopped() || (calls_ && calls_->stopped()); }
@@ -66,7 +68,7 @@ class ReplyParser {
   std::optional<CallParser> calls_;
   std::optional<DraftedCalls> drafts_;
   bool inlines_thoughts_;
-  std::string_view opening_tag_, closing_tag_;  // that inline thoughts are still owed
+  std::string_view opening_tag_, closing_tag_;  // the tags that inline thoughts have yet to be given
   size_t padding_to_drop_;
   int min_tokens_;
   int tokens_ = 0;

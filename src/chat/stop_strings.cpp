@@ -12,7 +12,7 @@ StopStrings::StopStrings(std::vector<std::string> stops, bool include_stop)
     : stops_(std::move(stops)), include_stop_(include_stop) {
   for (const std::string& stop : stops_) {
     if (stop.empty()) fail(ErrorKind::kInvalidArgument, "stop holds an empty string");
-    // This is also why a match, whole or begun, never starts inside a character.
+    // Valid UTF-8 also guarantees that a match, whole or partial, never starts inside a character.
     if (find_invalid_utf8(stop) != std::string_view::npos) {
       fail(ErrorKind::kInvalidArgument, "the stop string \"{}\" is not valid UTF-8", stop);
     }

@@ -12,9 +12,9 @@ class StopStrings {
   // A stop string that is empty or not UTF-8 is an Error.
   explicit StopStrings(std::vector<std::string> stops, bool include_stop = false);
 
-  // The text that can no longer turn out to be part of a stop string.
+  // Returns the text that can no longer turn out to be part of a stop string, and holds back the rest.
   std::string push(std::string_view text);
-  // What was held back, once no more will come.
+  // Returns the text that was held back. Call it when no more will come.
   std::string finish();
   bool stopped() const { return !met_.empty(); }
   const std::string& met() const { return met_; }

@@ -29,9 +29,9 @@ class LoopDetector {
   int count_ = 0;
 };
 
-// Sees to it that thoughts end, and that an answer follows them. It closes them when they pass their budget or when the
-// model would end its turn inside them. Sound thoughts repeat themselves too, as in a matrix of zeros, so a loop is
-// closed only once it is longer than any of those, or when it is about to leave no room for an answer.
+// Makes sure that thoughts end, and that an answer follows them. It closes them when they pass their budget or when the
+// model would end its turn inside them. Legitimate thoughts repeat themselves too, as in a matrix of zeros, so a loop
+// is closed only once it is longer than such repetition, or when it is about to leave no room for an answer.
 class ThinkingGuard final : public TokenConstraint {
  public:
   struct Options {
@@ -64,7 +64,7 @@ class ThinkingGuard final : public TokenConstraint {
   ThinkTags tags_;
   Options options_;
   std::vector<Token> closing_;
-  std::vector<Token> no_answers_;  // the end tokens and the tags
+  std::vector<Token> no_answers_;  // the end tokens and the tags, none of which may begin an answer
   State state_;
   LoopDetector loops_;
   int thoughts_ = 0;

@@ -51,7 +51,8 @@ void Admission::secure_memory() {
   }
 }
 
-// The youngest running sequence of the group with the most places, of the client with the most.
+// Finds the client with the most running sequences, then its group with the most, and returns that group's youngest
+// running sequence.
 Sequence* Admission::find_greediest(const Sequence* within_client_of) const {
   Sequence* greediest = nullptr;
   Share most;
@@ -65,7 +66,8 @@ Sequence* Admission::find_greediest(const Sequence* within_client_of) const {
   return greediest;
 }
 
-// A place changes hands only if that makes the shares more even, so no two take one from each other for ever.
+// Chooses a running sequence to preempt for the waiter. Preempting for fairness must make the shares more even, so that
+// no two sequences preempt each other for ever.
 Sequence* Admission::find_place_for(const Sequence& waiter) const {
   const Share own = share_of(waiter);
   if (Sequence* other = find_greediest(); share_of(*other).client > own.client + 1) return other;
@@ -73,8 +75,8 @@ Sequence* Admission::find_place_for(const Sequence& waiter) const {
   return sibling != nullptr && share_of(*sibling).group > own.group + 1 ? sibling : find_long_reply_for(waiter);
 }
 
-// A reply can go on until the context is full, so it gives way now and then to a client that has nothing running, and
-// to a request that has waited long for memory.
+// A reply can go on until the context is full, so a long one is preempted now and then for a client that has nothing
+// running, or for a request that has waited long for memory.
 Sequence* Admission::find_long_reply_for(const Sequence& waiter) const {
   if (share_of(waiter).client > 0 && !has_waited_long(waiter)) return nullptr;
   const auto found = std::ranges::find_if(
@@ -124,7 +126,8 @@ bool Admission::admit_one() {
       for (Sequence* overtaken : short_of_memory_) ++overtaken->turns().times_overtaken;
       return true;
     }
-    // While one that ran before it holds memory, keeping the others out might not help it.
+    // Later requests are held back only once every running sequence has overtaken the waiter. While an older sequence
+    // holds memory, holding them back might not help the waiter.
     const auto has_overtaken = [&](const Sequence* other) {
       return other->turns().started > waiter.turns().waiting_since;
     };
@@ -156,7 +159,8 @@ bool Admission::start(Sequence& waiter) {
   return true;
 }
 
-// One long prompt may fill the memory for many minutes, and most of its work survives a short request in the cache.
+// One long prompt may fill the memory for many minutes, so it is preempted for a much shorter request. Most of its work
+// stays in the cache meanwhile.
 bool Admission::displace_a_larger_one_for(const Sequence& waiter) {
   Sequence* largest = nullptr;
   int most_tokens = 2 * waiter.known_tokens();

@@ -8,22 +8,22 @@
 
 namespace qwick {
 
-// Decides which sequences run. Clients take turns and get even shares of the places, and so do the groups of one
-// client. Within a group, sequences start in order of arrival, and the youngest gives way first. One that gives way
-// resumes later with the same results.
+// Decides which sequences run. Clients take turns and get even shares of the running sequences, and so do the groups of
+// one client. Within a group, sequences start in order of arrival, and the youngest is preempted first. A preempted
+// sequence resumes later with the same results.
 class Admission {
  public:
   // The list, which is in order of arrival, and the statistics must outlive this object.
   Admission(std::list<Sequence>& sequences, int places, Statistics& statistics)
       : sequences_(sequences), places_(places), statistics_(statistics) {}
 
-  // For the last of the list.
+  // Queues the sequence that has just been appended to the list.
   void note_arrival();
   std::int64_t tick() { return ++clock_; }
 
-  // Gives each running sequence the memory for its next step, at the cost of others if need be.
+  // Gives each running sequence the memory for its next step, preempting others if need be.
   void secure_memory();
-  // Starts all that can start.
+  // Starts every waiting sequence that can start.
   void admit();
 
  private:

@@ -5,18 +5,19 @@
 namespace qwick {
 namespace {
 
-// The shortest match of each kind of copy. Longer ones than the last are no likelier to go on.
+// Drafts that are copied from the context are classed by the length of their match. These are the shortest lengths of
+// the classes. Beyond the last, a longer match is no likelier to continue.
 constexpr std::array kMatchLengths = {1, 2, 3, 4, 6, 10, 20};
-// What is believed of each kind until the reply shows otherwise, and for how many drafts that belief counts. The
-// last is hopeful, since nothing is learned of MTP drafts that are not made.
+// These are the prior acceptance rates of each kind of draft, and the number of observed drafts that a prior is worth.
+// The last rate, which is the MTP head's, is optimistic, since drafts that are never made teach nothing.
 constexpr std::array kPriorChances = {0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.85};
 constexpr double kPriorWeight = 1.5;
-// A deeper MTP draft is believed to be like the one before it, and firmly: after an early miss it might not be tried
-// again for long.
+// The prior of a deeper MTP draft is the rate of the draft before it. That prior has a large weight, since otherwise an
+// early miss could keep the depth from being tried again for a long time.
 constexpr double kDeeperPriorWeight = 12;
-// Only the last token of a forced text is ever in doubt.
+// In a jump-forward, only the last token of the forced text is ever in doubt.
 constexpr double kLastJumpTokenChance = 0.7;
-// Records fade, so a source that has been given up is tried again now and then.
+// The acceptance counts decay, so a source that has been given up is tried again now and then.
 constexpr float kFading = 1 - 1.0F / 128;
 
 }  // namespace
@@ -66,7 +67,8 @@ void Drafts::begin_round(DraftSource source, int count, std::span<const Token> k
   round_[0] = known.back();
   if (source == DraftSource::kConstraint) std::copy_n(jump_.begin(), count, round_.begin() + 1);
   if (source != DraftSource::kContext) return;
-  // A copy may run into itself, as in a list that repeats. A picture's keys are no tokens.
+  // A copy may overlap its own output, as in a list that repeats. A picture's cache keys are negative and are not
+  // tokens, so they are replaced by 0.
   for (int i = 0, from = copy_start_; i < count; ++i, ++from) {
     round_[1 + i] = from < known_ ? std::max(known[from], 0) : round_[1 + from - known_];
   }

@@ -65,7 +65,7 @@ void Engine::run() {
   }
 }
 
-// Returns when there is something to do.
+// Blocks until there is something to do, and saves the cache file if the engine stays idle for long enough.
 void Engine::rest() {
   if (!scheduler_.idle()) return;
   QWICK_ASSERT(cache_.is_consistent({}));
@@ -85,7 +85,7 @@ bool Engine::is_interrupted() const {
   return is_wanted();
 }
 
-// Returns false when it is time to stop.
+// Hands new requests to the scheduler. Returns false when it is time to stop.
 bool Engine::admit() {
   const std::scoped_lock lock(scheduler_mutex_, arrivals_mutex_);
   for (auto& [request, stream] : arrivals_) {

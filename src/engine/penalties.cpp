@@ -24,8 +24,9 @@ void PenaltyTracker::add_generated(Token token) {
   if (follows_the_reply()) ++find_or_add(token).uses;
 }
 
-// Lasting penalties move into each token's own factor and bias. The presence penalty cannot, since the token's next use
-// would count it twice, so for that one use stays.
+// Resets the penalties at the fresh start. The lasting repetition and frequency penalties move into each token's own
+// factor and bias. A lasting presence penalty cannot move, since the token's next use would apply it twice, so the
+// token keeps one use instead.
 void PenaltyTracker::start_afresh() {
   fresh_start_.reset();
   for (LogitAdjustment& adjustment : adjustments_) {

@@ -16,7 +16,7 @@ struct Penalties {
   std::map<Token, float> bias;
   // After the first use of this token, the reply so far counts only for the lasting penalties.
   std::optional<Token> fresh_start;
-  ReplyPenalties lasting;  // each either as above or neutral
+  ReplyPenalties lasting;  // Each is either equal to the penalty above or neutral.
 };
 
 // Keeps one sequence's penalties as a short list of adjustments.
@@ -25,9 +25,9 @@ class PenaltyTracker {
   PenaltyTracker(const Penalties& penalties, std::span<const Token> prompt, int max_tokens);
 
   void add_generated(Token token);
-  // Whether that token would make it forget, which add_to() does not foresee in drafts.
+  // Returns whether this token would reset the penalties. add_to() does not account for such a reset among the drafts.
   bool starts_afresh_after(Token token) const { return token == fresh_start_; }
-  // For the token that follows these drafts.
+  // Sets the rule's penalties for the token that follows these drafts.
   void add_to(SamplingRule& rule, std::span<const Token> drafts) const;
 
  private:

@@ -4,8 +4,8 @@
 
 namespace qwick {
 
-// The token that announces a picture is the same for all, so it can be spared for a key too. Two pictures then have to
-// agree in 62 bits before anything that depends on their pixels is shared.
+// The token before a picture is the same for every picture, so it can carry part of the digest too. Two digests then
+// have to agree in at least 62 bits before anything that depends on the pixels is shared.
 std::vector<Token> cache_keys(std::vector<Token> tokens, std::span<const PlacedPicture> pictures) {
   for (const PlacedPicture& picture : pictures) {
     const Pixels::Digest& digest = picture.pixels->digest;

@@ -11,16 +11,18 @@
 // What pictures change about a prompt.
 namespace qwick {
 
-// What the cache knows the tokens by. Those of a picture become negative numbers, which spell its digest over and over.
+// Returns the keys under which the prefix cache stores the tokens. A text token is its own key. A picture's tokens
+// become negative numbers that repeat the picture's digest.
 std::vector<Token> cache_keys(std::vector<Token> tokens, std::span<const PlacedPicture> pictures);
 
-// A picture's tokens have a row and a column, and the text after it goes on from the larger of its sides.
+// Returns the M-RoPE position of the token at index `place`. A picture's tokens have a row and a column, and the
+// picture advances the position of the text after it by the larger of its sides.
 Position position_of(int place, std::span<const PlacedPicture> pictures);
 
 // The picture that the token at that place belongs to, or null.
 const Pixels* picture_at(int place, std::span<const PlacedPicture> pictures);
 
-// The first place from `start` on whose picture the encoder has yet to finish, if there is one.
+// Returns the index of the first token, from `start` on, whose picture the encoder has not finished, if there is one.
 std::optional<int> find_unencoded_place(int start, std::span<const PlacedPicture> pictures,
                                         const PictureEncoder* encoder);
 

@@ -33,7 +33,7 @@ struct Request {
   std::vector<int> branch_points;  // lengths of the prompt at which later prompts are likely to depart from it
   // Set if the next turn is known to keep only so many of the prompt's tokens, and none of the reply's.
   std::optional<int> lasting_tokens;
-  // How many alternatives to give beside each token's log-probability, if those are wanted.
+  // If set, these ask for log-probabilities with this many alternatives for each token.
   std::optional<int> logprobs, prompt_logprobs;
   // Where to put the logits that follow each of the prompt's last few tokens. They must outlive the request.
   std::vector<std::span<float>> logits;
@@ -47,8 +47,8 @@ struct Request {
 // Tokens that a request is expected to begin with, to compute when there is nothing else to do.
 struct ReadAhead {
   std::vector<Token> tokens;
-  std::vector<Token> superseded;        // the same conversation as it was generated
-  std::vector<PlacedPicture> pictures;  // of both; they need no values, since none is encoded for this
+  std::vector<Token> superseded;        // the conversation's tokens as generated, which `tokens` replaces
+  std::vector<PlacedPicture> pictures;  // Only their sizes and digests are needed, since none is encoded.
   CacheScope scope = 0;
 };
 

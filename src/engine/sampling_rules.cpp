@@ -37,7 +37,7 @@ SamplingRule SamplingRules::rule_after(std::span<const Token> drafts) {
   return rule;
 }
 
-// The constraint cannot foresee the mask after every draft, and never after a GPU's placeholder. The guess is then that
+// The constraint cannot foresee the mask after every draft, and never after a placeholder token. The guess is then that
 // the mask stays the same, as it does inside a string.
 std::shared_ptr<const TokenMask> SamplingRules::mask_after(std::span<const Token> drafts) const {
   if (drafts.empty() || !restriction_.allowed) return restriction_.allowed;

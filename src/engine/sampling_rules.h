@@ -24,14 +24,15 @@ class SamplingRules {
 
   // How many drafts the next round can use.
   int most_drafts() const;
-  // Takes what the constraint allows now, for all of a round. Doing so again within the round changes nothing.
+  // Records what the constraint allows now, for use throughout the round. Calling it again in the same round changes
+  // nothing.
   void begin_round();
-  // For the token that follows the drafts. Its spans last until the next round.
+  // Returns the rule for the token that follows the drafts. The rule's spans are valid until the next round.
   SamplingRule rule_after(std::span<const Token> drafts);
 
   // Adds a token to the reply. It throws if the constraint gives up.
   void accept(Token token);
-  // Whether the rule that was given for the place after so many drafts is the true one, now that they are accepted.
+  // Returns whether the rule that rule_after() guessed for this many drafts was right, now that they are accepted.
   bool was_foreseen(size_t drafts) const;
 
  private:
@@ -41,10 +42,10 @@ class SamplingRules {
   const Request& request_;
   PenaltyTracker penalties_;
   int generated_ = 0;
-  bool have_penalties_changed_ = false;  // with the last token
+  bool have_penalties_changed_ = false;  // whether the last token reset the penalties
   TokenRestriction restriction_;         // at the start of the round
-  std::vector<Token> banned_;            // what that bans, and then the stop tokens, which min_tokens bans too
-  std::array<std::shared_ptr<const TokenMask>, 1 + kMaxDraftDepth> masks_;  // by the number of drafts before
+  std::vector<Token> banned_;            // the restriction's bans, then the stop tokens, which min_tokens bans
+  std::array<std::shared_ptr<const TokenMask>, 1 + kMaxDraftDepth> masks_;  // indexed by the number of preceding drafts
 };
 
 }  // namespace qwick

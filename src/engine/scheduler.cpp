@@ -10,7 +10,8 @@
 namespace qwick {
 namespace {
 
-// Shares of a step's rows. Streams wait for a whole step between tokens, and an arrival for the step in progress.
+// These divide a step's rows, to keep steps short. A decoding sequence waits for a whole step between tokens, and a new
+// request waits for the step in progress.
 constexpr int kPrefillShareBesideStreams = 4;
 constexpr int kReadAheadShare = 8;
 // Short prompts go first, but the one that started first always gets this share of the prefill.
@@ -44,9 +45,9 @@ void Scheduler::add(Request request, std::shared_ptr<TokenStream> stream) {
   admission_.note_arrival();
 }
 
-// A busy engine may not read it for long, so what it supersedes is given up now.
+// A busy engine may not get to a read-ahead for a long time, so the tokens that it supersedes are demoted at once.
 void Scheduler::add(ReadAhead read_ahead) {
-  drop_cancelled();  // a reply that met a stop string is not in the cache until then
+  drop_cancelled();  // A reply that met a stop string enters the cache only when it is dropped.
   read_ahead.tokens = cache_keys(std::move(read_ahead.tokens), read_ahead.pictures);
   read_ahead.superseded = cache_keys(std::move(read_ahead.superseded), read_ahead.pictures);
   cache_.demote(read_ahead.superseded, common_length(read_ahead.superseded, read_ahead.tokens), read_ahead.scope);
@@ -55,7 +56,7 @@ void Scheduler::add(ReadAhead read_ahead) {
   read_aheads_.push_back(std::move(read_ahead));
 }
 
-// Their conversations have moved on.
+// Drops the read-aheads that are prefixes of `tokens`, since their conversations have moved on.
 void Scheduler::drop_read_aheads_within(std::span<const Token> tokens, CacheScope scope) {
   pause_read_ahead();
   std::erase_if(read_aheads_, [&](const ReadAhead& waiting) {
@@ -172,7 +173,7 @@ void Scheduler::abandon(const std::exception_ptr& failure) {
   });
 }
 
-// Sequences take turns by the picture, so that one with many does not hold up the others.
+// Sequences take turns one picture at a time, so that one with many pictures does not hold up the others.
 const Pixels* Scheduler::picture_to_encode() const {
   const Sequence* next = nullptr;
   for (const Sequence& sequence : sequences_) {

@@ -35,14 +35,15 @@ class Scheduler {
   void plan_step();
   void draft() { speculator_.run_mtp_head(); }
   const Batch& fill_batch();
-  // Call once that step has run.
+  // Takes in the results of the step, once it has run.
   void commit();
-  // Call instead if it failed. Its requests fail with it.
+  // Replaces commit() if the step failed. The requests that were in the step fail with it.
   void abandon(const std::exception_ptr& failure);
 
-  // Between steps: what the encoder should work on. Null if nothing, or if its last result is still being read.
+  // Returns the picture that the encoder should work on between steps. It is null if there is none, or if a sequence is
+  // still reading the encoder's last result.
   const Pixels* picture_to_encode() const;
-  // One of these after that work.
+  // After the encoder has worked on a picture, the caller reports either the time that it took or its failure.
   void count_encoding(const Pixels& picture, double seconds);
   void abandon(const Pixels& picture, const std::exception_ptr& failure);
 
@@ -63,8 +64,8 @@ class Scheduler {
   const PictureEncoder* encoder_;
   Statistics statistics_;
   std::list<Sequence> sequences_;      // in order of arrival
-  std::deque<ReadAhead> read_aheads_;  // likewise
-  std::optional<Sequence> reading_;    // the first of them, while it runs
+  std::deque<ReadAhead> read_aheads_;  // in order of arrival
+  std::optional<Sequence> reading_;    // the first read-ahead, while it runs
   Admission admission_;
   Batch batch_;
 };

@@ -49,7 +49,8 @@ std::optional<int> Sequence::length_worth_waiting_for(const Sequence& leader, co
   return shared > std::max(leader.lease_.length, match.reusable) ? std::optional(shared) : std::nullopt;
 }
 
-// A snapshot that is planned a little before that length will do, and saves taking another.
+// Returns the length of a snapshot that is already planned shortly before `length`, which saves taking another. If
+// there is none, it returns `length`.
 int Sequence::snapshot_near(int length) const {
   const auto after = std::ranges::upper_bound(snapshots_, length);
   return after != snapshots_.begin() && length - after[-1] < kFewestTokensWorthSharing ? after[-1] : length;
@@ -74,7 +75,8 @@ bool Sequence::start(const PrefixCache::Match& match) {
   constexpr int kShortestTurn = 128;
   const int to_repeat = std::max(most_computed_ - lease_.length, 0);
   end_of_turn_ = lease_.length + to_repeat + std::max(kShortestTurn, to_repeat);
-  // Writing a token takes longer than reading 8 again, so taking turns costs less than half of the time.
+  // Decoding one token takes longer than prefilling 8 again, so with turns of this length, preemption costs less than
+  // half of the time.
   constexpr int kShortestLongTurn = 512, kTokensReadForOneWritten = 8;
   end_of_long_turn_ = generated() + std::max(kShortestLongTurn, to_repeat / kTokensReadForOneWritten);
   if (cache_.has_recurrent_state() && request_.use_cache && request_.kind == Request::Kind::kGenerate) {
@@ -110,7 +112,7 @@ bool Sequence::work_on_constraint() {
   if (!awaits_constraint()) return false;
   try {
     rules_.catch_up();
-    // Its accepted drafts would not outlast a step that it sits out.
+    // The sequence will sit out the next step, and its accepted drafts would be lost from the draft log by then.
     if (awaits_constraint()) commit_drafts();
     return false;
   } catch (const Error&) {
@@ -125,7 +127,7 @@ void Sequence::preempt() {
       commit_drafts();
       cache_.remember(lease_, tokens_);
     }
-  } catch (const Error& error) {  // Only a GPU fails here, and its next step tells whoever that concerns.
+  } catch (const Error& error) {  // Only a GPU fails here, and its next step reports the failure.
     log_detail(fmt::format("a conversation was not kept in the cache: {}", error.what()));
   }
   uncommitted_drafts_ = 0;
@@ -175,8 +177,8 @@ int Sequence::take_draft_rows(DraftSource source, int count) {
   return count;
 }
 
-// A draft is sampled with the reply's own rule and noise, so that a draft which is as likely to the head as to the
-// model is drawn by both.
+// A draft is sampled with the reply's own rule and noise, so that the MTP head and the model draw the same token
+// whenever their distributions agree.
 void Sequence::ask_for_draft(Batch& batch, int level) {
   constexpr int kMostCandidates = 64;
   if (level == 0) rules_.begin_round();
@@ -236,7 +238,7 @@ bool Sequence::commit() {
   if (!was_decoding) {
     (is_read_ahead() ? statistics_.read_ahead_tokens : statistics_.prefilled_tokens) += rows;
     if (stream_) stream_->note_progress(std::min(most_computed_, prompt_length()));
-    // Pages alone can be shared as soon as they are written.
+    // Pages can be shared as soon as they are written, but recurrent state is shared only at the planned snapshots.
     const bool shareable = !cache_.has_recurrent_state() || std::ranges::binary_search(snapshots_, lease_.length);
     if (request_.use_cache && shareable) cache_.remember(lease_, tokens_);
   }
@@ -255,7 +257,7 @@ bool Sequence::accept_round() {
   bool has_ended = false;
   for (size_t i = 0;; ++i) {
     const bool is_right = i < drafts.size() && is_draft_right_[i];
-    if (is_right) drafts[i] = sampled_[i].token;  // It may have been a GPU's placeholder.
+    if (is_right) drafts[i] = sampled_[i].token;  // The draft may have been a placeholder token.
     for (DraftCounts* counts : {&draft_counts_, &statistics_.drafts}) counts->accepted += is_right ? 1 : 0;
     has_ended = accept_token(sampled_[i]);
     if (has_ended || !is_right || !rules_.was_foreseen(i + 1)) break;

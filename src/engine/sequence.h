@@ -20,8 +20,8 @@ namespace qwick {
 // Runs a step: see Decoder::forward().
 using Forward = std::function<void(const Batch&)>;
 
-// A request on its way through the engine. Prefill, a chunk of it and decoding all compute tokens that are known and
-// not yet in the lease.
+// A request on its way through the engine. Prefill, chunked prefill and decoding are all the same operation: they
+// compute the tokens that are known but not yet in the lease.
 class Sequence {
  public:
   // It runs `forward` only for a step with no rows, to commit its accepted drafts when it will have no next step.
@@ -38,9 +38,9 @@ class Sequence {
     return has_client_of(other) && request_.group == other.request_.group;
   }
   int known_tokens() const { return static_cast<int>(tokens_.size()); }
-  // Whether it has got far enough since it last started to be worth what that start had to compute again.
+  // Returns whether the sequence has made enough progress since it last started to justify what that start recomputed.
   bool has_had_its_turn() const;
-  // Whether it has also written so much since then that its reply may well be endless.
+  // Returns whether it has generated so many tokens since it last started that its reply may well be endless.
   bool has_had_a_long_turn() const { return generated() >= end_of_long_turn_; }
 
   TokenStream& stream() const { return *stream_; }
@@ -50,43 +50,46 @@ class Sequence {
   int scheduled_rows() const { return scheduled_rows_; }
 
   PrefixCache::Match find_in_cache() const;
-  // The length of this one's start that a running sequence is about to compute, if that is enough to be waited for.
+  // Returns the length of the common prefix that the running `leader` is about to compute, if that prefix is long
+  // enough to be worth waiting for.
   std::optional<int> length_worth_waiting_for(const Sequence& leader, const PrefixCache::Match& match) const;
   // Asks the leader to hurry to that length, and to leave it in the cache.
   void wait_for(Sequence& leader, int length);
-  // Takes what the cache has, and memory for the rest of the known tokens. False if there is not enough.
+  // Takes the cached prefix, and memory for the rest of the known tokens. Returns false if there is not enough memory.
   bool start(const PrefixCache::Match& match);
   bool make_room() { return cache_.make_room(lease_, pending_tokens()); }
   // Gives up its memory, leaving its work in the cache for as long as there is room. It can start again later.
   void preempt();
-  // The same, for good.
+  // Ends the sequence for good. Like preempt(), it gives up its memory and leaves its work in the cache.
   void finish();
 
-  // Its constraint may need more work before the next token can be drawn, and it then sits steps out.
+  // Its constraint may need more work before the next token can be sampled. The sequence is left out of steps until
+  // then.
   bool awaits_constraint() const { return rules_.awaits_constraint(); }
-  // Does a slice of that work. Returns whether the request has failed.
+  // Does a slice of the constraint's work. Returns whether the request has failed.
   bool work_on_constraint();
 
   // The picture that its next token belongs to, if it is running.
   const Pixels* picture_at_hand() const;
   void count_encoding(const TokenStream::Encoding& encoding);
 
-  // Until it gives a token, or reaches what another is waiting for.
+  // Returns how many tokens it must compute before it samples one, or before it reaches the length that another
+  // sequence is waiting for.
   int tokens_to_go() const { return awaited_ > lease_.length ? awaited_ - lease_.length : pending_tokens(); }
   // How many more rows the next step could compute.
   int rows_wanted() const;
-  // Takes up to so many rows of the next step, and returns how many.
+  // Takes up to `most` rows of the next step, and returns how many it took.
   int take_rows(int most);
 
-  // For a sequence that is decoding, in this order. The first returns how many drafts it could use, and the second
-  // how many it has taken on.
+  // A decoding sequence gets these calls in this order. prepare_drafts() returns how many drafts it could use, and
+  // take_draft_rows() returns how many it has taken.
   int prepare_drafts();
   const Drafts& drafts() const { return drafts_; }
   int take_draft_rows(DraftSource source, int count);
   void ask_for_draft(Batch& batch, int level);
 
   void add_to(Batch& batch);
-  // Call once that step has run. Returns whether the request is finished.
+  // Takes in the results of the step, once it has run. Returns whether the request is finished.
   bool commit();
 
  private:
@@ -124,7 +127,7 @@ class Sequence {
   int awaited_ = 0;           // the length that another sequence is waiting for
   int most_computed_ = 0;     // rows before this have given their outputs, even if they must be computed again
   int end_of_turn_ = 0;       // the length that has_had_its_turn() waits for
-  int end_of_long_turn_ = 0;  // in tokens of the reply
+  int end_of_long_turn_ = 0;  // the reply length that has_had_a_long_turn() waits for
   int scheduled_rows_ = 0;
   std::array<TokenLogprobs, 1 + kMaxDraftDepth> sampled_;
   std::array<bool, kMaxDraftDepth> is_draft_right_{};

@@ -5,8 +5,8 @@
 namespace qwick {
 namespace {
 
-// A document is often sent again with another question after it. With these, a change costs at most four times the
-// tokens that follow it, or the first step.
+// A document is often sent again with another question after it, so snapshots are taken at growing distances from the
+// prompt's end. A change then recomputes at most four times the tokens that follow it, or kFirstStepBack tokens.
 constexpr int kFirstStepBack = 128;
 constexpr int kStepBackGrowth = 4;
 
@@ -15,7 +15,8 @@ constexpr int kStepBackGrowth = 4;
 std::vector<int> plan_snapshots(int prompt_length, std::span<const int> branch_points,
                                 const PrefixCache::Match& match) {
   std::vector<int> plan;
-  // Unless a place that is no further back than `slack` serves already. The last token is always computed.
+  // Plans a snapshot, unless another snapshot or the cached prefix lies at most `slack` tokens before it. The prompt's
+  // last token is always computed, so no snapshot is planned after it.
   const auto add = [&](int length, int slack) {
     length = std::min(length, prompt_length - 1);
     const auto serves = [&](int other) { return other <= length && length - other <= slack; };

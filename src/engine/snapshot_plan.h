@@ -7,11 +7,11 @@
 
 namespace qwick {
 
-// Fewer tokens than this are computed again sooner than a snapshot is taken for them or waited for.
+// For fewer tokens than this, computing them again is cheaper than taking a snapshot or waiting for one.
 inline constexpr int kFewestTokensWorthSharing = 32;
 
-// The lengths at which to save recurrent state while computing a prompt, in order: the branch points that its caller
-// named, the place where it left the tree, and ever longer steps back from its end.
+// Returns the lengths at which to save recurrent state while computing a prompt, in order. They are the branch points
+// that the caller named, the point where the prompt leaves the prefix tree, and points ever further back from its end.
 std::vector<int> plan_snapshots(int prompt_length, std::span<const int> branch_points, const PrefixCache::Match& match);
 
 }  // namespace qwick

@@ -8,9 +8,9 @@
 namespace qwick {
 namespace {
 
-// Estimates are noisy, so drafts have to promise this much.
+// Estimates are noisy, so drafts are made only if they promise at least this speed-up.
 constexpr double kLeastGain = 1.03;
-// A step is varied after 1, 2, 4 and at last 2 to this power steps with drafts.
+// The number of drafting steps between two varied steps doubles each time, up to 2 to this power.
 constexpr int kRarestVariation = 5;
 
 }  // namespace
@@ -60,7 +60,7 @@ void Speculator::choose_drafts(std::list<Sequence>& sequences, int spare_rows) {
   has_chosen_ = true;
 }
 
-// As if the sequence had the step to itself.
+// Chooses the source of drafts that would gain most if the sequence had the step to itself.
 DraftSource Speculator::better_source(const Plan& plan) const {
   const bool has_jump = plan.sequence->drafts().jump_length() > 0;
   if (!options_.draft && !has_jump) return DraftSource::kContext;
@@ -96,7 +96,8 @@ double Speculator::choose_depths(std::span<Plan> plans, int rows) const {
   return best_gain;
 }
 
-// What drafts cost shows only beside a step with fewer. So now and then one has none, or half.
+// The cost of drafts can be measured only against a step with fewer of them, so now and then a step gets no drafts, or
+// half as many.
 void Speculator::vary_now_and_then() {
   drafting_steps_ = std::ranges::any_of(plans_, &Plan::depth) ? drafting_steps_ + 1 : 0;
   if (drafting_steps_ <= 1 << std::min(variations_, kRarestVariation)) return;
@@ -109,7 +110,7 @@ void Speculator::run_mtp_head() {
   if (!std::exchange(has_chosen_, false)) return;
   drafting_start_ = options_.clock();
   std::erase_if(plans_, [](const Plan& plan) { return plan.source != DraftSource::kMtp; });
-  std::ranges::sort(plans_, std::greater(), &Plan::depth);  // so that the last rows are the first to leave
+  std::ranges::sort(plans_, std::greater(), &Plan::depth);  // Only the batch's last rows may drop out.
   deferral_ = {};
   batch_.deferral = options_.may_defer ? &deferral_ : nullptr;
   for (int level = 0; level < step_.levels; ++level) {

@@ -13,15 +13,15 @@ namespace qwick {
 double steady_seconds();
 
 struct Speculation {
-  std::optional<int> depth = 0;  // unset: whatever pays
+  std::optional<int> depth = 0;  // If unset, the depth is chosen for the best speed.
   // The model's MTP head, if it has one: see Decoder::draft().
   std::function<void(const Batch&, int level)> draft;
   std::function<double()> clock = steady_seconds;
   bool may_defer = true;  // See Batch::Deferral.
 };
 
-// Decides how many tokens each decoding sequence guesses ahead and from where, and has them guessed. Nothing that it
-// decides can change a reply.
+// Decides how many tokens each decoding sequence drafts and from which source, and runs the MTP head for those that use
+// it. Nothing that it decides can change a reply.
 class Speculator {
  public:
   explicit Speculator(Speculation options);
@@ -37,7 +37,7 @@ class Speculator {
     int most;
     DraftSource source;
     int depth = 0;
-    double chance = 1;  // that all of them are right
+    double chance = 1;  // the probability that all of its drafts are accepted
   };
 
   DraftSource better_source(const Plan& plan) const;
@@ -52,7 +52,7 @@ class Speculator {
   StepCosts::Step step_;
   double drafting_start_ = 0, checking_start_ = 0;
   bool has_chosen_ = false;  // for the step that is being put together
-  int drafting_steps_ = 0;   // in a row
+  int drafting_steps_ = 0;   // the number of consecutive steps with drafts
   int variations_ = 0;
 };
 

@@ -6,8 +6,8 @@
 namespace qwick {
 namespace {
 
-// As on a machine that waits for memory. Beliefs return to these over some hundreds of steps, so that what once
-// seemed too dear is tried again.
+// The priors are those of a machine that is limited by memory bandwidth. The estimates decay towards them over some
+// hundreds of steps, so that a depth which once seemed too costly is tried again.
 constexpr double kPriorRowCost = 0.07, kPriorLevelCost = 0.1;
 constexpr double kCostFading = 1.0 / 512;
 constexpr double kRowCostVariance = 2;
@@ -27,7 +27,7 @@ StepCosts::StepCosts() : log_row_cost_{std::log(kPriorRowCost), kRowCostVariance
   for (int row = 0; row < kRows; ++row) departures_[row] = prior_departure(row);
 }
 
-// A row adds at most about its share of the step, so there is less to be unsure of in a large one.
+// A row adds at most about its share of the step, so the prior variance shrinks as the step grows.
 StepCosts::Belief StepCosts::prior_departure(int row) { return {0, std::pow(0.2 / (1 + row), 2)}; }
 
 double StepCosts::growth(int from_rows, int to_rows) const {
@@ -41,11 +41,11 @@ double StepCosts::of(const Step& step) const {
   return std::exp(std::max(0.0, growth(step.sequences, step.sequences + step.drafts))) + step.levels * level_cost_;
 }
 
-// A Kalman update: the beliefs that bear on the two steps share the error, each by how unsure it is.
+// This is a Kalman update: the estimates that affect the two steps share the error in proportion to their variances.
 void StepCosts::correct(int from_rows, int to_rows, double error) {
   if (from_rows > to_rows) return correct(to_rows, from_rows, -error);
   const auto rows_share = [&](int rows) { return 1 - std::exp(-log_of_linear_cost(log_row_cost_.mean, rows)); };
-  const double slope = rows_share(to_rows) - rows_share(from_rows);  // of the growth, by log_row_cost_
+  const double slope = rows_share(to_rows) - rows_share(from_rows);  // the derivative of growth() by log_row_cost_
   double variance = kNoiseVariance + slope * slope * log_row_cost_.variance;
   for (int row = from_rows; row < to_rows; ++row) variance += departures_[index_of(row)].variance;
 

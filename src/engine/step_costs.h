@@ -17,10 +17,10 @@ class StepCosts {
 
   StepCosts();
 
-  // As a multiple of the same step without drafts.
+  // Returns the step's estimated time, as a multiple of the time of the same step without drafts.
   double of(const Step& step) const;
   void observe(const Step& step, double drafting_seconds, double checking_seconds);
-  // Something else has come between, so the next step has none to be compared with.
+  // Says that other work has run since the last observed step, so the next step must not be compared with it.
   void interrupt() { last_.reset(); }
 
  private:
@@ -30,7 +30,7 @@ class StepCosts {
 
     void fade_towards(const Belief& prior);
   };
-  static constexpr int kRows = 64;  // later ones are taken to be like the last
+  static constexpr int kRows = 64;  // Rows beyond this share the last row's estimate.
 
   static int index_of(int row) { return row < kRows ? row : kRows - 1; }
   static Belief prior_departure(int row);
@@ -38,9 +38,11 @@ class StepCosts {
   double growth(int from_rows, int to_rows) const;
   void correct(int from_rows, int to_rows, double error);
 
-  // Each row adds the same share of a step of one row. This is its logarithm.
+  // In the linear cost model, each row adds the same fraction of a one-row step's time. This is that fraction's
+  // logarithm.
   Belief log_row_cost_;
-  // What the growth from each number of rows to the next departs from that, as where kernels change.
+  // These say how far the growth from each number of rows to the next departs from the linear model, as it does where a
+  // different kernel takes over.
   std::array<Belief, kRows> departures_{};
   double level_cost_;
   std::optional<Step> last_;

@@ -42,14 +42,14 @@ class TokenStream {
 
   explicit TokenStream(int max_tokens, std::function<void()> on_ready = {});
 
-  // For the engine.
+  // The engine's thread calls these.
   void begin(const Start& start);
   void note_progress(int prompt_tokens);
   void push(Token token, Event::End end, const TokenLogprobs* logprobs, const DraftCounts& drafts);
   void fail(const std::exception_ptr& failure);
   bool cancelled() const { return cancelled_; }
 
-  // For the reader. Returns null if no token came in time, and rethrows the engine's failure.
+  // The reader calls these. next() returns null if no token came in time, and rethrows the engine's failure.
   const Event* next(std::chrono::milliseconds patience);
   std::optional<Start> start() const;
   std::optional<int> progress() const;
@@ -57,7 +57,7 @@ class TokenStream {
   // Once this returns, on_ready is not running and will not run again.
   void detach();
 
-  // The engine's until the first token, and then the reader's.
+  // These belong to the engine's thread until the first token is pushed, and to the reader after that.
   std::vector<TokenLogprobs>& prompt_logprobs() { return prompt_logprobs_; }
   Encoding& encoding() { return encoding_; }
 
@@ -76,7 +76,8 @@ class TokenStream {
   std::vector<TokenLogprobs> prompt_logprobs_;
   Encoding encoding_;
 
-  std::mutex on_ready_mutex_;  // apart, so that on_ready may take a lock which the reader holds while it reads
+  // This is separate from mutex_, so that on_ready may take a lock which the reader holds while it reads.
+  std::mutex on_ready_mutex_;
   std::function<void()> on_ready_;
 };
 

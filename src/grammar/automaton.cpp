@@ -77,7 +77,7 @@ Automaton::State Automaton::state_of(Frames frames) {
   return state;
 }
 
-// Moves the frames on until each waits for a byte.
+// Takes the epsilon closure: it advances the frames in moving_ until each waits for a byte, and returns their state.
 Automaton::State Automaton::settle() {
   std::set<Frame> seen;
   waiting_.clear();

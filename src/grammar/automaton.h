@@ -20,10 +20,10 @@ class Automaton {
   // The grammar must be finished, and outlive this object.
   explicit Automaton(const Grammar& grammar);
 
-  // Making states is work, which is an Error beyond this.
+  // Sets the budget of work for making states. Exceeding it throws an Error.
   void allow(Effort effort) { effort_ = effort; }
-  // After so many more steps, next() throws Paused rather than make a transition. All that it has made is kept, so the
-  // caller gets further by starting again.
+  // After pause_after()'s number of steps, next() throws Paused rather than make a transition. All states made so far
+  // are kept, so a caller that starts again gets further.
   struct Paused : std::exception {};
   void pause_after(std::uint64_t steps) { pause_below_ = effort_.left() - std::min(steps, effort_.left()); }
 
@@ -71,7 +71,7 @@ class Automaton {
 
   const Grammar* grammar_;
   Effort effort_;
-  std::uint64_t pause_below_ = 0;  // steps left
+  std::uint64_t pause_below_ = 0;  // next() pauses once the effort left falls below this
   Interner<Frames> states_, stacks_;
   Interner<std::vector<bool>> field_sets_;
   std::vector<State> transitions_;

@@ -22,10 +22,10 @@ struct CharRange {
   }
 };
 
-// In order, and apart.
+// The ranges of a set are sorted and disjoint.
 using CharSet = std::vector<CharRange>;
 
-// Makes a set of any ranges.
+// Sorts and merges arbitrary ranges into a set.
 CharSet united(CharSet ranges);
 CharSet inverted(const CharSet& set);
 bool contains(const CharSet& set, char32_t c);

@@ -14,7 +14,7 @@ Dfa Dfa::of_any_run(const CharSet& chars) {
   return dfa;
 }
 
-// A state is the run of sorted texts that share so many bytes.
+// A state is a range of the sorted texts, together with the length of the prefix that they share.
 Dfa Dfa::of_texts(std::vector<std::string> texts, Effort& effort) {
   using Run = std::array<size_t, 3>;
   std::ranges::sort(texts);

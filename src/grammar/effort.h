@@ -6,7 +6,8 @@
 
 namespace qwick::grammar {
 
-// A few characters can describe an automaton of any size, so the work on one is counted. A step is some 20 ns.
+// A short pattern can describe an automaton of any size, so the work of building one is limited by this budget. A step
+// takes about 20 ns.
 class Effort {
  public:
   static constexpr std::uint64_t kStepsToCompile = 50'000'000;

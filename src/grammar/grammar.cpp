@@ -83,7 +83,7 @@ Rule Grammar::add(Definition definition) {
   return static_cast<Rule>(rules_.size()) - 1;
 }
 
-// One rule for each text, so that the automaton reads it once for all alternatives that begin with it.
+// Equal literals share one rule, so that the automaton reads the text once for all alternatives that begin with it.
 Rule Grammar::literal(std::string bytes) {
   const auto [entry, is_new] = literals_.try_emplace(bytes);
   if (is_new) entry->second = add(Literal{std::move(bytes)});
@@ -104,7 +104,7 @@ bool Grammar::finish(Rule root) {
   Possible possible(rules_.size(), effort_);
   const auto last = static_cast<Rule>(rules_.size()) - 1;
   for (bool has_grown = true; std::exchange(has_grown, false);) {
-    // Rules refer to both earlier and later ones.
+    // Rules refer to both earlier and later ones, so each pass sweeps down and then up.
     for (int step = -last; step <= last; ++step) {
       const Rule rule = std::abs(step);
       if (possible.has(rule) || !std::visit(possible, rules_[rule])) continue;

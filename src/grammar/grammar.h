@@ -62,10 +62,12 @@ class Grammar {
     return add(TextRule(std::move(texts), spelling, effort_));
   }
   Rule json_string(Texts texts);
-  // For a Choice that had to have a name before its options, so that they can refer to it.
+  // Adds an option to an existing Choice. A recursive Choice must exist before its options, so that they can refer to
+  // it.
   void add_option(Rule choice, Rule option);
 
-  // Takes out whatever could be begun and not finished. Returns whether anything is left of the root.
+  // Removes the rules that no text can complete, so that every prefix can be finished. Returns whether the root still
+  // matches any text.
   bool finish(Rule root);
 
   Rule root() const { return root_; }

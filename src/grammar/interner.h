@@ -7,7 +7,7 @@
 
 namespace qwick::grammar {
 
-// Numbers values in the order in which they first come. They never move.
+// Numbers distinct values in the order in which they first come. References to the values stay valid.
 template <class T>
 class Interner {
  public:

@@ -50,7 +50,8 @@ Matcher::State Matcher::after(State state, Token token) {
   return state;
 }
 
-// Looking ahead only saves time, so it stops where it would be too much work. Both share what the last token has left.
+// Looking ahead only saves time, so it gives up where it would be too much work. foresee() and jump_forward() share the
+// budget that the last token has left.
 std::shared_ptr<const TokenMask> Matcher::foresee(std::span<const Token> drafts) try {
   State state = state_;
   for (const Token token : drafts) state = token >= 0 ? after(state, token) : Automaton::kDead;

@@ -12,8 +12,9 @@ namespace qwick::grammar {
 // comes as the tokenizer would write it, which is how the model has always seen it.
 class Matcher final : public TokenConstraint {
  public:
-  // The index must outlive this object. This and advance() throw if no token fits, or finding them is too much work.
-  // A call of advance() or catch_up() does about `steps_at_a_time` of it, as Effort counts them.
+  // The index must outlive this object. The constructor and advance() throw if no token is allowed, or if finding the
+  // allowed ones is too much work. A call of advance() or catch_up() does about `steps_at_a_time` steps of that work,
+  // as Effort counts them.
   Matcher(std::shared_ptr<const Grammar> grammar, const TokenIndex& index, std::uint64_t steps_at_a_time = UINT64_MAX);
 
   TokenRestriction restriction() const override { return {.allowed = mask_}; }

@@ -85,7 +85,8 @@ Dfa decimals_that_are(Relation relation, std::string_view bound, Effort& effort)
   });
 }
 
-// Both are scaled until the divisor is whole. A state is the remainder, and how many decimal places have been read.
+// The number and the divisor are both scaled until the divisor is whole. A state is the remainder, and how many decimal
+// places have been read.
 Dfa multiples_of(std::string_view divisor, Effort& effort) {
   constexpr int kBeforePoint = -1;
   const Decimal parts(divisor);

@@ -5,14 +5,14 @@
 
 #include "grammar/dfa.h"
 
-// Conditions on numbers, as sets of their spellings. A decimal is the like of -12.5, with no exponent. The conditions
-// take the spelling for granted, so they are to be intersected with the first.
+// Conditions on numbers, as sets of their spellings. A decimal is a number such as -12.5, with no exponent. The
+// conditions assume a valid spelling, so they must be intersected with the result of numbers().
 namespace qwick::grammar {
 
 enum class NumberSyntax { kWhole, kDecimal, kAny };
 Dfa numbers(NumberSyntax syntax, Effort& effort);
 
-// The shortest that reads back as the same number.
+// Returns the shortest decimal that parses back to the same number.
 std::string to_decimal(double number);
 
 enum class Relation { kLess, kAtMost, kAtLeast, kGreater };

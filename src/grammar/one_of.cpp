@@ -34,7 +34,8 @@ class Prover {
     });
   }
 
-  // A tag usually settles it, and costs least.
+  // Returns whether a required member can have no value. A discriminator usually decides that at the least cost, so
+  // members with a const or an enum are tried first.
   bool lacks_a_member(const Schemas& way) {
     std::set<std::string> names = required_names(reader_, way);
     if (const OrderedJson* tag = discriminator_of(owner_)) names.insert(tag->get<std::string>());

@@ -4,7 +4,8 @@
 
 namespace qwick::grammar {
 
-// oneOf is anyOf if no value fits two of its options. Throws if the schema has one for which that cannot be shown.
+// oneOf is compiled as anyOf, which is right only if no value fits two of its options. This throws if the schema has a
+// oneOf for which that cannot be shown.
 void require_exclusive_options(SchemaReader& reader, ScalarFinder& scalars, const OrderedJson& schema);
 
 }  // namespace qwick::grammar

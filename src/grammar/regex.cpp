@@ -47,7 +47,7 @@ class Compiler {
     return static_cast<int>(nodes_.size()) - 1;
   }
 
-  // Returns the node at which it starts.
+  // Builds the NFA nodes for `regex`, leading on to `next`, and returns the first of them.
   int build(const Regex& regex, int next) {
     effort_.spend(1);
     if (regex.kind == Kind::kSequence) {
@@ -116,7 +116,7 @@ class Compiler {
     return waiting;
   }
 
-  // Those at which some thread or duty begins to behave differently.
+  // Returns the characters at which some thread or duty begins to behave differently.
   std::vector<char32_t> boundaries(const std::vector<int>& set) {
     std::vector<char32_t> found;
     const auto note = [&](CharRange range) {
@@ -167,7 +167,8 @@ class Compiler {
   std::map<std::pair<const Regex*, bool>, Dfa> duties_;
 };
 
-// Counting takes a state for each turn, and counts that run side by side multiply.
+// A counted repetition takes a state for each count, and concurrent counts multiply. So an upper limit that no text can
+// exceed is removed.
 void lift_unreachable_limits(Regex& regex, int longest) {
   if (regex.kind == Kind::kRepeat && regex.max >= longest) regex.max = kUnlimited;
   for (Regex& part : regex.parts) lift_unreachable_limits(part, longest);

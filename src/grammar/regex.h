@@ -9,8 +9,8 @@ namespace qwick::grammar {
 
 enum class Anchoring { kWholeText, kAnywhere };
 
-// The texts in which the pattern matches. An Error leaves it to the caller to say which pattern. The result is
-// right only for texts of up to `longest` characters, and can be far smaller for that.
+// Returns the set of texts in which the pattern matches. An Error does not name the pattern, which is left to the
+// caller. The result is right only for texts of up to `longest` characters, which can make it far smaller.
 Dfa compile_regex(std::string_view pattern, Anchoring anchoring, Effort& effort, int longest = kUnlimited);
 
 }  // namespace qwick::grammar

@@ -12,7 +12,7 @@
 namespace qwick::grammar {
 namespace {
 
-// Enough for any way of indenting, and too little for a model to get lost in.
+// This allows enough whitespace for any style of indentation, but too little for a model to loop in.
 constexpr std::string_view kSpace = R"( ?|\r?\n[ \t]{0,64})";
 
 Texts whole_matches(std::string_view pattern, Effort& effort) {
@@ -215,7 +215,7 @@ class SchemaCompiler::Document {
                   bare_value(schemas, bare->strings(known_name)), grammar_.literal(bare->after_value)}});
   }
 
-  // For the members that the schema does not name.
+  // Returns the rule for the members that the schema does not name.
   Rule extra_member(const Schemas& way, std::vector<Region> regions, const std::vector<std::string>& named,
                     const BareNotation* bare) {
     const auto is_false = [](const OrderedJson* schema) { return *schema == false; };
@@ -268,7 +268,7 @@ class SchemaCompiler::Document {
     std::ranges::for_each(required, add_field);
 
     result.extra = extra_member(way, std::move(regions), {named.begin(), named.end()}, bare);
-    // Nothing keeps a model from writing one such name twice.
+    // The grammar cannot keep a model from repeating an extra member's name, so it cannot count distinct extra members.
     if (result.extra != kNothing && result.min > std::ssize(required) + 1) {
       reader_.refuse(ErrorKind::kUnsupported, *reader_.values_of(way, "minProperties")[0],
                      "cannot be enforced on members that the schema does not name; leave it out");

@@ -20,12 +20,13 @@ OrderedJson parse_schema(std::string_view text, std::string_view name);
 struct BareNotation {
   std::string before_name, after_name, after_value;  // the last begins with a newline
   Texts names;
-  // The strings that would be read back as they are. The name is empty for a member that the schema does not name.
+  // Returns the strings that a member's value can hold and still be parsed back unchanged. The name is empty for a
+  // member that the schema does not name.
   std::function<const Dfa&(const std::string& name)> strings;
 };
 
 struct SchemaOptions {
-  std::string name;  // which messages begin with
+  std::string name;  // Error messages begin with this.
   bool is_object = false;
   bool is_closed_by_default = false;  // that object has only the members that it names, unless it says otherwise
   bool keeps_order = true;            // of an object's required members

@@ -7,7 +7,7 @@
 #include "grammar/schema_reader.h"
 #include "grammar/schema_scalars.h"
 
-// What the items and members of a value must fit, if the value fits an alternative.
+// These return the schemas that an item or a member must fit, given that its parent fits the alternative `way`.
 namespace qwick::grammar {
 
 Schemas schemas_of_item(const Schemas& way, size_t index);

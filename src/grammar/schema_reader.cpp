@@ -49,7 +49,7 @@ const std::vector<KeywordKind>& keyword_kinds() {
   return kinds;
 }
 
-// Any keyword that is neither here nor above is a note, by JSON Schema's rules.
+// By JSON Schema's rules, any keyword that is neither here nor above is only an annotation.
 constexpr std::string_view kUnenforceable[] = {
     "if",          "contains",      "dependencies",     "dependentRequired",    "dependentSchemas",
     "$dynamicRef", "$recursiveRef", "unevaluatedItems", "unevaluatedProperties"};
@@ -163,7 +163,7 @@ void SchemaReader::expand(const OrderedJson& schema, Way way, std::vector<Way>& 
   ways.insert(ways.end(), std::make_move_iterator(forks.rbegin()), std::make_move_iterator(forks.rend()));
 }
 
-// A schema for each object and array in it, and one for all of its other values.
+// Returns a schema for each object and array of an enum or a const, and one more for all of its scalar values.
 Schemas SchemaReader::listed_containers(const OrderedJson& keyword, bool is_enum) {
   Schemas& options = spelled_out_[&keyword];
   if (!options.empty()) return options;
@@ -197,7 +197,7 @@ std::vector<const OrderedJson*> SchemaReader::values_of(const Schemas& schemas, 
 }
 
 JsonTypes SchemaReader::types_of(const Schemas& schemas) const {
-  values_of(schemas, "enum");  // for the cost of going through them
+  values_of(schemas, "enum");  // This is called only to charge the effort of going through them.
   JsonTypes types = kAnyType;
   for (const OrderedJson* schema : schemas) types &= own_types(*schema);
   return types;

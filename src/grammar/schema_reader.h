@@ -25,23 +25,23 @@ class SchemaReader {
 
   Effort& effort() const { return *effort_; }
 
-  // The ways to fit all of the schemas. In each, $ref, allOf, anyOf and oneOf have been followed, and an object or
-  // array of an enum or a const has been spelled out, so that only the other keywords remain to be heeded. The
-  // `settled` schemas are part of each, as they are.
+  // Returns the alternative ways to fit all of the schemas, as a disjunctive normal form. In each, $ref, allOf, anyOf
+  // and oneOf have been followed, and each object or array of an enum or a const has become a schema, so that only the
+  // other keywords remain to be enforced. The `settled` schemas are part of every alternative, unexpanded.
   std::vector<Schemas> alternatives(const Schemas& schemas, const Schemas& settled = {});
 
   // The keyword's value in each schema that has it.
   std::vector<const OrderedJson*> values_of(const Schemas& schemas, std::string_view keyword) const;
   JsonTypes types_of(const Schemas& schemas) const;
-  // The tightest that a keyword such as minItems or maxItems sets.
+  // These return the tightest bound that a keyword such as minItems or maxItems sets in any of the schemas.
   int least(const Schemas& schemas, std::string_view keyword) const;
   int most(const Schemas& schemas, std::string_view keyword) const;
-  // It lasts as long as this object.
+  // Stores a schema, and returns a pointer that is valid for as long as this object.
   const OrderedJson* make_schema(OrderedJson schema);
 
-  // Says where in the document the keyword's value is.
+  // Throws an Error that says where in the document `value` is.
   [[noreturn]] void refuse(ErrorKind kind, const OrderedJson& value, std::string_view problem) const;
-  // Calls `read`, and blames the value for any Error that has no place yet.
+  // Calls `read`, and adds the location of `value` to any Error that has no location yet.
   template <class Read>
   auto blaming(const OrderedJson& value, const Read& read) const try {
     return read();

@@ -9,7 +9,8 @@
 namespace qwick::grammar {
 namespace {
 
-// Beyond the shortest that fits. A model that has begun to repeat a digit may never stop.
+// A number may be only this much longer than the shortest that fits, since a model that has begun to repeat a digit may
+// never stop.
 constexpr int kLongestNumber = 40;
 constexpr int kLongestHostname = 253;
 
@@ -62,7 +63,8 @@ Texts ScalarFinder::strings(const SchemaReader& reader, const Schemas& schemas) 
     const auto pattern = reader.blaming(*format, [&] { return pattern_of_format(format->get<std::string>()); });
     if (!pattern) continue;
     Dfa both = texts.dfa.intersection(matches(reader, "^(" + *pattern + ")$", *format), *effort_);
-    // zod calls a time with no offset a time. Its pattern says what it means.
+    // If the format contradicts a pattern, the pattern wins. zod gives the format "time" to times with no offset, and
+    // only its pattern says what it means.
     if (!both.empty() || reader.values_of(schemas, "pattern").empty()) texts.dfa = std::move(both);
   }
   return texts;

@@ -11,21 +11,21 @@
 
 namespace qwick::grammar {
 
-// Works out which strings, numbers and words fit an alternative. One serves many documents, so that they share
-// patterns.
+// Works out which strings, numbers and JSON literals fit an alternative. One finder serves many documents, so that they
+// share compiled patterns.
 class ScalarFinder {
  public:
   explicit ScalarFinder(Effort& effort) : effort_(&effort) {}
 
-  // Their values.
+  // Returns the values of the strings that fit, without quotes or escapes.
   Texts strings(const SchemaReader& reader, const Schemas& schemas);
-  // Their spellings, for these types and any narrower that the schemas ask for.
+  // Returns the spellings of the numbers that fit both the schemas and `types`.
   Texts numbers(const SchemaReader& reader, const Schemas& schemas, JsonTypes types);
-  // Those of null, true and false.
+  // Returns those of null, true and false that fit.
   static std::vector<std::string> words(const SchemaReader& reader, const Schemas& schemas, JsonTypes types);
 
-  // Of the texts up to `longest`, those in which a pattern of the schema's matches. The value takes the blame for a bad
-  // one.
+  // Returns the texts of up to `longest` characters in which the pattern matches. An Error about a bad pattern names
+  // the location of `value`.
   const Dfa& matches(const SchemaReader& reader, const std::string& pattern, const OrderedJson& value,
                      int longest = kUnlimited);
 

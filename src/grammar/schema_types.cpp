@@ -24,7 +24,7 @@ class TypeFinder {
  public:
   explicit TypeFinder(const OrderedJson& root) : root_(root) {}
 
-  // Of the value, or of that member of it.
+  // Returns the types that the schema allows for its value, or for `member` of that value if one is given.
   JsonTypes find(const OrderedJson& schema, std::optional<std::string_view> member) {
     if (--visits_left_ < 0) return kAnyType;
     JsonTypes types = member ? own_member_types(schema, *member) : own_types(schema);

@@ -21,10 +21,11 @@ const OrderedJson* find_keyword(const OrderedJson& schema, std::string_view keyw
 // Null unless the reference is a JSON pointer to something in the root.
 const OrderedJson* resolve_reference(const OrderedJson& root, std::string_view reference);
 
-// What `type`, `enum` and `const` leave.
+// Returns the types that the schema's own `type`, `enum` and `const` allow, without following references.
 JsonTypes own_types(const OrderedJson& schema);
 
-// What a member of the objects that fit the root could be. It takes any JSON, and errs on the side of more.
+// Returns the types that a member may have in the objects that fit the root. It accepts any JSON as a schema, and in
+// doubt allows more types.
 JsonTypes types_of_member(const OrderedJson& root, std::string_view name);
 
 }  // namespace qwick::grammar

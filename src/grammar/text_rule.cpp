@@ -96,7 +96,7 @@ void TextRule::find_plain_chars(Effort& effort) {
     CharSet chars;
     for_each_plain_edge(state, [&](const Dfa::Edge& edge) { chars.push_back(edge.chars); });
     chars = united(std::move(chars));
-    // Short runs of few characters are soon tried one by one.
+    // A small set of characters gets no mask of its own, since its tokens are quickly tried one by one.
     constexpr char32_t kFewestWorthAMask = 20;
     char32_t count = 0;
     for (const CharRange range : chars) count += range.last - range.first + 1;

@@ -10,16 +10,16 @@
 
 namespace qwick::grammar {
 
-// Most tokens are a few characters that mean nothing to JSON, to tags or to a pattern's dot. Where any such run would
-// do, they need not be tried one by one.
+// Most tokens are plain runs: a few characters that mean nothing to JSON, to tags or to a pattern's dot. Where the
+// grammar allows any such run, those tokens need not be tried one by one.
 inline constexpr std::array<CharRange, 5> kPlainChars = {
     {{' ', '!'}, {'#', ';'}, {'=', '['}, {']', 0x2027}, {0x202A, kLastChar}}};
 inline constexpr int kLongestPlainRun = 32;
 
 struct PlainRun {
-  int length = 0;                  // any run of so many can come next
-  bool is_exact = false;           // and no other plain run
-  const CharSet* chars = nullptr;  // if only these plain characters will do
+  int length = 0;                  // Any plain run of up to this many characters can come next.
+  bool is_exact = false;           // No other plain run can come next.
+  const CharSet* chars = nullptr;  // If set, the runs consist of only these plain characters.
 };
 
 // Texts with a number of characters between two bounds.
@@ -73,8 +73,11 @@ class TextRule {
 
   Texts texts_;
   Spelling spelling_;
-  std::vector<int> shortest_;  // the fewest characters that end the text, for each least number and each state
-  int longest_detour_ = 0;     // the most by which one of those passes its least number
+  // For each minimum length and each state, this holds the fewest characters that finish the text and meet that
+  // minimum.
+  std::vector<int> shortest_;
+  // The most by which an entry of shortest_ exceeds its minimum length.
+  int longest_detour_ = 0;
   std::vector<CharSet> plain_sets_;
   std::vector<Run> runs_;  // by state, whatever the bounds on the length
 };

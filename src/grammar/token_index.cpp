@@ -7,7 +7,7 @@
 namespace qwick::grammar {
 namespace {
 
-// Its number of characters, or 0 if it is no plain run.
+// Returns the text's number of characters, or 0 if it is not a plain run.
 int plain_length(std::string_view text) {
   int length = 0;
   for (; !text.empty(); ++length) {

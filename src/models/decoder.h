@@ -34,11 +34,12 @@ class Decoder {
   void forward(const Batch& batch) const;
 
   bool has_mtp() const { return mtp_.has_value(); }
-  // The MTP head's guesses, from one token of each sequence: at level 0 its next one, which forward() has not had yet,
-  // and after that the last guess. Sequences keep their rows from level to level, so only the last ones may leave.
+  // Runs the MTP head on one token of each sequence, to draft the token after it. At level 0 the input is the
+  // sequence's newest token, which forward() has not seen yet, and at later levels it is the previous draft. A sequence
+  // must keep its row from level to level, so only sequences at the end of the batch may drop out.
   void draft(const Batch& batch, int level) const;
 
-  // For outputs that are not to be scored in full. The copy must outlive the back end.
+  // Sets the coarse copy that scores the outputs whose Scoring is not kFull. The copy must outlive the back end.
   void use_coarse_head(const CoarseMatrix& copy) { lm_head_.coarse = head_backend().add_coarse(copy); }
 
  private:

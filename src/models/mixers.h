@@ -20,7 +20,7 @@ struct Mixer {
   void fill_cache(Residual residual) const;
 };
 
-// Builds one device's mixers in layer order. Those of a kind share their activations.
+// Builds one device's mixers in layer order. Mixers of the same kind share their activation buffers.
 class MixerBuilder {
  public:
   MixerBuilder(const MixerShapes& shapes, Backend& backend);

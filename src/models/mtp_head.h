@@ -7,11 +7,12 @@ namespace qwick {
 
 // The multi-token prediction head: from a token and the hidden state that chose it, it guesses the next token.
 //
-// Its keys and values for that pair lie at the token's own place in the pages. So like all else there they depend only
-// on the tokens up to that place, and the prefix cache shares them. The first token of a text has no such pair.
+// Its keys and values for that pair are stored at the token's own position in the pages. Like the other layers' keys
+// and values, they therefore depend only on the tokens up to that position, and the prefix cache can share them. The
+// first token of a text has no such pair.
 class MtpHead {
  public:
-  // What it borrows from the model.
+  // The parts of the main model that the head uses.
   struct Trunk {
     Matrix embed_tokens{};
     Rows x{};  // after the last layer
@@ -20,14 +21,16 @@ class MtpHead {
 
   MtpHead(const WeightLoader& mtp, MixerBuilder& mixers, Backend& backend, const Trunk& trunk);
 
-  // At the end of each of the model's steps. It costs two small projections, and not the whole layer.
+  // Appends the head's keys and values for a step's tokens, and must run at the end of each of the model's steps. It
+  // costs two small projections, and not the whole layer.
   void follow() const;
   // Takes the place of follow() in a step with no rows.
   void commit_drafts() const;
-  // A step of its own. At level 0 it starts from the model's last hidden states, and later from its own.
+  // Drafts one token for each sequence, in a step of its own. At level 0 it starts from the model's last hidden states,
+  // and at later levels from its own.
   void draft(int level, const OutputHead& head) const;
 
-  static constexpr int kRows = 3;  // how many it adds, each as wide as the model
+  static constexpr int kRows = 3;  // the number of activation buffers that it adds, each of hidden_size columns
 
  private:
   Backend& backend_;

@@ -19,14 +19,14 @@ class ResidualStream {
   // The back ends must have been configured.
   ResidualStream(std::span<Backend* const> backends, int width);
 
-  // The hidden states are then on the first back end.
+  // Begins a step on every back end. The hidden states start on the first one.
   void begin(const Batch& batch);
   void finish();
 
   Residual here() const { return on(current_); }
   // Copies the hidden states there if they are elsewhere, which waits for the back end that has them.
   Residual move_to(int device);
-  // That back end's rows, whatever they hold.
+  // Returns a back end's buffer for the hidden states, without copying the current ones into it.
   Residual on(int device) const { return homes_[device]; }
 
  private:

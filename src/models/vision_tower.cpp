@@ -12,10 +12,10 @@
 namespace qwick {
 namespace {
 
-// The patches of one step, for the same reasons as the decoder's rows.
+// Returns how many patches one step takes. The number is chosen for the same reasons as the decoder's rows per step.
 int chunk_rows(const Capabilities& device) { return device.is_gpu() ? device.step_rows : 256; }
 
-// An embedding, and what DeepStack adds after the first layers.
+// Each token's result is an embedding, followed by the vectors that DeepStack adds after the first layers.
 size_t token_floats(const ModelConfig& config) {
   return (1 + config.vision->deep_stack_layers.size()) * config.hidden_size;
 }
@@ -23,7 +23,7 @@ size_t token_floats(const ModelConfig& config) {
 // Half of a head's pairs turn with the patch's row, and half with its column.
 MixerShapes tower_shapes(const VisionConfig& config) {
   const int pairs = config.head_dim() / 4;
-  // On both queries and keys, it undoes what the padding does to the scale of the scores.
+  // The magnitude scales both queries and keys, which cancels the effect of the padded head size on the scores' scale.
   Rotary rotary = {.magnitude = std::pow(static_cast<float>(config.padded_head_dim()) / config.head_dim(), 0.25F)};
   for (int pair = 0; pair < 2 * pairs; ++pair) {
     rotary.frequencies.push_back(static_cast<float>(std::pow(kVisionRopeTheta, -1.0 * (pair % pairs) / pairs)));
@@ -239,7 +239,7 @@ void VisionTower::advance(const Pixels& picture) {
   QWICK_ASSERT(picture.tokens() <= max_tokens_ && !has_finished(picture));
   if (!has_begun(picture)) pieces_done_ = 0;
   digest_.reset();
-  // It is put back only if nothing throws, since a back end that has failed may be in the middle of a step.
+  // The network is put back only if nothing throws, since a back end that has failed may be in the middle of a step.
   std::unique_ptr<Network> network =
       network_ ? std::move(network_) : std::make_unique<Network>(file_, backend_.make_sibling(), max_tokens_);
   network->run(picture, pieces_done_ / chunks_of(picture), pieces_done_ % chunks_of(picture));

@@ -16,7 +16,7 @@ class VisionTower final : public PictureEncoder {
   VisionTower(const ModelFile& file, Backend& backend, int max_tokens);
   ~VisionTower() override;
 
-  // An upper estimate of all that it takes beside its weights.
+  // Returns an upper estimate of the memory that the tower takes beside its weights.
   static std::uint64_t working_bytes(const ModelConfig& model, const Capabilities& device, int max_tokens);
 
   bool has_begun(const Pixels& picture) const override { return digest_ == picture.digest; }

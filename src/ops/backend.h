@@ -17,7 +17,8 @@ namespace qwick {
 // All of them come between begin() and finish(), and cover every row of the batch.
 class Backend : public Primitives {
  public:
-  // A new one on the same device or threads, for a model of other shapes. The two take turns.
+  // Makes another back end on the same device or threads, for a model of other shapes. The two must not run steps at
+  // the same time.
   virtual std::unique_ptr<Backend> make_sibling() = 0;
 
   virtual void embed(Matrix table, Rows out);
@@ -49,13 +50,14 @@ class Backend : public Primitives {
   // A row of `out` is mlp() of kMergedRows rows of x, end to end, with the exact GELU.
   virtual void merge_patches(Rows x, const GeluMlp& mlp, Rows out);
 
-  // Any thread may call these three at any time. A back end that does not measure itself returns nothing.
+  // Any thread may call these three at any time. The last two return empty results if the back end does not measure
+  // itself.
   virtual bool is_lost() const { return false; }
   virtual std::vector<OperationProfile> profile() const { return {}; }
   virtual Work measure_ceilings() const { return {}; }
 
  protected:
-  // The size of a slot whose contents are left to the defaults.
+  // Returns the size of a slot for a back end that uses the default recurrent operations.
   static size_t default_slot_bytes(const MixerShapes& shapes);
 
   Sampler sampler_;

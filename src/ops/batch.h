@@ -20,11 +20,11 @@ inline constexpr SlotId kNoSlot = -1;
 
 inline constexpr int kMaxStepDrafts = 32;  // of all sequences together
 
-// How the output head scores a row. Without a coarse copy of the head, all three are kFull.
+// Says how the output head scores a row. Without a coarse copy of the head, all three act as kFull.
 enum class Scoring {
   kFull,
   kTwoStage,  // coarsely, and then the best tokens precisely
-  kDraft,     // the same, but cheaper and less sure
+  kDraft,     // like kTwoStage, but cheaper and less accurate
 };
 
 // Time, height and width. Text has all three equal.
@@ -39,9 +39,9 @@ struct Batch {
     int past = 0;                   // tokens already in its pages and its state; at 0 the state starts afresh
     std::span<const PageId> pages;  // enough for past + rows tokens
     SlotId slot = kNoSlot;
-    // All rows but the first may be drafts. They reach the pages, and wait beside the slot without changing it. The
-    // sequence's next step, which must not come after another with drafts, says how many of them to commit first.
-    // They count as past. A step with no rows does only that.
+    // All rows but the first may be drafts. Their keys and values go into the pages, but they do not change the slot's
+    // recurrent state yet. The sequence's next step says in `accepted_drafts` how many of them to commit first, and
+    // counts those in `past`. No other step with drafts may run in between. A step with no rows only commits drafts.
     int drafts = 0;
     int accepted_drafts = 0;
   };
@@ -60,16 +60,16 @@ struct Batch {
     SamplingRule rule;
     std::span<float> logits;            // before the rule's adjustments
     std::span<float> hidden;            // after the final norm
-    TokenLogprobs* logprobs = nullptr;  // for the token that it names, once `token` has been written
+    TokenLogprobs* logprobs = nullptr;  // for logprobs->token, which is read after `token` has been written
     Scoring scoring = Scoring::kFull;
     bool* is_draft_right = nullptr;  // whether the sampled token is that of the next row
   };
 
-  // Lets a back end hold back a step that only samples drafts, and run it as one with the step that checks them. The
-  // drafts then stay on the device, and the outputs get negative placeholders, which later steps of the round may have
-  // as tokens and as a rule's drafts. Such a step's spans need not last.
+  // Lets a back end defer a step that only samples drafts, and run it together with the step that verifies them. The
+  // drafts then stay on the device, and the outputs get placeholder tokens, which are negative. Later steps of the
+  // round may use those as tokens and as a rule's drafts. The spans of a deferred step need not outlive the call.
   struct Deferral {
-    double seconds = 0;  // gets what the steps took that were held back
+    double seconds = 0;  // receives the time that the deferred steps took
   };
 
   std::vector<Token> tokens;
@@ -78,14 +78,15 @@ struct Batch {
   std::vector<Injection> injections;
   std::vector<Output> outputs;
   Deferral* deferral = nullptr;
-  // If set, attention is not causal and appends nothing: every row sees so many tokens, which are in its pages already.
+  // If this is not 0, attention is not causal and appends nothing. Every row attends to this many tokens, which must be
+  // in its pages already.
   int visible_tokens = 0;
 
   int rows() const { return static_cast<int>(tokens.size()); }
-  // How many of its pages' tokens the step uses.
+  // Returns how many keys in the sequence's pages this step attends to.
   int keys_of(const Sequence& sequence) const { return std::max(visible_tokens, sequence.past + sequence.rows); }
 
-  // Appends text whose positions are its places in the cache.
+  // Appends a sequence of text, whose rotary positions equal its tokens' indices in the cache.
   void add_text(std::span<const Token> text, int past, std::span<const PageId> pages, SlotId slot) {
     sequences.push_back({rows(), static_cast<int>(text.size()), past, pages, slot});
     for (const Token token : text) {

@@ -15,7 +15,7 @@ struct Capabilities {
     kSharedWithHost,  // as an integrated GPU's is
     kOwn,
   };
-  // What it does with a coarse copy of the output head.
+  // Says whether the back end ignores a coarse copy of the output head, merely supports it, or runs faster with it.
   enum class CoarseHead { kIgnored, kObeyed, kFaster };
 
   std::string kernels;  // such as "avx2", or the name of a GPU
@@ -24,10 +24,11 @@ struct Capabilities {
   bool has_8_bit_cache = false;
 
   // These two limit a GPU's steps. On the host, the model's shape decides how long a step should be.
-  int step_rows = 0;                     // that keep it busy
-  double step_multiply_adds = HUGE_VAL;  // that it can do before its driver suspects a hang
+  int step_rows = 0;                     // the number of rows that keeps the GPU busy
+  double step_multiply_adds = HUGE_VAL;  // the most work in a step before the driver suspects a hang
 
-  // A GPU's bits depend on how a prompt was cut into steps, and its pages and slots take their memory from the start.
+  // On a GPU, rounding depends on how a prompt was cut into steps, and pages and slots take their memory from the
+  // start.
   bool is_gpu() const { return memory != Memory::kHost; }
   bool has_own_memory() const { return memory == Memory::kOwn; }
 };
@@ -37,7 +38,7 @@ struct Footprint {
   size_t page_bytes = 0;
   size_t slot_bytes = 0;
   std::uint64_t scratch_bytes = 0;
-  int most_pages = INT32_MAX, most_slots = INT32_MAX;  // that its buffers can hold, however much memory is free
+  int most_pages = INT32_MAX, most_slots = INT32_MAX;  // limits of the device's buffers, however much memory is free
 };
 
 }  // namespace qwick

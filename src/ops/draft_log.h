@@ -14,9 +14,9 @@ struct DeltaInputs {
   int rows = 0;
 };
 
-// What the recurrent layers were given for a step's drafts, kept until the next step replays the accepted ones. That is
-// a fortieth of the state, which would otherwise have to be copied for each draft. It takes memory only once it is
-// used, so a GPU with a log of its own pays nothing for sharing its places().
+// Keeps the recurrent layers' inputs for a step's drafts, until the next step replays the accepted ones. The inputs are
+// a fortieth of the size of the state, which would otherwise have to be copied for each draft. The log takes memory
+// only once it is used, so a GPU with a log of its own pays nothing for using places().
 class DraftLog {
  public:
   DraftLog() = default;
@@ -29,7 +29,7 @@ class DraftLog {
   void begin(const Batch& batch);
   const DraftPlaces& places() const { return places_; }
 
-  // Each takes all rows of the step, and keeps the drafts among them.
+  // Each of these is given all rows of the step, and logs only those that are drafts.
   void keep(int layer, const DeltaInputs& step);
   void keep_hidden_states(const float* step);
 

@@ -6,7 +6,8 @@
 
 namespace qwick {
 
-// Which rows of a log hold whose drafts. The log has two halves, since a step writes one while it reads the other.
+// Records which rows of a draft log hold each sequence's drafts. The log has two halves, since a step writes one while
+// it reads the other.
 class DraftPlaces {
  public:
   static constexpr int kRows = 2 * kMaxStepDrafts;
@@ -14,7 +15,8 @@ class DraftPlaces {
   DraftPlaces();
 
   void begin(const Batch& batch);
-  // The first row of the sequence's drafts, which follow each other. It is 0 if the log holds none for the sequence.
+  // These return the log row at which a sequence's drafts begin: those of this step, and the accepted ones of its
+  // previous step. The rows are consecutive. The result is 0 if the log holds none for the sequence.
   int of_drafts(const Batch::Sequence& sequence) const;
   int of_accepted(const Batch::Sequence& sequence) const;
 

@@ -22,7 +22,7 @@ class HostBackend : public Backend {
   void download(Rows from, std::span<float> values) override;
 
  protected:
-  // A line is one element of each key, or of each value, in a page.
+  // `kv_line_bytes` is the size of one dimension of all 32 keys, or of all 32 values, that a head has in a page.
   explicit HostBackend(size_t kv_line_bytes) : kv_line_bytes_(kv_line_bytes) {}
 
   void prepare_for_shapes() override;

@@ -50,7 +50,8 @@ struct Rotary {
   float magnitude = 1;  // on cos and sin
 };
 
-// What all layers of a kind have in common. It fixes the size of a page and of a slot.
+// The shapes that all attention layers share, and those that all DeltaNet layers share. They fix the size of a page and
+// of a slot.
 struct MixerShapes {
   struct Attention {
     int layers = 0;
@@ -95,7 +96,7 @@ struct AttentionOp {
   Rows q{}, k{}, v{};
   std::optional<Norm> q_norm, k_norm;
   Rows out{};
-  bool skips_first_token = false;  // no query sees it, so it must have no query itself
+  bool skips_first_token = false;  // No query attends to a text's first token, so it must have no query itself.
 };
 
 // The causal convolution and its SiLU, the gated delta rule on the slot's state, then norm(o) * silu(z) for each head.

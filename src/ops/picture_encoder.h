@@ -5,8 +5,8 @@
 
 namespace qwick {
 
-// Turns one picture at a time into the decoder's inputs, in pieces small enough to go between its steps. It keeps what
-// it has of a picture, finished or not, until it is given another.
+// Turns one picture at a time into the decoder's inputs, in pieces of work small enough to run between decoder steps.
+// It keeps its results for a picture, finished or not, until it is given another picture.
 class PictureEncoder {
  public:
   virtual ~PictureEncoder() = default;

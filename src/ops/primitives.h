@@ -25,7 +25,7 @@ class Primitives : public CacheMemory {
   // A GPU says how much of its memory is free. What the host has is for the caller to find out.
   virtual std::optional<std::uint64_t> free_bytes() const { return std::nullopt; }
 
-  // Set-up begins with configure(). Weights must outlive the back end, which may run them where they lie.
+  // configure() must be called first. Weights must outlive the back end, which may use them in place without copying.
   void configure(const MixerShapes& shapes, int max_rows);
   Matrix add_matrix(const PackedMatrix& matrix);
   Vector add_vector(std::span<const float> values);
@@ -41,7 +41,7 @@ class Primitives : public CacheMemory {
   void begin(const Batch& batch);
   void finish();
 
-  // These move the first values of the rows. Within a step they wait for all that has been queued, which is slow.
+  // These copy floats to and from the start of the rows. Within a step they wait for all queued work, which is slow.
   virtual void upload(std::span<const float> values, Rows to) = 0;
   virtual void download(Rows from, std::span<float> values) = 0;
 
@@ -65,7 +65,8 @@ class Primitives : public CacheMemory {
   virtual void concatenate(Rows left, Rows right, Rows out, int count);
 
  protected:
-  // The device's side of the set-up. The handles of each kind count up from 0, in the order of these calls.
+  // A device implements these hooks for set-up and for steps. The handles of each kind count up from 0, in the order of
+  // these calls.
   virtual void prepare_for_shapes() {}
   virtual void store_matrix(const PackedMatrix& /*matrix*/) {}
   virtual void store_vector(std::span<const float> /*values*/) {}

@@ -15,12 +15,12 @@ enum class Operation { kEmbed, kMixerInput, kAttention, kDeltaNet, kMixerOutput,
 // Divides the time of a back end's steps among their operations. It reads the clock once for each, so it is always on.
 class Profiler {
  public:
-  // Ends the operation before, if this step has had one.
+  // Starts timing an operation, and stops timing the step's previous one.
   void enter(Operation operation) { switch_to(operation); }
   Work& work() { return running_[static_cast<size_t>(*current_)].work; }
   void end_step();
 
-  // As of the last whole step. Any thread may ask.
+  // Returns the totals up to the last finished step. Any thread may call it.
   std::vector<OperationProfile> totals() const;
 
  private:

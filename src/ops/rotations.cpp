@@ -10,7 +10,7 @@ void compute_rotations(const Rotary& rotary, std::span<const Position> positions
   float* out = rotations.data();
   for (const Position& position : positions) {
     for (size_t i = 0; i < pairs; ++i) {
-      // In single precision, as the models were trained.
+      // The angle is computed in single precision, as it was when the models were trained.
       const float angle = rotary.frequencies[i] * static_cast<float>(position[rotary.axes[i]]);
       out[i] = std::cos(angle) * rotary.magnitude;
       out[pairs + i] = std::sin(angle) * rotary.magnitude;

@@ -8,7 +8,7 @@
 
 namespace qwick {
 
-// For each position, the cosine of each rotary pair and then the sines.
+// Fills `rotations` with, for each position, the cosines of all rotary pairs and then their sines.
 void compute_rotations(const Rotary& rotary, std::span<const Position> positions, std::vector<float>& rotations);
 
 }  // namespace qwick

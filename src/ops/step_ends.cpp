@@ -29,7 +29,7 @@ void deliver(const Batch& batch, const Batch::Output& output, std::span<const fl
     if (output.token != nullptr) *output.token = sampler.sample(logits, output.rule);
   } catch (const Error&) {
     if (output.scoring != Scoring::kDraft) throw;
-    *output.token = 0;  // a head that overflows only guesses wrong
+    *output.token = 0;  // An overflow in the MTP head only costs a wrong draft.
   }
   if (output.is_draft_right != nullptr) *output.is_draft_right = *output.token == batch.tokens[output.row + 1];
   if (output.logprobs != nullptr) score_token(logits, *output.logprobs);

@@ -20,13 +20,14 @@ class LocalServer {
 
   explicit LocalServer(const ServerOptions& options);
 
-  // As Server's.
+  // These two mean the same as Server's functions of the same names.
   std::uint64_t reserved_bytes() const { return service_.shares.total_bytes; }
   void serve(Model& model) { service_.serve(model); }
   std::uint64_t max_body_bytes() const { return service_.shares.body_bytes; }
   std::uint64_t max_json_values() const { return service_.shares.json_values; }
 
-  // Any number of threads may call it. Where a client would be told to try again, it waits. Empty once `stop` is set.
+  // Answers a request, from any number of threads. It waits where a client would be told to try again, and returns
+  // nothing once `stop` is set.
   std::optional<Answer> post(const std::string& path, const std::string& body, const std::atomic<bool>& stop);
 
  private:

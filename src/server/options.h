@@ -38,7 +38,7 @@ struct ServerOptions {
 
   ModelOptions model;
   std::vector<std::string> model_names;  // empty: the name that the model was asked for by
-  // What a request does not say for itself.
+  // The next two are the defaults for whatever a request leaves unset.
   GenerateOptions generation;
   std::optional<std::string> system;
   bool shared_chat = false;

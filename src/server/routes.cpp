@@ -11,12 +11,12 @@
 namespace qwick::server {
 namespace {
 
-// A router sends one before each request.
+// A router calls /render before each request, which is too often to log.
 constexpr Route render_route(std::string_view path, void (*answer)(Call&), std::string_view prompt_field) {
   return {"POST", path, answer, openai::error_body, prompt_field, /*is_public=*/false, /*is_polled=*/true};
 }
 
-// They hold nothing of the server's, and it is the page that asks for the key.
+// The page's files are public, since they hold no secrets and it is the page that asks for the API key.
 constexpr Route page_route(std::string_view path) {
   return {"GET", path, page::send_file, openai::error_body, "", /*is_public=*/true, /*is_polled=*/true};
 }

@@ -18,7 +18,7 @@ struct Route {
   JsonText (*error_body)(const Refusal&);
   std::string_view prompt_field;  // what an error about the prompt names
   bool is_public = false;         // needs no key, and answers while the model loads
-  bool is_polled = false;         // too often to be logged
+  bool is_polled = false;         // is called too often to be logged
 };
 
 // Null if there is none.

@@ -43,7 +43,7 @@ Server::~Server() {
   parts_->service.phase = Service::Phase::kStopping;
   parts_->workers.wake_all();
   drain();
-  // Long enough for the errors to reach the clients that still read.
+  // The wait is long enough for the errors to reach the clients that are still reading.
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
   while (!is_drained() && Clock::now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(2));
   parts_->gateway.reset();

@@ -9,7 +9,7 @@
 
 namespace qwick::server {
 
-// The most that a server with these options takes for itself, as ModelOptions::reserved_bytes wants it.
+// Returns the most memory that a server with these options takes for itself, for ModelOptions::reserved_bytes.
 std::uint64_t reserved_bytes_for(const ServerOptions& options);
 
 // Listens from its construction on, and tells clients to wait until it is given a model.
@@ -21,7 +21,7 @@ class Server {
 
   // Such as "http://127.0.0.1:8000".
   const std::string& url() const;
-  // The most that the server takes for itself, as ModelOptions::reserved_bytes wants it.
+  // Returns the most memory that the server takes for itself, for ModelOptions::reserved_bytes.
   std::uint64_t reserved_bytes() const;
 
   // The model must outlive the server. Throws if the options do not suit it.

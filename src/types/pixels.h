@@ -19,7 +19,7 @@ struct Pixels {
   using Digest = std::array<std::uint32_t, 8>;
 
   int width = 0, height = 0;
-  Digest digest{};                // of the size and the values, and too strong to forge
+  Digest digest{};                // a cryptographic hash of the size and the values
   std::vector<std::uint8_t> rgb;  // [y][x][channel]
 
   int columns() const { return width / kTokenSide; }
@@ -27,7 +27,7 @@ struct Pixels {
   int tokens() const { return rows() * columns(); }
 };
 
-// A picture in a prompt. Its tokens go row by row, and the one before them only announces it.
+// A picture in a prompt. Its tokens go row by row from the index `first`, which follows a <|vision_start|>.
 struct PlacedPicture {
   int first = 0;
   std::shared_ptr<const Pixels> pixels;

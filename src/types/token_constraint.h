@@ -13,7 +13,8 @@ namespace qwick {
 struct TokenRestriction {
   std::optional<Token> forced;
   std::span<const Token> banned;
-  // If set, a banned token may still be drawn, and this one takes its place. If not, the draw is among the others.
+  // If this is set, a banned token may still be sampled, and is then replaced by this one. Otherwise banned tokens are
+  // never sampled.
   std::optional<Token> substitute;
   std::shared_ptr<const TokenMask> allowed;  // null for all; never empty
 };
@@ -25,14 +26,15 @@ class TokenConstraint {
 
   // Valid while the constraint is ready, and until the next call of advance().
   virtual TokenRestriction restriction() const = 0;
-  // Every other reply waits for advance(), so it may stop after a few milliseconds. The constraint is then not ready,
-  // and each call of catch_up() does as much again. An Error from either ends this reply alone.
+  // All other requests wait while advance() runs, so it may pause after a few milliseconds. The constraint is then not
+  // ready, and each call of catch_up() does another slice of the work. An Error from either ends only this reply.
   virtual void advance(Token token) = 0;
   virtual bool is_ready() const { return true; }
   virtual void catch_up() {}
 
-  // For speculation; neither can change a reply.
-  // The mask that would follow these tokens, if that is known.
+  // The next two functions serve speculative decoding, and cannot change a reply.
+  //
+  // Returns the mask that would follow these drafts, or null if it is not known.
   virtual std::shared_ptr<const TokenMask> foresee(std::span<const Token> /*drafts*/) { return nullptr; }
   // Writes the tokens that are all but sure to come next, and returns how many.
   virtual int jump_forward(std::span<Token> /*drafts*/) { return 0; }

@@ -18,7 +18,7 @@ class TokenMask {
   explicit TokenMask(int tokens = 0) : words_((tokens + kWordBits - 1) / kWordBits) {}
 
   void allow(Token token) { allow_if(true, token); }
-  // With no branch to mispredict.
+  // This avoids a branch, which would often be mispredicted.
   void allow_if(bool condition, std::uint32_t token) {
     words_[token / kWordBits] |= (condition ? 1U : 0U) << token % kWordBits;
   }

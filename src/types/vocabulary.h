@@ -13,7 +13,7 @@ struct Vocabulary {
   enum class Kind : std::uint8_t {
     kNormal,   // reached through merges
     kAdded,    // cut out of the text before anything else, and shown when decoding: <think>
-    kSpecial,  // likewise, but hidden when decoding, and plain characters inside a message: <|im_end|>
+    kSpecial,  // like kAdded, but hidden when decoding, and plain text inside a message: <|im_end|>
     kUnused,   // a gap in the ids, or padding; its text is empty
   };
   struct Merge {

@@ -13,7 +13,7 @@ constexpr std::string_view kText =
     "灯塔看守人每天傍晚点亮灯，再把天气记在本子上。\n"
     "def mean(values):\n    return sum(values) / len(values)\n";
 
-// Long enough to cross a page, a step and a span of attention.
+// This many tokens cross the boundaries of a page, a step and a span of attention.
 constexpr int kLongText = 300;
 constexpr int kShortestContext = 64;
 // Rounding activations to 8 bits costs a few percent. Rounding to halves costs far less, but either can tip a router to
@@ -36,7 +36,7 @@ int length_for(const Model& model) {
   return std::min(kLongText, model.info().context);
 }
 
-// Relative to the spread of the expected logits, and blind to a shift of them all, as the softmax is.
+// The error is relative to the spread of the expected logits. Like the softmax, it ignores a shift of all logits.
 double relative_error(std::span<const float> actual, std::span<const float> expected) {
   const double actual_mean = mean_of(actual), expected_mean = mean_of(expected);
   double error = 0, spread = 0;
@@ -83,7 +83,8 @@ Finding compare_with_reference(const LogitRows& actual, Model& reference, bool i
     agreements += likeliest_of(actual[row]) == likeliest_of(expected[row]) ? 1 : 0;
   }
   std::ranges::sort(errors);
-  // Any rounding at all can tip a token over to another expert.
+  // In a mixture of experts, any rounding can route a token to another expert, so the worst tenth of the tokens is
+  // ignored.
   const double error = errors[is_mixture ? errors.size() * 9 / 10 : errors.size() - 1];
   return {
       "Kernels against reference",

@@ -9,7 +9,7 @@ namespace qwick {
 // The reference back end takes about a second for each token and billion weights.
 inline constexpr int kReferenceTokens = 16;
 
-// In two steps, so that the two models need not be in memory together.
+// The comparison with the reference takes two calls, so that the two models need not be in memory together.
 LogitRows sample_logits(Model& model);
 Finding compare_with_reference(const LogitRows& actual, Model& reference, bool is_mixture);
 

@@ -21,7 +21,7 @@
 namespace qwick {
 namespace {
 
-// A finding whose inquiry throws is a failed one, and the others go on.
+// Turns an Error from the inquiry into a failed finding, so that the other inquiries still run.
 template <class Inquiry>
 Finding inquire(std::string subject, const Inquiry& inquiry) {
   try {

@@ -47,7 +47,7 @@ class Scorer {
 
   void add_window(std::span<const Token> tokens) {
     ++windows_;
-    const int last = static_cast<int>(tokens.size()) - 1;  // nothing follows it
+    const int last = static_cast<int>(tokens.size()) - 1;  // The last token has no next token to score.
     for (int first = (last + 1) / 2; first < last; first += kRowsAtOnce) {
       const int count = std::min(kRowsAtOnce, last - first);
       add_rows(tokens.first(first + count), tokens.subspan(first + 1, count));

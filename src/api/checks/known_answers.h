@@ -31,8 +31,8 @@ struct KnownAnswers {
   std::vector<KnownPass> passes;
 };
 
-// By the name of the model's folder or file, else the one answer that every model with a Qwen vocabulary gives. Null if
-// there are none.
+// Looks up the answers by the name of the model's folder or file. An unknown name gets the one answer that every model
+// with a Qwen vocabulary gives. Returns null if the vocabulary is unknown too.
 const KnownAnswers* known_answers_for(std::string_view name, int vocabulary_size);
 
 void check_known_answers(Model& model, const KnownAnswers* answers, const std::function<void(const Finding&)>& report);

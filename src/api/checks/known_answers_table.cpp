@@ -12,7 +12,7 @@ constexpr std::string_view kFrance = "The capital of France is";
 constexpr std::string_view kWater = "Water boils at a temperature of";
 constexpr std::string_view kLearning = "Machine learning is";
 
-// docs/models.md credits the sources. Tails are left out, since engines part ways there.
+// docs/models.md credits the sources. The ends of the continuations are left out, since engines diverge there.
 std::vector<KnownAnswers> make_table() {
   const std::vector<Token> france3 = {785, 6722, 315, 9625, 374}, france35 = {760, 6511, 314, 9338, 369};
   const std::vector<Token> sample = {1, 306, 4658, 278, 6593, 310, 2834, 338};

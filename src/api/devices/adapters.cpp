@@ -64,7 +64,7 @@ Adapter pick_device(std::span<const Adapter> devices, std::string_view wanted) {
 }
 
 std::vector<Adapter> list_candidates(std::string_view wanted) {
-  // Whoever hides cards from CUDA does not want them back by another road.
+  // A user who hides GPUs from CUDA does not want them to be used through Vulkan or OpenCL either.
   if (wanted.empty() && (!has_gpu_node() || is_in_environment("CUDA_VISIBLE_DEVICES"))) return {};
   std::vector<Adapter> candidates;
   std::string lists;

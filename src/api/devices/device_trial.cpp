@@ -16,7 +16,8 @@ namespace {
 
 using khronos::Adapter;
 
-// The CPU has the two-stage head too, which the trial leaves out, and always gives the same bits.
+// A device must beat the CPU by a margin, since the CPU also has the two-stage head, which the trial leaves out, and
+// its results are always reproducible.
 constexpr int kLeastPercent = 120;
 constexpr std::string_view kUnfinished = "its trial did not finish";
 
@@ -34,7 +35,8 @@ class Record {
  public:
   Record(const khronos::DeviceFacts& device, const DeviceTrial& trial)
       : conditions_(device.versions + " " + trial.conditions) {
-    // A file for each CPU's set-up, so that programs with different threads do not undo each other's.
+    // Each CPU configuration has its own file, so that programs with different thread counts keep each other's
+    // verdicts.
     const std::uint64_t name = checksum(describe(device) + trial.conditions);
     if (!trial.folder.empty()) path_ = trial.folder / fmt::format("trial-{:016x}", name);
   }
@@ -55,12 +57,12 @@ class Record {
 
 Verdict judge(const Adapter& device, const DeviceTrial& trial) {
   const Record record(device.facts, trial);
-  record.write(kUnfinished);  // so that a driver which crashes does it only once
+  record.write(kUnfinished);  // If the driver crashes, this verdict stays and the trial is not repeated.
   Verdict verdict;
   try {
     verdict = std::to_string(static_cast<int>(100 * trial.run(device)));
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kOutOfMemory) {  // there may be more next time
+    if (error.kind() == ErrorKind::kOutOfMemory) {  // More memory may be free next time.
       record.forget();
       return error.what();
     }

@@ -68,7 +68,8 @@ bool can_use_cuda() {
   return finding.ok;
 }
 
-// `preferred` is the backend_type of an MNN folder. Whoever set that up has chosen, though maybe for another machine.
+// `preferred` is the backend_type of an MNN folder. It counts as the user's choice, though it may have been made for
+// another machine.
 std::optional<Device> find_best_gpu(const ModelOptions& options, const ThreadChoice& threads,
                                     const std::string& preferred) {
   const bool is_named = !options.device.empty();

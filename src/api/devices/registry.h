@@ -21,8 +21,8 @@ struct Device {
   std::function<Finding()> self_test;
 };
 
-// The devices to try, in order. For "auto" that is the best of this machine, and then the CPU if that is another. It
-// says why if it passes over a GPU.
+// Returns the devices to try, in order. For "auto" these are the machine's best device and then, if that is a GPU, the
+// CPU. It logs the reason if it passes over a GPU.
 std::vector<Device> choose_devices(const ModelOptions& options, const ThreadChoice& threads);
 
 Device cpu_device(const ThreadChoice& threads, KvType kv_type = KvType::kF16);

@@ -37,7 +37,7 @@ Finding test_cpu(const cpu::Kernels& kernels) {
 Finding test_cuda() { return self_test("cuda", accelerator_cases(), cuda::open_backend); }
 
 Finding test_device(const khronos::Adapter& adapter, const khronos::KernelCache& cache) {
-  std::unique_ptr<Backend> first;  // whose siblings share its pipelines
+  std::unique_ptr<Backend> first;  // Later back ends are its siblings, so that they share its pipelines.
   return self_test(describe(adapter.facts), accelerator_cases(), [&] {
     if (!first) first = open_backend(adapter, cache);
     return first->make_sibling();

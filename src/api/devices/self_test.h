@@ -4,7 +4,7 @@
 #include "backends/khronos/device.h"
 #include "qwick/diagnostics.h"
 
-// Every operation against the reference back end.
+// These check every operation of a back end against the reference back end.
 namespace qwick {
 
 Finding test_cpu(const cpu::Kernels& kernels);

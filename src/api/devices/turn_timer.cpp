@@ -40,7 +40,7 @@ double TurnTimer::seconds(std::unique_ptr<Backend> backend, std::optional<double
   std::iota(pages.begin(), pages.end(), 0);
   backend->allocate_cache(pages.size(), 0);
 
-  // The first step compiles and uploads. A GPU's clock takes a while to rise, so it is the best that counts.
+  // The first step compiles and uploads, and is not timed. A GPU's clock rises slowly, so the best time counts.
   const auto best_seconds = [&](int rows) {
     constexpr std::chrono::milliseconds kPatience(300);
     using Clock = std::chrono::steady_clock;

@@ -13,7 +13,8 @@ class TurnTimer {
  public:
   explicit TurnTimer(int threads);
 
-  // It stops short, with too low a figure that is still above `limit`, once it cannot come below that.
+  // Returns the estimated time. Once that is certain to exceed `limit`, it stops early and returns a lower bound that
+  // is above `limit`.
   double seconds(std::unique_ptr<Backend> backend, std::optional<double> limit) const;
 
  private:

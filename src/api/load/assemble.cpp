@@ -37,7 +37,8 @@ class DecoderRunner final : public Runner {
     if (plan.has_coarse_head) decoder_.use_coarse_head(coarse_head_.emplace(file_, converted_file_, threads_).matrix());
   }
 
-  // The first check keeps the kernels from a file that is known to be bad, and the second vouches for the step.
+  // The first check keeps the kernels from reading a file that has changed, and the second detects a change during the
+  // step.
   void forward(const Batch& batch) override {
     file_.require_unchanged();
     decoder_.forward(batch);
@@ -51,7 +52,7 @@ class DecoderRunner final : public Runner {
   }
 
   CacheMemory& memory() override { return memory_; }
-  // A placeholder means something only to the device that gave it.
+  // A placeholder token means something only to the device that produced it.
   bool may_defer_drafts() const override { return backends_.size() == 1; }
   PictureEncoder* encoder() override { return tower_ ? &*tower_ : nullptr; }
 

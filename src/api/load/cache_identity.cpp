@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kSampleBytes = 1 << 20;
 
-// Of the end, which the last layers write and so depends on all before them.
+// Checksums only the end of a page or slot. The last layers write it, so it depends on all layers before them.
 std::uint64_t sample_sum(const CacheMemory& memory, CacheUnit unit, std::int32_t id) {
   std::vector<std::byte> sample(std::min(kSampleBytes, memory.bytes(unit)));
   memory.save(unit, id, memory.bytes(unit) - sample.size(), sample);

@@ -79,7 +79,7 @@ class Opening {
       ModelFile file(path_);
       const std::string state = source_state + file.describe_state();
       if (is_known_to_pass(state)) return file;
-      // Without checksums there is no telling what it was made from, and converting it again gives it some.
+      // A file without checksums cannot be matched to its source, so it is converted again, which adds them.
       const layout::SourceChecksums recorded = file.source_checksums();
       const layout::SourceChecksums found = file.has_checksums() ? checksum_source(files, pool()) : recorded;
       if (found.required != recorded.required) return std::nullopt;
@@ -93,7 +93,7 @@ class Opening {
       if (error.kind() != ErrorKind::kBadModel) throw;
       damage_ = error.what();
       log_notice(damage_ + "; converting the model again");
-      // It is of no use, and its replacement may need the room.
+      // The old file is unusable, and its replacement may need the disk space.
       std::error_code ignored;
       fs::remove(path_, ignored);
     }
@@ -117,7 +117,8 @@ class Opening {
   const ConversionRequest& request_;
   fs::path path_;
   std::optional<ThreadPool> pool_;
-  std::optional<ModelFile> good_for_text_;  // though it may lack a vision tower or an MTP head that the source has
+  // This conversion can serve text, though it may lack a vision tower or an MTP head that the source has.
+  std::optional<ModelFile> good_for_text_;
   std::string damage_;
 };
 

@@ -9,10 +9,11 @@
 #include "formats/reading/source.h"
 #include "qwick/types.h"
 
-// Keeps the store's conversions true to their sources, and makes sure of a model file before it runs.
+// Keeps the store's conversions up to date with their sources, and verifies a model file before it runs.
 namespace qwick {
 
-// A record of that kind says that the files of the same stem passed their checks, as they were then.
+// A file with this extension records that the files with the same stem passed their checks, and their state at that
+// time.
 inline constexpr const char* kCheckRecordExtension = ".checked";
 
 enum class Checks { kWhatHasChanged, kAll };
@@ -33,7 +34,7 @@ struct ConversionRequest {
 };
 
 struct Conversion {
-  std::filesystem::path path;  // in the store, which lacks it if the source is a model file itself
+  std::filesystem::path path;  // in the store; no file is there if the source is already a .qwick file
   ModelFile file;
   std::string mended_damage;  // what was wrong with the file that this one has replaced, if anything
 };

@@ -46,7 +46,7 @@ void check_options(const ModelOptions& options) {
   }
 }
 
-// Marks the errors of `work` that another device might not have.
+// Runs `work`, and rethrows as a DeviceRefusal the errors that another device might not have.
 template <class Work>
 auto blaming_the_device(const Work& work) {
   try {
@@ -86,7 +86,7 @@ struct Candidate {
   LocatedModel locate(Checks checks) const {
     const DeviceOffer offered = offer();
     const auto check_fit = [&](const ModelConfig& config, const WeightSizes& sizes) {
-      // A coarse copy is left out, since this must not refuse what the real plan might allow.
+      // This early check plans no coarse copy, since it must not refuse a model that the real plan might allow.
       plan({config, sizes, ModelOutline::CoarseCopy::kImpossible}, offered);
     };
     return locate_model({options, offered, threads.value, checks, check_fit});
@@ -136,7 +136,7 @@ void name_what_is_not_obeyed(const ModelOptions& options, const ChatSettings& ch
 LoadedModel load_on(Candidate candidate) {
   const ModelOptions& options = candidate.options;
   LocatedModel located = candidate.locate(Checks::kWhatHasChanged);
-  // What is free may have changed during a download.
+  // The device is asked again, since the free memory may have changed during a download.
   const DeviceOffer offer = candidate.offer();
   const LoadPlan plan = candidate.plan(outline_of(located, offer.capabilities, options), offer);
   log_detail(fmt::format("memory: {} ({}) allows a context of {} tokens and a cache of {}",

@@ -8,7 +8,7 @@ namespace qwick {
 // Chooses a device, finds the model's files, plans, and assembles.
 LoadedModel load_model(const ModelOptions& given);
 
-// Only the first two of those steps, with every checksum compared.
+// Only chooses a device and finds the model's files, and verifies every checksum.
 LocatedModel locate_and_check(const ModelOptions& options);
 
 }  // namespace qwick

@@ -92,7 +92,7 @@ Quantization quantization_for(const ModelSource& source, const DeviceOffer& devi
   const ModelConfig config =
       depends_on_size ? parse_hf_config(Fields::read(source.path / "config.json")) : ModelConfig{};
   const Quantization chosen = choose_quantization(config, device, options);
-  // The two differ only for F32 weights, and the store need not hold one model twice.
+  // kAsStored and kBf16 differ only for F32 weights, and the store need not hold one model twice.
   return chosen == Quantization::kAsStored && !has_f32_weights(source) ? Quantization::kBf16 : chosen;
 }
 

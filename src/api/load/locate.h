@@ -16,7 +16,9 @@ struct LocatedModel {
   std::string name;
   std::string base_name;                     // without its owner or its folder, such as "Qwen3.5-2B-Q4_K_M"
   std::optional<Quantization> quantization;  // unset if the weights are fixed
-  std::filesystem::path converted_file;  // in the store, which lacks it if the user has it; empty for random weights
+  // The conversion's path in the store. No file is there if the user named a .qwick file, and the path is empty for
+  // random weights.
+  std::filesystem::path converted_file;
   ModelFile file;
   ChatSettings chat;          // the file's, but with the defaults that an MNN config has now
   std::string mended_damage;  // as in Conversion
@@ -36,12 +38,12 @@ struct LocateRequest {
   FitCheck check_fit;  // comes before a download and before a conversion
 };
 
-// From what the user named to a converted file in the store, downloading and converting as needed.
+// Resolves what the user named to a converted file in the store, downloading and converting as needed.
 LocatedModel locate_model(const LocateRequest& request);
 
 // The quantisation in which a source would be converted for that device.
 Quantization quantization_for(const ModelSource& source, const DeviceOffer& device, const ModelOptions& options);
-// Says so if a quantisation was asked for and the source's weights are fixed.
+// Logs a notice if a quantisation was asked for but the source's weights cannot be requantised.
 void note_if_fixed(const ModelSource& source, std::optional<Quantization> wanted);
 
 }  // namespace qwick

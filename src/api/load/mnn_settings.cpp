@@ -33,7 +33,7 @@ ModelOptions with_folder_defaults(ModelOptions options) {
   if (folder_backend(options) != kMnnCpu) return options;  // For a GPU, thread_num is a set of flags.
   if (options.backend == "auto") options.backend = kMnnCpu;
   const int threads = mnn_settings(options)->get_or("thread_num", 0);
-  // The exporter writes 4 whatever the machine, and more threads than cores would be slower.
+  // MNN's exporter writes 4 whatever the machine, so the setting may only lower the thread count.
   if (options.threads == 0 && !environment("OMP_NUM_THREADS") && threads > 0 && threads < choose_threads(0).value)
     options.threads = threads;
   return options;

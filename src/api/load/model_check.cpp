@@ -10,7 +10,7 @@
 namespace qwick {
 namespace {
 
-// Throws whatever converting the model and greeting it would.
+// Throws any error that converting the model, or rendering a one-message chat with it, would throw.
 void check_whole_model(const std::filesystem::path& model) {
   const Checkpoint checkpoint = read_checkpoint(find_source(model));
   const Tokenizer tokenizer(checkpoint.vocabulary);

@@ -4,7 +4,8 @@
 
 namespace qwick {
 
-// What a download must pass: a checkpoint before its weights are fetched, and an update before it replaces a model.
+// Returns the checks that a download must pass: one for a checkpoint before its weights are fetched, and one for an
+// update before it replaces a model.
 ModelChecks download_checks();
 
 }  // namespace qwick

@@ -12,7 +12,7 @@ namespace qwick {
 
 namespace {
 
-// Returns none if they are too damaged to tell, which the caller finds out soon enough.
+// Returns no files if the model is too damaged to list them. The caller reports that error when it reads the model.
 std::vector<std::filesystem::path> files_to_read(const std::filesystem::path& model) {
   try {
     SourceFiles files = list_files(find_source(model));

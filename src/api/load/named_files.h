@@ -8,7 +8,7 @@
 #include "hub/hub.h"
 #include "qwick/model.h"
 
-// From what the user named to files on this machine.
+// The files on this machine that a model's name resolves to.
 namespace qwick {
 
 struct NamedFiles {

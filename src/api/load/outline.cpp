@@ -9,7 +9,7 @@
 namespace qwick {
 namespace {
 
-// With the MTP head and the vision tower that the config promises.
+// Parses a config, and assumes that the weights include the MTP head and the vision tower that it describes.
 ModelConfig read_promised_config(const Fields& top) {
   ModelConfig config = parse_hf_config(top);
   config.mtp = can_have_mtp(config) && text_fields(top).get_or("mtp_num_hidden_layers", 0) > 0;

@@ -13,7 +13,8 @@ struct OutlinedModel {
   bool is_estimate = false;  // The sizes were worked out from a config, with no look at the tensors.
 };
 
-// What the user named, as it would be converted for that device. It downloads, converts and reads no weights.
+// Describes the named model as it would be converted for that device, without downloading, converting or reading
+// weights.
 OutlinedModel outline_model(const ModelOptions& options, const DeviceOffer& device);
 
 }  // namespace qwick

@@ -11,7 +11,7 @@
 namespace qwick {
 namespace {
 
-// What was not asked for gets memory only if this many tokens still fit.
+// Drafts and pictures that were not asked for get memory only if a context of this many tokens still fits.
 constexpr int kContextBeforeExtras = 8192;
 
 // The most tokens in one step: enough to share the unpacking of weights, and few enough for their inputs to stay in
@@ -19,7 +19,7 @@ constexpr int kContextBeforeExtras = 8192;
 int step_rows(const ModelOutline& model, const Capabilities& device) {
   constexpr int kDenseRows = 256, kMostRows = 512, kRowsForEachExpert = 16, kFewestGpuRows = 64;
   if (device.is_gpu()) {
-    const double weights = 2.0 * static_cast<double>(model.sizes.per_token);  // at most, down to four bits
+    const double weights = 2.0 * static_cast<double>(model.sizes.per_token);  // an upper bound, at four bits or more
     int rows = device.step_rows;
     while (rows > kFewestGpuRows && rows * weights > device.step_multiply_adds) rows /= 2;
     return rows;
@@ -29,7 +29,8 @@ int step_rows(const ModelOutline& model, const Capabilities& device) {
   return std::clamp(kRowsForEachExpert * mixture.experts / mixture.experts_per_token, kDenseRows, kMostRows);
 }
 
-// A layer goes to the device within whose share of all the weights its middle lies.
+// Each device gets a range of the weights in proportion to its budget, and a layer goes to the device whose range holds
+// the layer's midpoint.
 Placement split_layers(const ModelOutline& model, std::span<const DeviceOffer> devices) {
   double all_budgets = 0;
   for (const DeviceOffer& device : devices) all_budgets += device.budget.value;
@@ -72,7 +73,7 @@ class Planner {
 
   static bool is_fair(int context, int most) { return context >= std::min(kContextBeforeExtras, most); }
 
-  // If the cause is another than the lack of room, the plan that is made in its place throws it again.
+  // This swallows every Error. If the cause was not a lack of memory, the fallback plan throws the same error again.
   template <class Make>
   static std::optional<LoadPlan> if_it_fits(const Make& make) {
     try {
@@ -177,7 +178,8 @@ class Planner {
   }
 
   LoadPlan::Pictures picture_needs(int context) const {
-    // The tower's attention grows with the square of the area. At the first size it is half of a CPU's time.
+    // The tower's attention grows with the square of the area. At kHostPixels it takes half of the tower's time on a
+    // CPU.
     constexpr int kHostPixels = 1 << 20, kOwnMemoryPixels = 1 << 22;
     const Capabilities& device = devices_[0].capabilities;
     const int usual_pixels =
@@ -226,8 +228,8 @@ LoadPlan plan_load(const ModelOutline& model, std::span<const DeviceOffer> devic
   return Planner(model, devices, options, free_host_bytes).plan();
 }
 
-// A GPU runs the weights as they are if that leaves a third of its memory for the cache. An integrated one has no more
-// bandwidth than the CPU, so it needs the small weights as much.
+// A GPU runs BF16 weights if that leaves a third of its memory for the cache. An integrated GPU has no more bandwidth
+// than the CPU, so it gets q4 as the CPU does.
 Quantization choose_quantization(const ModelConfig& config, const DeviceOffer& device, const ModelOptions& options) {
   if (options.quantization) return *options.quantization;
   if (!device.capabilities.has_own_memory()) return Quantization::kQ4;

@@ -16,7 +16,7 @@
 namespace qwick {
 
 struct ModelOutline {
-  // What could become of a coarse copy of the output head.
+  // Says whether a coarse copy of the output head can be made, and whether the store can keep it.
   enum class CoarseCopy { kImpossible, kMadeAtEachStart, kKept };
 
   ModelConfig config;
@@ -61,7 +61,7 @@ struct LoadPlan {
 LoadPlan plan_load(const ModelOutline& model, std::span<const DeviceOffer> devices, const ModelOptions& options,
                    std::uint64_t free_host_bytes);
 
-// For an unquantised checkpoint: the one that was asked for, or else what suits the device.
+// Chooses the quantisation of an unquantised checkpoint: the one that was asked for, or else what suits the device.
 Quantization choose_quantization(const ModelConfig& config, const DeviceOffer& device, const ModelOptions& options);
 
 // Whether the MTP head would draft faster with a coarse copy. A small vocabulary's head costs little anyway.

@@ -28,14 +28,14 @@ void plan_reuse(Request& request, const ChatTemplate& chat, std::span<const Mess
   request.branch_points = std::move(points);
   // The last token alone is in doubt under any template, since a reply could merge with it.
   const bool is_rewritten = stable > 0 && stable + 1 < std::ssize(prompt);
-  // After a call, the reply stays as it is.
+  // With tools, the reply may be a call, and the template keeps such a reply unchanged in the next turn.
   if (is_rewritten && messages.back().role == "user" && !options.tools) request.lasting_tokens = stable;
 }
 
 std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemplate& chat,
                                                   std::span<const Message> messages, TemplateOptions options,
                                                   const Request& request, int context) {
-  // It may wait for long, and only needs to know which pictures they were.
+  // A read-ahead may wait for a long time and needs only the pictures' sizes and digests, so their pixels are dropped.
   std::vector<PlacedPicture> pictures = request.pictures;
   for (PlacedPicture& picture : pictures) {
     const Pixels& pixels = *picture.pixels;
@@ -51,7 +51,7 @@ std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemp
                             .pictures = pictures,
                             .scope = scope};
     if (read_ahead.tokens.empty() || std::ssize(read_ahead.tokens) >= context) return;
-    // Thoughts that the next turn drops may have stood before a picture.
+    // The pictures' positions no longer hold if the next turn drops thoughts that stood before a picture.
     if (!pictures.empty() && common_length(read_ahead.tokens, reply.prompt_token_ids) < pictures.back().end()) return;
     read_ahead.superseded.insert(read_ahead.superseded.end(), reply.token_ids.begin(), reply.token_ids.end());
     engine.submit(std::move(read_ahead));

@@ -16,7 +16,8 @@ namespace qwick {
 void plan_reuse(Request& request, const ChatTemplate& chat, std::span<const Message> messages,
                 const TemplateOptions& options);
 
-// To call with the reply to these messages. It has the engine read the history as the next turn will send it.
+// Returns a function to call with the reply to these messages. That function has the engine prefill the history as the
+// next turn will send it.
 std::function<void(const Reply&)> plan_read_ahead(Engine& engine, const ChatTemplate& chat,
                                                   std::span<const Message> messages, TemplateOptions options,
                                                   const Request& request, int context);

@@ -10,8 +10,8 @@
 namespace qwick {
 namespace {
 
-// Agents key their records on it, so it differs even between equal replies. No template of Qwen's shows it to the
-// model.
+// Agents key their records on a call's id, so it differs even between equal replies. No Qwen template shows the id to
+// the model.
 std::string fresh_call_id() {
   std::random_device device;
   return fmt::format("call_{:08x}{:08x}{:08x}", device(), device(), device());

@@ -13,7 +13,7 @@ namespace qwick {
 struct ReplyPlan {
   Request request;
   ReplyParser parser;
-  // The engine has a copy of its own, and runs ahead. This one says what had happened by the token in hand.
+  // The engine has its own copy of the guard, which runs ahead. This copy follows the tokens that the reader has taken.
   std::optional<ThinkingGuard> guard;
   int truncated_tokens = 0;
   std::uint64_t grammar_bytes = 0;
@@ -42,7 +42,7 @@ class Generation::Reader {
   void add(Chunk& chunk, Delta delta);
   void finish(Chunk& chunk, FinishReason reason);
 
-  std::shared_ptr<Engine> engine_;  // shares in the whole model, which the plan refers to
+  std::shared_ptr<Engine> engine_;  // This keeps the whole model alive, since the plan refers to it.
   ReplyPlan plan_;
   const std::atomic<bool>* cancel_;
   Reply reply_;

@@ -7,7 +7,7 @@
 namespace qwick {
 namespace {
 
-// All that the grammar depends on.
+// Returns everything that the grammar depends on, as the key under which it is cached.
 std::vector<std::string> describe(const AnswerRules& rules) {
   const AnswerFormat& format = rules.format;
   std::vector<std::string> parts = {

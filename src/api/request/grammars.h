@@ -18,7 +18,8 @@ class Grammars {
   // The tokenizer must outlive this object, and this object its matchers.
   Grammars(const Tokenizer& tokenizer, std::vector<Token> end_tokens);
 
-  // The last one is kept, for a request's other choices and an agent's next step, but only within its scope.
+  // The last grammar is cached, for a request's other choices and an agent's next step. It is reused only within the
+  // same cache scope.
   std::shared_ptr<const grammar::Grammar> compile(const AnswerRules& rules, std::uint64_t scope, std::uint64_t client);
   grammar::Matcher start(std::shared_ptr<const grammar::Grammar> grammar);
 

@@ -24,7 +24,7 @@ int truncate_prompt(std::vector<Token>& prompt, std::span<PlacedPicture> picture
 Request make_logits_request(std::span<const Token> tokens, int count, const ModelInfo& model,
                             std::vector<float>& logits);
 
-// As in vLLM.
+// The threshold is the same as vLLM's.
 constexpr bool is_greedy(float temperature) { return temperature < 1e-5F; }
 
 }  // namespace qwick

@@ -27,7 +27,7 @@ bool uses_default_penalty(const GenerateOptions& options, const SamplingSettings
 
 }  // namespace
 
-// No thoughts at all are best had from the template's own switch.
+// A thinking budget of 0 turns thinking off through the template's own switch, rather than cutting the thoughts short.
 TemplateOptions template_options(const GenerateOptions& options) {
   TemplateOptions rendering =
       read_template_options(options.thinking_budget == 0 ? false : options.think, options.template_arguments);
@@ -43,7 +43,8 @@ ReplyPlanner::ReplyPlanner(const ModelInfo& info, const ModelConfig& config, con
       settings_(settings),
       tokenizer_(tokenizer),
       chat_template_(chat_template),
-      // The card goes by the model's own template, whatever has replaced it or changed its default.
+      // The model card's advice is looked up by the model's own template, even if the user has replaced that template
+      // or changed its default.
       sampling_(config, settings,
                 ChatTemplate({settings.chat_template, settings.bos_token, settings.eos_token}, tokenizer)
                     .thinks_by_default()),
@@ -79,7 +80,7 @@ ReplyPlan ReplyPlanner::plan_chat(Prompt prompt, const TemplateOptions& renderin
     parsing.calls = {.tools = rendering.tools,
                      .stops_after_one = !options.parallel_tool_calls && !is_constrained,
                      .text_rules_out_calls = rules.rules_out_text()};
-    // No grammar has checked those.
+    // A constrained request takes no tool calls from the thoughts, since the grammar does not check the thoughts.
     parsing.takes_calls_from_thoughts = !is_constrained;
     parsing.inlines_thoughts = options.inline_thinking;
   }
@@ -89,8 +90,8 @@ ReplyPlan ReplyPlanner::plan_chat(Prompt prompt, const TemplateOptions& renderin
                     : prompt.continues_thoughts ? Mode::kChatInMidThought
                     : starts_in_thoughts        ? Mode::kChatInThoughts
                                                 : Mode::kChat;
-  // Calls and formats must repeat names and syntax exactly. Whoever asks for the likeliest token does not expect a
-  // penalty either.
+  // The default penalties apply only to plain chat. Tool calls and formats must repeat names and syntax exactly, and a
+  // caller who asks for greedy decoding does not expect a penalty either.
   const SamplingSettings advice = sampling_.advised_for({is_thinking, !prompt.pictures.empty()});
   const bool is_plain_chat = !rendering.tools && !is_constrained && !is_greedy(options.temperature.value_or(1));
   const SamplingSettings defaults = is_plain_chat ? advice : advice.without_penalties();
@@ -101,7 +102,7 @@ ReplyPlan ReplyPlanner::plan_chat(Prompt prompt, const TemplateOptions& renderin
     ThinkingGuard::Options guarding = {.starts_in_thoughts = starts_in_thoughts,
                                        .budget = thinking_budget(rendering, options),
                                        .max_tokens = plan.request.max_tokens};
-    // An answer often has to repeat what the thoughts found.
+    // The default penalties start afresh after the thoughts, since an answer often has to repeat what they found.
     if (uses_default_penalty(options, defaults)) plan.request.penalties.fresh_start = tags->close;
     plan.request.penalties.lasting = {options.repetition_penalty.value_or(1), options.presence_penalty.value_or(0),
                                       options.frequency_penalty.value_or(0)};

@@ -14,10 +14,10 @@ namespace qwick {
 // What the options give a chat's template. Throws if they are bad.
 TemplateOptions template_options(const GenerateOptions& options);
 
-// Puts a prompt and its options in the terms of the engine and of the reply's reader.
+// Turns a prompt and its options into a request for the engine and a parser for the reply.
 class ReplyPlanner {
  public:
-  // All of them must outlive this object.
+  // All arguments must outlive this object.
   ReplyPlanner(const ModelInfo& info, const ModelConfig& config, const ChatSettings& settings,
                const Tokenizer& tokenizer, const ChatTemplate& chat_template);
 

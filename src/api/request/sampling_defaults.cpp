@@ -45,7 +45,8 @@ SamplingDefaults::Card SamplingDefaults::find_card(const ModelConfig& config, co
   return {};
 }
 
-// Qwen's own files describe one way to use the model. Any other values are somebody's choice, and hold for every use.
+// Qwen's own config files repeat the model card's advice for just one mode. Any other values in the files are
+// somebody's deliberate choice, and so apply to every mode.
 bool SamplingDefaults::files_repeat_the_card() const {
   const auto is_repeated = [&](const SamplingSettings& advice) { return with_hints(advice, from_files_) == advice; };
   const bool is_known = card_.plain != SamplingSettings{};
@@ -58,7 +59,8 @@ SamplingSettings SamplingDefaults::advised_for(Use use) const {
       use.thinks ? card_.thinking_on_pictures : card_.plain_on_pictures;
   const bool is_for_pictures = use.has_pictures && on_pictures;
   SamplingSettings advice = is_for_pictures ? *on_pictures : on_text;
-  if (from_files_.temperature == 0) advice = advice.without_penalties();  // The card's are for sampling.
+  // The model card's penalties are meant for sampling, and not for greedy decoding.
+  if (from_files_.temperature == 0) advice = advice.without_penalties();
   const bool is_usual = use.thinks == thinks_by_default_ && !is_for_pictures;
   return is_usual || !files_repeat_the_card() ? with_hints(advice, from_files_) : advice;
 }

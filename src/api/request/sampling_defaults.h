@@ -18,7 +18,7 @@ struct SamplingSettings {
   SamplingSettings without_penalties() const { return {temperature, top_p, top_k, 0, 1, min_p, 0}; }
 };
 
-// What a model's card advises for each way to use it.
+// The sampling settings that the model card advises for each way to use the model.
 class SamplingDefaults {
  public:
   struct Use {

@@ -29,7 +29,8 @@ Picture Vision::read(std::string_view file, const PictureOptions& options) const
                                 .size = has_size ? std::optional(size) : std::nullopt,
                                 .max_held_bytes = limits_.max_held_bytes,
                                 .on_progress = options.on_progress}));
-  // The tower keeps its last result by digest, and the time that this saves would tell another salt's client.
+  // The salt is mixed into the digest because the tower reuses its last result by digest. The time saved would
+  // otherwise tell a client which picture a client with another salt has sent.
   const CacheScope scope = cache_scope(options.cache_salt);
   pixels->digest[0] ^= static_cast<std::uint32_t>(scope);
   pixels->digest[1] ^= static_cast<std::uint32_t>(scope >> 32);

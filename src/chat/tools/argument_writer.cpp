@@ -11,7 +11,8 @@ namespace {
 using Kind = JsonEvent::Kind;
 using namespace grammar;
 
-// Whether more of it could make a number or one of JSON's words. Such text is held back, so it is kept short.
+// Returns whether the text could still grow into a number, true, false or null. Such text is held back, so its length
+// is limited.
 bool could_be_scalar(std::string_view text) {
   constexpr size_t kLongestWord = 7, kLongestNumber = 400;  // a word may be in quotes
   return text.size() <= kLongestWord ||
@@ -66,7 +67,8 @@ void ArgumentWriter::pass_on_events() {
   events_.clear();
 }
 
-// Where a string will not do, anything that reads as another value is better.
+// If the schema does not allow a string, quotes and leading zeros are stripped so that the text may parse as another
+// type.
 bool ArgumentWriter::write_if_scalar(std::string_view text) {
   std::string word(text);
   if (!allows(kString)) {

@@ -12,17 +12,17 @@ namespace qwick {
 // Makes a call's arguments into one JSON object as they come, with the types that the tool's schema asks for.
 class ArgumentWriter {
  public:
-  // The tool is null if the model has made it up. Otherwise it must outlive this object.
+  // `tool` is null if the model has made the tool up. Otherwise it must outlive this object.
   explicit ArgumentWriter(const Toolbox::Entry* tool);
 
-  // A value of the tags format, which does not say what type it is.
+  // These three take a bare value: one in CallFormat::kTags, which has no quotes or other sign of its type.
   void begin_bare(const std::string& name);
   void add_bare(char c);
   void end_bare();
   bool is_in_json_string() const { return mode_ == Mode::kJson && json_.is_in_string(); }
   bool still_takes(const std::string& name) const;
 
-  // An event of a JSON object of arguments, whose own braces have the depth 0.
+  // Takes the next event of a JSON object of arguments, whose own braces have the depth 0.
   void take(const JsonEvent& event);
 
   void finish();
@@ -47,7 +47,8 @@ class ArgumentWriter {
   JsonEvents events_;
 };
 
-// A pattern for the bare values that a writer would not read as strings, given these types. Empty if there are none.
+// Returns a regular expression for the bare values that an ArgumentWriter would not read as strings, given these types.
+// It is empty if there are none.
 std::string bare_values_of_other_types(grammar::JsonTypes types);
 
 }  // namespace qwick

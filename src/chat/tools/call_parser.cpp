@@ -104,7 +104,8 @@ bool CallParser::step_after_opening() {
   return function == kNo ? give_back() : function == kYes && go(State::kName, kOpenFunction.size());
 }
 
-// What stands between a tag's = and its end. It is empty if that is too far off.
+// Reads the name between a tag's = and its end. Returns an empty name if the end is too far off, and nothing if more
+// text is needed to tell.
 std::optional<std::string> CallParser::read_label() {
   const size_t end = rest_.substr(0, kMaxNameBytes + 1).find_first_of(kLabelEnds);
   if (end == std::string_view::npos)
@@ -118,7 +119,8 @@ bool CallParser::step_in_name() {
   const std::optional<std::string> name = read_label();
   if (!name) return false;
   name_ = *name;
-  // An agent can tell the model that it has no such tool. Without the outer tag, it is likelier to be prose.
+  // Inside <tool_call>, an unknown name still makes a call, so that an agent can tell the model that there is no such
+  // tool. Without that tag, an unknown name is likelier to be prose.
   const bool is_call = has_call_tag_ ? is_tool_name(name_) : options_.tools->find(name_) != nullptr;
   return is_call ? go(State::kInFunction) : give_back();
 }

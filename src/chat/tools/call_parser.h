@@ -20,13 +20,15 @@ class CallParser {
   struct Options {
     std::shared_ptr<const Toolbox> tools;
     bool stops_after_one = false;
-    bool text_rules_out_calls = false;  // for an answer that is either calls or a format's, which may quote anything
+    // This is set if the answer is either calls or text in a format. Such text may quote anything, so once it has
+    // begun, the parser looks for no more calls.
+    bool text_rules_out_calls = false;
   };
 
   explicit CallParser(Options options);
 
   Delta push(std::string_view text);
-  // If the answer was cut off, a call in hand is left unfinished. Otherwise it is closed.
+  // Ends the answer. An open call is left unfinished if the answer was cut off, and is closed otherwise.
   Delta finish(bool cut_off);
   bool stopped() const { return options_.stops_after_one && calls_ > 0 && !arguments_; }
 
@@ -76,7 +78,7 @@ class CallParser {
   Delta delta_;
 
   std::string held_;           // whitespace, and then what has been read of a call that is not yet announced
-  bool has_call_tag_ = false;  // that is still open
+  bool has_call_tag_ = false;  // A <tool_call> tag is still open.
   bool is_framed_ = false;     // the value in hand began with a newline
   std::string name_;
   JsonCall json_;

@@ -14,7 +14,7 @@ std::string DraftedCalls::push(std::string_view thoughts) {
     const Sighting call = sight(std::string_view(held_).substr(closed_), /*has_ended=*/false,
                                 {" <tool_call> <function=", " <tool_call> {"});
     if (call == Sighting::kNo) {
-      // Its last character may begin another.
+      // The last character is examined again, since it may begin another call.
       held_.pop_back();
       passed += release();
       (c == '<' || is_padding(c) ? held_ : passed) += c;

@@ -8,13 +8,14 @@
 
 namespace qwick {
 
-// A model may write a call in its thoughts and take it for made. It counts if the thoughts end in it and no answer
-// follows, so thoughts are held back from the start of a call until something shows that it was only a draft.
+// A model may write a tool call in its thoughts and believe that it has made it. Such a call counts if the thoughts end
+// with it and no answer follows. Thoughts are therefore held back from the start of a call until later text shows that
+// it was only a draft.
 class DraftedCalls {
  public:
   explicit DraftedCalls(std::shared_ptr<const Toolbox> tools) : tools_(std::move(tools)) {}
 
-  // Returns those that are sure to be thoughts.
+  // Returns the text that is now certain to be thoughts, and holds back what may be a call.
   std::string push(std::string_view thoughts);
   // Whether what is held is whole calls, and nothing else.
   bool has_calls() const { return closed_ > 0 && held_.find_first_not_of(" \t\r\n", closed_) == std::string::npos; }
@@ -25,7 +26,7 @@ class DraftedCalls {
 
   std::shared_ptr<const Toolbox> tools_;
   std::string held_;
-  size_t closed_ = 0;  // the part of it that is whole calls
+  size_t closed_ = 0;  // the length of the prefix of held_ that is whole calls
 };
 
 }  // namespace qwick

@@ -7,16 +7,18 @@
 #include "chat/tools/toolbox.h"
 #include "qwick/types.h"
 
-// Makes what agents send back fit for a template.
+// Normalises the tool calls and results that agents send back, so that a template can render them.
 namespace qwick {
 
-// An object, also for arguments that are empty, encoded twice or cut off. Throws, naming `origin`, for any others.
+// Returns a call's arguments as a JSON object, even if they are empty, encoded twice or cut off. Throws, naming
+// `origin`, for anything else that is not an object.
 OrderedJson read_arguments(const ToolCall& call, std::string_view origin);
 
-// Templates show no ids, so a model pairs results with calls by their order.
+// Sorts tool results into the order of their calls. Templates show no ids, so a model pairs the two by their order.
 std::vector<Message> with_results_in_order(std::span<const Message> messages);
 
-// For a template that knows nothing of tools: they go into the system message, and calls into their message's text.
+// Writes the tools into the system message, and each call into its message's text, for a template that has no tool
+// support.
 void spell_out_tools(std::vector<Message>& messages, const Toolbox* tools);
 
 }  // namespace qwick

@@ -14,10 +14,10 @@ class JsonCall {
 
   bool is_done() const { return json_.is_done(); }
   bool is_in_string() const { return json_.is_in_string(); }
-  // Whether it is sure to be a call, of this name.
+  // Returns whether the text so far is certain to be a call, in which case name() is final.
   bool is_call() const;
   const std::string& name() const { return name_; }
-  // The events of the arguments since the last time, with the depths that they would have alone.
+  // Returns the arguments' new events, with depths as if the arguments were a document of their own.
   JsonEvents take_arguments();
 
  private:
@@ -33,7 +33,7 @@ class JsonCall {
   std::string name_;
   bool has_name_ = false;
   bool has_arguments_ = false;
-  bool has_strange_member_ = false;  // which might be the arguments, in some form that we do not know
+  bool has_strange_member_ = false;  // An unknown member might be the arguments in some other form.
 };
 
 }  // namespace qwick

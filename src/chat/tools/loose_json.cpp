@@ -26,7 +26,7 @@ char32_t unit_at(std::string_view escapes, size_t offset) {
   return unit;
 }
 
-// Just past the quote that matches its first character, or npos.
+// Returns the offset just past the quote that matches the text's first character, or npos.
 size_t end_of_quoted(std::string_view text) {
   for (size_t i = 1; i < text.size(); i += text[i] == '\\' ? 2 : 1) {
     if (text[i] == text[0]) return i + 1;
@@ -76,7 +76,7 @@ void LooseJson::push(char c, JsonEvents& events) {
   push_between(c, events);
 }
 
-// A quote ends a string only before what may follow one there.
+// Models leave quotes unescaped, so a quote ends a string only if the text after it could follow a string there.
 Sighting LooseJson::see_end_of_string() const {
   constexpr size_t kLongestWait = 512;
   if (held_.size() > kLongestWait) return Sighting::kYes;
@@ -97,7 +97,7 @@ Sighting LooseJson::see_end_of_string() const {
                                        : sight(name.substr(end), false, {" :"});
 }
 
-// What was held after it is read again.
+// Resolves a doubtful quote, and then parses again the text that was held back after it.
 void LooseJson::settle_quote(bool ends_string, JsonEvents& events) {
   const std::string after = held_.substr(1);
   if (ends_string) {
@@ -163,7 +163,7 @@ void LooseJson::push_escaped(char c, JsonEvents& events) {
   if (const size_t i = kEscapeLetters.find(c); place == 1 && i != std::string_view::npos) {
     return add_to_string(kEscapeMeanings.substr(i, 1), events);
   }
-  // No escape after all, as in a path or a regular expression.
+  // The backslash turned out not to begin an escape, as happens in a path or a regular expression.
   add_to_string(std::string_view(held_).substr(held_.size() - place), events);
   push(c, events);
 }

@@ -13,7 +13,7 @@ struct JsonEvent {
 
   Kind kind;
   size_t depth;      // the containers around it
-  std::string text;  // a bracket, or what it says; a word is a number or anything else without quotes
+  std::string text;  // a bracket, name, piece of a string or word; a word is any unquoted value
 };
 
 using JsonEvents = std::vector<JsonEvent>;
@@ -48,7 +48,7 @@ class LooseJson {
   bool has_begun_ = false;
   bool has_name_ = false;  // for the value that comes next
   char quote_ = '"';
-  std::string word_;  // or name
+  std::string word_;  // the word or member name that is being read
   std::string held_;  // an unfinished escape, or all from a quote that may not be the closing one
 };
 
@@ -66,7 +66,8 @@ class JsonWriter {
 };
 
 bool is_json_number(std::string_view text);
-// JSON's word for Python's, or for its own in any case. Empty if it is neither.
+// Returns "true", "false" or "null" if the text spells one of them in any case, or as Python does. Otherwise the result
+// is empty.
 std::string_view json_word(std::string_view text);
 
 }  // namespace qwick

@@ -14,7 +14,7 @@ namespace qwick {
 inline constexpr size_t kMaxTools = 1024;
 inline constexpr size_t kMaxNameBytes = 256;  // of a tool or a parameter
 
-// Whether both of Qwen's formats can write it as it is.
+// Returns whether both of Qwen's call formats can write this name without escaping.
 bool is_tool_name(std::string_view name);
 
 // The tools of one request, checked and parsed.

@@ -44,7 +44,7 @@ std::string spell(const std::optional<T>& setting) {
   }
 }
 
-// Stands for the options that can change an answer.
+// Returns a digest of the options that can change an answer.
 std::string mark_of(const server::ServerOptions& options) {
   const ModelOptions& model = options.model;
   const GenerateOptions& reply = options.generation;
@@ -73,7 +73,8 @@ std::string mark_of(const server::ServerOptions& options) {
   return fmt::format("{:08x}", checksum(fmt::format("{}", fmt::join(settings, "\x1F"))) >> 32);
 }
 
-// An id follows from what is asked and of which model, and not from the line's place, so lines may be added or mended.
+// An id depends on the request and the model, and not on the line's position, so lines may be added or corrected
+// between runs.
 std::vector<std::string> make_ids(std::span<const BatchLine> lines, const server::ServerOptions& options) {
   const std::string mark = mark_of(options);
   std::vector<std::string> ids;
@@ -173,7 +174,7 @@ class Run {
 
 // Returns false if a signal came first.
 bool load_and_run(server::ServerOptions options, size_t input_bytes, Run& run) {
-  // A few wait their turn, so that the engine never waits for a line to be parsed.
+  // A few extra requests wait in the queue, so that the engine never waits for a line to be parsed.
   const int threads = options.model.max_sequences + 4;
   options.logs_requests = false;
   options.limits.queued_requests = threads;
@@ -195,7 +196,7 @@ int execute(const BatchArguments& arguments) {
   if (is_web_url(arguments.output) || std::filesystem::equivalent(arguments.input, arguments.output, ignored)) {
     fail(ErrorKind::kInvalidArgument, "--output-file must be a local file, and not the input");
   }
-  // First, so that a typing slip costs no download.
+  // The options and the input are checked first, so that a typo is reported before any model is downloaded.
   const server::ServerOptions options = to_server_options(arguments);
   const std::string text = decode_unchecked(
       is_web_url(arguments.input) ? download(arguments.input) : read_bytes(arguments.input), arguments.encoding);
@@ -205,7 +206,8 @@ int execute(const BatchArguments& arguments) {
   BatchResults results(arguments.output, ids, arguments.overwrite);
 
   Run run(lines, ids, results);
-  // Other options may be just what the remaining lines need, but with none left they would do nothing at all.
+  // Changed options may be just what the remaining lines need. With no lines left they would have no effect, so that is
+  // an error.
   if (const size_t others = results.count_with_other_options(); others > 0 && run.pending() == 0) {
     fail(ErrorKind::kInvalidArgument, "{} holds answers that were made with other options; name another output",
          arguments.output);

@@ -21,7 +21,7 @@ struct LineResult {
   std::vector<std::string> warnings;
 };
 
-// Empty if it was stopped.
+// Answers one line of the batch. Returns nothing if `stop` was set first.
 std::optional<LineResult> answer_line(server::LocalServer& server, const BatchLine& line, const std::string& id,
                                       const std::atomic<bool>& stop);
 

@@ -20,7 +20,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view kLineStart = R"({"id":")";
 constexpr std::string_view kAnswerEnd = R"(,"error":null})";
 
-// Whether it can be what is left of our lines. A power cut may put zeros in place of any part of them.
+// Returns whether the line could be a damaged line of our own output. A power cut may put zeros in place of any part of
+// a line.
 bool is_our_wreck(std::string_view line) {
   const std::string start = std::string(kLineStart).append(BatchResults::kIdPrefix);
   if (line.find_first_not_of('\0') == std::string_view::npos) return true;
@@ -36,7 +37,8 @@ fs::path set_aside_path(const File& journal) { return journal.path().string() + 
 
 BatchResults::BatchResults(const std::string& path, std::span<const std::string> ids, bool overwrite)
     : overwrites_(overwrite), places_(ids.size()), failures_(ids.size()) {
-  // If it were opened anew, a file that the shell has redirected to would be written at another offset.
+  // An open descriptor is used as it is. Opening it again would write a file that the shell has redirected to at
+  // another offset.
   if (const std::optional<Descriptor> descriptor = path == "-" ? kStandardOutput : descriptor_named(path)) {
     descriptor_ = *descriptor;
     return;
@@ -88,7 +90,7 @@ size_t BatchResults::count_with_other_weights(std::string_view mark) const {
 
 void BatchResults::add_answer(size_t index, const std::string& line) {
   if (!journal_) return write_through(line);
-  // Only now, so that a run which cannot load its model leaves the file as it was.
+  // The old output is moved only at the first answer, so that a run which cannot load its model leaves it as it was.
   if (std::exchange(holds_old_output_, false)) set_old_file_aside();
   if (journal_->size() > end_) journal_->resize(end_);
   const std::string ended = line + "\n";
@@ -97,7 +99,8 @@ void BatchResults::add_answer(size_t index, const std::string& line) {
   end_ += ended.size();
 }
 
-// A file that is there already is the last whole output, and the one in hand only an unfinished try to replace it.
+// If a backup exists already, it is the last complete output, and the current file is only an unfinished attempt to
+// replace it.
 void BatchResults::set_old_file_aside() {
   const fs::path path = journal_->path(), aside = set_aside_path(*journal_);
   with_file_errors([&] {

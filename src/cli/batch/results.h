@@ -17,8 +17,8 @@ namespace qwick::cli {
 class BatchResults {
  public:
   static constexpr std::string_view kIdPrefix = "batch_req_";
-  // After the first, an id tells the options that the answer was made with, and after the second the weights. Ids of
-  // the first release end before both.
+  // In an id, kOptionsMark precedes a digest of the options that the answer was made with, and kWeightsMark a digest of
+  // the weights. Ids that the first release wrote have neither.
   static constexpr char kOptionsMark = '-', kWeightsMark = '_';
 
   // Takes up what an earlier run has left, and throws if the file holds anything else. A pipe, a device or "-" gets
@@ -27,15 +27,15 @@ class BatchResults {
   BatchResults(const std::string& path, std::span<const std::string> ids, bool overwrite);
 
   bool has_answer(size_t index) const { return places_[index].size > 0; }
-  // How many of those that an earlier run left were made with other options.
+  // These count the answers from earlier runs that were made with other options, or with other weights.
   size_t count_with_other_options() const { return with_other_options_; }
   size_t count_with_other_weights(std::string_view mark) const;
-  // A line has no line feed.
+  // `line` must not contain a line feed.
   void add_answer(size_t index, const std::string& line);
   void add_failure(size_t index, std::string line);
   // Rewrites the file in the order of the requests.
   void finish();
-  // For a run that stops before that.
+  // Returns advice on how to resume a run that stops before finish().
   std::string_view how_to_go_on() const;
 
  private:
@@ -48,7 +48,7 @@ class BatchResults {
   void set_old_file_aside();
   void write_through(const std::string& line) const;
 
-  std::optional<PartialFile> ordered_;  // whose lock keeps out a second run
+  std::optional<PartialFile> ordered_;  // The final, sorted output. Its lock keeps out a second run.
   std::optional<File> journal_;
   Stream device_;
   Descriptor descriptor_ = -1;  // where there is no journal

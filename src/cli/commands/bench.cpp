@@ -71,7 +71,7 @@ int context_for(const std::vector<Test>& tests) {
   return context;
 }
 
-// From the first request to the last token.
+// Returns the total tokens per second of all streams, timed from the first request to the last token.
 double speed_of_all(Model& model, const std::vector<std::vector<Token>>& prompts, const GenerateOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<Generation> generations;
@@ -102,7 +102,7 @@ Result measure(Model& model, const Test& test, const BenchArguments& arguments) 
   for (std::vector<Token>& prompt : prompts) fill(prompt);
   DraftCounts drafts;
   const auto run_once = [&] {
-    // The depth comes from the cache.
+    // The first `depth` tokens stay the same, so that they come from the cache.
     for (std::vector<Token>& prompt : prompts) fill(std::span(prompt).subspan(test.depth));
     if (test.streams > 1) return speed_of_all(model, prompts, options);
     const CountedReply reply = counted(model.complete(prompts[0], options));

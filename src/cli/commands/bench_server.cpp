@@ -37,7 +37,7 @@ struct LoadResult {
   double slow_first_token() const { return first_token_seconds[(99 * first_token_seconds.size() + 99) / 100 - 1]; }
 };
 
-// Each word is one token in the vocabularies of today. No seed, so that no cache has seen the prompt before.
+// Each word is one token in current vocabularies. The seed is random, so that no cache has seen the prompt before.
 std::string random_prompt(int words) {
   constexpr auto kWords = std::to_array<std::string_view>(
       {" the", " of",  " and",  " to",  " in",  " is",  " that", " for", " it",   " with", " as",
@@ -118,7 +118,7 @@ Json to_json_object(const LoadResult& result, const remote::Client& client) {
 }  // namespace
 
 int bench_server(const BenchArguments& arguments) {
-  std::deque<remote::Client> clients;  // which do not move
+  std::deque<remote::Client> clients;  // A deque never moves its elements.
   clients.emplace_back(arguments.server, remote::BodyOptions{arguments.model.model});
   const remote::Client& first = clients.front();
   while (std::ssize(clients) < std::ranges::max(arguments.streams)) {

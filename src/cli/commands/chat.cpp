@@ -25,7 +25,7 @@ constexpr std::string_view kHelp =
     "<img>FILE</img>  Show a picture, in a message; a URL works too\n"
     "Ctrl-C stops a reply. Pasted lines make one message.\n";
 
-// A lone word is taken for a mistyped command. "/tmp is full" and Qwen3's own "/no_think" are messages.
+// A lone word after a slash is taken for a mistyped command. "/tmp is full" and Qwen3's own "/no_think" are messages.
 bool is_command(std::string_view word, std::string_view line) {
   if (word == "/think" || word == "/reset" || word == "/stats" || word == "/help" || word == "/exit") return true;
   return word == line && word.size() > 1 && word[0] == '/' &&
@@ -158,8 +158,8 @@ int chat_through_pipe(Assistant& assistant, const ChatArguments& arguments) {
       if (first_failure == kSuccess) first_failure = code;
     }
   };
-  // These bytes begin no UTF-8 text. Other encodings come from a file, and must be decoded before its lines can be
-  // found.
+  // No UTF-8 text begins with 0xFE or 0xFF. Input in another encoding comes from a file, and must be decoded whole
+  // before its lines can be found.
   if (arguments.encoding != kUtf8 || std::cin.peek() >= 0xFE) take_lines(read_text("-", arguments.encoding), '\n');
   for (std::string line; !conversation.is_over() && std::getline(std::cin, line);) take_lines(line, '\r');
   return first_failure;

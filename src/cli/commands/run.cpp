@@ -41,7 +41,7 @@ std::vector<Prompt> prompts_in_file(const std::string& path, const RunArguments&
   return prompts;
 }
 
-// A lone word that ends so is a slip in a file's name far more often than it is a question.
+// A lone word that ends in .txt is far more often a mistyped file name than a question.
 bool names_text_file(const std::string& prompt) {
   if (!to_lower_case(prompt).ends_with(".txt")) return false;
   if (std::error_code ignored; std::filesystem::is_regular_file(prompt, ignored)) return true;
@@ -152,7 +152,7 @@ RunArguments settled(RunArguments run) {
 
 int execute(const RunArguments& given) {
   const RunArguments arguments = settled(given);
-  const Input input = gather_input(arguments);  // first, so that a typing slip costs no download
+  const Input input = gather_input(arguments);  // This is first, so that a typo costs no download.
   const std::unique_ptr<Assistant> assistant = open_assistant(arguments, /*wants_token_ids=*/arguments.json);
   log_detail(assistant->describe());
   for (const Prompt& prompt : input.prompts) {

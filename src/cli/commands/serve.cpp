@@ -40,7 +40,8 @@ void drain(server::Server& server, std::chrono::milliseconds timeout) {
 }  // namespace
 
 int execute(const ServeArguments& arguments) {
-  // Nothing is lost while loading: a download resumes, and no other file gets its name until it is complete.
+  // A signal may end the process at once while it loads, since nothing is lost: a download resumes, and no other file
+  // gets its name until it is complete.
   exit_on_stop_signal();
   server::ServerOptions options = complete_options(to_server_options(arguments));
   const BackgroundLog background_log;

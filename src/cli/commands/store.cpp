@@ -1,4 +1,4 @@
-// pull, list and rm.
+// The commands pull, list and rm.
 #include <algorithm>
 
 #include "base/json/json.h"

@@ -60,7 +60,8 @@ class RemoteAssistant final : public Assistant {
   }
   CountedReply complete(std::string_view prompt, const GenerateOptions& options) override {
     if (options.max_tokens) return client_.complete(prompt, options);
-    // A server's own default is 16 tokens, and vLLM refuses more than the prompt has left room for.
+    // A limit must be sent, since a server's own default is 16 tokens. vLLM refuses a limit that the prompt leaves no
+    // room for, so the limit is halved until it fits.
     constexpr int kMost = 4096, kLeast = 16;
     GenerateOptions bounded = options;
     for (bounded.max_tokens = kMost;; *bounded.max_tokens /= 2) {

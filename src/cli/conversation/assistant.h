@@ -19,7 +19,7 @@ class Assistant {
   virtual ~Assistant() = default;
 
   virtual std::string describe() const = 0;
-  // In tokens; 0 if it is not known.
+  // Returns the context length in tokens, or 0 if it is not known.
   virtual int context() const = 0;
   // A server is taken to think if asked, and not by default.
   virtual bool can_think() const { return true; }

@@ -19,7 +19,7 @@ struct TaggedText {
   std::vector<PictureTag> tags;
 };
 
-// Even one that is not closed, or is in capitals.
+// Returns whether the text has an <img> tag, even one that is not closed or is in capitals.
 bool has_picture_tag(std::string_view text);
 
 // Takes out each <img>SOURCE</img> and <img><hw>HEIGHT, WIDTH</hw>SOURCE</img>. An <img> that is not closed is text.

@@ -12,7 +12,7 @@
 namespace qwick::cli {
 namespace {
 
-// No shell has seen the path.
+// No shell has seen the path, so "~/" is expanded here.
 std::string local_path(const std::string& source) {
   constexpr std::string_view kScheme = "file://";
   if (source.starts_with(kScheme)) return source.substr(kScheme.size());

@@ -23,7 +23,8 @@ namespace {
 constexpr int kMaxBenchLength = 1 << 24;
 constexpr int kMaxBenchStreams = 1024;
 
-// It rules out the options that load a model. CLI11's own way would say so beside each of them in the help.
+// --url excludes the options that load a model. That is checked by hand, since CLI11's excludes() would say so beside
+// each of them in the help.
 void add_url_options(CLI::App& command, remote::ServerAddress& server, const std::set<std::string>& also_local = {}) {
   const Section section(command, "Another server");
   server.api_key = environment("QWICK_API_KEY").value_or("");

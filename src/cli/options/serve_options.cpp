@@ -33,7 +33,7 @@ void read_chat_template(Text text, ServeArguments& options) {
   (is_inline ? options.model.chat_template : options.template_file) = read_model(text);
 }
 
-// No conversion rounds a checkpoint's own half precision to the other kind.
+// Both 16-bit types map to kBf16, since no conversion rounds a checkpoint's own 16-bit type to the other one.
 std::optional<Quantization> read_dtype(Text text) {
   if (text == "bfloat16" || text == "float16" || text == "half" || text == "bf16" || text == "fp16")
     return Quantization::kBf16;
@@ -44,7 +44,7 @@ std::optional<Quantization> read_dtype(Text text) {
   return std::nullopt;
 }
 
-// With commas between the items, or as the JSON list that vLLM takes.
+// Reads names that are separated by commas, or given as the JSON list that vLLM takes.
 void read_names(std::string_view text, std::vector<std::string>& names) {
   if (text.starts_with("[\"") && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   for (const std::string_view item : split_at(text, ',')) {
@@ -54,7 +54,7 @@ void read_names(std::string_view text, std::vector<std::string>& names) {
   }
 }
 
-// Of both commands that answer requests.
+// Adds the options that `serve` and `batch` share.
 void add_engine_options(const Section& section, ServeArguments& options) {
   const auto set_model = [&](Text text) { options.model.model = read_model(text); };
   CLI::Option* positional = section.option("MODEL", "", kModelHelp, set_model);
@@ -124,7 +124,7 @@ void add_limit_options(const Section& section, server::Limits& limits) {
                  [&](Text text) { limits.drain_timeout = read_duration(text); });
 }
 
-// So that the command line of a model card, or of a running vLLM, works as it is.
+// These options are accepted so that a command line from a model card, or from a running vLLM, works as it is.
 void add_vllm_options(const Section& section) {
   const auto ignore = [](const char* name) { log_notice(fmt::format("{} is vLLM's, and does nothing here", name)); };
   for (const char* name : {"--trust-remote-code", "--enforce-eager", "--enable-prefix-caching",

@@ -6,7 +6,7 @@
 namespace qwick::cli {
 
 void add_serve_options(CLI::App& command, ServeArguments& options);
-// Those of them that need no port.
+// Adds the options of `serve` that have nothing to do with the network.
 void add_batch_options(CLI::App& command, ServeArguments& options);
 
 // Settles the options that depend on others.

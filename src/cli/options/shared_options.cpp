@@ -56,7 +56,7 @@ Hub read_hub(Text text) {
   fail(ErrorKind::kInvalidArgument, "expected huggingface, modelscope or modelers, not \"{}\"", text);
 }
 
-// With vLLM's and llama.cpp's names for the same sizes.
+// This also accepts vLLM's and llama.cpp's names for types of the same sizes.
 KvType read_kv_type(Text text) {
   if (text == "f16" || text == "auto") return KvType::kF16;
   if (text == "q8" || text == "q8_0" || text.starts_with("fp8")) return KvType::kQ8;

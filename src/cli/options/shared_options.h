@@ -21,7 +21,7 @@ std::string read_model(Text name);
 void add_decoding_options(const Section& section, ModelOptions& model);
 
 void add_encoding_option(const Section& section, std::string& encoding);
-// `store_option` is the name of the one that says where the store is.
+// `store_option` is the name of the option that says where the store is.
 void add_hub_options(const Section& section, StoreOptions& store, Text store_option);
 
 // Each of these includes the one before.

@@ -19,7 +19,7 @@ int Console::columns() const {
 
 void Console::write(std::string_view bytes) const {
   const std::error_code error = write_all(descriptor_, bytes);
-  // Losing a remark is no reason to lose the answer.
+  // A failed write to standard error is ignored, since losing a remark is no reason to lose the answer.
   if (error && descriptor_ != kStandardError) throw OutputFailure(error, "cannot write to standard output");
 }
 

@@ -8,7 +8,7 @@
 
 namespace qwick::cli {
 
-// Standard output cannot be written. Not an Error, since a chat outlives those.
+// This is thrown when standard output cannot be written. It is not an Error, since a chat carries on after those.
 class OutputFailure : public std::system_error {
  public:
   using std::system_error::system_error;
@@ -25,9 +25,10 @@ class Console {
   int columns() const;
 
   void write(std::string_view bytes) const;
-  // For text from a model, which must not drive a terminal. A pipe or a file gets it unchanged.
+  // Writes text from a model, with control characters escaped if it goes to a terminal. A pipe or a file gets it
+  // unchanged.
   void write_untrusted(std::string_view text) const;
-  // Likewise, and fainter where that is possible and NO_COLOR is not set.
+  // Acts like write_untrusted(), and dims the text if the terminal can do that and NO_COLOR is not set.
   void write_dimmed(std::string_view text) const;
 
  private:

@@ -15,7 +15,7 @@ class LineEditor {
  public:
   LineEditor();
 
-  // Empty at the end of input. A line that a signal broke off comes back as "".
+  // Returns the next message, or nothing at the end of input. A line that a signal interrupted comes back as "".
   std::optional<std::string> read();
 
   // Where the prompt is shown: standard output, unless that is redirected.

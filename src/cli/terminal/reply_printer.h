@@ -11,10 +11,10 @@ namespace qwick::cli {
 // Streams what `generate` produces: the answer and a line feed to standard output, and thoughts to standard error.
 CountedReply print_reply(GenerateOptions options, const std::function<CountedReply(const GenerateOptions&)>& generate);
 
-// In tokens that were computed, per second; 0 if there were none.
+// These return computed tokens per second, or 0 if no tokens were computed.
 double prefill_speed(const CountedReply& reply);
 double decode_speed(const CountedReply& reply);
-// The same in megapixels.
+// Returns the vision tower's speed in megapixels per second, or 0 if it encoded nothing.
 double vision_speed(const CountedReply& reply);
 
 // Token counts and speeds, in one line.

@@ -10,7 +10,7 @@ namespace qwick::cli {
 inline constexpr std::string_view kEncodingRemedy =
     "name its encoding, as in --encoding GB18030, or convert it to UTF-8";
 
-// All of a file or a pipe, as it is or decoded. "-" is standard input.
+// These read all of a file or a pipe, as raw bytes or as decoded text. "-" is standard input.
 std::string read_bytes(const std::string& path);
 std::string read_text(const std::string& path, const std::string& encoding);
 

@@ -17,9 +17,9 @@ using Codes = RandomTensors::Codes;
 
 // The worst of some thousands of results lies about five standard deviations out.
 constexpr double kWorst = 5;
-// A sum of up to 1,024 terms, each rounded to 2^-24.
+// This allows for a sum of up to 1,024 terms, each rounded to 2^-24.
 constexpr double kFloatTolerance = kWorst * 32 * 0x1p-24;
-// A key and a value, each rounded to f16.
+// This allows for a key and a value that are each rounded to f16.
 constexpr double kHalfTolerance = kWorst * 2 * 0x1p-11;
 // A back end may round the inputs of BF16 weights to BF16, which has a standard deviation of up to 2^-8 / sqrt(3).
 double bf16_tolerance(int products) { return kWorst * 0.0023 * std::sqrt(products); }
@@ -72,7 +72,7 @@ Floats mlp(Backend& backend, Format format) {
   const Rows x = fixture.residual(64, 0.02F);
   const Norm norm = fixture.norm(64);
   const Mlp weights = random_mlp(fixture, format, 64, 160);
-  // A GPU makes a graph of a step that comes again.
+  // The last step is repeated because a GPU captures a repeated step as a graph.
   return fixture.run({{1, 0}, {2, 1}, {9, 4}, {126, 4}, {1, 0}, {1, 0}}, [&] { backend.mlp(x, norm, weights); });
 }
 
@@ -147,7 +147,7 @@ Floats mtp_input(Backend& backend) {
   return fixture.run({{1, 1}}, [&] { backend.load_last_hidden_states(op.hidden); });
 }
 
-// Keys and values come first, with no queries.
+// The first step only appends keys and values, since the first token must have no query.
 Floats attention_without_first_token(Backend& backend) {
   const Rotary rotary = {.frequencies = {1}, .axes = {0}};
   Fixture fixture(backend, {.attention = {.layers = 1, .heads = 2, .kv_heads = 1, .head_dim = 32, .rotary = rotary}});
@@ -277,7 +277,8 @@ Floats merge(Backend& backend, int normed_rows) {
   return results;
 }
 
-// The heads of the large towers, of which 72 dimensions turn. All keys come first, and then the queries in two parts.
+// This uses the head shape of the large vision towers, where RoPE rotates 72 of the 96 dimensions. All keys are
+// appended first, and the queries follow in two steps.
 Floats attention_to_all(Backend& backend) {
   constexpr int kWidth = 2 * 96, kTokens = 270;
   MixerShapes::Attention shape = {
@@ -327,7 +328,8 @@ std::vector<ConformanceCase> list_cases(bool for_accelerator) {
   add("mlp_quantized", int8_tolerance(3), 3, mlp, kTable4);
   add("mixture_floats", 3 * kFloatTolerance, 4, mixture, kF16, false, true);
   add("mixture_shared_expert", 3 * kFloatTolerance, 4, mixture, kF16, true, true);
-  // The worst of many more gated results would lie beyond kWorst when inputs are rounded to int8.
+  // Only an accelerator gets the long step. Where inputs are rounded to int8, the worst of that many gated results
+  // would lie beyond kWorst.
   add("mixture_quantized", int8_tolerance(3), 4, mixture, kTable4, true, for_accelerator);
 
   using Attention = MixerShapes::Attention;

@@ -20,7 +20,7 @@ struct ConformanceCase {
 };
 
 std::vector<ConformanceCase> conformance_cases();
-// The same for an Accelerator: with the tolerances of its arithmetic, and without the two-stage head.
+// Returns the cases for an Accelerator, which have the tolerances of its arithmetic and leave out the two-stage head.
 std::vector<ConformanceCase> accelerator_cases();
 
 }  // namespace qwick

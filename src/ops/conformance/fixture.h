@@ -23,7 +23,8 @@ class Fixture : public RandomTensors {
     for (PageId page = 2 * kPagesEach - 1; page >= 0; --page) pages_[page % 2].push_back(page);
   }
 
-  // Rows that each step fills afresh, from `fill` or else at random, and rows that are read after each step.
+  // input() makes rows that each step fills afresh, from `fill` or else at random. output() makes rows that are
+  // collected after each step, and residual() makes rows that are both.
   Rows input(int width, std::function<float(int column)> fill = nullptr) {
     if (!fill) fill = [this](int /*column*/) { return uniform(-1.7F, 1.7F); };
     return inputs_.emplace_back(Port{backend_.add_rows(width), width, std::move(fill)}).rows;
@@ -75,8 +76,8 @@ class Fixture : public RandomTensors {
     return results_;
   }
 
-  // Rounds in which all rows but each sequence's first are drafts, and so many of them are then accepted. The last
-  // step only folds them in.
+  // Runs rounds in which all rows but each sequence's first are drafts, of which `accepted_each_time` are accepted. The
+  // last step has no rows and only commits drafts.
   void run_drafts(std::array<int, 2> accepted_each_time, const std::function<void()>& operation) {
     std::array<int, 2> accepted{};
     for (const std::array lengths : {std::array{4, 2}, {5, 3}, {0, 0}}) {

@@ -27,7 +27,7 @@ class RandomTensors {
 
   Vector vector(int size, float low, float high);
   Norm norm(int size) { return {vector(size, 0.5F, 1.5F), 1e-5F}; }
-  // Any pattern of codes and scales, sized so that inputs near one give outputs near one.
+  // Makes a matrix of arbitrary codes and scales, sized so that inputs near one give outputs near one.
   Matrix matrix(const MatrixSpec& spec) { return backend_.add_matrix(packed_matrix(spec)); }
   OutputHead head_with_coarse_copy(const MatrixSpec& spec);
 

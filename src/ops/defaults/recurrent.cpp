@@ -133,7 +133,8 @@ void Backend::shift_hidden_states(Rows x, Rows previous) {
   download(x, downloaded_);
   drafts_.keep_hidden_states(downloaded_.data());
 
-  // Everything moves down by a row. That leaves a row to work in even in a step with none.
+  // The hidden states are shifted by one row into a buffer that is one row longer, so that there is a row to work in
+  // even when the step has none.
   to_upload_.resize(size + downloaded_.size());
   std::ranges::copy(downloaded_, to_upload_.data() + size);
   for (const Batch::Sequence& sequence : batch().sequences) {

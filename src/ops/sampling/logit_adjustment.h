@@ -5,15 +5,15 @@
 // Penalties and biases. GPU kernels include this too.
 namespace qwick {
 
-// What is known of one token.
+// The penalty and bias that apply to one token's logit.
 struct LogitAdjustment {
   std::int32_t token = 0;
   float repetition = 1;  // divides a positive logit, and multiplies a negative one
   float bias = 0;        // is added after that
-  int uses = 0;          // in the reply
+  int uses = 0;          // how often the reply has used the token
 };
 
-// On each token that the reply has used.
+// The penalties that apply to each token that the reply has already used.
 struct ReplyPenalties {
   float repetition = 1;
   float presence = 0;

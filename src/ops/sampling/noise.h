@@ -21,7 +21,7 @@ constexpr std::uint64_t hash_counter(std::uint64_t key, std::uint64_t counter) {
 
 constexpr std::uint64_t noise_key(std::uint64_t seed, int position) { return hash_counter(mix_bits(seed), position); }
 
-// Above 0 and below 1.
+// Returns a uniform random number that is strictly between 0 and 1.
 constexpr double uniform_noise(std::uint64_t key, int token) {
   return (static_cast<double>(hash_counter(key, token) >> 32) + 0.5) * 0x1p-32;
 }

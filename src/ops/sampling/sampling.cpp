@@ -15,8 +15,8 @@ namespace {
 
 double gumbel_noise(std::uint64_t key, Token token) { return -std::log(-std::log(uniform_noise(key, token))); }
 
-// Calls visit(token) in order for each logit that reaches the floor, which it may raise. Few do, so most are passed
-// over a vector at a time.
+// Calls visit(token) in order for each logit that reaches `floor`, which the callback may raise. Few logits do, so most
+// are skipped a vector at a time.
 template <class Visit>
 void for_each_reaching(std::span<const float> logits, const float& floor, const Visit& visit) {
   constexpr size_t kRun = 64;
@@ -67,7 +67,7 @@ void LogitEditor::apply(std::span<float> logits, const SamplingRule& rule) {
     if (std::ranges::find(originals_, token, &Original::token) == originals_.end()) adjust({token}, logits[token]);
   }
   if (rule.restriction.substitute) return;
-  // Finite, so that a rule which bans every token is not taken for a damaged model.
+  // A banned token's logit stays finite, so that a rule which bans every token is not mistaken for a damaged model.
   for (const Token token : rule.restriction.banned) change(token, std::numeric_limits<float>::lowest());
 }
 
@@ -125,7 +125,8 @@ void Sampler::keep_nucleus(float best_logit, const SamplingRule& rule) {
   candidates_.erase(end, candidates_.end());
 }
 
-// Below any ban, so that the mask holds even if all of its tokens are banned.
+// Tokens outside the mask get minus infinity, which is below a banned token's logit. The mask therefore holds even if
+// all of its tokens are banned.
 std::span<const float> Sampler::masked(std::span<const float> logits, const TokenMask& mask) {
   constexpr size_t kBits = TokenMask::kWordBits;
   constexpr float kNever = -std::numeric_limits<float>::infinity();

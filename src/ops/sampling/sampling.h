@@ -21,7 +21,7 @@ struct SamplingRule {
   std::span<const LogitAdjustment> adjustments;
   TokenRestriction restriction;
   ReplyPenalties penalties;
-  std::span<const Token> drafts;  // before this place, each of which counts as one more use
+  std::span<const Token> drafts;  // the drafts before this token, which the penalties count as uses
 };
 
 // How far below the best logit a token can lie and be drawn, in units of the temperature.
@@ -49,7 +49,7 @@ class LogitEditor {
 // not depend on what else was sampled, or in which order. The vocabulary is scanned and never sorted.
 class Sampler {
  public:
-  // Works in the logits, and leaves them as they were. Throws if they are not numbers.
+  // Edits the logits in place while it samples, and restores them afterwards. Throws if they are not numbers.
   Token sample(std::span<float> logits, const SamplingRule& rule);
 
  private:

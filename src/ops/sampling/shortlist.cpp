@@ -17,7 +17,7 @@ int tiles_to_choose(int tiles, Scoring scoring) {
 
 constexpr std::uint32_t kWholeTile = (1U << kTileRows) - 1;
 
-// `rows` has a bit for each that counts.
+// Returns the best score in a tile, among the rows whose bits are set in `rows`.
 float peak_of(std::span<const float> scores, size_t tile, std::uint32_t rows) {
   float peak = -std::numeric_limits<float>::infinity();
   for (; rows != 0; rows &= rows - 1) {
@@ -27,7 +27,7 @@ float peak_of(std::span<const float> scores, size_t tile, std::uint32_t rows) {
   return peak;
 }
 
-// Keys are in the order of their floats, and give a NaN a place too.
+// Maps a float to an integer key that sorts in the same order. Unlike the floats, the keys also order NaNs.
 std::uint32_t key_of(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   return bits ^ (bits >> 31 != 0 ? ~0U : 1U << 31);

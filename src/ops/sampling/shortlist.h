@@ -8,7 +8,7 @@
 
 namespace qwick {
 
-// The two-stage head is tested on so many of the best tokens, so a rule may draw from no more.
+// The two-stage head's recall is tested only for this many of the best tokens, so a rule's top_k may not exceed it.
 inline constexpr int kTwoStageTopK = 20;
 
 constexpr int coarse_bits(Scoring scoring) { return scoring == Scoring::kDraft ? 1 : 2; }
@@ -17,8 +17,8 @@ constexpr int coarse_bits(Scoring scoring) { return scoring == Scoring::kDraft ?
 // cache lines, so it chooses whole tiles.
 class Shortlist {
  public:
-  // The tiles with the best scores under the output's rule, in no order. `peaks` is each tile's best score, and is
-  // spoiled. The result lasts until the next call.
+  // Returns the tiles with the best scores under the output's rule, in no particular order. `peaks` holds each tile's
+  // best score, and is overwritten. The result is valid until the next call.
   std::span<const int> choose(std::span<float> scores, std::span<float> peaks, const Batch::Output& output);
 
  private:

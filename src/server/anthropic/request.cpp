@@ -29,7 +29,7 @@ class MessageReader {
  public:
   MessageReader(Call& call, std::vector<Message>& messages) : call_(call), messages_(messages), pictures_(call) {}
 
-  // A user's results become messages of their own, before the rest.
+  // The tool results in a user's message become messages of their own, which go before the rest of it.
   void read(const Field& item) {
     Message message = {.role = item.required()["role"].string()};
     if (message.role != "user" && message.role != "assistant" && message.role != "system") {
@@ -154,7 +154,7 @@ Request read_request(Call& call, const Field& body) {
   for (const Field& item : message_items(body["messages"])) reader.read(item);
   if (messages.back().role == "assistant" && messages.back().tool_calls.empty())
     options.prompt_end = PromptEnd::kInLastMessage;
-  options.think = options.think.value_or(false);  // these clients ask if they want it
+  options.think = options.think.value_or(false);  // Anthropic's clients ask for thinking if they want it.
   complete_conversation(call, body, request.conversation, options);
   return request;
 }

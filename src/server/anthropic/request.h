@@ -7,7 +7,7 @@
 namespace qwick::server::anthropic {
 
 struct Request {
-  std::string model_name;  // any will do, since clients send their own
+  std::string model_name;  // Any name is accepted, since clients send Anthropic's.
   GenerateOptions options;
   Conversation conversation;
   bool stream = false;

@@ -9,7 +9,7 @@ namespace {
 
 using Kind = Block::Kind;
 
-// Some clients drop thoughts that have none. Nothing checks it.
+// Some clients drop a thinking block that has no signature. Nothing checks its value.
 constexpr std::string_view kSignature = "unsigned";
 
 JsonText block_json(const Block& block) {

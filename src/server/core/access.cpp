@@ -23,7 +23,7 @@ HostKind classify(const std::string& host) {
   return is_loopback ? HostKind::kLoopback : HostKind::kAddress;
 }
 
-// From "Name:8000" or "[::1]:8000".
+// Extracts the host from an authority such as "Name:8000" or "[::1]:8000".
 std::string host_of(std::string_view authority) {
   if (authority.starts_with('[')) return to_lower_case(authority.substr(1, authority.find(']') - 1));
   return to_lower_case(authority.substr(0, authority.find(':')));
@@ -47,7 +47,7 @@ std::array<unsigned char, crypto_generichash_BYTES> digest_of(std::string_view t
   return digest;
 }
 
-// The time that this takes says nothing about how much of the guess is right.
+// The comparison takes constant time, so that its timing says nothing about how much of the guess is right.
 bool is_key(std::string_view guess, std::string_view key) {
   return sodium_memcmp(digest_of(guess).data(), digest_of(key).data(), crypto_generichash_BYTES) == 0;
 }
@@ -144,7 +144,7 @@ bool AccessGuard::allows_host(std::string_view authority) const {
   const HostKind kind = classify(host);
   if (kind == HostKind::kLoopback || host == bound_host_ || lists(options_.hosts, host)) return true;
   if (classify(bound_host_) == HostKind::kLoopback) return false;
-  // A page that has rebound its name still lacks the key.
+  // With API keys, any Host is allowed by default, since a page that uses DNS rebinding still lacks the key.
   if (!options_.api_keys.empty() && options_.hosts.empty()) return true;
   return kind == HostKind::kAddress || is_private_name(host);
 }

@@ -8,11 +8,11 @@
 
 namespace qwick::server {
 
-// The one of the server's keys that the request has brought. Empty if there is none.
+// Returns the server's API key that the request presents, or an empty view if it presents none of them.
 std::string_view presented_key(const AccessOptions& options, const http::Request& request);
 
-// Who may call. The key keeps out other machines. The Origin check keeps out web pages that the user's browser has
-// open, and the Host check those pages that have pointed a name of their own at this address.
+// Decides who may call the server. The API key keeps out other machines. The Origin check keeps out web pages that the
+// user's browser has open, and the Host check keeps out pages that use DNS rebinding.
 class AccessGuard {
  public:
   // Throws an Error if listening on `bound_host` would leave the server open to the network by oversight.
@@ -22,7 +22,7 @@ class AccessGuard {
   void check_source(const http::Request& request) const;
   void check_key(const http::Request& request) const;
 
-  // What lets an allowed page read the response, or go on after a preflight.
+  // Returns the CORS headers that let an allowed page read the response, or go on after a preflight.
   http::Headers cors_headers(const http::Request& request) const;
 
  private:

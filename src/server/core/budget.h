@@ -46,7 +46,8 @@ class Reservation {
     return true;
   }
 
-  // For what has been spent already. It may overdraw the budget, which then keeps others out.
+  // Charges an amount that has been spent already. This may overdraw the budget, which then makes others' try_grow()
+  // fail.
   void grow(std::uint64_t amount) {
     budget_->used_ += amount;
     size_ += amount;

@@ -48,13 +48,13 @@ TurnLock::Turn Call::take_turn(TurnLock& lock) const {
 Field Call::parse_body() {
   memory_.begin_preparation(request_.body.size());
   throw_if_ended();
-  // The body's charge stays, for what the route copies out of it.
+  // The body's memory stays charged after the body is freed, to cover what the route copies out of it.
   const std::string body = std::move(request_.body);
   Field root = Field::parse(body, service_.shares.json_values);
   if (memory_.is_preparing()) memory_.note_parsed_body(kParsedValueBytes * root.count_values());
   if (const Field salt = root["cache_salt"]; salt && !salt.string().empty()) {
     if (salt.string().size() > kMaxSaltBytes) salt.refuse(fmt::format("may have at most {} bytes", kMaxSaltBytes));
-    cache_salt_ += '\0' + salt.string();  // No key has that character, so no salt can pass for a part of one.
+    cache_salt_ += '\0' + salt.string();  // No key contains a NUL, so a salt cannot pass for part of a key.
   }
   return root;
 }
@@ -120,7 +120,7 @@ void Call::run(const std::function<void(Call&)>& answer) {
     refuse(refusal);
   } catch (const Error& error) {
     const Refusal refusal = to_refusal(error, route_->prompt_field, format_field_);
-    if (refusal.status() >= 500) record_.warnings.emplace_back(error.what());  // these kinds quote no request
+    if (refusal.status() >= 500) record_.warnings.emplace_back(error.what());  // These errors never quote the request.
     refuse(refusal);
   } catch (const std::bad_alloc&) {
     refuse({503, "out_of_memory", "the server is out of memory"});
@@ -140,7 +140,8 @@ void Call::refuse(const Refusal& refusal) {
   if (refusal.status() == 405) response_.headers.push_back({"Allow", std::string(route_->method)});
 }
 
-// The books are closed first, so that a client that has its response finds its place free and its request counted.
+// Resources are released and metrics recorded before the response is sent, so that a client that has its response finds
+// its place in the queue free and its request counted.
 void Call::finish() {
   place_.release();
   memory_.release();

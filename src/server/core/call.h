@@ -23,7 +23,7 @@ namespace qwick::server {
 // One request, as its route sees it. Whatever waits here throws a Refusal once the client has left or the server stops.
 class Call {
  public:
-  // `route` is null if there is none. `headers` go into any response.
+  // `route` is null if no route matches the path. `headers` are added to any response.
   Call(Service& service, const Route* route, http::Request request, std::shared_ptr<Channel> channel,
        http::Headers headers);
 
@@ -38,11 +38,12 @@ class Call {
   RequestRecord& record() { return record_; }
   const std::shared_ptr<Wakeup>& wakeup() const { return channel_->wakeup(); }
 
-  // The key that it has brought, if the server has any. What one key's clients have sent is hidden from all others.
+  // Returns the API key that the request presented, if the server has any. What one key's clients have sent is hidden
+  // from all others.
   std::string_view key() const { return key_; }
-  // Stands for the key and the body's cache_salt.
+  // Returns the salt that isolates this request's cache entries. It combines the API key and the body's cache_salt.
   const std::string& cache_salt() const { return cache_salt_; }
-  // Tells the model whose request this is.
+  // Sets the options that tell the engine whose request this is, for fair scheduling and for cache isolation.
   void sign(GenerateOptions& options) const;
   // Waits for its client's turn at the lock.
   TurnLock::Turn take_turn(TurnLock& lock) const;
@@ -55,28 +56,28 @@ class Call {
     warn_of_unread(body);
     return result;
   }
-  // For errors about the answer's format.
+  // Records which field gave the answer's format, so that errors about the format can name it.
   void note_format_field(const Field& field) { format_field_ = field.path(); }
 
-  // Goes into the log and into a header, once, so it must hold no text of the client's.
+  // Adds a warning, once, to the log and to a response header. It must therefore contain no text from the client.
   void warn(std::string warning);
 
   void throw_if_ended() const;
-  // Until something signals wakeup(), or the deadline. Keeps an open stream alive meanwhile.
+  // Blocks until wakeup() is signalled or the deadline passes, and keeps an open stream alive meanwhile.
   void wait(Clock::time_point deadline = Clock::time_point::max());
 
-  // A route either replies,
+  // A route that does not stream gives its whole response to one of these.
   void reply(JsonText body, int status = 200);
   void reply(http::Response response) { response_ = std::move(response); }
-  // or streams.
+  // A route that streams calls this first, and then sends events.
   void open_stream(EventStream::Framing framing = EventStream::Framing::kEvents);
   void send_event(std::string_view data) { send("", data); }
-  // For kNamedEvents. The event is `fields` with its name as its type.
+  // Sends an event of a kNamedEvents stream. Its data is `fields`, with `name` added as the member "type".
   void send_event(std::string_view name, const JsonText& fields);
-  // Sends something that means nothing, if the stream has been silent for too long.
+  // Sends a keep-alive if the stream has been silent for too long.
   void keep_alive();
 
-  // The server's side. A call that finds no place is refused.
+  // The server calls the rest, and routes do not. take_place() throws a Refusal if the queue is full.
   void take_place();
   void run() { run(route_->answer); }
   void run(const std::function<void(Call&)>& answer);

@@ -17,14 +17,16 @@ class CallMemory {
   // `take_turn` waits for this call's turn among the large ones, and throws if the call ends meanwhile.
   CallMemory(const MemoryShares& shares, Reservation body, std::function<TurnLock::Turn()> take_turn);
 
-  // Charges so much more, or throws a Refusal.
+  // Charges this many more bytes, or throws a Refusal.
   void hold(std::uint64_t bytes);
-  // The same for a reply under way, which others must not make fail. It may overdraw, and so keep new requests out.
+  // Charges memory for a reply that is under way, which must not fail because of other requests. This may overdraw the
+  // budget, and so keep new requests out.
   void keep(std::uint64_t bytes);
-  // Throws a Refusal if the call could not have so much more even with the server to itself.
+  // Throws a Refusal if the call could not have this many more bytes even with the server to itself.
   void check_room(std::uint64_t bytes) const;
 
-  // Comes before passing work on so many bytes. The turn lasts until the call first streams or waits for the model.
+  // Call this before work that briefly takes a multiple of `bytes`. A large call waits here for its turn, which lasts
+  // until the call first streams or waits for the model.
   void begin_preparation(std::uint64_t bytes);
   void end_preparation();
   bool is_preparing() const { return turn_.owns_lock(); }
@@ -33,7 +35,7 @@ class CallMemory {
   // Lets the large calls that are waiting go first, once the parsed body has gone.
   void let_others_prepare();
 
-  // Gives up the turn for something slow.
+  // Runs slow work without holding the turn, and takes the turn again afterwards.
   template <class Work>
   auto out_of_turn(const Work& work) {
     const bool had_turn = is_preparing();

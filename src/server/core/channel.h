@@ -14,9 +14,9 @@ class Channel {
  public:
   virtual ~Channel() = default;
 
-  // Either the whole response,
+  // Sends a whole response. A response is either sent this way or streamed.
   virtual void send(const http::Response& response) = 0;
-  // or its head and then its body in pieces.
+  // These stream a response: first its head, and then its body in pieces.
   virtual void open_stream(const http::Response& head) = 0;
   virtual void write(std::string_view piece) = 0;
   virtual void close_stream() = 0;
@@ -24,9 +24,9 @@ class Channel {
   virtual bool client_left() const = 0;
   // Whether the client reads so slowly that writing should pause.
   virtual bool is_backed_up() const = 0;
-  // Signalled when either of those changes,
+  // This is signalled when client_left() or is_backed_up() changes, if the channel can detect that.
   const std::shared_ptr<Wakeup>& wakeup() const { return wakeup_; }
-  // or else they must be asked this often.
+  // A channel that cannot signal those changes must be polled this often.
   virtual Clock::duration poll_interval() const { return std::chrono::hours(1); }
 
  private:

@@ -7,7 +7,7 @@
 namespace qwick::server {
 namespace {
 
-// A browser sends it without the key.
+// A browser sends a CORS preflight without the API key.
 bool is_preflight(const http::Request& request) {
   return request.method == "OPTIONS" && request.header("origin") && request.header("access-control-request-method");
 }

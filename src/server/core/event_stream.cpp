@@ -24,7 +24,7 @@ void EventStream::write(std::string_view name, std::string_view data) {
 
 void EventStream::keep_alive() {
   if (Clock::now() < next_keep_alive()) return;
-  // Readers of lines take a blank one for bad JSON, and pass over a space before the next.
+  // Clients that read JSON lines take a blank line for bad JSON, but ignore a space before the next object.
   write_bytes(channel_.is_backed_up() ? "" : framing_ == Framing::kLines ? " " : ": keep-alive\n\n");
 }
 

@@ -22,7 +22,7 @@ class EventStream {
 
   // The name counts only for kNamedEvents.
   void write(std::string_view name, std::string_view data);
-  // Sends something that means nothing, if the stream has been silent for too long.
+  // Sends a keep-alive, which clients ignore, if the stream has been silent for too long.
   void keep_alive();
   Clock::time_point next_keep_alive() const { return last_write_ + longest_silence_; }
 

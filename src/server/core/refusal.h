@@ -28,8 +28,8 @@ class Refusal : public std::runtime_error {
 
 Refusal memory_is_busy();
 
-// `prompt_field` takes the blame for bad input unless the error names an option. The request gave its format, if it
-// has one, in `format_field`.
+// Converts an Error to a Refusal. Bad input is attributed to `prompt_field` unless the error names an option.
+// `format_field` is the field in which the request gave its format, if it has one.
 Refusal to_refusal(const Error& error, std::string_view prompt_field = {}, std::string_view format_field = {});
 
 // A name that a client chose, cut down to what is safe in a log line and in a header.

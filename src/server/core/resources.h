@@ -7,19 +7,21 @@
 // What the server needs of the process, apart from the model.
 namespace qwick::server {
 
-// Everything follows from the size of the largest body, so that one option scales it.
+// The server's own memory budgets. All of them follow from the size of the largest body, so that one option scales
+// them.
 struct MemoryShares {
   std::uint64_t body_bytes = 0;
   std::uint64_t json_values = 0;    // in one body
   std::uint64_t request_bytes = 0;  // the most for one request's body, replies in the making and unsent output
-  std::uint64_t others_bytes = 0;   // All requests together have this much more, so that no one keeps the others out.
+  // All requests together may take this much more than request_bytes, so that one request cannot keep the others out.
+  std::uint64_t others_bytes = 0;
   std::uint64_t session_bytes = 0;  // the conversations that /chat remembers
   std::uint64_t total_bytes = 0;    // those, with a large request being parsed, the connections and the threads
 };
 
 MemoryShares share_memory(const ServerOptions& options);
 
-// Requests that may be under way at once, running or queued.
+// Returns how many requests may be under way at once, running or queued.
 int count_places(const ServerOptions& options);
 
 // Raises the limit on open files if need be, and returns as many of Limits::connections as it then allows.

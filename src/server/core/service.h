@@ -40,7 +40,7 @@ struct Service {
 
   // Ends the loading. Throws an Error if the options do not suit the model.
   void serve(Model& loaded);
-  // Why requests do not work, in a word. Null if they do.
+  // Returns a word that says why requests cannot be served, or null if they can.
   const char* trouble() const;
   // Throws a Refusal while the model loads.
   void require_model() const;

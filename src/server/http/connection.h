@@ -47,7 +47,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     await_request();
   }
 
-  // Empty while it is the client that waits for us.
+  // Returns when the server began to wait for the client, or nothing while the client is waiting for the server.
   std::optional<Clock::time_point> waiting_since() const {
     if (state_ == State::kAnswering && !(writing_ && responder_->is_complete())) return std::nullopt;
     return waiting_since_;
@@ -126,7 +126,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     context_.handler.answer(std::move(request), responder_);
   }
 
-  // The rest of the request stays unread, so there is no telling where another would begin.
+  // The rest of a refused request stays unread, so the connection must close: the next request's start is unknown.
   void refuse(const Refusal& refusal) {
     Request request = begin_response();
     responder_->close_afterwards();
@@ -199,7 +199,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     waiting_since_ = Clock::now();
     timer_.expires_at(waiting_since_ + context_.options.client_timeout);
     timer_.async_wait([self = shared_from_this()](ErrorCode cancelled) {
-      // It may have been set anew after it fired.
+      // The timer may have been set again after it fired.
       if (!cancelled && self->timer_.expiry() <= Clock::now()) self->on_timeout();
     });
   }

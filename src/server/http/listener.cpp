@@ -15,7 +15,7 @@ namespace {
 
 Tcp::endpoint resolve(asio::io_context& io, const std::string& host, int port) {
   ErrorCode error;
-  // The access check takes this name for loopback, so a hosts file must not have a say.
+  // The access check treats "localhost" as loopback, so a hosts file must not be able to resolve it to anything else.
   const asio::ip::address address = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, error);
   if (!error) return {address, static_cast<std::uint16_t>(port)};
   const auto found = Tcp::resolver(io).resolve(host, std::to_string(port), error);
@@ -79,7 +79,7 @@ class Listener::Loop {
   }
 
   void run() {
-    // Requests that are being worked on keep no operation pending here.
+    // The guard keeps the loop running, since a request that is being worked on may have no operation pending here.
     const auto work = asio::make_work_guard(io_);
     while (!io_.stopped()) {
       try {
@@ -135,7 +135,7 @@ class Listener::Loop {
     drained_ = context_.draining && connections_.empty();
   }
 
-  // Closing a connection changes the set.
+  // Returns a copy to iterate over, since closing a connection removes it from the set.
   std::vector<std::shared_ptr<Connection>> snapshot() const { return {connections_.begin(), connections_.end()}; }
 
   ListenerOptions options_;

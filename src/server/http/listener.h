@@ -29,7 +29,7 @@ struct ListenerOptions {
   std::string host;
   int port = 0;
   std::uint64_t max_body_bytes = 0;
-  // Of connections that wait on their client. One more takes the place of the one that has waited longest.
+  // Limits the connections that are waiting on their client. Beyond it, the one that has waited longest is closed.
   int max_connections = 0;
   std::chrono::milliseconds client_timeout{};
 };

@@ -36,7 +36,7 @@ struct Response {
   int status = 200;
   Headers headers;  // apart from those that frame the message
   std::string body;
-  std::string_view static_body;  // in its place: bytes that last as long as the program, and so are not copied
+  std::string_view static_body;  // replaces `body` with static bytes, which are not copied
 };
 
 // What a request allows its response.

@@ -42,7 +42,7 @@ struct RequestReader::Parser : beast::http::request_parser<beast::http::string_b
 
 RequestReader::RequestReader(std::uint64_t max_body_bytes, Budget& memory)
     : parser_(std::make_unique<Parser>()), max_body_bytes_(max_body_bytes), request_{.memory = Reservation(memory)} {
-  // The limits are ours to check: in some versions Beast's own miss a head that trickles in.
+  // Beast's limits are disabled in favour of our own, since some versions miss a head that arrives a little at a time.
   parser_->header_limit(std::numeric_limits<std::uint32_t>::max());
   parser_->body_limit(std::numeric_limits<std::uint64_t>::max());
 }
@@ -67,7 +67,7 @@ size_t RequestReader::parse(std::string& input) {
 }
 
 RequestReader::Progress RequestReader::read_head(std::string& input) {
-  // Beast gets the head in one piece, so that until then it costs no more than its bytes.
+  // Beast gets the head only once it is complete, so that an incomplete head costs no more memory than its bytes.
   const size_t end = input.find("\r\n\r\n");
   if (std::min(end, input.size()) > kMaxHeadBytes) throw head_too_large();
   if (end == std::string::npos) {

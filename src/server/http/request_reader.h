@@ -24,7 +24,7 @@ class RequestReader {
   // Takes what it can use from the front of `input`, and pauses once after the head. Throws a Refusal.
   Progress advance(std::string& input);
 
-  // As much as has been read.
+  // Returns the request, as far as it has been read.
   Request& request() { return request_; }
   Framing framing() const { return framing_; }
   bool expects_continue() const;

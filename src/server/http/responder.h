@@ -21,10 +21,11 @@ class Responder final : public Channel {
     Reservation memory;
     bool is_last = false;
     bool keep_alive = false;
-    std::string_view static_bytes;  // which follow the others
+    std::string_view static_bytes;  // These are sent after `bytes`.
   };
 
-  // `on_output` says that take() has something. It runs under a lock, so it must only pass the word on.
+  // `on_output` is called when take() has something to return. It runs under a lock, so it must only post a
+  // notification.
   Responder(Framing framing, Budget& memory, std::function<void()> on_output);
 
   void send(const Response& response) override;
@@ -34,7 +35,7 @@ class Responder final : public Channel {
   bool client_left() const override { return client_left_; }
   bool is_backed_up() const override;
 
-  // The connection's side.
+  // The connection calls these, from the I/O thread.
   Output take();
   bool is_complete() const;
   void close_afterwards();

@@ -43,8 +43,8 @@ OrderedJson parse_body(std::string_view text, size_t max_values) {
 
 struct Field::Document {
   OrderedJson root;
-  std::unordered_set<const OrderedJson*> searched;  // objects
-  std::unordered_set<const OrderedJson*> found;     // their members
+  std::unordered_set<const OrderedJson*> searched;  // the objects in which a member was looked up
+  std::unordered_set<const OrderedJson*> found;     // the members that were looked up
 };
 
 Field Field::parse(std::string_view text, size_t max_values) {

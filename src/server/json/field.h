@@ -12,11 +12,11 @@
 
 namespace qwick::server {
 
-// A place in a request's JSON, which keeps the whole alive. Asking it for what it is not throws a Refusal that names
-// it.
+// A value in a request's JSON, which keeps the whole document alive. Reading it as the wrong type throws a Refusal that
+// names its path.
 class Field {
  public:
-  // The root, which must be an object.
+  // Parses a document and returns its root, which must be an object.
   static Field parse(std::string_view text, size_t max_values);
 
   // False if it is absent or null, which mean the same.
@@ -27,7 +27,7 @@ class Field {
   [[noreturn]] void refuse(std::string_view problem) const;
   [[noreturn]] void refuse_as_unsupported(std::string_view problem) const;
 
-  // Whether it asks for nothing, as false and whatever is empty do.
+  // Returns whether the value asks for nothing: it is absent, false or empty.
   bool is_off() const;
   void require_off() const;
 
@@ -53,16 +53,17 @@ class Field {
 
   size_t size() const;
   Field item(size_t index) const;
-  // None if it is absent.
+  // Returns an array's items, or none if the field is absent.
   std::vector<Field> items() const;
 
-  // Of an object. An absent one has absent members.
+  // Returns a member of an object. The members of an absent object are absent too.
   Field operator[](std::string_view name) const;
   size_t member_count() const;
   const std::string& member_name(size_t index) const;
   Field member(size_t index) const;
 
-  // For members that need no action, and for an object that is passed on whole.
+  // These mark members as read, so that unread() leaves them out. They are for members that need no action, and for an
+  // object that is passed on whole.
   void allow(std::string_view name) const { (*this)[name]; }
   void allow(std::initializer_list<std::string_view> names) const;
   void allow_all() const;

@@ -8,7 +8,7 @@
 namespace qwick::server {
 namespace {
 
-// Beyond what JSON demands, those that some readers of a stream take for the end of a line.
+// Besides the control characters that JSON requires, this escapes those that some stream readers take for a line end.
 bool needs_escape(char32_t c) { return c < 0x20 || c == 0x85 || c == 0x2028 || c == 0x2029; }
 std::string escape_of(char32_t c) { return fmt::format("\\u{:04x}", static_cast<unsigned>(c)); }
 
@@ -37,7 +37,7 @@ JsonText::JsonText(std::string_view value) : text_("\"") {
   text_ += '"';
 }
 
-// Outside ASCII there is only the content of strings.
+// Escaping needs no parser here, since characters outside ASCII can occur only inside strings.
 JsonText JsonText::verbatim(std::string_view json) {
   JsonText made;
   made.text_.clear();

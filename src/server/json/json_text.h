@@ -22,7 +22,7 @@ class JsonText {
   JsonText(const std::string& value) : JsonText(std::string_view(value)) {}
   JsonText(const char* value) : JsonText(std::string_view(value)) {}
 
-  // For text that is JSON already, on one line.
+  // Wraps text that is already JSON, and that must be on one line.
   static JsonText verbatim(std::string_view json);
   static JsonText object(std::initializer_list<std::pair<std::string_view, JsonText>> members = {});
   static JsonText array(std::initializer_list<JsonText> items = {});
@@ -32,11 +32,11 @@ class JsonText {
     return list;
   }
 
-  // For an object that does not have the name yet.
+  // Adds a member to an object, which must not have one of that name yet.
   JsonText& add(std::string_view name, const JsonText& value);
   // Adds the members of another object.
   JsonText& merge(const JsonText& other);
-  // For an array.
+  // Appends an item to an array.
   JsonText& push(const JsonText& item);
 
   const std::string& str() const { return text_; }

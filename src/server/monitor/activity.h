@@ -13,7 +13,7 @@ class ActivityLog {
  public:
   ActivityLog(Clock::time_point start = Clock::now()) : last_time_(start) {}
 
-  // About the time since the last report. Empty if the model was idle throughout.
+  // Describes the activity since the last report. Returns nothing if the model was idle throughout.
   std::optional<std::string> report(const Statistics& now, Clock::time_point time);
 
  private:

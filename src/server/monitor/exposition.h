@@ -29,7 +29,7 @@ class Exposition {
   void gauge(std::string_view name, std::string_view help, double value);
   void counter(std::string_view name, std::string_view help, std::uint64_t value);
   void histogram(std::string_view name, std::string_view help, const Histogram& histogram);
-  // For a metric with several samples.
+  // A metric with several samples is declared once, and then gets a call of sample() for each.
   void declare(std::string_view name, std::string_view type, std::string_view help);
   void sample(std::string_view name, std::string_view labels, double value);
 

@@ -31,7 +31,7 @@ class Metrics {
   Histogram prompt_tokens_, reply_tokens_;
 };
 
-// Under vLLM's names where it has the same figure, so that its dashboards and routers work.
+// Uses vLLM's metric names wherever vLLM has the same figure, so that its dashboards and routers work.
 void write_statistics(Exposition& out, const Statistics& statistics);
 
 }  // namespace qwick::server

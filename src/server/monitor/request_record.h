@@ -31,7 +31,7 @@ struct Outcome {
 Outcome outcome_of(const Reply& reply, bool is_done);
 std::string_view name_of(ThinkingCut cut);
 
-// What the log says of a request. None of it is text that the client chose, but for names that safe_name() has seen.
+// What the log says of a request. It contains no text that the client chose, except names that safe_name() has cleaned.
 struct RequestRecord {
   std::string id;
   std::string peer;

@@ -21,7 +21,7 @@ void read_options(const Field& given, GenerateOptions& options) {
     options.max_tokens = limit.count(-2) > 0 ? limit.count(1) : std::numeric_limits<int>::max();
   }
   if (const Field stops = given["stop"]) options.stop = read_stops(stops);
-  // How to load the model, which the server has settled.
+  // These options say how to load the model, which the server has already done, so they are ignored.
   given.allow({"num_ctx", "num_keep", "num_batch", "num_gpu", "main_gpu", "num_thread", "numa", "low_vram", "use_mmap",
                "use_mlock", "f16_kv"});
 }
@@ -49,7 +49,7 @@ Message message_with(std::string role, const Field& images, const Field& text, P
   return message;
 }
 
-// Calls have had ids only of late, so a result may name its tool instead.
+// Ollama's tool calls have had ids only recently, so a result may name its tool instead.
 Message read_message(const Field& item, PictureReader& pictures) {
   Message message = message_with(item.required()["role"].string(), item["images"], item["content"], pictures);
   message.reasoning = item["thinking"].string_or("");

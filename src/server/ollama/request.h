@@ -8,7 +8,7 @@
 
 namespace qwick::server::ollama {
 
-// With neither messages nor tokens, it only asks for the model to be loaded.
+// A request with neither messages nor tokens only asks for the model to be loaded.
 struct Request {
   std::string model_name;
   GenerateOptions options;

@@ -114,7 +114,7 @@ class ChatWriter {
 
   bool shows(const std::string& reasoning) const { return conversation_.shows_reasoning && !reasoning.empty(); }
 
-  // Clients are split between the two names.
+  // The thoughts are sent under both names, since clients differ in which one they read.
   static void add_reasoning(JsonText& message, const JsonText& reasoning) {
     message.add("reasoning", reasoning).add("reasoning_content", reasoning);
   }

@@ -54,7 +54,7 @@ TextRequest read_text_request(Call& call, const Field& body) {
     options.logprobs = logprobs.integer(0, kMaxLogprobs);
     if (request.settings.echo) options.prompt_logprobs = std::max(options.prompt_logprobs, options.logprobs);
   }
-  // The model always gives a token, which is then left out.
+  // With max_tokens of 0, the model still generates one token, which is left out of the response.
   request.only_scores = options.max_tokens == 0;
   options.max_tokens = std::max(options.max_tokens.value_or(kDefaultMaxTokens), 1);
   request.prompts = read_prompts(call, body["prompt"], request.settings.choices_per_prompt);

@@ -9,13 +9,13 @@ namespace {
 
 // Clients write the URL itself, or an object that holds it.
 void add_picture(const Field& part, const Field& source, PictureReader& pictures, Message& message) {
-  part.allow("uuid");  // vLLM's key for its cache; ours is the pixels
+  part.allow("uuid");  // vLLM keys its cache on this, but we key ours on the pixels.
   const Field detail = source.required().is_string() ? part["detail"] : source["detail"];
   pictures.add_from_url(message, part, source.is_string() ? source.string() : source["url"].string(),
                         detail.string_or(""));
 }
 
-// Returns its text, unless it holds thoughts or a picture.
+// Returns a text part's text. A part that holds thoughts or a picture is added to the message instead.
 std::optional<std::string> read_part(const Field& part, PictureReader& pictures, Message& message) {
   if (part.is_string()) return part.string();
   part.allow({"cache_control", "annotations", "logprobs", "parsed"});

@@ -9,7 +9,8 @@ namespace qwick::server::openai {
 // variables.
 Conversation read_conversation(Call& call, const Field& body, GenerateOptions& options);
 
-// A string or a list of parts, of this API or of Responses. A tool's may be any JSON.
+// Reads content that is a string or a list of parts, in the form of Chat Completions or of Responses. A tool's content
+// may be any JSON.
 void read_content(Call& call, const Field& content, PictureReader& pictures, Message& message);
 
 }  // namespace qwick::server::openai

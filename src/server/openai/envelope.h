@@ -17,7 +17,8 @@ class Envelope {
   void send_chunk(const JsonText& choice, const JsonText& more = JsonText::object());
   void end_stream();
 
-  // These two do nothing unless the request asked. The progress comes in chunks with the `empty_choice`.
+  // These two do nothing unless the request asked for progress or timings. Progress is sent in chunks whose choice is
+  // `empty_choice`.
   void follow_prompt(Choices& choices, JsonText empty_choice);
   JsonText timings_of(const Reply& reply) const;
 

@@ -28,7 +28,7 @@ class TextLogprobs {
 
   void add_prompt(const Reply& reply);
   void add(std::span<const TokenLogprobs> places);
-  // What has been added since the last time.
+  // Returns the lists of what has been added since the last call.
   JsonText take();
 
  private:

@@ -18,13 +18,13 @@ constexpr std::string_view kHarmless[] = {
 
 // Features that are off unless they are given.
 constexpr std::string_view kAbsent[] = {
-    // OpenAI's.
+    // These are OpenAI's fields.
     "functions", "audio", "moderation", "suffix",
-    // vLLM's.
+    // These are vLLM's fields.
     "structural_tag", "guided_grammar", "use_beam_search", "bad_words", "allowed_token_ids", "logprob_token_ids",
     "logits_processors", "repetition_detection", "chat_template", "documents", "prompt_embeds", "watermarking",
     "return_prompt_text", "kv_transfer_params", "vllm_xargs",
-    // Other engines'.
+    // These are other engines' fields.
     "grammar", "json_schema", "regex", "ebnf", "samplers", "lora", "lora_path", "enable_search"};
 
 struct Setting {

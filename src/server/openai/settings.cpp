@@ -53,7 +53,7 @@ void read_presentation(const Field& body, Settings& settings) {
   settings.usage_at_end = streaming["include_usage"].boolean_or(false);
   settings.usage_throughout = streaming["continuous_usage_stats"].boolean_or(false) && settings.usage_at_end;
   streaming.allow("include_obfuscation");  // padding, which no client reads
-  // llama.cpp's.
+  // The next two fields are llama.cpp's.
   settings.returns_progress = body["return_progress"].boolean_or(false);
   settings.returns_timings = body["timings_per_token"].boolean_or(false);
 

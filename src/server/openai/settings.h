@@ -10,7 +10,7 @@ namespace qwick::server::openai {
 
 inline constexpr int kMaxChoices = 256;  // n times the prompts
 
-// What the two kinds of completion ask for alike.
+// The settings that chat completions and text completions have in common.
 struct Settings {
   std::string model_name;
   GenerateOptions options;
@@ -28,7 +28,7 @@ struct Settings {
   Choices::Delivery delivery() const { return stream ? Choices::Delivery::kStreamed : Choices::Delivery::kWhole; }
 };
 
-// Starts from the server's defaults. The ranges of the sampling options are the model's to check.
+// Reads the settings, starting from the server's defaults. The model checks the ranges of the sampling options later.
 Settings read_settings(Call& call, const Field& body);
 
 }  // namespace qwick::server::openai

@@ -6,17 +6,17 @@
 namespace qwick::server::openai {
 
 void read_tools(Call& call, const Field& body, GenerateOptions& options);
-// For a route that has no use for them.
+// Refuses a request that asks for tools on a route that cannot use them. With a tool_choice of "none", it only warns.
 void refuse_tools(Call& call, const Field& body);
 
 // These two take the flat objects of the Responses API as well.
 void read_tool_choice(const Field& body, GenerateOptions& options);
 void read_response_format(Call& call, const Field& format, GenerateOptions& options);
 
-// response_format, or any of vLLM's fields.
+// Reads the answer's format from response_format, or from any of vLLM's fields for structured output.
 void read_format(Call& call, const Field& body, GenerateOptions& options);
 
-// What the model calls a function in a namespace.
+// Returns the name under which the model sees a function that is in a namespace.
 std::string qualified_name(const Field& space, const std::string& name);
 
 }  // namespace qwick::server::openai

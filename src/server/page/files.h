@@ -6,7 +6,7 @@
 
 namespace qwick::server::page {
 
-// Empty if the page's libraries were missing.
+// Returns the chat page's files. There are none if the page's libraries were missing at build time.
 std::span<const EmbeddedFile> embedded_files();
 
 }  // namespace qwick::server::page

@@ -10,7 +10,8 @@
 namespace qwick::server::page {
 namespace {
 
-// Nothing inline and nothing from elsewhere. Markup can reach the document only through the sanitiser.
+// The page may run nothing inline and load nothing from elsewhere. Markup can reach the document only through the
+// sanitiser.
 constexpr const char* kSecurityPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "

@@ -57,7 +57,7 @@ std::vector<Block> read_blocks(Call& call, Choices& choices, bool shows_thoughts
   while (const std::optional<Choices::Piece> piece = choices.next()) {
     const Delta& delta = piece->chunk.delta;
     std::span<const ToolCallDelta> calls = delta.tool_calls;
-    // One token may end a call, and go on.
+    // One token may end a call and also begin what follows, so the open call gets its piece first.
     if (builder.is_in_call() && !calls.empty()) builder.add(std::exchange(calls, calls.subspan(1)).front());
     if (shows_thoughts) builder.add(Kind::kThoughts, delta.reasoning);
     builder.add(Kind::kText, delta.text);

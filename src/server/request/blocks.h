@@ -19,7 +19,7 @@ struct Block {
   bool is_cut_off = false;
 };
 
-// Hears of them as they grow. At most one is open at a time.
+// Is told of each block as it grows. At most one block is open at a time.
 class BlockListener {
  public:
   virtual ~BlockListener() = default;

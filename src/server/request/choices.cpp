@@ -41,7 +41,7 @@ Choices::~Choices() {
 }
 
 void Choices::start_chat(std::span<const Message> messages, GenerateOptions options, int count) {
-  // Of several replies, nobody knows which the conversation will go on with.
+  // Read-ahead needs a single choice, since with several it is unknown which one the conversation will continue from.
   options.read_ahead = count == 1 && options.use_cache;
   size_t text_bytes = 0;
   for (const Message& message : messages) {
@@ -106,7 +106,8 @@ void Choices::report_progress() {
   const Generation& generation = choices_.front().generation;
   const std::optional<int> read = generation.prompt_progress();
   const Timings& timings = generation.reply().timings;
-  // The reply learns of its start only in the generation's next(), which may have come just before.
+  // The reply's timings are updated only by the generation's next(), which may have run just before the request
+  // started.
   if (!read || timings.queue_seconds == 0 || std::exchange(reported_tokens_, read) == read) return;
   on_progress_({.prompt_tokens = generation.reply().prompt_token_ids.size(),
                 .cached_tokens = timings.cached_tokens,
@@ -132,7 +133,7 @@ Choices::Piece Choices::take(size_t index, Chunk chunk) {
 
   size_t logprobs = 0;
   for (const TokenLogprobs& place : chunk.logprobs) logprobs += 1 + place.top.size();
-  // This is a few hundredths of what the token takes in the cache, which so bounds any overdraft.
+  // This charge is a few percent of what the token takes in the KV cache, so the cache's size bounds any overdraft.
   call_.memory().keep(kReplyTokenBytes * chunk.token_ids.size() + kLogprobBytes * logprobs);
   if (delivery_ == Delivery::kWhole) json_bytes_ += kLogprobInJsonBytes * logprobs;
   call_.memory().check_room(json_bytes_);

@@ -39,7 +39,7 @@ class Choices {
   void start_chat(std::span<const Message> messages, GenerateOptions options, int count = 1);
   void start_completion(std::span<const Token> prompt, GenerateOptions options, int count = 1);
 
-  // Has next() say how far the first choice's prompt has got, until that choice has a token.
+  // Makes next() report the prefill's progress to `handler`, until the first choice has a token.
   void follow_prompt(std::function<void(const Progress&)> handler) { on_progress_ = std::move(handler); }
 
   // Waits for any choice to advance. Empty once all are done.

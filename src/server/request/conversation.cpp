@@ -27,7 +27,7 @@ void complete_conversation(Call& call, const Field& body, Conversation& conversa
   add_system_message(call.service().options, conversation.messages);
   conversation.shows_reasoning = read_thinking(call, body, options);
   if (const Field variables = body["chat_template_kwargs"]) {
-    // The reply could not be read rightly if only the template knew of these.
+    // These variables are refused, since the reply could not be parsed correctly if only the template knew of them.
     variables["tools"].require_off();
     variables["continue_final_message"].require_off();
     options.template_arguments = with_default_arguments(call.service().options, variables.json());
@@ -42,7 +42,7 @@ void warn_if_given(Call& call, const Field& field) {
 }
 
 Tool read_tool(const Field& function, std::string_view schema_member) {
-  // Named, since GCC 11 leaks the first members of a returned aggregate if a later one is refused.
+  // The result is a named variable, since GCC 11 leaks the first members of a returned aggregate if a later one throws.
   Tool tool = {.name = function.required()["name"].string(),
                .description = function["description"].string_or(""),
                .parameters = json_or_its_text(function[schema_member]),

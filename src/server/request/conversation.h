@@ -15,7 +15,8 @@ inline constexpr size_t kMaxMessages = 16384;  // a template spends a kilobyte o
 
 inline constexpr const char* kSkippedHistory = "skipped what only another service can read in the history";
 
-// For a field that would change the answer, and that clients send unasked, so that it cannot be refused.
+// Warns of an unsupported field that would change the answer. It is for fields that clients send unasked, and that
+// therefore cannot be refused.
 void warn_if_given(Call& call, const Field& field);
 
 struct Conversation {
@@ -25,22 +26,22 @@ struct Conversation {
 
 // The items of a list of messages, which must have a sensible number.
 std::vector<Field> message_items(const Field& list);
-// Once the messages have been read: adds the server's system message, and reads the thinking and the template's
-// variables.
+// Adds the server's system message, and reads the thinking settings and the template's variables. Call it once the
+// messages have been read.
 void complete_conversation(Call& call, const Field& body, Conversation& conversation, GenerateOptions& options);
 
-// From an object with a name, a description, `strict` and a schema.
+// Reads a tool from an object with a name, a description, `strict` and a schema.
 Tool read_tool(const Field& function, std::string_view schema_member);
 // Hosted tools, such as a web search, are left out. Clients offer them unasked, so that is no error.
 bool is_skipped(const Field& tool, std::string_view function_type, std::set<std::string>& safe_types);
 void warn_of_skipped_tools(Call& call, const std::set<std::string>& safe_types);
 // The arguments may be an object, or its text.
 ToolCall read_call(const Field& id, const Field& name, const Field& arguments);
-// A schema may be its text too.
+// The schema may be given as JSON, or as a string that holds JSON.
 void set_schema_format(Call& call, const Field& schema, GenerateOptions& options);
 void set_format(Call& call, const Field& field, AnswerFormat format, GenerateOptions& options);
 
-// Whether a result is what a tool returned as it was, and neither a string nor a list of parts.
+// Returns whether a tool result is arbitrary JSON, rather than a string or a list of parts.
 bool is_raw_result(const Field& content);
 
 // Appends a part of a message's text, after the separator if text has come before it.

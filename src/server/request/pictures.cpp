@@ -39,7 +39,8 @@ void PictureReader::add(Message& message, const Field& part, int max_pixels,
   }
 }
 
-// The model decodes one at a time. Queueing here lets a request leave the queue.
+// The model decodes one picture at a time. Waiting here, rather than inside the model, lets a request be cancelled
+// while it waits.
 Picture PictureReader::decode(const std::string& file, int max_pixels) {
   const Clock::time_point start = Clock::now();
   const TurnLock::Turn turn = call_.take_turn(call_.service().picture_decoder);

@@ -14,8 +14,8 @@ class PictureReader {
   explicit PictureReader(Call& call, int max_pixels = kMaxPixels)
       : call_(call), max_pixels_(max_pixels), deadline_(Clock::now() + call.service().options.limits.client_timeout) {}
 
-  // Each puts it at the end of the message. A refusal blames the part.
-  // From a data URL, or from a host that the operator allows. `detail` is OpenAI's.
+  // Both functions append the picture to the message, and name `part` in any Refusal. The URL must be a data URL, or be
+  // on a host that the operator allows. `detail` is OpenAI's field of that name.
   void add_from_url(Message& message, const Field& part, const std::string& url, std::string_view detail = {});
   void add_from_base64(Message& message, const Field& part, const std::string& text);
 

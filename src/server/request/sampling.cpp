@@ -24,7 +24,7 @@ void read_sampling(const Field& body, GenerateOptions& options) {
 
 std::vector<std::string> read_stops(const Field& field) {
   if (!field.is_string() && !field.is_array()) field.refuse("must be a string or a list of strings");
-  if (field.is_string() && field.string().empty()) return {};  // a form's box, left blank
+  if (field.is_string() && field.string().empty()) return {};  // A form sends this when its box is left blank.
   std::vector<std::string> stops;
   // One more than the limit is enough to be refused, however long the list is.
   const size_t count = field.is_string() ? 1 : std::min(field.size(), kMaxStops + 1);

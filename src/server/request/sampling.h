@@ -14,9 +14,9 @@ namespace qwick::server {
 inline constexpr size_t kMaxStops = 256;
 inline constexpr size_t kMaxStopBytes = 1024;
 
-// The ranges are the model's to check.
+// Reads the sampling options. The model checks their ranges later.
 void read_sampling(const Field& body, GenerateOptions& options);
-// A string, or a list of them.
+// Reads stop strings from a string or a list of strings.
 std::vector<std::string> read_stops(const Field& field);
 // The words that follow the field's name in a refusal, if the stop strings break a limit.
 std::optional<std::string> find_problem_with_stops(std::span<const std::string> stops);

@@ -13,7 +13,7 @@ constexpr int kNoLimit = std::numeric_limits<int>::max();
 
 struct Thinking {
   std::optional<bool> enabled;
-  std::string switch_field;  // the one that said so
+  std::string switch_field;  // the field that switched thinking on or off
   std::optional<int> budget;
   std::optional<ReasoningEffort> effort;
 };
@@ -24,7 +24,7 @@ class ThinkingReader {
     if (field) set_switch(field, field.boolean());
   }
 
-  // Anthropic's.
+  // Reads Anthropic's thinking.type.
   void read_type(const Field& field) {
     if (!field) return;
     const std::string& type = field.string();
@@ -34,7 +34,7 @@ class ThinkingReader {
     set_switch(field, type != "disabled");
   }
 
-  // An effort that also asks for thoughts.
+  // Reads an effort that also switches thinking on, or off if it is "none".
   void read_effort(const Field& field) {
     if (!field) return;
     if (field.string() == "none") return set_switch(field, false);
@@ -49,14 +49,14 @@ class ThinkingReader {
     result_.effort = std::min(result_.effort.value_or(*effort), *effort);
   }
 
-  // A cap on thoughts, if there are any.
+  // Reads a thinking budget, which does not itself switch thinking on.
   void read_budget(const Field& field) {
     if (!field) return;
     const int tokens = field.count(-1);
     result_.budget = std::min(result_.budget.value_or(kNoLimit), tokens == -1 ? kNoLimit : tokens);
   }
 
-  // The same, from the clients for which it also asks for thoughts.
+  // Reads a thinking budget from a field that also switches thinking on.
   void read_allowance(const Field& field) {
     read_budget(field);
     if (field) imply_thinking(field);
@@ -104,7 +104,8 @@ Thinking read_fields(const Field& body, const ModelInfo& model) {
     reader.read_type(thinking["type"]);
     reader.read_allowance(thinking["budget_tokens"]);
   }
-  // Anthropic's clients send it whether they want thoughts or not, and only a template's levels need them.
+  // Anthropic's clients send an effort whether they want thoughts or not. It therefore switches thinking on only if the
+  // template has levels, which need thinking to take effect.
   const Field effort = body["output_config"]["effort"];
   model.has_reasoning_levels ? reader.read_effort(effort) : reader.read_level(effort);
 
@@ -112,7 +113,7 @@ Thinking read_fields(const Field& body, const ModelInfo& model) {
   reader.read_switch(reasoning["enabled"]);
   reader.read_effort(reasoning["effort"]);
   reader.read_allowance(reasoning["max_tokens"]);
-  reasoning.allow("summary");  // they come whole
+  reasoning.allow("summary");  // The thoughts are always sent whole.
   return reader.result();
 }
 
@@ -143,7 +144,7 @@ bool read_thinking(Call& call, const Field& body, GenerateOptions& options) {
   const Thinking thinking = read_fields(body, model);
   if (thinking.enabled) switch_thinking(call, *thinking.enabled, thinking.switch_field, options);
   options.reasoning_effort = thinking.effort;
-  // Where an effort stands for a budget, that replaces the server's.
+  // For a template without levels, an effort stands for a budget, and so replaces the server's default budget.
   if (thinking.budget || (thinking.effort && !model.has_reasoning_levels)) options.thinking_budget = thinking.budget;
   if (thinking.effort && !thinking.enabled && !options.think.value_or(model.thinks_by_default)) {
     call.warn("ignored output_config.effort, since thinking is off");

@@ -22,7 +22,7 @@ class InputReader {
     if (type == "reasoning") return read_reasoning(item);
     if (type == "function_call" || type == "custom_tool_call") return read_function_call(item);
     if (type == "function_call_output" || type == "custom_tool_call_output") return read_output(item);
-    // What a hosted tool found is in the message after it.
+    // A hosted tool's items can be skipped, since what the tool found is in the message after them.
     if (!type.ends_with("_call") && !type.ends_with("_output") && !type.starts_with("mcp_"))
       item.refuse_as_unsupported("is of the type \"" + safe_name(type) + "\", which is not supported");
     item.allow_all();

@@ -25,7 +25,8 @@ JsonText error_body(const Refusal& refusal) { return JsonText::object({{"message
 constexpr Route kWhole = {"POST", "/QwenService/Generate", nullptr, error_body, "text"};
 constexpr Route kStreamed = {"POST", "/QwenService/GenerateStream", nullptr, error_body, "text"};
 
-// Beside the program, as in a build folder or a wheel, or where `cmake --install` puts it. It is never unloaded.
+// Looks for the gRPC module beside the program, as in a build folder or a wheel, and where `cmake --install` puts it.
+// The module is never unloaded.
 decltype(&qwick_start_grpc) load_module() {
   std::error_code ignored;
   const std::filesystem::path folder = program_folder();

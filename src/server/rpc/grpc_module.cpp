@@ -18,7 +18,8 @@ namespace {
 
 using Writer = grpc::ServerWriter<GenerateResponse>;
 
-// From "ipv4:192.0.2.1:5000" or "ipv6:[::1]:5000", whose brackets later versions write as %5B and %5D.
+// Extracts the address from "ipv4:192.0.2.1:5000" or "ipv6:[::1]:5000". Later versions of gRPC write the brackets as
+// %5B and %5D.
 std::string address_in(const std::string& peer) {
   std::string address = peer.substr(0, peer.rfind(':')).substr(peer.find(':') + 1);
   const size_t bracket = address.starts_with("%5B") ? 3 : address.starts_with('[') ? 1 : 0;
@@ -130,7 +131,7 @@ class GrpcTransport final : public Transport, private QwenService::Service {
   void refresh_health() override {
     const std::lock_guard lock(health_mutex_);
     const bool is_healthy = handler_.is_healthy();
-    // Each setting is sent to every client that watches.
+    // The status is set only when it changes, since gRPC sends each update to every client that watches.
     if (std::exchange(was_healthy_, is_healthy) == is_healthy) return;
     for (const char* name : {"", QwenService::service_full_name()}) {
       server_->GetHealthCheckService()->SetServingStatus(name, is_healthy);

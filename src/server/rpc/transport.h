@@ -10,7 +10,7 @@
 #include "qwick/model.h"
 #include "server/http/message.h"
 
-// The seam between the server and the module that links gRPC. That brings some fifty libraries, which no other command
+// The seam between the server and the module that links gRPC. gRPC brings some fifty libraries, which no other command
 // should have to load or have installed. Only inline code and virtual calls cross the seam.
 namespace qwick::server::rpc {
 
@@ -22,7 +22,7 @@ struct Request {
   std::vector<Message> messages;
   int max_length = 0;
   std::optional<bool> think;
-  GenerateOptions options;  // the server's, with the request's over them
+  GenerateOptions options;  // the server's defaults, overridden by the request
 
   std::function<bool()> has_left;              // by cancelling, or at its deadline
   std::function<void(const Delta&)> on_delta;  // if it streams
@@ -63,12 +63,12 @@ class Transport {
 
   virtual int port() const = 0;
   virtual bool is_idle() const = 0;
-  // It does so by itself too, several times a second.
+  // Updates the health status at once. The transport also does so by itself, several times a second.
   virtual void refresh_health() = 0;
 };
 
 }  // namespace qwick::server::rpc
 
-// The module's one symbol. Null if the port cannot be had.
+// This is the module's only exported symbol. It returns null if the port cannot be bound.
 extern "C" QWICK_API qwick::server::rpc::Transport* qwick_start_grpc(
     const qwick::server::rpc::TransportOptions& options, qwick::server::rpc::Handler& handler);

@@ -44,7 +44,7 @@ Request read_chat(Call& call, const Field& body) {
     if (request.session->size() > kMaxSessionIdBytes) {
       session.refuse(fmt::format("may have at most {} bytes", kMaxSessionIdBytes));
     }
-    // Another key's clients may use the same id.
+    // The id is prefixed with the API key, since another key's clients may use the same id.
     request.session->insert(0, std::string(call.key()) + '\0');
   }
   request.reset = body["reset"].boolean_or(false);
@@ -62,7 +62,8 @@ std::vector<Message> to_messages(const Call& call, std::span<const Turn> history
   return messages;
 }
 
-// The latest turns that leave room for a reply. Half of them go at a time, since each cut costs a prefill of the rest.
+// Returns the latest turns that leave room for a reply. Half of the turns are dropped at a time, since each cut costs a
+// prefill of the rest.
 std::span<const Turn> fitting_part(const Call& call, std::span<const Turn> history, const Request& request) {
   constexpr int kUsualReplyTokens = 1024;
   const int context = call.model().info().context;
@@ -81,7 +82,7 @@ Reply ask(Call& call, std::span<const Turn> history, const Request& request) {
   return choices.reply(0);
 }
 
-// These fields are there only when a reply is not what it seems.
+// These fields are added only if the thoughts were cut short, or if the length limit left the answer empty.
 void mark_cuts(JsonText& body, const Reply& reply) {
   if (reply.thinking_cut != ThinkingCut::kNone) body.add("thinking_cut", name_of(reply.thinking_cut));
   if (reply.finish_reason == FinishReason::kLength && reply.text.empty()) body.add("finish_reason", "length");
@@ -97,7 +98,7 @@ void chat(Call& call) {
   const std::span<const Turn> kept = fitting_part(call, history, request);
   const Reply reply = ask(call, kept, request);
 
-  // Only now, so that a turn that fails leaves the conversation as it was.
+  // The session is updated last, so that a turn that fails leaves the conversation as it was.
   if (request.session) {
     if (request.reset || kept.size() < history.size()) sessions.keep_last(*request.session, kept.size());
     sessions.append(*request.session, {request.text, reply.text}, call.key());

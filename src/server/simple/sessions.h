@@ -14,8 +14,8 @@ struct Turn {
   std::string answer;
 };
 
-// The conversations that /chat remembers. Beyond the bounds, the owner who has the most loses the one that has been
-// silent longest, and then the oldest turns of the last. Any thread may use it.
+// The conversations that /chat remembers. When a limit is exceeded, the owner who has the most loses their least
+// recently used session. The session that was just used loses its oldest turns instead. Any thread may use it.
 class Sessions {
  public:
   static constexpr size_t kMaxSessions = 1024;

@@ -49,7 +49,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
     const nb::object type = nb::module_::import_("qwick.errors").attr(class_name(error.kind()));
-    // It may quote a path that is not UTF-8.
+    // The message may quote a path that is not UTF-8.
     PyErr_SetObject(type.ptr(), to_bytes(error.what()).attr("decode")("utf-8", "replace").ptr());
   }
 }

@@ -16,18 +16,19 @@ namespace qwick::python {
 // the GIL, so that a busy interpreter does not hold them up. One thread at a time may use it.
 class Replies {
  public:
-  // The key, what is new, and the whole reply once it is done.
+  // An update holds the reply's key, what is new in it, and the whole reply once it is done.
   using Update = std::tuple<int, Delta, std::optional<Reply>>;
 
   void start_chat(int key, Model& model, const std::vector<Message>& messages, GenerateOptions options);
   void start_completion(int key, Model& model, const std::vector<Token>& prompt, const std::vector<Picture>& pictures,
                         GenerateOptions options);
-  // Both stop the work.
+  // Both cancel the replies that they remove.
   void drop(int key) { generations_.erase(key); }
   void clear() { generations_.clear(); }
   size_t size() const { return generations_.size(); }
 
-  // Waits until a reply is done, or with `streams` has more text. Soon returns anyway, so that Python sees signals.
+  // Waits until a reply is done or, if `streams` is set, has more text. It returns soon in any case, so that Python
+  // sees signals.
   std::vector<Update> advance(bool streams);
 
  private:
@@ -37,7 +38,8 @@ class Replies {
   std::mutex mutex_;
   std::condition_variable changed_;
   bool is_ready_ = false;
-  std::map<int, Generation> generations_;  // last, since they signal the members above
+  // declared last, since they signal the members above until they are destroyed
+  std::map<int, Generation> generations_;
 };
 
 }  // namespace qwick::python

@@ -4,7 +4,7 @@
 
 namespace qwick::python {
 
-// The API's options and results, field for field, as far as the package uses them.
+// Binds the API's options and results, field for field, as far as the Python package uses them.
 void bind_structs(nanobind::module_& module);
 
 }  // namespace qwick::python

@@ -20,5 +20,5 @@ template <class... Args>
 
 }  // namespace qwick
 
-// For our own bugs, never for bad input. Stays on in release builds.
+// This is for our own bugs, never for bad input. It stays on in release builds.
 #define QWICK_ASSERT(condition) ((condition) ? void(0) : ::qwick::assertion_failed(#condition, __FILE__, __LINE__))

@@ -91,7 +91,8 @@ BackgroundLog::BackgroundLog() {
   ++log.users;
 }
 
-// If the writer is still stuck after that, it stays in charge, and the last lines of the process do not wait either.
+// If the writer thread is still stuck after the wait, it stays in charge, so that the process's last lines do not block
+// either.
 BackgroundLog::~BackgroundLog() {
   Queue& log = queue();
   std::unique_lock lock(log.mutex);

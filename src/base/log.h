@@ -10,8 +10,8 @@ void log_detail(std::string_view line);
 void log_notice(std::string_view line);
 void show_log_details(bool show);
 
-// While one exists, a thread of its own writes the lines, so that no other waits for a standard error that nobody
-// reads. Lines that find its queue full are dropped and counted.
+// While one exists, a background thread writes the lines, so that no other thread waits for a standard error that
+// nobody reads. Lines that find the queue full are dropped and counted.
 class BackgroundLog {
  public:
   BackgroundLog();

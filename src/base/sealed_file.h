@@ -5,11 +5,11 @@
 #include <string>
 #include <string_view>
 
-// Files that only save time, and are of use only under the conditions in which they were made. A checksum of the
-// conditions and the contents comes first. Neither function throws.
+// A sealed file is a cache that is valid only under the conditions in which it was made. It begins with a checksum of
+// the conditions and the contents. Neither function throws.
 namespace qwick {
 
-// Nothing if it is missing, damaged or from other conditions.
+// Returns nothing if the file is missing, damaged or from other conditions.
 std::optional<std::string> read_sealed(const std::filesystem::path& path, std::string_view conditions);
 void write_sealed(const std::filesystem::path& path, std::string_view conditions, std::string_view contents);
 

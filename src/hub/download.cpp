@@ -22,7 +22,8 @@ bool is_intact(const File& file, const RemoteFile& remote, const ProgressHandler
   return file.size() == remote.size && has_checksum(file, remote.checksum, reporter("Checking", remote, on_progress));
 }
 
-// The status cannot tell: ModelScope sends a part with 200, and a server that ignores ranges sends the whole with it.
+// Only Content-Range tells where the body starts. ModelScope sends a part with status 200, and a server that ignores
+// ranges sends the whole file with the same status.
 std::uint64_t first_byte_of(const HttpResponse& head) {
   const std::string_view range = head.header("content-range");
   if (range.empty() && head.status != 206) return 0;
@@ -30,7 +31,7 @@ std::uint64_t first_byte_of(const HttpResponse& head) {
   return parse_integer<std::uint64_t>(numbers.substr(0, numbers.find('-'))).value_or(UINT64_MAX);
 }
 
-// One request for the rest of the file. Leaves the file empty if the answer does not fit what it holds.
+// Makes one request for the rest of the file. Leaves the file empty if the answer does not continue what it holds.
 HttpResponse request_rest(HttpClient& http, const RemoteFile& remote, File& file, const ProgressHandler& on_progress) {
   const auto report = reporter("Downloading", remote, on_progress);
   std::uint64_t offset = file.size();

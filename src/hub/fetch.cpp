@@ -60,7 +60,8 @@ class Fetch {
     commit_update(folder_, name_, listing_.commit, model, obtained_);
   }
 
-  // Someone may keep a model that qwick cannot run for another program, and want its updates.
+  // Refuses an update that cannot run or loses a part, unless the old version cannot run either. Someone may keep such
+  // a model for another program, and want its updates.
   void require_no_worse(const fs::path& old, const fs::path& update) const {
     show_kept_files();
     try {
@@ -88,7 +89,8 @@ class Fetch {
          error.what());
   }
 
-  // A check needs all of the new version in one folder. Not every file system has links.
+  // Links or copies the unchanged files into the update's folder, since a check needs all of the new version in one
+  // place. Not every file system has links.
   void show_kept_files() const {
     for (const std::string& file : kept_) {
       const fs::path link = target_ / file;
@@ -161,7 +163,8 @@ class Fetch {
     for (const RemoteFile& file : missing) download(hub_, file, target_ / local_name(file.path), request_.on_progress);
   }
 
-  // In the store, no receipt vouches for the target's files yet.
+  // Removes a file that is in the way. That is safe in the store, where no receipt vouches for the target's files yet,
+  // but a user's own folder gives an error instead.
   void clear_away(std::string_view file) const {
     const fs::path path = target_ / file;
     if (!fs::exists(fs::symlink_status(path))) return;
@@ -187,7 +190,7 @@ class Fetch {
     return false;
   }
 
-  // For all the files at once, so that the last shard is not where the user finds out.
+  // The space is checked for all the files at once, so that the user does not find out only at the last shard.
   void require_space(const std::vector<RemoteFile>& files) const {
     std::error_code error;
     std::uint64_t needed = 0;
@@ -210,7 +213,7 @@ class Fetch {
   const FetchRequest& request_;
   fs::path target_;  // where new files go
   std::vector<RemoteFile> obtained_;
-  FileNames kept_;  // those of them that an update leaves as they are
+  FileNames kept_;  // the obtained files that an update leaves as they are
 };
 
 }  // namespace

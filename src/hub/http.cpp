@@ -93,7 +93,8 @@ struct Transfer {
     return transfer.exception || Clock::now() - transfer.last_heard > transfer.options.patience ? 1 : 0;
   }
 
-  // It sees the very address that is about to be used, so a name cannot resolve to another in between.
+  // libcurl calls this with the very address that it is about to use, so a name cannot resolve to another one after the
+  // check.
   static curl_socket_t open_if_public(void* self, curlsocktype /*purpose*/, curl_sockaddr* to) {
     const std::optional<IpAddress> address = ip_address_of(to->addr);
     if (address && is_public_address(*address)) return open_socket(to->family, to->socktype, to->protocol);
@@ -160,7 +161,8 @@ HttpResponse HttpClient::post_json(const std::string& url, const std::string& bo
   curl_easy_setopt(curl_.get(), CURLOPT_RANGE, nullptr);
   curl_easy_setopt(curl_.get(), CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
   curl_easy_setopt(curl_.get(), CURLOPT_POSTFIELDS, body.c_str());
-  // Otherwise a long body waits up to a second for a "100 Continue" that not every server sends.
+  // The empty Expect header keeps a long body from waiting up to a second for a "100 Continue" that not every server
+  // sends.
   return perform(url, {"Content-Type: application/json", "Expect:"}, receive);
 }
 

@@ -33,7 +33,7 @@ class HttpClient {
   struct Options {
     std::string server;
     std::vector<std::string> credentials;  // header lines, which go only to the server's scheme, host and port
-    std::chrono::seconds patience;         // with a server that sends nothing
+    std::chrono::seconds patience;         // how long to wait for a server that sends nothing
     Reach reach = Reach::kAnywhere;
     std::function<void()> on_tick;  // at least once a second; it may throw
   };
@@ -49,9 +49,9 @@ class HttpClient {
 
   // Follows redirects, and asks for the body from `offset` on.
   HttpResponse get(std::string url, std::uint64_t offset, const Receiver& receive);
-  // Follows none.
+  // Sends one request, and follows no redirects.
   HttpResponse get_once(const std::string& url, std::uint64_t offset, const Receiver& receive);
-  // Nor does this.
+  // This follows no redirects either.
   HttpResponse post_json(const std::string& url, const std::string& body, const Receiver& receive);
 
  private:
@@ -62,7 +62,7 @@ class HttpClient {
   std::unique_ptr<void, void (*)(void*)> curl_;
 };
 
-// In lower case.
+// The parts of a URL, in lower case.
 struct WebAddress {
   std::string scheme, host, port;
 

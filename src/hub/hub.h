@@ -23,7 +23,7 @@ struct PendingDownload {
 };
 using SizeCheck = std::function<void(const PendingDownload&)>;
 
-// Each throws if the model cannot run.
+// The caller's checks on a model. Each throws if the model cannot run.
 struct ModelChecks {
   using Check = std::function<void(const std::filesystem::path& model)>;
   Check description;  // sees a checkpoint's folder with all but the weights, to spare the user a useless download

@@ -12,7 +12,7 @@ namespace qwick {
 // One hub, or its mirror. Reads its settings from the environment when it is made.
 class HubClient {
  public:
-  // A hub that is on trial has another to fall back on, and gets only seconds for its first answer.
+  // A hub is on trial when there is another to fall back on. It then gets only seconds for its first answer.
   enum class Standing { kTrusted, kOnTrial };
   struct Page {
     std::string body;

@@ -11,7 +11,7 @@
 
 namespace qwick {
 
-// The one that `hf auth login` has saved, or nothing.
+// Returns the token that `hf auth login` has saved, or an empty string.
 std::string saved_huggingface_token();
 
 // What the huggingface_hub library has downloaded of one repository. We only read it.
@@ -26,7 +26,7 @@ class HuggingFaceCache {
   };
   std::optional<Model> find_model() const;
 
-  // Where a copy of the file may be. Its contents are still to be checked.
+  // Lists where a copy of the file may be. The caller must still check its contents.
   std::vector<std::filesystem::path> candidates(const RemoteFile& file) const;
 
  private:

@@ -30,7 +30,7 @@ bool is_part_of_update(const fs::path& file, const fs::path& folder) {
   return *file.lexically_relative(folder).begin() == kUpdatesFolder;
 }
 
-// The variant that a file on its way belongs to, as far as its name tells.
+// Returns the variant that a file of an unfinished download belongs to, as far as its name tells.
 std::string variant_of(fs::path file, const fs::path& folder) {
   if (is_part_of_update(file, folder)) {
     const std::string variant = *file.lexically_relative(folder / kUpdatesFolder).begin();
@@ -41,7 +41,7 @@ std::string variant_of(fs::path file, const fs::path& folder) {
   return file.parent_path() == folder ? "" : to_lower_case(file.parent_path().filename().native());
 }
 
-// `blank` has all but the variant, the model and the files.
+// `blank` is a Download with everything set but the variant, the model and the files.
 std::vector<Download> downloads_in(const Download& blank) {
   std::set<fs::path> unclaimed;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(blank.folder)) {
@@ -59,7 +59,8 @@ std::vector<Download> downloads_in(const Download& blank) {
     download_of(variant).files = receipt.files;
     for (const fs::path& file : receipt.files) unclaimed.erase(file);
   }
-  // They go under the bare name unless a finished model has it, which removing them must not cost.
+  // Unclaimed files are listed under the bare name, unless a finished model has that name: removing them must not
+  // remove that model too.
   const bool is_name_taken = by_variant.contains("");
   for (const fs::path& file : unclaimed)
     download_of(is_name_taken || is_part_of_update(file, blank.folder) ? variant_of(file, blank.folder) : "")

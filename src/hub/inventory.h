@@ -20,7 +20,7 @@ struct Download {
   std::vector<std::filesystem::path> files;
 };
 
-// Those of the options' hub and revision, where these are set.
+// Lists the downloads, limited to the options' hub and revision where these are set.
 std::vector<Download> list_downloads(const StoreOptions& options);
 
 // Keeps the files that another name in the folder needs. Waits for a download of the same name to end.

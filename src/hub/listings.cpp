@@ -32,7 +32,7 @@ class Lister {
     return listing;
   }
 
-  // It names no commit for the whole.
+  // ModelScope's listing names no commit for the whole repository.
   Listing on_modelscope() {
     const std::string api = fmt::format("{}/api/v1/models/{}/repo", hub_.endpoint(), repository_);
     const std::string query = "?Revision=" + percent_encode(revision_);
@@ -46,7 +46,7 @@ class Lister {
     return listing;
   }
 
-  // It lists one folder at a time.
+  // Modelers lists one folder at a time.
   Listing on_modelers() {
     const std::string api = fmt::format("{}/api/v1/file/{}", hub_.endpoint(), repository_);
     const std::string revision = percent_encode(revision_), files = fmt::format("{}/{}/media/", api, revision);

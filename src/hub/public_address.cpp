@@ -24,7 +24,7 @@ bool is_in(std::span<const Range> ranges, std::span<const std::uint8_t> address)
   return std::ranges::any_of(ranges, [&](const Range& range) { return range.holds(address); });
 }
 
-// From IANA's registries of special-purpose addresses.
+// These ranges come from IANA's registries of special-purpose addresses.
 constexpr Range kSetAside4[] = {{{0}, 8},
                                 {{10}, 8},
                                 {{100, 64}, 10},

@@ -4,7 +4,8 @@
 
 namespace qwick {
 
-// False for this machine, private and link-local networks, and all else that IANA sets aside, in any IPv6 disguise.
+// Returns false for this machine, for private and link-local networks, and for all else that IANA reserves, also when
+// an IPv6 address wraps such an IPv4 one.
 bool is_public_address(const IpAddress& address);
 
 }  // namespace qwick

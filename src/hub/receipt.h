@@ -19,7 +19,7 @@ struct Receipt {
   std::vector<std::filesystem::path> files;
   bool is_whole = true;  // each file is there, at its size
 
-  // As they are written.
+  // These fields hold the values exactly as the receipt records them.
   std::string commit, model_name;
   std::vector<RemoteFile> entries;  // with no URLs
 };
@@ -29,10 +29,10 @@ std::filesystem::path receipt_path(const std::filesystem::path& folder, const Hu
 // `model` is within the folder, and empty for the folder itself.
 std::string format_receipt(const std::string& commit, const std::string& model, const std::vector<RemoteFile>& files);
 
-// Empty if it is missing or damaged.
+// Returns nothing if the receipt is missing or damaged.
 std::optional<Receipt> read_receipt(const std::filesystem::path& folder, const HubName& name);
 
-// All that can be read in the folder, by their variants in lower case.
+// Returns all of the folder's readable receipts, keyed by their variants in lower case.
 std::map<std::string, Receipt> read_receipts(const std::filesystem::path& folder);
 
 std::optional<std::filesystem::path> find_received_model(const std::filesystem::path& folder, const HubName& name);

@@ -41,7 +41,8 @@ bool may_pass(const HttpResponse& response) {
   return response.status == 408 || response.status == 416 || response.status >= 500;
 }
 
-// From Retry-After, or from the policies in a RateLimit header that have no requests left, as in `"api";r=0;t=20`.
+// Reads the pause from Retry-After, or from the policies in a RateLimit header that have no requests left, as in
+// `"api";r=0;t=20`.
 std::chrono::milliseconds asked_pause(const HttpResponse& response) {
   int seconds = parse_integer<int>(response.header("retry-after")).value_or(0);
   for (const std::string_view policy : split_at(response.header("ratelimit"), ',')) {

@@ -8,7 +8,7 @@
 
 namespace qwick {
 
-// The server can be reached, and has asked for more patience than we have.
+// The server can be reached, but its rate limit asks for a longer wait than we accept.
 class RateLimitError : public Error {
  public:
   explicit RateLimitError(const std::string& message) : Error(ErrorKind::kNetwork, message) {}
@@ -32,7 +32,7 @@ class Retries {
   std::string server_;
   int attempts_;
   int failures_ = 0;
-  int refusals_ = 0;  // for the rate of our requests
+  int refusals_ = 0;  // how often the server has refused us for its rate limit
 };
 
 }  // namespace qwick

@@ -19,7 +19,8 @@ namespace {
 
 constexpr std::string_view kOnlyShard = "model.safetensors";
 constexpr std::uint64_t kMaxIndexBytes = 64 << 20;
-// For a name without a variant: the types that we run, from the usual choice to the largest, and then the coarse ones.
+// A name without a variant takes the first of these types that is on offer. They go from the usual choice to the
+// largest, and then come the coarse ones.
 constexpr std::array<std::string_view, 19> kPreferred = {
     "q4_k_m", "q4_k_s", "q4_0", "iq4_nl", "iq4_xs", "q4_1",   "q5_k_m", "q5_k_s", "q5_0", "q5_1",
     "q6_k",   "q8_0",   "bf16", "f16",    "f32",    "q3_k_l", "q3_k_m", "q3_k_s", "q2_k"};

@@ -18,7 +18,8 @@ inline constexpr std::array<std::string_view, 8> kDescriptionFiles = {
     "config.json",         "generation_config.json", "tokenizer.json",           "tokenizer_config.json",
     "chat_template.jinja", "chat_template.json",     "preprocessor_config.json", kShardIndex};
 
-// A checkpoint is preferred, unless the name has a variant. Its index says which weights it needs.
+// A safetensors checkpoint is preferred, unless the name has a variant. The checkpoint's index says which weights it
+// needs.
 bool wants_checkpoint(const HubName& name, const FileNames& files);
 
 struct Selection {
@@ -26,7 +27,8 @@ struct Selection {
   FileNames files;
 };
 
-// A GGUF with all its parts, its MTP head and its vision tower, else what we read of an MNN or ONNX export.
+// Chooses a GGUF with all its parts, its MTP head and its vision tower, or else the files that we read of an MNN or
+// ONNX export.
 Selection choose_files(const HubName& name, const FileNames& files);
 
 // Whether `file` is the one that `name` means whatever else the repository holds.

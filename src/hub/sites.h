@@ -7,8 +7,8 @@
 
 namespace qwick {
 
-// What differs between hubs, but for how they list a repository. The variables are those of each hub's own client,
-// where it has any.
+// What differs between hubs, apart from how they list a repository. The environment variables are those of each hub's
+// own client, where it has any.
 struct Site {
   Hub hub;
   std::string_view id;  // its folder in the store

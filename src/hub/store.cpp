@@ -25,7 +25,7 @@ std::filesystem::path download_folder(const Site& site, const HubName& name, con
 std::string revision_folder(const Site& site, std::string_view revision) {
   constexpr size_t kMaxLength = 80;
   if (revision.empty() || revision == "main" || revision == site.default_revision) return "main";
-  // A revision of dots would be a step in a URL.
+  // A revision that starts with a dot could be "..", which would climb a level in a URL.
   if (revision.size() > kMaxLength || revision.starts_with('.')) {
     fail(ErrorKind::kInvalidArgument, "\"{}\" is not a branch, tag or commit of up to {} bytes", revision, kMaxLength);
   }

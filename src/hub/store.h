@@ -26,10 +26,11 @@ std::string revision_folder(const Site& site, std::string_view revision);
 // $XDG_CACHE_HOME, else ~/.cache.
 std::optional<std::filesystem::path> user_cache_folder();
 
-// Absolute, with a leading "~/" expanded: no shell does that for a Dockerfile or a service unit.
+// Returns the variable's path made absolute, with a leading "~/" expanded, since no shell does that for a Dockerfile or
+// a service unit.
 std::optional<std::filesystem::path> path_from_environment(const char* name);
 
-// As huggingface_hub reads its switches.
+// Reads a boolean environment variable the way that huggingface_hub does.
 bool is_switched_on(const char* variable);
 
 }  // namespace qwick

@@ -17,13 +17,13 @@ inline constexpr const char* kUpdatesFolder = ".updates";
 // Where the update of that model is gathered.
 std::filesystem::path update_folder(const std::filesystem::path& folder, const HubName& name);
 
-// For the holder of the lock on the model's receipt. `entries` are all of the new version's files.
+// The caller must hold the lock on the model's receipt. `entries` are all of the new version's files.
 void commit_update(const std::filesystem::path& folder, const HubName& name, const std::string& commit,
                    const std::string& model, const std::vector<RemoteFile>& entries);
-// The same. It does nothing unless an update has been committed.
+// The caller must hold the lock on the model's receipt. This does nothing unless an update has been committed.
 void finish_update(const std::filesystem::path& folder, const HubName& name);
 
-// For a process that holds no such lock.
+// Finishes the folder's committed updates. It is for a process that holds no lock on a receipt.
 void finish_updates(const std::filesystem::path& folder);
 
 }  // namespace qwick

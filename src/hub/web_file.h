@@ -6,7 +6,7 @@
 
 namespace qwick {
 
-// For a URL that anyone may have chosen.
+// Downloads a file from an untrusted URL, within the limits that the options set.
 std::string fetch_web_file(std::string url, const DownloadOptions& options);
 
 }  // namespace qwick

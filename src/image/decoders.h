@@ -20,11 +20,11 @@ class RowSink {
 
   virtual ~RowSink() = default;
 
-  // Before anything is allocated whose size depends on the picture's.
+  // A decoder calls this before it allocates anything whose size depends on the picture's.
   virtual void begin(const Header& header) = 0;
-  // RGB or RGBA, from the top down. The sink may overwrite it.
+  // Rows are RGB or RGBA, and come from the top down. The sink may overwrite the row.
   virtual void take_row(std::span<std::uint8_t> row) = 0;
-  // Now and then, during work that gives no rows.
+  // A decoder calls this now and then during work that gives no rows.
   virtual void tick() = 0;
 };
 

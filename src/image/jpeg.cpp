@@ -19,7 +19,7 @@ class JpegReader {
     info_.err = jpeg_std_error(&errors_);
     info_.client_data = this;
     errors_.error_exit = give_up;
-    // Other warnings are of harmless slips, but after these the rest of the picture would be grey or blurred.
+    // Most warnings are harmless, but after these two the rest of the picture would be grey or blurred.
     errors_.emit_message = [](j_common_ptr info, int /*level*/) {
       const bool lacks_scans = info->err->msg_code == JWRN_JPEG_EOF && reader_of(info).info_.buffered_image;
       if (lacks_scans || info->err->msg_code == JWRN_HIT_MARKER) give_up(info);
@@ -48,7 +48,7 @@ class JpegReader {
     while (info_.output_scanline < info_.output_height) {
       std::uint8_t* rows = row.data();
       call([&] { jpeg_read_scanlines(&info_, &rows, 1); });
-      // Inks are stored inverted, as Photoshop began.
+      // CMYK values are stored inverted, a convention that Photoshop began.
       for (size_t i = 0; is_ink && i < 3 * width; ++i) row[i] = (row[i + i / 3] * row[i / 3 * 4 + 3] + 127) / 255;
       sink.take_row(std::span(row).first(3 * width));
     }
@@ -63,7 +63,7 @@ class JpegReader {
     std::longjmp(reader.failure_, 1);
   }
 
-  // libjpeg fails by a jump, so the work must own nothing.
+  // libjpeg reports errors by longjmp, which skips destructors, so `work` must own no resources.
   template <class Work>
   void call(const Work& work) {
     if (setjmp(failure_) != 0) fail_to_decode("JPEG", message_.data());
@@ -86,7 +86,8 @@ class JpegReader {
     return 1 + 16 * samples / (info_.max_h_samp_factor * info_.max_v_samp_factor);
   }
 
-  // Each scan goes over the whole picture, and can be a few bytes long. Encoders write about ten.
+  // The number of scans is limited, because each goes over the whole picture and can be only a few bytes long. Encoders
+  // write about ten.
   void read_all_scans(RowSink& sink) {
     constexpr int kMaxScans = 100;
     while (!jpeg_input_complete(&info_)) {

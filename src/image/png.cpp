@@ -11,7 +11,7 @@
 namespace qwick::image {
 namespace {
 
-// The chunk may follow the pixels, where libpng would find it too late.
+// The eXIf chunk may follow the pixels, where libpng would find it too late.
 std::string_view find_exif(std::string_view file) {
   constexpr size_t kSignatureBytes = 8, kHeadBytes = 8, kChecksumBytes = 4;
   for (std::uint64_t at = kSignatureBytes; at + kHeadBytes <= file.size();) {
@@ -35,7 +35,8 @@ class PngReader {
     int passes = 1;
     call([&] {
       png_set_read_fn(png_, this, take_bytes);
-      png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // the sink has its own, and names them
+      // The sink has its own limits, and its errors name them.
+      png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
       // Text and colour profiles are of no use, and may unpack to far more than the file.
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
       png_read_info(png_, info_);
@@ -72,7 +73,7 @@ class PngReader {
     unread.remove_prefix(count);
   }
 
-  // libpng fails by a jump, so the work must own nothing.
+  // libpng reports errors by longjmp, which skips destructors, so `work` must own no resources.
   template <class Work>
   void call(const Work& work) {
     if (setjmp(png_jmpbuf(png_)) != 0) fail_to_decode("PNG", message_);

@@ -11,7 +11,8 @@
 namespace qwick::image {
 namespace {
 
-// BLAKE2b. The clients of a server share its cache, so none may be able to make a picture pass for another's.
+// The digest is BLAKE2b, a cryptographic hash. A server's clients share its cache, so none may be able to make a
+// picture pass for another's.
 Pixels::Digest digest_of(const Pixels& pixels) {
   [[maybe_unused]] static const int started = sodium_init();  // it only picks the fastest code
   const std::array<std::int32_t, 4> size = {pixels.width, pixels.height};
@@ -84,7 +85,7 @@ class PixelSink final : public RowSink {
   std::optional<Resampler> resampler_;
 };
 
-// By its first bytes, since names and media types are often wrong.
+// Chooses the decoder by the file's first bytes, since names and media types are often wrong.
 auto decoder_for(std::string_view file) {
   const auto has = [&](size_t at, std::string_view mark) {
     return file.size() > at && file.substr(at).starts_with(mark);

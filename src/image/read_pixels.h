@@ -10,7 +10,7 @@
 
 namespace qwick::image {
 
-// Above the 200 megapixels of the largest phone cameras.
+// This limit is above the 200 megapixels of the largest phone cameras.
 inline constexpr std::uint64_t kMaxFilePixels = 1 << 28;
 inline constexpr std::uint64_t kMaxFileSide = 65535;
 

@@ -19,11 +19,11 @@ class Resampler {
   Resampler(Size from, Size to, Order order);
 
   void take_row(std::span<const std::uint8_t> row);
-  // After the last row.
+  // Returns the resized picture. Call it after the last row.
   std::vector<std::uint8_t> release() { return std::move(result_); }
 
  private:
-  // What one output is made of.
+  // The inputs that one output value is made of, and their weights.
   struct Window {
     int first;
     std::vector<std::int32_t> weights;

@@ -9,7 +9,7 @@
 
 namespace qwick::image {
 
-// Of an animation, the first frame.
+// Only the first frame of an animation is decoded.
 void decode_webp(std::string_view file, RowSink& sink) {
   constexpr int kLossless = 2;
   const WebPData data = {reinterpret_cast<const std::uint8_t*>(file.data()), file.size()};
@@ -29,7 +29,8 @@ void decode_webp(std::string_view file, RowSink& sink) {
                height = WebPDemuxGetI(parts.get(), WEBP_FF_CANVAS_HEIGHT);
   const bool has_alpha =
       frame.has_alpha != 0 || std::cmp_less(frame.width, width) || std::cmp_less(frame.height, height);
-  // libwebp keeps a plane of alpha, and four bytes a pixel of whatever is lossless, as alpha is.
+  // The last value is the bits held for each pixel. Beside the output, libwebp keeps a plane of alpha, and four bytes a
+  // pixel for lossless data, which alpha always is.
   sink.begin({width, height, orientation, has_alpha ? 72 : features.format == kLossless ? 56 : 24});
 
   const size_t pixel_bytes = has_alpha ? 4 : 3, row_bytes = width * pixel_bytes;

@@ -6,7 +6,8 @@
 
 namespace qwick {
 
-// Words for the model that an export was made from, with its name on the hub if one of these paths gives that away.
+// Describes, for a message, the model that an export was made from, with its name on the hub if one of these paths
+// reveals it.
 std::string original_model_in(std::span<const std::filesystem::path> clues);
 
 }  // namespace qwick

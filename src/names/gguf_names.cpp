@@ -31,7 +31,7 @@ bool is_mmproj(std::string_view path) {
   return path.ends_with(kExtension) && to_lower_case(gguf_stem(path)).find(kMmproj) != std::string::npos;
 }
 
-// Uploaders differ in case and punctuation.
+// Normalises the model's name, since uploaders differ in case and punctuation.
 std::string bare_model_of(std::string_view path) {
   std::string name = to_lower_case(model_of(path));
   if (const size_t mark = name.find(kMmproj); mark != std::string::npos) name.erase(mark, kMmproj.size());
@@ -103,7 +103,8 @@ std::string name_in_shared_folder(std::string_view file, std::string_view path) 
 }
 
 bool is_language_model_name(std::string_view path) {
-  // Later in a name, such a word marks a whole model, as in "Qwen3.5-MTP-Q8_0.gguf".
+  // These words mark a companion file only at the start of a name. Later on they mark a whole model, as in
+  // "Qwen3.5-MTP-Q8_0.gguf".
   constexpr std::string_view kCompanions[] = {"imatrix", "mtp-", "dflash-", "dspark-", "eagle3-"};
   const std::string name = to_lower_case(gguf_stem(path));
   return path.ends_with(kExtension) && !is_mmproj(path) &&

@@ -60,8 +60,8 @@ void CoarseBuilder::take_sample() {
   }
 }
 
-// A score's error grows with the length of the row times that of the input, which these factors make least. A few of a
-// model's hidden values are far larger than the rest, so this halves it.
+// A score's error grows with the length of the row times that of the input, and the balancing factors minimise that
+// product. A few of a model's hidden values are far larger than the rest, so this halves the error.
 void CoarseBuilder::balance_columns() {
   constexpr float kWidestRange = 100;
   const int columns = source_.columns;
@@ -83,7 +83,8 @@ void CoarseBuilder::balance_columns() {
   for (int row = 0; row < sample_rows_; ++row) multiply(balance, columns, writable(sampled(row)));
 }
 
-// A round of subspace iteration. Any orthonormal directions give right scores, and these give the least noisy.
+// Runs a round of subspace iteration. Any orthonormal directions give correct scores, and the principal ones give the
+// least noise.
 void CoarseBuilder::refine_directions(ThreadPool& pool) {
   const int columns = source_.columns;
   pool.for_each(kCoarseDirections, [&](int index, int /*thread*/) {
@@ -155,8 +156,8 @@ void CoarseBuilder::pack_row(int row, std::span<float> values) const {
     }
   }
 
-  // The scales that score an input along the row itself exactly. Least squares would shrink the very scores that
-  // matter.
+  // These scales give the exact score to an input that points along the row itself. Least squares would shrink the very
+  // scores that matter.
   const auto sum = [](Floats four) { return four[0] + four[1] + four[2] + four[3]; };
   const float by_signs = sum(magnitudes) / 2, by_codes = by_signs + sum(outer_magnitudes);
   if (!(by_signs > 0)) return;

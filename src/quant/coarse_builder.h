@@ -35,7 +35,7 @@ class CoarseBuilder {
   Mapping memory_;
   CoarseMatrix result_;
   int sample_rows_;
-  Mapping sample_;  // balanced, and less the mean
+  Mapping sample_;  // sampled rows, balanced and with the mean row subtracted
 };
 
 }  // namespace qwick

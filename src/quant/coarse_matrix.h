@@ -39,7 +39,7 @@ struct CoarseFactors {
   float level_sum;
 };
 
-// A view. Its parts lie in the order of their functions.
+// A view of a coarse matrix. Its parts lie in memory in the order of the accessors below.
 struct CoarseMatrix {
   int rows = 0;
   int columns = 0;
@@ -58,18 +58,19 @@ struct CoarseMatrix {
   }
 };
 
-// Leaves in `values` their rotated remainder, and returns how far they reached along each direction.
+// Replaces `values` by their rotated remainder, and returns their component along each direction.
 std::array<float, kCoarseDirections> reduce_to_remainder(const CoarseMatrix& matrix, std::span<float> values);
 
 // `scratch` and `levels` are as long as the input.
 CoarseFactors prepare_coarse_input(const CoarseMatrix& matrix, std::span<const float> input, std::span<float> scratch,
                                    std::span<std::int8_t> levels);
 
-// The plain way, from 1 or 2 bits a column.
+// Computes one row's score from 1 or 2 bits a column, in plain scalar code.
 float coarse_score(const CoarseMatrix& matrix, int row, int bits, const CoarseFactors& factors,
                    std::span<const std::int8_t> levels);
 
-// In eight chains, so that it vectorises and is the same on every machine. The size is a multiple of 8.
+// The dot product is summed in eight chains, so that it vectorises and is the same on every machine. `size` must be a
+// multiple of 8.
 float ordered_dot(const float* a, const float* b, int size);
 
 }  // namespace qwick

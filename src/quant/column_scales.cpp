@@ -67,8 +67,8 @@ std::vector<float> find_column_scales(int rows, int columns, const RowReader& re
   return scales;
 }
 
-// The error is least for a square root if the weights were the inputs' true sizes. They are only a guess at them, and
-// half that exponent does best on trained models.
+// If the norm's weights were the inputs' true sizes, scaling by their square root would give the least error. They are
+// only a guess at those sizes, and half that exponent does best on trained models.
 void favour_amplified_columns(std::span<const float> norm_weights, std::span<float> column_scales) {
   std::vector<float> gains(norm_weights.size());
   std::ranges::transform(norm_weights, gains.begin(), [](float weight) { return std::abs(weight); });

@@ -45,10 +45,10 @@ enum class Scaling : std::uint8_t {
   kNestedHalvesOffset,
 };
 
-// Spaced for normally distributed blocks. The levels stay within six bits so that AVX2, which has no 32-bit dot
-// product, can add eight products in a 16-bit lane.
+// These levels are spaced for normally distributed blocks. They stay within six bits so that AVX2, which has no 32-bit
+// dot product, can add eight products in a 16-bit lane.
 inline constexpr std::int8_t kTable4Levels[16] = {-32, -25, -20, -16, -12, -9, -6, -3, 0, 3, 6, 9, 13, 17, 22, 28};
-// GGUF's.
+// These are the levels of GGUF's IQ4_NL and IQ4_XS.
 inline constexpr std::int8_t kWide4Levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
                                                  1,    13,   25,  38,  53,  69,  89,  113};
 
@@ -98,7 +98,7 @@ constexpr int level_of(Format format, int code) {
   if (!has_table(format)) return code - traits(format).zero;
   return format == Format::kTable4 ? kTable4Levels[code] : kWide4Levels[code];
 }
-// No level is further from 0.
+// Returns a bound on the magnitude of the format's levels.
 constexpr int level_bound(Format format) {
   return traits(format).zero > 0 ? traits(format).zero : (1 << traits(format).bits) - 1;
 }

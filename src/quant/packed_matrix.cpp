@@ -99,7 +99,8 @@ void decode_block(Format format, const std::byte* tile, size_t index, int row, f
   }
 }
 
-// In elements from the start of the tile. BF16 pairs columns, as its dot-product instructions do.
+// Returns a weight's index in elements from the start of the tile. BF16 pairs columns, as its dot-product instructions
+// do.
 size_t float_index(Format format, int row, size_t column) {
   return format == Format::kBf16 ? (column / 2 * kTileRows + row) * 2 + column % 2 : column * kTileRows + row;
 }

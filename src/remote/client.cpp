@@ -13,7 +13,7 @@ Client::Client(const ServerAddress& address, BodyOptions options) : connection_(
   try {
     look_up_model();
   } catch (const Error& error) {
-    // Some gateways have no list, and a name needs none.
+    // Some gateways have no list of models, and none is needed if the user has named the model.
     if (options_.model.empty() || error.kind() != ErrorKind::kNotFound) throw;
   }
 }

@@ -43,7 +43,7 @@ void check(const HttpResponse& response, const std::string& origin, std::string_
   if (response.status == 404) throw Error(ErrorKind::kNotFound, message);
   if (response.status != 400 && response.status != 413 && response.status != 422)
     throw Error(ErrorKind::kNetwork, message);
-  // OpenAI's code, llama.cpp's, and vLLM's words.
+  // These marks are OpenAI's error code, llama.cpp's error code, and vLLM's message.
   const auto says = [&](const char* mark) { return response.error_body.find(mark) != std::string::npos; };
   const bool is_too_long =
       says("context_length_exceeded") || says("exceed_context_size") || says("maximum context length");

@@ -23,7 +23,7 @@ class Connection {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
-  // With no password, so it may be shown.
+  // The origin holds no password, so it may be shown.
   const std::string& origin() const { return origin_; }
 
   std::string get(std::string_view route);

@@ -43,7 +43,7 @@ std::vector<std::string> EventReader::finish() {
 void EventReader::take_line(std::vector<std::string>& events) {
   const std::string line = std::exchange(line_, {});
   if (line.empty() && !data_.empty()) events.push_back(std::exchange(data_, {}));
-  // The second is how llama.cpp has reported a failure in mid-stream.
+  // The "error:" field is how llama.cpp has reported a failure in mid-stream.
   for (const std::string_view field : {"data:", "error:"}) {
     if (!line.starts_with(field)) continue;
     const std::string_view value = trim_space(std::string_view(line).substr(field.size()));

@@ -10,7 +10,7 @@ namespace qwick::remote {
 class EventReader {
  public:
   std::vector<std::string> push(std::string_view bytes);
-  // An event that no blank line has closed; or all of a body that was one JSON value, and no stream.
+  // Returns a last event that no blank line has closed, or the whole body if that was one JSON value and not a stream.
   std::vector<std::string> finish();
 
  private:

@@ -8,7 +8,7 @@
 namespace qwick::remote {
 namespace {
 
-// Null if there is none, or this is no object.
+// Returns null if the member is missing, or if `object` is not an object.
 const Json& member(const Json& object, const char* name) {
   static const Json none;
   const auto found = object.find(name);

@@ -15,7 +15,7 @@ class ReplyReader {
  public:
   explicit ReplyReader(std::function<void(const Delta&)> on_delta) : on_delta_(std::move(on_delta)) {}
 
-  // Takes one event's data. Throws if that is an error, or no chunk.
+  // Takes one event's data. Throws if it reports an error, or is not a chunk of a reply.
   void take(std::string_view event);
   // Throws if the reply has not ended.
   CountedReply finish();

@@ -50,7 +50,7 @@ std::string with_settings(Json body, const GenerateOptions& options, const BodyO
   const auto set = [&](const char* name, const auto& value) {
     if (value) body[name] = *value;
   };
-  // By way of its shortest spelling, or 0.7 would arrive as 0.699999988.
+  // A float is sent in its shortest decimal spelling, or 0.7 would arrive as 0.699999988.
   const auto set_real = [&](const char* name, std::optional<float> value) {
     if (value) body[name] = Json::parse(fmt::format("{}", *value));
   };

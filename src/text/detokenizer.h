@@ -15,7 +15,7 @@ class Detokenizer {
 
   // The characters that this token completes.
   std::string push(Token token);
-  // U+FFFD if a character was left unfinished. What is pushed next starts afresh.
+  // Returns U+FFFD if a character was left unfinished. What is pushed next starts afresh.
   std::string finish();
 
  private:

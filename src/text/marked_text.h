@@ -10,15 +10,16 @@ namespace qwick {
 
 // Who wrote a byte of a prompt, from the most trusted to the least. It decides which added tokens the byte can spell.
 enum class Origin : std::uint8_t {
-  kTemplate,  // any
-  kMessage,   // tags such as <think>, but no special token
-  kData,      // none: a tool's definition, its arguments or its result
+  kTemplate,  // may spell any added token
+  kMessage,   // may spell tags such as <think>, but no special token
+  kData,      // may spell none; it is a tool's definition, its arguments or its result
 };
 
 // Text that remembers the origin of each byte.
 class MarkedText {
  public:
-  // Several times any model's context. Growing past it is an Error, which bounds whatever a template builds.
+  // This limit is several times any model's context. Growing past it is an Error, which bounds whatever a template
+  // builds.
   static constexpr size_t kMaxBytes = 32 << 20;
 
   MarkedText() = default;

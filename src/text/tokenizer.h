@@ -31,10 +31,11 @@ class Tokenizer {
 
   // Added and special tokens keep their meaning. Text that is not UTF-8 is an Error.
   std::vector<Token> encode(std::string_view text) const;
-  // Likewise, but only where the origin of their bytes allows it.
+  // This overload recognises an added or special token only where the origin of its bytes allows it.
   std::vector<Token> encode(const MarkedText& text) const;
 
-  // May be part of a character. Empty for an id that has no token, such as a padding row's.
+  // Returns the token's bytes, which may be only part of a character. They are empty for an id that has no token, such
+  // as that of a padding row.
   std::string_view bytes(Token token, SpecialTokens special = SpecialTokens::kHide) const;
   // Valid UTF-8, with U+FFFD for bad bytes.
   std::string decode(std::span<const Token> tokens, SpecialTokens special = SpecialTokens::kHide) const;

@@ -121,8 +121,8 @@ void CpuBackend::plan_query_runs() {
   }
 }
 
-// A few long runs would leave threads idle, so they are cut by position. Returns the floats that the spans' results
-// need, or 0 if the runs are to stay whole.
+// A few long query runs would leave threads idle, so this splits them by cache position. It returns how many floats the
+// spans' results need, or 0 if the runs are to stay whole.
 size_t CpuBackend::plan_span_ranges() {
   constexpr int kTasksEach = 4;
   constexpr size_t kMostResultFloats = 6 << 20;  // what the head's logits take in the same memory

@@ -6,7 +6,7 @@
 namespace qwick::cpu {
 namespace {
 
-// Long enough for Linux to move new threads to cores of their own.
+// A trial must last long enough for Linux to move new threads to cores of their own.
 constexpr std::chrono::milliseconds kTrialTime{300};
 constexpr size_t kRunBytes = 4 << 20;
 constexpr size_t kMostBytes = size_t{1} << 30;
@@ -14,7 +14,7 @@ constexpr int kProbesEach = 16;
 constexpr std::int64_t kTaskBytesMultiplied = std::int64_t{1} << 28;
 constexpr std::int64_t kTaskFloatsMultiplied = std::int64_t{1} << 26;
 
-// The best of a few trials, since a ceiling is what the machine does when nothing gets in its way.
+// Returns the best rate of a few trials, since a ceiling is what the machine does when nothing gets in its way.
 template <class Task>
 std::uint64_t per_second(ThreadPool& pool, int tasks, std::uint64_t amount, const Task& task) {
   std::vector<float> results(tasks);

@@ -14,7 +14,7 @@ namespace qwick::cpu {
 class CpuBackend final : public HostBackend {
  public:
   CpuBackend(const Kernels& kernels, int threads, const ThreadPlacement& placement = {}, KvType kv_type = KvType::kF16);
-  // For a sibling.
+  // make_sibling() uses this constructor, so that both back ends share one set of worker threads.
   CpuBackend(std::shared_ptr<Workers> workers, ThreadPlacement placement, KvType kv_type);
 
   Capabilities capabilities() const override;
@@ -47,7 +47,7 @@ class CpuBackend final : public HostBackend {
     size_t first_span_result = 0;  // in floats
   };
 
-  // Some of the spans of a run's cache.
+  // A range of the KV cache's spans that one task attends to for one query run.
   struct SpanRange {
     const QueryRun* run;
     int first, end;
@@ -59,11 +59,11 @@ class CpuBackend final : public HostBackend {
     std::optional<int> first_row;  // in the step; drafts that are only being committed have none
   };
 
-  // One of the experts that a row passes through.
+  // A visit is a token-expert pair: one row of the step, routed to one of its experts.
   struct Visit {
     int expert;  // the shared one comes after the others
     float weight;
-    int place;  // among all visits, once they are grouped by expert
+    int place;  // its index among all pairs, once they are grouped by expert
   };
 
   void begin_step() override;
@@ -107,8 +107,8 @@ class CpuBackend final : public HostBackend {
   std::vector<QueryRun> query_runs_;
   std::vector<SpanRange> span_ranges_;
   std::vector<Visit> visits_;       // [row][rank]
-  std::vector<int> visitor_rows_;   // by place
-  std::vector<int> expert_starts_;  // the first place of each expert, and the end
+  std::vector<int> visitor_rows_;   // the input row of each token-expert pair, in grouped order
+  std::vector<int> expert_starts_;  // where each expert's pairs start in that order, and then the end
 };
 
 }  // namespace qwick::cpu

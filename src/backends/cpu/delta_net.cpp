@@ -6,7 +6,7 @@
 namespace qwick::cpu {
 namespace {
 
-// Few enough tokens for their queries, keys and values to stay in the second-level cache.
+// Tokens are taken in chunks small enough for their queries, keys and values to stay in the L2 cache.
 constexpr int kTokensAtOnce = 64;
 static_assert(kMaxStepDrafts < kTokensAtOnce);
 constexpr float kLengthEpsilon = 1e-6F;

@@ -19,7 +19,7 @@ void CpuBackend::head(Rows x, const Norm& norm, const OutputHead& head) {
   }
 }
 
-// All of them are scored in the same way.
+// All of `outputs` must ask for the same kind of scoring.
 void CpuBackend::score_outputs(Rows x, const Norm& norm, const OutputHead& head,
                                std::span<const Batch::Output* const> outputs) {
   profiler_.enter(Operation::kHead);

@@ -9,7 +9,7 @@ namespace qwick::cpu {
 // The kernels that this processor can run, best last.
 std::vector<const Kernels*> supported_kernels();
 
-// The best of them, or those that QWICK_ISA names.
+// Returns the best supported kernels, or those that QWICK_ISA names.
 const Kernels& choose_kernels();
 
 }  // namespace qwick::cpu

@@ -18,7 +18,8 @@ void CpuBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
   group_visits(mixture);
   const float* results = run_experts(mixture, input);
 
-  // By rank, and not in the order that the experts ran, which follows the batch.
+  // A row's results are added in the order of its experts' ranks. The order in which the experts ran depends on the
+  // batch, and would change the rounding.
   const int size = width(x), visits = visits_per_row(mixture);
   workers_.for_each_small(batch().rows(), [&](int index) {
     for (const Visit& visit : std::span(visits_).subspan(index * visits, visits)) {
@@ -59,7 +60,8 @@ void CpuBackend::route(const Mixture& mixture, const float* input) {
   });
 }
 
-// A counting sort, so that each expert's weights are read once for all of its rows.
+// Groups the token-expert pairs by expert with a counting sort, so that each expert's weights are read once for all of
+// its rows.
 void CpuBackend::group_visits(const Mixture& mixture) {
   expert_starts_.assign(mixture.experts.size() + 2, 0);
   for (Visit& visit : visits_) visit.place = expert_starts_[visit.expert + 1]++;
@@ -72,7 +74,7 @@ void CpuBackend::group_visits(const Mixture& mixture) {
   }
 }
 
-// Returns each visit's result, by place.
+// Returns a row of results for each token-expert pair, in the grouped order of Visit::place.
 const float* CpuBackend::run_experts(const Mixture& mixture, const float* input) {
   const size_t size = matrix(mixture.router).columns, routed_width = matrix(mixture.experts[0].up).rows;
   const size_t shared_width = mixture.shared ? matrix(mixture.shared->expert.up).rows : 0;

@@ -9,7 +9,7 @@ namespace qwick::cpu {
 namespace {
 
 constexpr size_t kPanelFloats = kPanelBytes / sizeof(float);
-// Below this a task is not worth its claim and its cold start.
+// A task with less work than this does not repay the cost of claiming it and of starting with cold caches.
 constexpr size_t kSmallestTaskWork = size_t{32} << 10;
 
 size_t input_row_bytes(const PackedMatrix& matrix) {
@@ -18,7 +18,7 @@ size_t input_row_bytes(const PackedMatrix& matrix) {
 
 int strip_count(const Product& product) { return (product.weight->rows + kStripRows - 1) / kStripRows; }
 
-// In bytes of weights read, counting each further group of tokens as another reading.
+// Estimates a strip's work in bytes of weights read, counting each further group of tokens as another reading.
 size_t strip_work(const Product& product) {
   const size_t bytes = packed_bytes(product.weight->format, kStripRows, product.weight->columns);
   return bytes * (product.gate != nullptr ? 2 : 1) * ((product.tokens + kGroupTokens - 1) / kGroupTokens);

@@ -9,7 +9,7 @@
 
 namespace qwick::cpu {
 
-// output = weight input, for some tokens. Rows of both are as long as the weight makes them.
+// Describes output = weight * input, for some tokens. The weight's shape gives the row lengths of input and output.
 struct Product {
   const PackedMatrix* weight = nullptr;
   const PackedMatrix* gate = nullptr;  // if set, the result is multiplied by silu(gate input)

@@ -58,7 +58,8 @@ void TwoStageHead::choose_tiles(const Task& task, float* peaks) {
   choosers_.assign(tiles, 0);
   for (size_t i = 0; i < task.outputs.size(); ++i) {
     const std::span scores(task.logits + i * stride(task.weight), rows), own_peaks(peaks + i * tiles, tiles);
-    own_peaks.back() = std::ranges::max(scores.subspan((tiles - 1) * kTileRows));  // without the rows that fill it up
+    // The rows that pad the last tile must not count towards its peak.
+    own_peaks.back() = std::ranges::max(scores.subspan((tiles - 1) * kTileRows));
     for (const int tile : shortlist_.choose(scores, own_peaks, *task.outputs[i])) choosers_[tile] |= 1U << i;
   }
   chosen_.clear();

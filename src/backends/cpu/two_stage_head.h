@@ -13,8 +13,8 @@ namespace qwick::cpu {
 
 inline constexpr int kOutputsAtOnce = 24;  // a row of logits is up to a megabyte
 
-// Scores every token from a coarse copy of the head, and then the best ones from the head itself. Those get the very
-// bits that the full head gives them, and which they are depends on no other output.
+// Scores every token from a coarse copy of the LM head, and then the best ones from the head itself. The best ones get
+// exactly the logits that the full head gives them, and their choice does not depend on the other outputs in the batch.
 class TwoStageHead {
  public:
   struct Task {
@@ -40,8 +40,8 @@ class TwoStageHead {
   std::array<CoarseFactors, kOutputsAtOnce> factors_{};
   Scratch levels_, peaks_, prepared_;
   Shortlist shortlist_;
-  std::vector<std::uint32_t> choosers_;  // for each tile, a bit for each output
-  std::vector<int> chosen_;              // by any output
+  std::vector<std::uint32_t> choosers_;  // for each tile, a bit for each output that chose it
+  std::vector<int> chosen_;              // the tiles that any output chose
 };
 
 }  // namespace qwick::cpu

@@ -25,7 +25,7 @@ class Scratch {
   Mapping memory_;
 };
 
-// What every operation of the CPU back end works with.
+// The kernels, the thread pool and the per-thread scratch memory that every operation of the CPU back end uses.
 class Workers {
  public:
   Workers(const Kernels& kernels, int threads, const ThreadPlacement& placement)
@@ -66,7 +66,7 @@ class Workers {
   size_t scratch_floats_ = 0;
 };
 
-// A Norm with its weights at hand.
+// A Norm whose weight handle has been resolved to a pointer.
 struct RmsNorm {
   const float* weight;
   float epsilon;

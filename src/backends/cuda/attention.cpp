@@ -8,7 +8,8 @@
 namespace qwick::cuda {
 namespace {
 
-// Enough to fill a card. It bounds the memory for the splits' sums, however many sequences run.
+// This many parts are enough to fill a GPU. The limit bounds the memory for the splits' sums, however many sequences
+// run.
 constexpr int kPartsInLaunch = 32;
 
 size_t split_attention_bytes(const MixerShapes::Attention& shape) {
@@ -95,7 +96,7 @@ void CudaBackend::attention(const AttentionOp& op) {
                arguments);
   }
   if (step_.short_queries.size() > 0) {
-    // Rounded up, so that a growing text keeps its graph for long.
+    // The number of splits is rounded up to a power of two, so that a growing sequence seldom needs a new CUDA graph.
     const unsigned spans = divide_up(step_.short_keys, kSpanPages * kPageKeys);
     const int splits = std::min<int>(kMostSplits, std::bit_ceil(spans));
     const size_t tasks = static_cast<size_t>(std::min(kPartsInLaunch, step_.short_queries.size())) * shape.kv_heads;

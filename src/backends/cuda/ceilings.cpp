@@ -24,7 +24,7 @@ std::uint64_t best_rate(Device& device, std::uint64_t amount, const Start& start
 
 }  // namespace
 
-// On a stream of its own, since any thread may ask.
+// The measurement runs on a stream of its own, since any thread may ask for it.
 Work CudaBackend::measure_ceilings() const {
   constexpr int kCopies = 8, kRounds = 4096;
   Queue queue(open_device());

@@ -18,7 +18,7 @@ Capabilities CudaBackend::capabilities() const {
 }
 
 Footprint CudaBackend::footprint(const MixerShapes& shapes, int max_rows) const {
-  // The kernels' code, graphs, logits, and the buffers' room to grow.
+  // This allowance covers the kernels' code, the CUDA graphs, the logits, and the buffers' room to grow.
   constexpr std::uint64_t kFixedBytes = 512 << 20;
   Footprint needs = {.scratch_bytes = kFixedBytes};
   add_attention_to(needs, shapes.attention);

@@ -11,7 +11,7 @@
 
 namespace qwick::cuda {
 
-// Turns operations into kernels. This code is the same on a card and in the tests' emulation of one.
+// Turns operations into kernel launches. This code is the same on a GPU and in the tests' emulation of one.
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(std::unique_ptr<Device> device) : queue_(std::move(device)) {}
@@ -21,7 +21,8 @@ class CudaBackend final : public Backend {
   std::optional<std::uint64_t> free_bytes() const override { return queue_.device().free_bytes(); }
   std::unique_ptr<Backend> make_sibling() override;
 
-  void discard(CacheUnit /*unit*/, std::int32_t /*id*/) override {}  // pages and slots each keep their share
+  // Discarding frees nothing, since pages and slots each keep their fixed share of the GPU's memory.
+  void discard(CacheUnit /*unit*/, std::int32_t /*id*/) override {}
   void copy(CacheUnit unit, std::int32_t from, std::int32_t to) override;
   void save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const override;
   void restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) override;
@@ -52,7 +53,7 @@ class CudaBackend final : public Backend {
   Work measure_ceilings() const override;
 
  private:
-  // One matrix of every expert.
+  // The same projection (gate, up or down) of every expert, as an array on the GPU.
   struct ExpertMatrices {
     const DeviceMatrix* on_card = nullptr;
     DeviceMatrix largest{};
@@ -106,13 +107,13 @@ class CudaBackend final : public Backend {
 
   Buffer pages_{queue_}, slots_{queue_}, draft_log_{queue_};
   Buffer frequencies_{queue_}, axes_{queue_}, rotations_{queue_};
-  Buffer counters_{queue_};  // zeros, except while a kernel runs
-  // An operation may use any of these, and none keeps anything for the next.
+  Buffer counters_{queue_};  // The counters are all zero, except while a kernel runs.
+  // Any operation may use these scratch buffers, and none may rely on what an earlier operation left in them.
   Buffer halves_{queue_}, floats_{queue_}, more_floats_{queue_}, bookkeeping_{queue_};
   Buffer kept_drafts_{queue_};
   Buffer results_{queue_, Place::kPinned};
 
-  Batch::Deferral* deferral_ = nullptr;  // of the steps that are held
+  Batch::Deferral* deferral_ = nullptr;  // receives the time that the held steps took
   bool has_rotations_ = false, has_results_ = false;
 };
 

@@ -46,8 +46,8 @@ enum class Place {
   kPinned,  // the host's memory, which kernels can reach too
 };
 
-// One stream of work on a card: all that the back end needs of CUDA's runtime. Work is done in order, and some time
-// before wait() returns. Failures throw.
+// One stream of work on a GPU. It is all that the back end needs of CUDA's runtime. Work is done in order, and is
+// complete when wait() returns. Failures throw.
 class Device {
  public:
   virtual ~Device() = default;
@@ -57,15 +57,16 @@ class Device {
   virtual std::byte* allocate(size_t bytes, Place place) = 0;
   virtual void release(std::byte* memory, Place place) noexcept = 0;
 
-  // Ordinary host memory has been read when this returns.
+  // If `from` is pageable host memory, it has been read by the time this returns.
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
   virtual void clear(void* memory, size_t bytes) = 0;
-  // A recording that is likely to come again becomes a graph when it does.
+  // Launches the recorded kernels. If `is_likely_again` is set and the same recording does recur, it becomes a CUDA
+  // graph.
   virtual void run(std::span<const std::byte> recording, bool is_likely_again) = 0;
   virtual void wait() = 0;
 };
 
-// The tests link their own, which runs the kernels on the host.
+// The tests link their own definition, which runs the kernels on the host.
 std::unique_ptr<Device> open_device();
 
 }  // namespace qwick::cuda

@@ -68,7 +68,7 @@ void CudaBackend::deliver_results() {
   const OutputResult* result = results_.as<OutputResult>();
   for (const Batch::Output& output : batch_->outputs) {
     if (output.token != nullptr) {
-      // A head for drafts that overflows only guesses wrong.
+      // An overflow in the draft head is no error: it only gives a wrong draft, which verification rejects.
       if (result->token == kNone && output.scoring != Scoring::kDraft) fail_for_logits_that_are_not_numbers();
       *output.token = std::max(result->token, 0);
     }

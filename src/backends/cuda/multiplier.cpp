@@ -8,7 +8,7 @@
 namespace qwick::cuda {
 namespace {
 
-// Beyond these, preparing the input in every block costs more than a kernel of its own.
+// Beyond these limits, preparing the input in every block costs more than a separate kernel would.
 constexpr int kMostStagedTokens = 4;
 constexpr int kMostStagedBytes = 48 << 10;
 
@@ -38,13 +38,14 @@ ProductArguments arguments_for(const Product& product, const Input& input, int b
   return arguments;
 }
 
-// Enough to give every multiprocessor its warps. It must not depend on the tokens, since it orders the sums.
+// Chooses enough slices to fill every multiprocessor with warps. The choice must not depend on the number of tokens,
+// since it sets the order of the sums.
 int choose_slices(const Product& product, const Card& card) {
   constexpr int kWarpsEach = 32;
   const int tiles_each = divide_up(count_blocks(product, 1) * product.visits_each, card.multiprocessors);
   const int runs = divide_up(product.parts[0].weight.columns, kSliceBlocks * kBlockColumns);
   const int warps = std::min(kWarpsEach / tiles_each, kMostNarrowWarps);
-  // No more than it takes to make the longest as short as it can be.
+  // This is the fewest slices that still make the longest slice as short as it can be.
   return divide_up(runs, divide_up(runs, std::max(1, warps / matrices_of(product))));
 }
 
@@ -71,7 +72,7 @@ void Multiplier::run(const Product& product) {
   QWICK_ASSERT(!product.parts.empty() && product.parts.size() <= kMostProductParts);
   const std::uint64_t visits = static_cast<std::uint64_t>(product.input.tokens) * product.visits_each;
   for (const ProductPart& part : product.parts) {
-    // Only the card knows how many experts were visited, so their bytes count as one token's.
+    // Only the GPU knows how many experts were chosen, so the profile counts the bytes of one token's experts.
     queue_.work().bytes += bytes_of(part.weight) * matrices_of(product) * product.visits_each;
     queue_.work().float_multiply_adds += visits * part.weight.rows * part.weight.columns * matrices_of(product);
   }
@@ -115,7 +116,8 @@ void Multiplier::run_wide(const Product& product) {
     for (const ProductPart& part : product.parts) most = std::max(most, shared_bytes(warps, stages, part));
     return most;
   };
-  // Eight warps share their inputs, and four spread more evenly, with two blocks on each multiprocessor.
+  // Blocks of eight warps share more of their inputs. Blocks of four spread more evenly, with two on each
+  // multiprocessor.
   const auto busiest = [&](int warps) {
     return warps * divide_up(token_blocks * count_blocks(product, block_tiles(warps)), card.multiprocessors);
   };

@@ -5,10 +5,10 @@
 
 namespace qwick::cuda {
 
-// Up to so many tokens take the narrow kernels.
+// Products of up to this many tokens take the narrow kernels.
 inline constexpr int kMostNarrowTokens = 64;
 
-// Either floats or halves.
+// A product's input rows, which are either floats or halves.
 struct Input {
   FloatInput floats{};
   const Half* halves = nullptr;
@@ -20,7 +20,8 @@ struct Input {
 
 struct Product {
   Input input;
-  // For experts, one part whose weight is as large in every way as any of theirs. The gate is the same.
+  // A product over experts has one part, whose weight is at least as large in every dimension as any expert's. The same
+  // holds for `gate`.
   std::span<const ProductPart> parts;
   Epilogue epilogue = Epilogue::kStore;
   DeviceMatrix gate{};
@@ -34,9 +35,9 @@ class Multiplier {
  public:
   explicit Multiplier(Queue& queue) : queue_(queue), halves_(queue) {}
 
-  // Good for any number of products, until the next call.
+  // The returned input serves any number of products, and stays valid until the next call.
   Input input_from(const FloatInput& floats, int tokens);
-  // Some of the rows, which also go to `normed` if that is not null.
+  // This overload takes only the picked rows, and also writes them as floats to `normed` if that is not null.
   Input input_from(const FloatInput& floats, const int* picked_rows, int tokens, float* normed);
   // How many tokens an expert's group may have for this input.
   static int group_tokens(const Input& input);

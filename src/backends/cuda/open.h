@@ -9,7 +9,7 @@ namespace qwick::cuda {
 // Whether the build has the back end and the machine has an NVIDIA card with a driver, however old.
 bool is_installed();
 
-// On the first card that CUDA shows. Throws, with the reason, if there is none that will do.
+// Opens the back end on the first GPU that CUDA lists. Throws, with the reason, if there is none that will do.
 std::unique_ptr<Backend> open_backend();
 
 }  // namespace qwick::cuda

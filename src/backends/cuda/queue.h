@@ -21,7 +21,7 @@ class Buffer {
 
   template <class T>
   T* get(size_t count) {
-    // With some to spare, so that a size which creeps up does not move it each time.
+    // It grows with a quarter to spare, so that a size which creeps up does not move the memory each time.
     if (count * sizeof(T) > size_) resize(count * sizeof(T) + (size_ > 0 ? count * sizeof(T) / 4 : 0));
     return as<T>();
   }
@@ -63,13 +63,13 @@ class Queue {
   // The kernels that follow count as this operation.
   void enter(Operation operation);
   Work& work() { return profiler_.work(); }
-  // It runs with the next one.
+  // Holds this step back, so that it runs together with the next one.
   void hold_step();
   int held_steps() const { return held_steps_; }
   // Returns the seconds that the held steps took.
   double finish_step(bool is_likely_again);
 
-  // As of the last whole step. Any thread may ask.
+  // Returns the profile as of the last complete step. Any thread may call this.
   std::vector<OperationProfile> profile() const;
 
  private:
@@ -84,7 +84,7 @@ class Queue {
   int running_clock_ = kIdle, next_clock_ = kIdle;
   int held_steps_ = 0;
   bool is_in_step_ = false;
-  Profiler profiler_;  // for the work only, since its times are the host's
+  Profiler profiler_;  // only counts the work, since its own times would be the host's
   mutable std::mutex mutex_;
   std::array<Nanoseconds, kClocks> published_{};
 };

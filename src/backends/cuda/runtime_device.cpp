@@ -116,7 +116,7 @@ class RuntimeDevice final : public Device {
   }
 
   void launch_all(std::span<const std::byte> recording) {
-    bool is_first = true;  // its inputs may come from a copy, which it must not overtake
+    bool is_first = true;  // The first kernel's inputs may come from a copy, which it must not overtake.
     for_each_launch(recording, [&](Launch launch, const std::byte* arguments) {
       cudaLaunchAttribute overlap{};
       overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;

@@ -60,14 +60,15 @@ void StepTables::add_sequence(const Batch& batch, const Batch::Sequence& sequenc
       long_queries.items.push_back({step, first});
     for (int first = 0; first < sequence.rows; first += kChunkTokens) chunks.items.push_back({step, first});
     long_sequences.items.push_back(step);
-    step.rows = 0;  // its accepted drafts are folded in first
+    // A long sequence also gets an entry with no rows among the short ones, which commits its accepted drafts first.
+    step.rows = 0;
   } else {
     for (int first = 0; first < queries; first += kWarpQueries) short_queries.items.push_back({step, first});
     short_part_queries = std::max(short_part_queries, std::min(queries, kWarpQueries));
     short_keys = std::max(short_keys, batch.keys_of(sequence));
   }
   if (step.rows > 0 || sequence.accepted_drafts > 0) short_sequences.items.push_back(step);
-  // Rounded up, so that steps share a graph however many drafts were right.
+  // The accepted drafts are rounded up, so that steps share a CUDA graph however many drafts were right.
   short_tokens = std::max(short_tokens, step.rows + (step.accepted + 7) / 8 * 8);
 }
 

@@ -20,7 +20,7 @@ struct Table {
   int size() const { return static_cast<int>(items.size()); }
 };
 
-// Describes a batch to the kernels, in one copy.
+// Builds the tables that describe a batch to the kernels, and uploads them in one copy.
 class StepTables {
  public:
   explicit StepTables(Queue& queue) : queue_(queue) {}
@@ -36,7 +36,7 @@ class StepTables {
   Table<StepOutput> outputs;
   Table<int> pool;
 
-  // The most of any short sequence. Tokens include accepted drafts.
+  // These are maxima over the short sequences. The count of tokens includes accepted drafts.
   int short_part_queries = 0, short_keys = 0, short_tokens = 0;
 
  private:

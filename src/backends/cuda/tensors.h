@@ -19,7 +19,7 @@ class Tensors {
   void add(const PackedMatrix& matrix);
   void add(std::span<const float> values);
   void add_rows(int width, int count);
-  // All that has been added since the last call.
+  // Allocates and uploads everything that has been added since the last call.
   void upload();
 
   const DeviceMatrix& operator[](Matrix handle) const { return matrices_[static_cast<size_t>(handle)]; }

@@ -9,7 +9,7 @@
 
 namespace qwick::khronos {
 
-// Kernels count in ints.
+// A range is limited to INT32_MAX bytes, because kernels index with ints.
 size_t range_limit(const Device& device) {
   return std::min<std::uint64_t>(device.facts().buffer_bytes, INT32_MAX) / kRangeAlignment * kRangeAlignment;
 }

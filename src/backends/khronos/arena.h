@@ -10,7 +10,7 @@ namespace qwick::khronos {
 // driver can run an earlier step's commands again.
 class Arena {
  public:
-  // Where sizes creep up, each would otherwise leave a buffer behind.
+  // kVarying is for sizes that creep up, where each new size would otherwise leave an unused buffer behind.
   enum class Sizes { kFixed, kVarying };
 
   explicit Arena(Device& device, Sizes sizes = Sizes::kFixed) : device_(device), sizes_(sizes) {}
@@ -18,7 +18,7 @@ class Arena {
   Arena& operator=(const Arena&) = delete;
   ~Arena();
 
-  // Throws if that is more than one buffer may hold.
+  // Throws if `bytes` is more than one buffer may hold.
   Range take(size_t bytes);
   template <class T>
   Range take(size_t count, size_t each = 1) {

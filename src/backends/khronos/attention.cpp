@@ -6,7 +6,7 @@
 namespace qwick::khronos {
 namespace {
 
-// A few queries would leave most of a GPU idle, so groups share out their keys.
+// A few queries would leave most of a GPU idle, so their keys are split among this many work groups.
 constexpr int kNarrowSplits = 16;
 
 }  // namespace

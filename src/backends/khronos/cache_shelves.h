@@ -6,15 +6,15 @@
 
 namespace qwick::khronos {
 
-// All pages, or all slots. A kernel reaches only so much of a buffer, so each part of a unit, such as one layer's keys,
-// has a shelf of its own that holds that part of every unit.
+// Stores all pages, or all slots. A kernel can reach only so much of a buffer, so each part of a unit, such as one
+// layer's keys, has a buffer range of its own, called a shelf, that holds that part of every unit.
 class CacheShelves {
  public:
   explicit CacheShelves(Device& device) : device_(device), memory_(device) {}
 
   void add_parts(int count, size_t bytes_each) { part_bytes_.insert(part_bytes_.end(), count, bytes_each); }
   size_t unit_bytes() const;
-  // That the device's buffers allow.
+  // Returns the most units that the device's limit on buffer size allows.
   int most_units() const;
   void allocate(int units);
 

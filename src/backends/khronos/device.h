@@ -15,7 +15,7 @@
 // All that the back end needs of Vulkan or OpenCL.
 namespace qwick::khronos {
 
-// In order of preference.
+// The kinds are listed in order of preference.
 enum class DeviceKind { kDiscrete, kIntegrated, kSoftware };
 
 struct DeviceFacts {
@@ -23,7 +23,7 @@ struct DeviceFacts {
   std::string name;
   std::string versions;  // of the driver and of our kernels
   DeviceKind kind = DeviceKind::kSoftware;
-  std::uint64_t buffer_bytes = 0;  // the most that a kernel can reach in one
+  std::uint64_t buffer_bytes = 0;  // the most that a kernel can reach in one buffer
   int bindings = 0;
   int group_threads = 0;
   int shared_bytes = 0;
@@ -33,7 +33,7 @@ struct DeviceFacts {
 enum class Buffer : std::int32_t {};
 enum class Pipeline : std::int32_t { kCopy = -1 };
 
-// No device may ask for more of what a kernel binds.
+// Every range that a kernel binds is aligned to this. No device may require a larger alignment.
 inline constexpr size_t kRangeAlignment = 256;
 inline constexpr int kMostBindings = 8, kMostArguments = 20;
 
@@ -70,14 +70,14 @@ struct Read {
   void* to;
 };
 
-// Done in this order.
+// The device does the writes, then the commands, and then the reads.
 struct Submission {
   std::span<const Write> writes;
   std::span<const Command> commands;
   std::span<const Read> reads;
 };
 
-// Failures throw. One thread at a time may use it.
+// A Vulkan or OpenCL device. Failures throw, and only one thread at a time may use it.
 class Device {
  public:
   explicit Device(DeviceFacts facts) : facts_(std::move(facts)) {}
@@ -90,11 +90,11 @@ class Device {
 
   virtual Buffer allocate(size_t bytes) = 0;
   virtual void release(Buffer buffer) noexcept = 0;
-  // Compiled when it is first asked for.
+  // Returns the program's pipeline, which is compiled when it is first asked for.
   Pipeline pipeline(const Program& program);
-  // Hands over all of it, and waits once.
+  // Hands the whole submission to the device, and waits once for it to finish.
   void run(const Submission& submission);
-  // Whether that was how the last one failed. Any thread may ask.
+  // Returns whether the last submission failed because the device was lost. Any thread may call this.
   bool is_lost() const { return is_lost_; }
 
  protected:

@@ -11,7 +11,7 @@ void KhronosBackend::head(Rows x, const Norm& norm, const OutputHead& head) {
   std::span<const Batch::Output> rest = batch_->outputs;
   if (rest.empty()) return;
   const size_t width = tensors_.width(x), vocabulary = tensors_.on_host(head.weight).rows;
-  // More outputs than this, as when a text is scored, are too large to come back at once.
+  // The logits of many outputs, as when a text is scored, are too large to read back at once, so they come in portions.
   const size_t most = std::clamp<size_t>(range_limit(*device_) / (sizeof(float) * vocabulary), 1, kMostNarrowRows);
   const size_t together = std::min(rest.size(), most);
   const Range hidden = recorder_.take(sizeof(float) * together * width);

@@ -9,7 +9,7 @@
 
 namespace qwick::khronos {
 
-// The versions are no part of the name, so that new ones replace the old.
+// The versions are not part of the file's name, so that a newer entry replaces the older one.
 std::filesystem::path KernelCache::path_of(const DeviceFacts& device, const Program& program) const {
   std::string name(program.kernel);
   for (const int value : program.variant.values()) name += fmt::format("-{}", value);

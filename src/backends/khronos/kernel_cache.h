@@ -12,13 +12,14 @@ namespace qwick::khronos {
 
 struct DeviceFacts;
 
-// What a driver has compiled, with a file for each device and program. It only saves time, so it never throws.
+// Caches what a driver has compiled, with a file for each device and program. It only saves time, so it never throws.
 class KernelCache {
  public:
   KernelCache() = default;  // keeps nothing
   explicit KernelCache(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  // Empty unless it is whole and from these very versions, since drivers crash on anything else.
+  // Returns an empty string unless the entry is intact and from exactly these versions, since drivers crash on anything
+  // else.
   std::string load(const DeviceFacts& device, const Program& program) const;
   void save(const DeviceFacts& device, const Program& program, std::string_view compiled) const;
   bool is_kept() const { return !folder_.empty(); }
@@ -30,7 +31,7 @@ class KernelCache {
 };
 
 std::string_view source_of(const Program& program, std::span<const EmbeddedFile> kernels);
-// Changes with any of them.
+// Returns a version string that changes whenever any of the kernels does.
 std::string version_of(std::span<const EmbeddedFile> kernels);
 
 }  // namespace qwick::khronos

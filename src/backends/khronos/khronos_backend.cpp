@@ -36,7 +36,7 @@ std::optional<std::uint64_t> KhronosBackend::free_bytes() const {
 }
 
 Footprint KhronosBackend::footprint(const MixerShapes& shapes, int max_rows) const {
-  // The driver's own, staging, logits, and the unused ends of buffers.
+  // This allowance covers the driver's own memory, staging, the logits, and the unused ends of buffers.
   constexpr std::uint64_t kFixedBytes = 320 << 20;
   // lavapipe silently ends a kernel's loops after 65,535 turns in all, which attention would reach beyond this.
   constexpr int kMostSoftwarePages = pages_for(1 << 15) + 1;

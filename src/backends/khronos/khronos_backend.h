@@ -18,7 +18,8 @@ class KhronosBackend final : public Backend {
   std::optional<std::uint64_t> free_bytes() const override;
   std::unique_ptr<Backend> make_sibling() override { return std::make_unique<KhronosBackend>(device_); }
 
-  void discard(CacheUnit /*unit*/, std::int32_t /*id*/) override {}  // pages and slots each keep their share
+  // Discarding frees nothing, since pages and slots each keep their fixed share of the device's memory.
+  void discard(CacheUnit /*unit*/, std::int32_t /*id*/) override {}
   void copy(CacheUnit unit, std::int32_t from, std::int32_t to) override { shelves(unit).copy(from, to); }
   void save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const override;
   void restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) override;
@@ -71,7 +72,7 @@ class KhronosBackend final : public Backend {
   void finish_step() override { submit_and_deliver(); }
 
   const CacheShelves& shelves(CacheUnit unit) const { return unit == CacheUnit::kPage ? pages_ : slots_; }
-  // For the largest step, so that the first one finds out whether there is the memory.
+  // The rows are sized for the largest step, so that the first step already finds out whether there is enough memory.
   Range scratch_rows(size_t width) { return scratch_.take<float>(max_rows_, width); }
 
   void add_norm(const NormRows& rows, const Norm& norm);
@@ -94,7 +95,7 @@ class KhronosBackend final : public Backend {
   std::shared_ptr<Device> device_;
   Tensors tensors_{*device_};
   CacheShelves pages_{*device_};  // each layer's keys, and then its values
-  // Each DeltaNet layer's part, and then the last hidden state.
+  // A slot, and a row of the draft log, hold each DeltaNet layer's part and then the last hidden state.
   CacheShelves slots_{*device_}, draft_log_{*device_};
   Arena scratch_{*device_};  // no operation keeps anything there for the next
   Recorder recorder_{*device_};

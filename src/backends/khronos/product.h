@@ -5,8 +5,8 @@
 
 namespace qwick::khronos {
 
-// Steps of up to so many rows take the kernels that are built for decoding. There a token's bits do not depend on the
-// rest of the step. It is what 16 sequences and their drafts come to.
+// Steps of up to this many rows take the kernels that are built for decoding, in which a token's bits do not depend on
+// the rest of the step. The number allows for 16 sequences and their drafts.
 inline constexpr int kMostNarrowRows = 48;
 
 // How a product's tokens are dealt out to work groups.
@@ -20,7 +20,7 @@ Tiling choose_tiling(const DeviceFacts& device, int step_rows, int tokens);
 // Which tokens go to which experts.
 struct ExpertJobs {
   Range jobs;
-  Range order;  // empty if the visits are taken as they come
+  Range order;  // empty if the token-expert pairs are not sorted by expert
   int count = 0;
   int visits_per_input = 1;
 };

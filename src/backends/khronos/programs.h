@@ -17,7 +17,7 @@ struct Variant {
   VARIANT(DECLARE_FIELD)
 #undef DECLARE_FIELD
 
-  // By their ids.
+  // Returns the fields in the order of their ids.
   auto values() const {
 #define LIST_FIELD(id, field, name) field,
     return std::array{VARIANT(LIST_FIELD)};
@@ -27,7 +27,7 @@ struct Variant {
 };
 #undef VARIANT
 
-// What becomes one pipeline.
+// A kernel and the constants that specialise it, which together compile to one pipeline.
 struct Program {
   std::string_view kernel;  // a literal: the stem of a file in kernels/
   Variant variant;

@@ -26,7 +26,8 @@ void Recorder::expect_work(double multiply_adds) {
 }
 
 Range Recorder::stage(std::span<const std::byte> bytes) {
-  // With its padding, so that neighbours go in one write, and a list that grows a little changes no command.
+  // The range includes padding, so that neighbouring lists go in one write, and a list that grows a little changes no
+  // command.
   const size_t size = (bytes.size() / kRangeAlignment + 1) * kRangeAlignment;
   const Range range = memory_.take(size);
   staged_.resize(staged_.size() + size);

@@ -11,7 +11,8 @@ namespace qwick::khronos {
 
 constexpr int divide_up(int count, int each) { return (count + each - 1) / each; }
 
-// Drivers take a submission of some seconds for a hang. So many take about seven on a small GPU of its kind.
+// Returns the most work for one submission, since drivers take one that lasts some seconds for a hang. This much takes
+// about seven seconds on a small GPU of the device's kind.
 inline double most_multiply_adds(const DeviceFacts& device) {
   return device.kind == DeviceKind::kDiscrete ? 8e12 : 4e11;
 }
@@ -25,14 +26,15 @@ class Recorder {
   // Forgets whatever a step that failed has left.
   void begin();
 
-  // Both last until the next step. The second is there before any command runs.
+  // The ranges from take() and stage() last until the next step. Staged values are uploaded before any command runs.
   Range take(size_t bytes) { return memory_.take(bytes); }
   template <class T>
   Range stage(const std::vector<T>& values) {
     return stage(std::as_bytes(std::span(values)));
   }
 
-  // Of the next launch. Submits what has been collected if both together would be too many.
+  // Announces the work of the next launch. If that would make the submission too long, this first submits what has been
+  // collected.
   void expect_work(double multiply_adds);
   // An empty range stands for one that the kernel will not touch.
   template <class Arguments>
@@ -40,10 +42,10 @@ class Recorder {
     static_assert(std::is_trivially_copyable_v<Arguments> && sizeof(Arguments) <= sizeof(Command::arguments));
     add_launch(program, grid, ranges, std::as_bytes(std::span(&arguments, 1)));
   }
-  // The next launch shares nothing that is written with those since the last wait.
+  // Lets the next launch overlap those since the last barrier. None of them may write memory that another one uses.
   void overlap() { overlaps_ = true; }
   void copy(Range from, Range to);
-  // Once all commands have run.
+  // The read happens once all commands have run.
   void read(Range from, void* to);
 
   // Runs what has been collected, and waits.

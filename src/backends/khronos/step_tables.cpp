@@ -41,7 +41,7 @@ void StepTables::stage(const Batch& batch, const MixerShapes& shapes, const Draf
   [](auto&... lists) { (lists.clear(), ...); }(rows_, sequences_, query_runs_, pages_);
   visible_keys = most_keys = 0;
   for (const Batch::Sequence& sequence : batch.sequences) add(batch, sequence, shapes.attention, drafts);
-  // Here, since a GPU's sine has no precision for large angles.
+  // The rotations are computed on the host, since a GPU's sine has no precision for large angles.
   compute_rotations(shapes.attention.rotary, batch.positions, rotations_);
 
   rows = recorder.stage(rows_);

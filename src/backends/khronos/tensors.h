@@ -10,7 +10,7 @@
 
 namespace qwick::khronos {
 
-// As much as one buffer holds of a matrix, or of the experts' matrices in one format.
+// The part of a matrix that one buffer holds, or as many of the experts' matrices in one format as it holds.
 struct MatrixPiece {
   Format format = Format::kF32;
   int rows = 0, columns = 0;
@@ -35,7 +35,7 @@ class Tensors {
   int width(Rows handle) const { return rows_[static_cast<size_t>(handle)].width; }
 
   const DeviceMatrix& operator[](Matrix handle);
-  // One matrix of each.
+  // Returns the same projection, chosen by `which`, of every expert.
   const DeviceMatrix& of_experts(std::span<const Mlp> experts, Matrix Mlp::* which);
   Range operator[](Vector handle);
   Range operator[](std::optional<Vector> handle) { return handle ? (*this)[*handle] : Range{}; }

@@ -51,16 +51,17 @@ khronos::DeviceFacts facts_of(const Library& cl, cl_device_id device) {
                   : shares_memory ? DeviceKind::kIntegrated
                                   : DeviceKind::kDiscrete,
           .buffer_bytes = cl.ask<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-          .bindings = khronos::kMostBindings,  // the least room for arguments holds more
+          // Even OpenCL's smallest allowed space for kernel arguments holds more bindings than this.
+          .bindings = khronos::kMostBindings,
           .group_threads = capped(cl.ask<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
           .shared_bytes = capped(cl.ask<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE)),
-          .grid_side = 65535};  // OpenCL states none, and this is NVIDIA's
+          .grid_side = 65535};  // OpenCL states no limit, so this is NVIDIA's.
 }
 
 }  // namespace
 
 std::vector<khronos::Adapter> list_adapters(const Symbols& loader) {
-  // Boards often have Arm's library and no loader.
+  // Single-board computers often have Arm's Mali library and no ICD loader.
   const Library cl =
       load(loader ? loader : open_library({"libOpenCL.so.1", "libOpenCL.so", "libmali.so.1", "libmali.so"}));
   std::vector<khronos::Adapter> adapters;

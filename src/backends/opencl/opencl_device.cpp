@@ -138,7 +138,7 @@ class OpenClDevice final : public khronos::Device {
     return static_cast<khronos::Pipeline>(kernels_.size() - 1);
   }
 
-  // Null if there is none, or the driver will not have it.
+  // Returns null if there is no cached binary, or the driver rejects it.
   Owned<cl_program> build_binary(const std::string& binary, const std::string& options) const {
     if (binary.empty()) return nullptr;
     const size_t size = binary.size();

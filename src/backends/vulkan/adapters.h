@@ -7,10 +7,11 @@
 
 namespace qwick::vulkan {
 
-// Throws, with the reason, if there are none. Tests may stand in for the system's loader.
+// Lists the Vulkan devices, or throws with the reason if there are none. Tests may pass a `loader` to replace the
+// system's.
 std::vector<khronos::Adapter> list_adapters(const Symbols& loader = nullptr);
 
-// As SPIR-V.
+// Returns the kernels as SPIR-V.
 std::span<const EmbeddedFile> embedded_kernels();
 
 }  // namespace qwick::vulkan

@@ -70,7 +70,7 @@ void Context::check(VkResult result, std::string_view action) const {
   fail_to(facts_, action, is_memory ? Failure::kOutOfMemory : otherwise, name_of(result));
 }
 
-// Drivers list the plainest and fastest first.
+// The first match is taken, because drivers list the plainest and fastest memory types first.
 std::optional<std::uint32_t> Context::find_memory_type(std::uint32_t allowed, VkMemoryPropertyFlags flags) const {
   for (std::uint32_t type = 0; type < memory_.memoryTypeCount; ++type) {
     if ((allowed >> type & 1) != 0 && (memory_.memoryTypes[type].propertyFlags & flags) == flags) return type;

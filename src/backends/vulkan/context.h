@@ -7,7 +7,7 @@
 
 namespace qwick::vulkan {
 
-// Destroys a handle when it goes.
+// Owns a Vulkan handle, and destroys it on going out of scope.
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
 

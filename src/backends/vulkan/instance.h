@@ -26,7 +26,7 @@
 
 namespace qwick::vulkan {
 
-// With its functions, under their names less the "vk".
+// A Vulkan instance and its functions, which have their usual names without the "vk".
 struct Instance {
   explicit Instance(const Symbols& loader);
   Instance(const Instance&) = delete;

@@ -35,7 +35,8 @@ class Recording {
   Owned<VkDescriptorPool> descriptors_;
   Owned<VkCommandPool> pool_;
   VkCommandBuffer buffer_{};
-  // Of the commands since the last barrier, which at first are those of earlier submissions.
+  // These are the pipeline stages of the commands since the last barrier, which at first are those of earlier
+  // submissions.
   VkPipelineStageFlags last_stages_ = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
 };
 

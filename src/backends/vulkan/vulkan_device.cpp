@@ -41,7 +41,8 @@ class VulkanDevice final : public khronos::Device {
     for (std::byte* to = resources_.inbox.mapped; const auto& [range, from] : submission.writes) {
       std::memcpy(std::exchange(to, to + range.size), from, range.size);
     }
-    // Intel's kernel driver can cancel work that takes too long, and tell nobody.
+    // Intel's kernel driver can cancel work that takes too long without reporting it. So the last command copies a
+    // counter, which shows that the submission ran to its end.
     auto* receipt = reinterpret_cast<std::uint32_t*>(resources_.receipt.mapped);
     receipt[0] = ++submissions_;
     context_.submit_and_wait(recording_of(submission).commands());
@@ -61,7 +62,7 @@ class VulkanDevice final : public khronos::Device {
     staging = context_.allocate(std::bit_ceil(bytes), access);
   }
 
-  // Decoding comes back to a few shapes of step, whose commands differ only in their tables.
+  // Recordings are cached, because decoding repeats a few shapes of step that differ only in their tables' contents.
   const Recording& recording_of(const Submission& submission) {
     constexpr size_t kMostRecordings = 16;
     const auto known =

@@ -14,7 +14,8 @@ struct JsonRules {
   bool allows_repeated_names = false;
 };
 
-// For users' JSON. An Error begins with `origin`, and quotes at most a name.
+// Parses JSON that a user wrote. An Error's message begins with `origin`, and quotes nothing of the text but a member's
+// name.
 OrderedJson parse_ordered_json(std::string_view text, std::string_view origin, const JsonRules& rules = {});
 
 inline const OrderedJson::object_t& members_of(const OrderedJson& object) {

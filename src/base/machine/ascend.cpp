@@ -11,7 +11,7 @@ int count_ascend_devices(const std::filesystem::path& root) {
   for (std::filesystem::directory_iterator entry(root / "dev", error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().filename().string();
-    // Not davinci_manager, which is there once for all of them.
+    // Requiring a number excludes davinci_manager, which serves all of the devices and is not one itself.
     if (name.starts_with(kPrefix) && parse_integer<unsigned>(std::string_view(name).substr(kPrefix.size()))) ++count;
   }
   return count;

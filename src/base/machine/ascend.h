@@ -4,7 +4,7 @@
 
 namespace qwick {
 
-// Huawei's NPUs, which their driver shows as /dev/davinciN. Tests pass a made-up tree as `root`.
+// Counts Huawei's NPUs, which their driver shows as /dev/davinciN. Tests pass a made-up tree as `root`.
 int count_ascend_devices(const std::filesystem::path& root = "/");
 
 }  // namespace qwick

@@ -8,7 +8,7 @@ namespace qwick {
 
 // Both read cgroup v1 and v2 under `root`, and give the tightest limit of this process's group and its parents.
 
-// In CPUs, such as 2.5.
+// Returns the quota in CPUs, such as 2.5.
 std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root);
 
 struct CgroupMemory {

@@ -47,7 +47,7 @@ Allowance<int> count_cores(const Topology& topology, const CoreRanking& ranking,
   return {useful, useful < cores ? "the fastest of " + allowed : allowed};
 }
 
-// Such as " on CPUs 0,5-11", for the first so many threads.
+// Describes the CPUs of the first `threads` threads, such as " on CPUs 0,5-11".
 std::string describe_cpus(const ThreadPlacement& placement, int threads) {
   std::set<int> cpus;
   for (int thread = 0; thread < threads; ++thread) {
@@ -84,7 +84,8 @@ ThreadChoice choose_threads(int requested, const std::filesystem::path& root) {
     choice = {count_cores(topology, ranking, quota)};
     placement.decode_threads = ranking.decode_threads(choice.value);
   }
-  // A quota below the mask means neighbours, and they would all choose the same cores.
+  // A quota smaller than the affinity mask suggests that other containers share the machine. They would all choose the
+  // same cores, so threads are then not pinned.
   if (!quota || *quota >= ranking.size()) placement.cpus = ranking.cpus_for(choice.value);
 
   if (!placement.cpus.empty()) choice.reason += "," + describe_cpus(placement, choice.value);

@@ -21,8 +21,9 @@ struct ThreadChoice : Allowance<int> {
   ThreadPlacement placement;
 };
 
-// `requested` if it is not 0, else OMP_NUM_THREADS, else those of the physical cores that the affinity mask and the
-// cgroup's CPU quota allow which are fast enough to help. Tests pass a made-up tree as `root`.
+// The thread count is `requested` if that is not 0, or else OMP_NUM_THREADS. Without either, it counts the physical
+// cores that the affinity mask and the cgroup's CPU quota allow, and that are fast enough to help. Tests pass a made-up
+// tree as `root`.
 ThreadChoice choose_threads(int requested, const std::filesystem::path& root = "/");
 
 // The memory that this process can take without being killed or swapped. Page cache counts as free.

@@ -7,7 +7,8 @@
 namespace qwick {
 namespace {
 
-// Cores are of one kind down to this share of its fastest. That joins favoured and plain cores, or prime and middle.
+// A core belongs to a kind if it has at least this share of the speed of that kind's fastest. That joins favoured and
+// plain cores, or prime and middle ones.
 constexpr double kSameKind = 0.6;
 
 }  // namespace

@@ -9,8 +9,8 @@ namespace qwick {
 
 // Which threads of a pool decode, and where each runs. By default all do, and the system places them.
 struct ThreadPlacement {
-  int decode_threads = 0;     // the first so many, if not 0
-  std::vector<CpuList> cpus;  // for each thread, or for none
+  int decode_threads = 0;     // if not 0, only this many of the first threads decode
+  std::vector<CpuList> cpus;  // an entry for each thread, or empty
 
   CpuList cpus_of(int thread) const { return cpus.empty() ? CpuList() : cpus[thread]; }
 };
@@ -23,12 +23,12 @@ class CoreRanking {
 
   int size() const { return static_cast<int>(cores_.size()); }
 
-  // How many of the first cores are worth a thread.
+  // These return how many of the best-ranked cores are worth a thread, in prefill and in decoding.
   int prefill_threads(int limit) const;
   int decode_threads(int prefill_threads) const;
 
   // Each thread gets all the cores of its own kind and node, so that the system can still move it away from another
-  // program. Empty if that would confine nobody, or if the cores do not go round.
+  // program. The result is empty if that would confine no thread, or if there are fewer cores than threads.
   std::vector<CpuList> cpus_for(int threads) const;
 
  private:

@@ -68,7 +68,8 @@ std::vector<Core> allowed_cores(hwloc_topology_t topology, int depth, const std:
   return cores;
 }
 
-// A number that Linux gives for each CPU. Empty unless every core has it and it tells them apart.
+// Reads a number that Linux gives for each CPU. The result is empty unless every core has one and they are not all
+// equal.
 std::vector<double> read_ratings(const std::vector<Core>& cores, const std::filesystem::path& root, const char* file) {
   std::vector<double> ratings;
   for (const Core& core : cores) {

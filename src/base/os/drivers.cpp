@@ -22,7 +22,7 @@ std::string describe_library_failure() {
 }
 
 bool has_gpu_node(const std::filesystem::path& root) {
-  // Those of the kernel's own drivers, and of Arm's, NVIDIA's, Jetson's, Qualcomm's and WSL's.
+  // These are the device nodes of the kernel's own GPU drivers, and of Arm's, NVIDIA's, Jetson's, Qualcomm's and WSL's.
   constexpr std::array kPrefixes = {"renderD", "mali", "nvidiactl", "nvmap", "kgsl", "dxg"};
   for (const char* folder : {"dev", "dev/dri"}) {
     std::error_code error;

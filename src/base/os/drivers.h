@@ -7,12 +7,13 @@
 
 namespace qwick {
 
-// A library's function by its name, or null.
+// Looks up a library's function by its name, and returns null if there is none.
 using Symbols = std::function<void*(const char* name)>;
 
-// Of the first of these libraries that the system has, or else empty. It stays loaded, since drivers leave threads.
+// Opens the first of these libraries that the system has, or returns an empty function. The library stays loaded, since
+// drivers leave threads running.
 Symbols open_library(std::initializer_list<const char*> names);
-// Why the calling thread's last try to open a library, or to find a function in one, has failed.
+// Says why the calling thread's last attempt to open a library, or to find a function in one, failed.
 std::string describe_library_failure();
 
 // Whether the kernel shows this process any GPU. Asking a loader would load every driver, and some bring a whole

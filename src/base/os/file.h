@@ -53,7 +53,7 @@ class PartialFile {
   // Fails early, with both numbers, if the disk cannot hold the file at this size.
   void require_space(std::uint64_t final_size) const;
   void commit();
-  // Does not wait for the disk. For a file whose reader checks it, and can do without it.
+  // Commits without waiting for the disk. Use it only for a file whose reader checks it, and can do without it.
   void commit_unsynced();
 
  private:
@@ -77,13 +77,14 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-// Makes sure of a folder that only this user can enter. Throws if someone else has put something in its place.
+// Creates a folder that only this user can enter, unless it exists. Throws if someone else has put something in its
+// place.
 void make_private_folder(const std::filesystem::path& path);
 
-// The whole of a file that may be no longer than the limit.
+// Reads a whole file, and throws if it is longer than `limit`.
 std::string read_file(const std::filesystem::path& path, std::uint64_t limit);
 
-// Of those files that are there.
+// Adds up the sizes of those files that exist.
 std::uint64_t total_bytes(std::span<const std::filesystem::path> files);
 
 [[noreturn]] void fail_for(const std::filesystem::filesystem_error& error);

@@ -9,8 +9,8 @@
 
 namespace qwick {
 
-// What the system says about a file that tells whether it has been written to. The device's number is not part of it,
-// since that changes with each start of a container.
+// The parts of a file's status that tell whether it has been written to. The device's number is not among them, since
+// it changes with each start of a container.
 struct FileStamp {
   std::uint64_t inode = 0;
   std::uint64_t size = 0;
@@ -24,8 +24,8 @@ struct FileStamp {
 // Allocates nothing.
 FileStamp stamp_of(const File& file);
 
-// A text that stays the same for as long as the files do, and is cheap for files of any size. Read-only images fix all
-// the times and may reuse inodes, so it covers a few pages of the contents too.
+// Returns a text that stays the same for as long as the files do, and is cheap for files of any size. Read-only images
+// fix all the times and may reuse inodes, so the text covers a few pages of the contents too.
 std::string describe_state(const File& file);
 std::string describe_state(std::span<const std::filesystem::path> files);
 

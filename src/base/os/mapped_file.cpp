@@ -10,7 +10,7 @@
 
 namespace qwick {
 
-// A signal handler can take no lock, so these form a list that only grows, and are reused.
+// The SIGBUS handler can take no lock, so watches form a list that only grows, and free ones are reused.
 struct MappedFile::Watch {
   std::atomic<std::byte*> begin = nullptr;
   std::atomic<size_t> size = 0;  // 0 while it is free

@@ -22,15 +22,16 @@ class MappedFile {
   const File& file() const { return file_; }
   std::string_view bytes() const { return {mapping_.as<const char>(), mapping_.size()}; }
 
-  // Whether its size has changed, or a page could not be read.
+  // Returns whether the file's size has changed, or a page could not be read.
   bool is_broken() const;
-  // The same, or whether it has a new time. Removing the file, or renaming another over it, leaves its contents to us
-  // and does not count.
+  // Returns whether the file is broken, or has a new modification time. Removing the file, or renaming another over it,
+  // leaves its contents to us and does not count.
   bool was_written_to() const;
-  // Whether anything may have changed it since the last call. The system does not tell a write from a touch, nor a
-  // write whose time was set back from a chmod. One thread at a time may ask.
+  // Returns whether anything may have changed the file since the last call. The system does not tell a write from a
+  // touch, nor a write whose time was set back from a chmod. Only one thread at a time may call this.
   bool take_status_change();
-  // For a caller that has found the contents unchanged since that call: its time then no longer counts as new.
+  // Call this after take_status_change() if the contents proved unchanged. The modification time that it saw then no
+  // longer counts as new.
   void accept_status_change() { accepted_time_ = last_seen_.modified; }
 
   struct Watch;

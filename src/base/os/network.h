@@ -12,12 +12,12 @@ namespace qwick {
 // The bytes of an address in network order: 4 for IPv4, and 16 for IPv6.
 using IpAddress = std::vector<std::uint8_t>;
 
-// Takes only numbers, and looks no name up.
+// Parses only numeric addresses, and never looks a name up.
 std::optional<IpAddress> parse_ip_address(const std::string& text);
-// Empty for any other family of addresses.
+// Returns nothing for an address that is neither IPv4 nor IPv6.
 std::optional<IpAddress> ip_address_of(const sockaddr& address);
 
-// As socket(), for one that programs which we start do not inherit.
+// Works like socket(), except that child processes do not inherit the socket.
 int open_socket(int family, int type, int protocol);
 
 }  // namespace qwick

@@ -43,7 +43,7 @@ std::uint64_t resident_bytes() { return KernelFile("/proc/self/statm").number(1)
 
 std::uint64_t peak_resident_bytes() {
   constexpr std::uint64_t kKibibyte = 1024;
-  // getrusage also counts what the parent process held when it forked.
+  // VmHWM is preferred, because getrusage also counts what the parent process held when it forked.
   if (const auto peak = KernelFile("/proc/self/status").number_after("VmHWM:")) return *peak * kKibibyte;
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);

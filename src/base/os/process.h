@@ -15,7 +15,7 @@ std::filesystem::path program_folder();
 
 // A variable that is empty counts as unset.
 std::optional<std::string> environment(const char* name);
-// For the few variables whose empty value means something.
+// Returns whether a variable is set at all, for the few variables whose empty value means something.
 bool is_in_environment(const char* name);
 // Sets a variable unless the user has. No other thread may be reading the environment.
 void set_if_absent(const char* name, const char* value);
@@ -29,7 +29,7 @@ std::uint64_t peak_resident_bytes();
 // Raises the limit on open files towards `wanted`, and returns how many of those the process may have.
 std::uint64_t secure_open_files(std::uint64_t wanted);
 
-// Keeps memory that one thread has freed from staying out of the reach of the others.
+// Tunes malloc so that memory which one thread has freed can serve the others, or goes back to the system.
 void tune_allocator();
 // Gives freed memory back to the system, which takes some milliseconds.
 void release_free_memory();

@@ -12,7 +12,8 @@ namespace qwick {
 namespace {
 
 #if defined(__x86_64__)
-// Results only. With the flag for inputs too, QEMU reads small f16 scales as zero, which real processors do not.
+// Only denormal results are flushed (FTZ). With the flag for inputs too (DAZ), QEMU reads small f16 scales as zero,
+// which real processors do not.
 constexpr std::uint64_t kFlushBits = 0x8000;
 std::uint64_t float_control() { return _mm_getcsr(); }
 void set_float_control(std::uint64_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }

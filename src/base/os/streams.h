@@ -18,12 +18,13 @@ inline constexpr Descriptor kStandardInput = 0, kStandardOutput = 1, kStandardEr
 enum class IfFull { kWait, kFail };
 std::error_code write_all(Descriptor descriptor, std::string_view bytes, IfFull if_full = IfFull::kWait);
 
-// False for a terminal, and for a device such as the /dev/null that nohup opens for writing only.
+// Returns false for a terminal, and for a device such as the /dev/null that nohup opens for writing only.
 bool is_pipe_or_file(Descriptor descriptor);
 // The open descriptor that a path such as /dev/stdout stands for, if it is one of those.
 std::optional<Descriptor> descriptor_named(std::string_view path);
 
-// If a standard stream was closed, the next file to be opened would take its place, and so get its output.
+// Opens /dev/null in place of any closed standard stream. Otherwise the next file to be opened would take that
+// descriptor, and receive the stream's output.
 void occupy_standard_descriptors();
 
 struct CloseStream {

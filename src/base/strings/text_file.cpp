@@ -32,7 +32,7 @@ Decoder open_decoder(const std::string& encoding) {
 
 std::string encoding_of(std::string_view bytes, const std::string& unmarked) {
   if (bytes.starts_with(kUtf8Mark)) return kUtf8;
-  // The mark of UTF-32 begins as that of UTF-16 does.
+  // The byte order mark of UTF-32 begins as that of UTF-16 does.
   if (bytes.starts_with(std::string_view("\xFF\xFE\0\0", 4))) return unmarked;
   return bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE") ? "UTF-16" : unmarked;
 }
@@ -65,7 +65,7 @@ std::string with_plain_lines(std::string_view text) {
   std::string plain;
   plain.reserve(text.size());
   while (!text.empty()) {
-    // Files that were joined with cat have a mark at the start of each.
+    // Files that were joined with cat have a byte order mark at the start of each.
     if ((plain.empty() || plain.back() == '\n') && text.starts_with(kUtf8Mark)) {
       text.remove_prefix(kUtf8Mark.size());
       continue;

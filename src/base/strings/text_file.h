@@ -13,7 +13,7 @@ namespace qwick {
 
 inline constexpr const char* kUtf8 = "UTF-8";
 
-// Throws unless the system can decode it.
+// Throws unless the system can decode this encoding.
 void check_encoding(const std::string& encoding);
 
 struct TextSource {
@@ -25,10 +25,10 @@ struct TextSource {
 
 // Throws, naming the line, if the bytes are not text in that encoding.
 std::string decode_text(std::string_view bytes, const TextSource& source);
-// For a caller that checks each line on its own. What cannot be decoded comes out as invalid UTF-8.
+// This variant is for a caller that checks each line on its own. What cannot be decoded comes out as invalid UTF-8.
 std::string decode_unchecked(std::string_view bytes, const std::string& encoding);
 
-// One of a model's text files, which may be no longer than the limit.
+// Reads one of a model's text files, and throws if it is longer than `limit`.
 std::string read_text_file(const std::filesystem::path& path, std::uint64_t limit);
 
 }  // namespace qwick

@@ -10,7 +10,8 @@
 namespace qwick {
 namespace {
 
-// Longer than the serial stretches of a step, and short enough not to burn a container's quota while idle.
+// Workers spin for longer than the serial stretches of a step, but not so long that idling burns a container's CPU
+// quota.
 constexpr std::chrono::microseconds kSpinTime{1000};
 
 // Returns once the value differs from `old`.
@@ -77,7 +78,8 @@ void ThreadPool::run(int count, const void* task, Invoke invoke) {
 }
 
 void ThreadPool::take_tasks(int thread) {
-  // A claim keeps its loop open, so the fields read after it belong to that loop even if this thread came late.
+  // A loop cannot end while one of its tasks is claimed, so the fields read after a claim belong to that loop even if
+  // this thread came late.
   int finished = 0;
   for (int left = 0; (left = unclaimed_.fetch_sub(1, std::memory_order_acq_rel)) > 0; ++finished) {
     try {

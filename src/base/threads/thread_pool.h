@@ -14,7 +14,7 @@ namespace qwick {
 // Fork and join for loops that last microseconds. Workers spin briefly between loops, then sleep.
 class ThreadPool {
  public:
-  // The calling thread counts as the first of them, and stays where it is.
+  // The calling thread counts as the first of the threads, and keeps its own affinity.
   explicit ThreadPool(int threads, const ThreadPlacement& placement = {});
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;

@@ -8,14 +8,14 @@
 
 namespace qwick {
 
-// A lock that is had in order of arrival, except that a client which has just had it waits behind all the others.
+// A lock that is granted in order of arrival, except that a client which has just held it waits behind all the others.
 class TurnLock {
  public:
   using Turn = std::unique_lock<TurnLock>;
 
   // `while_waiting` is called every few milliseconds, and may throw to leave the queue.
   [[nodiscard]] Turn take(std::uint64_t client, const std::function<void()>& while_waiting = {});
-  // For Turn.
+  // This is public only so that a Turn can release the lock.
   void unlock();
 
  private:

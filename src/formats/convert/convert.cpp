@@ -117,7 +117,7 @@ std::uint64_t checksum_files(std::span<const std::filesystem::path> paths, Threa
     try {
       const File file = File::open_to_read(path);
       for (const std::uint64_t sum : block_checksums(file, 0, file.size(), pool)) layout::append(sums, sum);
-    } catch (const Error&) {  // The reader reports that, if it needs the file.
+    } catch (const Error&) {  // The checkpoint's reader reports the error, if it needs the file.
       sums += "unreadable";
     }
   }

@@ -11,14 +11,13 @@
 
 namespace qwick {
 
-// Sees what a model will be before any work goes into its weights, and throws if that is too large to run.
+// This is called before any work goes into a model's weights, and throws if the model would be too large to run.
 using FitCheck = std::function<void(const ModelConfig& config, const WeightSizes& sizes)>;
 
-// Writes the file that ModelFile opens, streaming and atomically. Fixed weights keep their values, whatever the
-// quantisation.
-// A file with the name that converted_name() gives is the store's. It records its source's checksums, and if another
-// process finishes it meanwhile, that one is kept.
-// Progress is reported on the calling thread; a handler that throws abandons the conversion.
+// Writes the file that ModelFile opens, streaming and atomically. Weights that are already quantised keep their values,
+// whatever `quantization` says. A destination with the name that converted_name() gives belongs to the model store: it
+// records its source's checksums, and if another process finishes it meanwhile, that one is kept. Progress is reported
+// on the calling thread; a handler that throws abandons the conversion.
 void convert(const ModelSource& source, Quantization quantization, const std::filesystem::path& destination,
              ThreadPool& pool, const ProgressHandler& on_progress, const FitCheck& check_fit = {});
 
@@ -27,7 +26,7 @@ Checkpoint read_checkpoint(const ModelSource& source);
 std::vector<PlannedTensor> plan_conversion(const ModelSource& source, const Checkpoint& checkpoint,
                                            Quantization quantization);
 
-// Reads all of the files.
+// Computes the source's checksums, which reads all of its files in full.
 layout::SourceChecksums checksum_source(const SourceFiles& files, ThreadPool& pool);
 // See describe_state() in base/os/file_stamp.h.
 std::string describe_state(const SourceFiles& files);

@@ -13,7 +13,8 @@
 namespace qwick {
 namespace {
 
-// One very long tile. Blocks stand alone in the formats that we convert to, so any run of them makes a tile too.
+// Supplies random blocks from one very long tile. Blocks stand alone in the formats that we convert to, so any run of
+// them makes a tile too.
 class BlockSupply {
  public:
   BlockSupply(Format format, float deviation) : format_(format), tile_(tile_bytes(format, kColumns)) {

@@ -5,7 +5,8 @@
 
 namespace qwick {
 
-// A model in memory, with the formats and so the speed of a converted checkpoint. Its tokenizer knows only bytes.
+// Makes a model in memory with random weights, which has the formats and so the speed of a converted checkpoint. Its
+// tokenizer knows only bytes.
 ModelFile make_random_model(ModelConfig config, Quantization quantization, ThreadPool& pool);
 
 }  // namespace qwick

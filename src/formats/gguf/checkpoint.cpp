@@ -136,13 +136,13 @@ class TensorFinder {
   std::map<std::string_view, int> lengths_;
 };
 
-// It has the model's own numbering of blocks.
+// An MTP head in a separate file numbers its blocks as the model's own file would.
 void add_separate_mtp_head(const std::filesystem::path& path, const Architecture& architecture,
                            Checkpoint& checkpoint) {
   std::optional<TensorDirectory> directory;
   std::optional<TensorFinder> finder;
   checkpoint.add_mtp_head([&](const TensorSpec& spec) {
-    if (!finder) {  // in here, so that a damaged file only costs the head
+    if (!finder) {  // The file is opened in this callback, so that damage to it loses only the MTP head.
       directory.emplace(GgufFile(path).tensors(), path.string(), kTypeAdvice);
       finder.emplace(*directory, architecture, checkpoint.config);
     }

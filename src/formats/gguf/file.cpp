@@ -20,7 +20,7 @@ constexpr std::uint64_t kMaxStringBytes = 64 << 20;  // some files embed the who
 constexpr std::uint64_t kMaxArrayItems = 1 << 22;
 constexpr int kDefaultAlignment = 32;
 
-// By ggml's type number. Those that we cannot read are here so that a message can name them.
+// The names are indexed by ggml's type number. Types that we cannot read are listed so that a message can name them.
 constexpr std::string_view kTypeNames[] = {
     "F32",   "F16",    "Q4_0",  "Q4_1", "",     "",        "Q5_0",   "Q5_1",    "Q8_0",  "Q8_1",   "Q2_K",
     "Q3_K",  "Q4_K",   "Q5_K",  "Q6_K", "Q8_K", "IQ2_XXS", "IQ2_XS", "IQ3_XXS", "IQ1_S", "IQ4_NL", "IQ3_S",

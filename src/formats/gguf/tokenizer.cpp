@@ -39,7 +39,7 @@ std::vector<Vocabulary::Kind> read_kinds(const GgufFile& file, size_t tokens) {
 
 Vocabulary read_gguf_vocabulary(const GgufFile& file, int vocabulary_size) {
   const Fields& metadata = file.metadata();
-  Vocabulary split;  // first, since another kind of tokenizer lacks the other keys
+  Vocabulary split;  // This is read first, since another kind of tokenizer lacks the other keys.
   read_pre_tokenizer(metadata, split);
   std::vector<std::string> tokens = file.read_strings("tokenizer.ggml.tokens");
   if (tokens.empty() || std::ssize(tokens) > vocabulary_size) {

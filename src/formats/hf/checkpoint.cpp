@@ -100,7 +100,7 @@ Vocabulary read_vocabulary(const fs::path& path, int vocabulary_size) {
   return vocabulary;
 }
 
-// In transformers' order of precedence.
+// Looks for the chat template in the same order of precedence as transformers.
 std::string read_chat_template(const fs::path& folder, const Fields& tokenizer_config) {
   if (const fs::path path = folder / "chat_template.jinja"; is_present(path)) {
     return read_text_file(path, kMaxTemplateBytes);

@@ -32,7 +32,7 @@ QuantizedScheme read_gptq(const Fields& fields) {
     fields.refuse("desc_act", "qwick cannot read reordered columns, so get the BF16 model or a GGUF");
   const auto format = fields.get_or<std::string>("checkpoint_format", "gptq");
   if (format != "gptq" && format != "gptq_v2") fields.refuse("checkpoint_format", "qwick reads gptq and gptq_v2");
-  // Symmetric files disagree on what they store for a zero, and do not say.
+  // Symmetric GPTQ files disagree on the zero point that they store, and do not say which, so it is not read.
   return {.method = Method::kGptq,
           .label = "gptq",
           .bits = bits,
@@ -92,7 +92,7 @@ int code_at(const std::vector<std::uint8_t>& words, int bits, std::uint64_t inde
   return bits == 8 ? words[index] : words[index / 2] >> index % 2 * 4 & 15;
 }
 
-// Not every config owns up to desc_act.
+// The column order is checked in the tensor itself, since not every config declares desc_act.
 void require_columns_in_order(const StoredTensor& group_of_column) {
   std::vector<std::int32_t> groups(group_of_column.bytes() / sizeof(std::int32_t));
   group_of_column.file->read(group_of_column.offset, std::as_writable_bytes(std::span(groups)));
@@ -100,7 +100,7 @@ void require_columns_in_order(const StoredTensor& group_of_column) {
     group_of_column.fail_because(ErrorKind::kUnsupported, "reorders the columns (desc_act), which qwick cannot run");
 }
 
-// Both are stored as [input][output]. GPTQ fills a word of weights along the inputs, and AWQ along the outputs.
+// GPTQ and AWQ both store weights as [input][output]. GPTQ fills a word along the inputs, and AWQ along the outputs.
 RowSource take_integers(TensorDirectory& directory, const QuantizedScheme& scheme, const std::string& module,
                         const TensorSpec& spec) {
   const bool is_awq = scheme.method == Method::kAwq;

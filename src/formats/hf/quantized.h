@@ -14,7 +14,7 @@ struct QuantizedScheme {
   Method method = Method::kFp8;
   std::string label;
   int bits = 0;
-  int group_rows = 1;     // that share a scale
+  int group_rows = 1;     // how many rows share a scale
   int group_columns = 0;  // 0: a whole row
   bool has_zeros = false;
   int zero_shift = 0;  // to add to a stored zero

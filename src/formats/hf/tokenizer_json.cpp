@@ -58,7 +58,7 @@ class Field {
   }
   static bool is_id(const Json& value) { return value.is_number_unsigned() && value.get<std::uint64_t>() < kMaxTokens; }
 
-  // For settings that matter only when they are switched on.
+  // Refuses a setting that is switched on. It is for settings that have no effect when they are off.
   void require_unset() const {
     const bool is_zero = value_->is_number() && value_->get<double>() == 0;
     const bool is_false = value_->is_boolean() && !value_->get<bool>();
@@ -159,7 +159,7 @@ struct SpelledTokens {
   std::vector<std::string> tokens;
   std::vector<Kind> kinds;
 
-  // False if another token has the id. An added token may repeat an entry of the vocabulary.
+  // Returns false if another token has the id. An added token may repeat an entry of the vocabulary.
   bool place(size_t id, const std::string& token, Kind kind) {
     if (id >= tokens.size()) {
       tokens.resize(id + 1);

@@ -60,7 +60,7 @@ class Importer {
  private:
   [[noreturn]] void lacks(std::string_view what) const { fail(ErrorKind::kUnsupported, "{} lacks {}", origin_, what); }
 
-  // From a name such as "mlp.up_proj". DeltaNet's matrices lie under self_attn too.
+  // Builds the graph's name for a module such as "mlp.up_proj". DeltaNet's matrices lie under self_attn too.
   static std::string linear_name(int layer, std::string_view module) {
     return fmt::format("/layers.{}/{}/{}/Linear", layer, module.starts_with("mlp.") ? "mlp" : "self_attn",
                        module.substr(module.find('.') + 1));
@@ -83,7 +83,7 @@ class Importer {
     return found == producers_.end() ? nullptr : found->second;
   }
 
-  // Only changes of layout lie between.
+  // Finds the norm that feeds the named matrix. Only changes of layout lie between the two.
   const Operation& norm_before(const std::string& name) const {
     constexpr int kMostSteps = 8;
     const Operation* operation = producer(linear(name), 0);
@@ -97,7 +97,7 @@ class Importer {
   }
   const Operation& output_norm(int layer) const { return norm_before(linear_name(layer, "mlp.gate_proj")); }
 
-  // Between a layer's two norms.
+  // Finds an operation of the given kind between a layer's two norms, where the mixer is.
   template <class Details>
   const Operation* find_in_mixer(int layer, std::string_view in_name = "") const {
     for (const Operation *operation = &input_norm(layer) + 1, *end = &output_norm(layer); operation < end;
@@ -125,7 +125,8 @@ class Importer {
     return weights_.vector(operation->name, norm.weights);
   }
 
-  // Empty if there is none. Newer exporters put it inside the rotation.
+  // Returns the weights of a layer's query or key norm, or nothing if it has none. Newer exporters put the norm inside
+  // the RoPE operation.
   std::vector<float> head_norm(int layer, bool of_queries) {
     if (const Operation* operation = find_in_mixer<mnn::Rope>(layer)) {
       const auto& rope = std::get<mnn::Rope>(operation->details);
@@ -187,7 +188,8 @@ class Importer {
                            config.attention.head_dim);
   }
 
-  // Where the embeddings are, if they are codes: in the file of weights, or at the start of one of their own.
+  // Finds the embeddings if they are quantised. They lie in the file of weights, or at the start of a file of their
+  // own.
   std::optional<std::pair<mnn::CodeLayout, int>> coded_embeddings() const {
     const std::string key = "tie_embeddings";
     if (!settings_.has(key)) return std::nullopt;
@@ -209,7 +211,7 @@ class Importer {
                      static_cast<int>(values[4]));
   }
 
-  // Whatever its name says, tie_embeddings only tells where they are.
+  // Despite its name, tie_embeddings only tells where the embeddings are. They are tied if that is inside the head.
   bool embeddings_are_the_head() const {
     const auto coded = coded_embeddings();
     const std::vector<std::int64_t>& head = sizes(kHead).external;
@@ -233,7 +235,7 @@ class Importer {
     return file.codes(spec.name(), layout);
   }
 
-  // Older exports do not name theirs.
+  // Older exports do not name their architecture, so it is inferred from their biases and norms.
   const Architecture& architecture() {
     Fields named = settings_;
     if (!settings_.has("model_type")) {
@@ -276,7 +278,7 @@ class Importer {
     config.vocabulary_size = sizes(kHead).outputs;
     config.hidden_size = sizes(kHead).inputs;
     config.norm_epsilon = std::get<mnn::Norm>(norm_before(kHead).details).epsilon;
-    // Most exports do not say, so these are the lengths that the families were trained to.
+    // Most exports do not state a context length, so the defaults are the lengths that the families were trained to.
     const int usual_context = family.rope_sections[0] > 0 ? 262144 : family.model_type == "llama" ? 8192 : 32768;
     config.context = settings_.get_or("max_position_embeddings", usual_context);
     config.tied_embeddings = embeddings_are_the_head();
@@ -314,7 +316,7 @@ Checkpoint read_mnn_checkpoint(const fs::path& folder) {
     add_tower(checkpoint, [&] { return find_mnn_tower(graph, settings); });
   }
 
-  // Older exports have only a pattern for a turn.
+  // Older exports have no Jinja template, only a pattern for one turn.
   const bool is_chat_ml =
       std::ranges::any_of(std::array{"prompt_template", "user_prompt_template"}, [&](const char* key) {
         return settings.holds<std::string>(key) && settings.get<std::string>(key).starts_with("<|im_start|>");

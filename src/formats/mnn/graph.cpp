@@ -65,7 +65,7 @@ class Table {
   }
 
  private:
-  // A table begins with the distance back to its list of places: two sizes, and then one for each field.
+  // A table begins with the distance back to its vtable, which holds two sizes and then an offset for each field.
   std::uint64_t find(int field) const {
     if (start_ == 0) return 0;
     const std::uint64_t places = start_ - buffer_.at(start_).read<std::int32_t>();

@@ -19,7 +19,7 @@ constexpr std::uint64_t kMaxTokenizerBytes = 256 << 20;
 constexpr int kMagic = 430;
 constexpr int kRanks = 1, kVocabularyAndMerges = 3, kPipeline = 4;
 
-// Tokens that a tokenizer without merges makes one by one, by joining whichever neighbours give the lowest id.
+// Derives BPE merges for a tokenizer that has none, and that instead joins whichever neighbours give the lowest id.
 Merges derive_merges(const std::vector<std::string>& spelled, const std::vector<Kind>& kinds) {
   constexpr size_t kLongestToken = 1024;
   std::unordered_map<std::string_view, size_t> ids;

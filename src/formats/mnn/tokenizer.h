@@ -6,7 +6,8 @@
 
 namespace qwick::mnn {
 
-// Reads tokenizer.mtok or the older tokenizer.txt into the vocabulary and the stop tokens. It needs the config.
+// Reads tokenizer.mtok or the older tokenizer.txt into the checkpoint's vocabulary and stop tokens. The checkpoint's
+// config must already be set.
 void read_tokenizer(const std::filesystem::path& path, Checkpoint& checkpoint);
 
 }  // namespace qwick::mnn

@@ -12,7 +12,8 @@ namespace {
 
 using mnn::Operation;
 
-// Finds a tower's parts in the graph. The converter numbers those of the blocks as it pleases, so they go by order.
+// Finds a vision tower's parts in the graph. The converter numbers the blocks' parts arbitrarily, so they are
+// identified by their order.
 class TowerGraph {
  public:
   explicit TowerGraph(const std::filesystem::path& graph)
@@ -55,7 +56,7 @@ class TowerGraph {
   FloatRows find(const TowerSource::Wanted& wanted) const {
     if (wanted.module == "pos_embed") return rows_of(constant("pos_embed"), wanted);
     if (wanted.module == "patch_embed.proj") {
-      // The time slots are one matrix, or a convolution each.
+      // The patch embedding's two temporal slices are stored as one matrix, or as a convolution each.
       if (wanted.is_bias) return rows_of(patch_biases(), wanted);
       if (patches_.size() == 1) return matrix(*patches_[0], wanted.rows, wanted.columns);
       return join_time_slots(matrix(*patches_[0], wanted.rows, wanted.columns / 2),

@@ -44,7 +44,7 @@ StoredTensor WeightFile::extent(const std::string& name, const char* type, std::
   return tensor;
 }
 
-// Before the codes stand the shape, and the level of each code. Returns the bits of a code.
+// Reads the header before the codes, which holds the shape and the level of each code. Returns the bits of a code.
 int WeightFile::read_header(const StoredTensor& weights, const Linear& linear) const {
   constexpr std::uint64_t kLongest = 266;
   const std::vector<std::uint8_t> bytes = weights.read_bytes(0, std::min(kLongest, weights.bytes()));
@@ -113,7 +113,8 @@ RowSource WeightFile::codes(const std::string& name, const CodeLayout& layout) c
   return with_grouped_rows(rows.shape, rows.grouping, [read = rows.read] { return read; });
 }
 
-// The exporter halves a group until it divides the row, yet records the size that was asked for. So it is worked out.
+// The exporter halves the group size until it divides the row, yet records the size that was asked for. So the real
+// size is derived from the number of scales.
 WeightFile::GroupedRows WeightFile::grouped_rows(const std::string& name, const CodeLayout& layout) const {
   const std::uint64_t rows = layout.rows, row_bytes = static_cast<std::uint64_t>(layout.columns) * layout.bits / 8;
   const auto packed = std::make_shared<const StoredTensor>(extent(name, kBytes, layout.codes_offset, rows * row_bytes));

@@ -19,7 +19,7 @@ struct CodeLayout {
   int offset_level = 0;  // the level whose weight an offset is
 };
 
-// A file of weights, which has no index of its own. Errors call what is read by `name`.
+// An MNN file of weights, which has no index of its own. Each `name` parameter serves only for error messages.
 class WeightFile {
  public:
   explicit WeightFile(const std::filesystem::path& path);

@@ -27,8 +27,8 @@ struct Architecture {
 const Architecture& hf_architecture(const Fields& config, const std::string& key = "model_type");
 const Architecture& gguf_architecture(const Fields& metadata);
 
-// A config with what the architecture implies filled in, and with its layers. In a hybrid, every
-// `attention_interval`-th is attention: by default, every fourth.
+// Returns a config with its layers, and with what the architecture implies filled in. In a hybrid, every
+// `attention_interval`-th layer is attention: by default, every fourth.
 ModelConfig start_config(const Architecture& architecture, int layers, std::optional<int> attention_interval);
 
 // Turns YaRN on with its default parameters, and extends the context to match.

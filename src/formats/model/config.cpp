@@ -83,7 +83,7 @@ class Validator {
     range("the vision tower's depth", config.layers, 1, kMaxLayers);
     width("the vision tower's hidden_size", config.hidden_size, kMaxVisionWidth);
     range("the vision tower's num_heads", config.heads, 1, kMaxHeads);
-    // Rotary pairs go half to rows and half to columns.
+    // The head size must be a multiple of four, since half of the rotary pairs encode the row and half the column.
     divides("four times the vision tower's num_heads", 4 * config.heads, "its hidden_size", config.hidden_size);
     range("the vision tower's head size", config.head_dim(), 4, kMaxHeadDim);
     range("the vision tower's intermediate_size", config.mlp_width, 1, kMaxWidth);

@@ -113,8 +113,8 @@ struct ModelConfig {
   bool operator==(const ModelConfig&) const = default;
 };
 
-// Several times what any published model needs. One dimension of a matrix times 1,000 always fits an int; the product
-// of two needs a size_t.
+// These limits are several times what any published model needs. One dimension of a matrix times 1,000 always fits an
+// int; the product of two needs a size_t.
 inline constexpr int kMaxVocabularySize = 1 << 21;
 inline constexpr int kMaxWidth = 1 << 17;  // either side of any other matrix
 inline constexpr int kMaxContext = 1 << 24;
@@ -129,7 +129,7 @@ bool uses(const ModelConfig& config, LayerConfig::Mixer mixer);
 bool uses(const ModelConfig& config, LayerConfig::FeedForward feed_forward);
 // An MTP head keeps its own keys and values beside the model's, and its hidden state beside the recurrent state.
 bool can_have_mtp(const ModelConfig& config);
-// A picture's tokens need three axes of positions.
+// A vision tower needs M-RoPE, since a picture's tokens have positions on three axes.
 bool can_have_tower(const ModelConfig& config);
 void clear_unused_parts(ModelConfig& config);
 

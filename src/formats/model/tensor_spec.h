@@ -14,7 +14,7 @@ enum class TensorRole {
   // Matrices.
   kTokenTable,  // the embeddings and the output head
   kProjection,
-  kJoin,           // the MTP head's input, through which all that it knows must pass
+  kJoin,           // the MTP head's input projection, through which all of its input passes
   kQueryKeyValue,  // a projection of attention, which reads its layer's input norm
   kGate,  // a few rows that steer many values: routers, DeltaNet's decay and write strength, the patches' input
   // Vectors.
@@ -24,7 +24,7 @@ enum class TensorRole {
   kPlain,
 };
 
-// A tensor that a config calls for. A vector has one row, but for a convolution, which has one for each channel.
+// A tensor that a config calls for. A vector has one row, except a convolution's, which has one for each channel.
 struct TensorSpec {
   std::string_view part;  // the name within its layer or expert
   TensorRole role = TensorRole::kPlain;
@@ -38,13 +38,13 @@ struct TensorSpec {
   std::string name() const;
   bool is_matrix() const { return role <= TensorRole::kGate; }
   size_t size() const { return static_cast<size_t>(rows) * columns; }
-  // Along the outermost axis that the source stores.
+  // Returns the size of the outermost axis, as the source stores the tensor.
   int length() const { return is_matrix() || role == TensorRole::kConvolution ? rows : columns; }
 };
 
 // The one list of a model's tensors, in the order in which a forward pass reads them. The config must be valid.
 void for_each_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
-// The end of that list, if the config has an MTP head or a vision tower.
+// These visit only the last parts of that list: the MTP head's tensors, or the vision tower's, if the config has them.
 void for_each_mtp_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
 void for_each_tower_tensor(const ModelConfig& config, const std::function<void(const TensorSpec&)>& visit);
 

@@ -11,7 +11,7 @@ void WeightSizes::add(const ModelConfig& config, const TensorSpec& spec, std::ui
   layers.resize(config.layers.size());
   (spec.layer ? layers[*spec.layer] : is_embeddings ? embeddings : head) += bytes;
 
-  // A layer's experts are of one size, so the first few stand for the chosen ones.
+  // A layer's experts are all of one size, so the first few are counted in place of the chosen ones.
   const bool is_unread =
       spec.expert ? *spec.expert >= config.mixture.experts_per_token : is_embeddings && !config.tied_embeddings;
   if (!is_unread) per_token += bytes;

@@ -15,12 +15,13 @@ struct WeightSizes {
   std::uint64_t head = 0;  // the final norm, and the output head unless it is the embeddings
   std::uint64_t mtp = 0;
   std::uint64_t tower = 0;
-  // What decoding one token reads: only the chosen experts, and the embeddings only if they are also the head.
+  // The bytes that decoding one token reads: only the chosen experts, and the embeddings only if they are also the
+  // head.
   std::uint64_t per_token = 0;
 
   void add(const ModelConfig& config, const TensorSpec& spec, std::uint64_t bytes);
   void scale(double factor);
-  // All but the MTP head and the vision tower.
+  // Returns the bytes of everything but the MTP head and the vision tower.
   std::uint64_t decoder() const { return std::reduce(layers.begin(), layers.end(), embeddings + head); }
 };
 

@@ -13,7 +13,8 @@ struct Header {
   layout::Tag magic = layout::make_tag("QWICKHED");
   std::uint64_t version = 2;
   std::uint64_t model = 0;
-  std::uint64_t first_tile = 0;  // It tells models apart whose weights have no checksums.
+  // This checksum of the head's first tile tells models apart whose weights have no checksums.
+  std::uint64_t first_tile = 0;
   std::uint64_t copy = 0;
   std::array<std::uint64_t, 3> unused{};
 

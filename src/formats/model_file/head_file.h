@@ -16,7 +16,7 @@ class HeadFile {
   static std::filesystem::path path_beside(std::filesystem::path converted) {
     return converted.replace_extension(".head");
   }
-  // It reads all of the file, to check it. Null if that is absent.
+  // Reads the whole file to check it. Returns null if the file is absent, or counts as absent.
   static std::unique_ptr<HeadFile> open(const std::filesystem::path& path, const ModelFile& model);
   // These two throw if the file cannot be written.
   static void check_room(const std::filesystem::path& path, const ModelFile& model);
@@ -24,7 +24,7 @@ class HeadFile {
 
   // The view lasts as long as this object.
   const CoarseMatrix& copy() const { return copy_; }
-  // As that of ModelFile.
+  // Throws if something has written to the file since it was opened, as ModelFile::require_unchanged() does.
   void require_unchanged() const;
 
  private:

@@ -89,7 +89,7 @@ struct ChecksumsHeader {
 static_assert(sizeof(ChecksumsHeader) == 32);
 static_assert(sizeof(Header) == 32 && sizeof(Section) == 32 && sizeof(Tensor) == 40 && sizeof(VocabularyHeader) == 16);
 
-// No padding, so that equal records give equal files.
+// A record must have no padding bytes, so that equal records give equal files.
 template <class T>
 concept Record = std::has_unique_object_representations_v<T>;
 

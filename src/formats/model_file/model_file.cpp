@@ -92,7 +92,7 @@ struct ModelFile::Contents {
                         checksums->offset + block * kChecksumBlockBytes));
   }
 
-  // Returns the cause, which the log gets once.
+  // Marks the file as changed, and returns the error message. Only the first call logs it.
   std::string note_change() {
     std::string cause = fmt::format(
         "{} was written to while it was in use, or can no longer be read; load the model again, and next time replace "

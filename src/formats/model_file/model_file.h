@@ -36,12 +36,12 @@ class ModelFile {
   // Turns YaRN on, or changes its factor, for this run only.
   void stretch_context(double factor);
 
-  // Files from before there were checksums of the weights have none, and nor has a model that is only in memory.
+  // Older files have no checksums of the weights, and neither has a model that exists only in memory.
   bool has_checksums() const;
   layout::SourceChecksums source_checksums() const;
   // Reads all the weights, and throws if they fail their checksums.
   void check_weights(ThreadPool& pool) const;
-  // Stands for all of the contents, or without checksums for all but the weights.
+  // Returns a fingerprint of all the contents. If the file has no checksums, it covers everything but the weights.
   std::uint64_t identity() const;
   // See describe_state() in base/os/file_stamp.h.
   std::string describe_state() const;
@@ -49,15 +49,16 @@ class ModelFile {
   // Throws, then and ever after, if something has written to the file since it was opened. Whatever is computed from
   // the weights counts only if this passes afterwards. It is cheap, and one thread at a time may call it.
   void require_unchanged() const;
-  // Any thread may ask, and never has to wait. Until that has been called, it misses a write whose time was set back,
-  // and takes a touch for a write.
+  // Any thread may call this, and it never blocks. Until require_unchanged() has been called, it misses a write whose
+  // modification time was set back, and mistakes a touch for a write.
   bool has_changed() const;
 
   const ModelConfig& config() const;
   const ChatSettings& chat_settings() const;
   const std::string& weights_label() const;  // as weights_label() of source.h gives it
   const WeightSizes& sizes() const;
-  // Fast enough for every start. Ids in it are in range, and it has at most config().vocabulary_size tokens.
+  // This is fast enough to run at every start. The vocabulary's ids are in range, and it has at most
+  // config().vocabulary_size tokens.
   Vocabulary read_vocabulary() const;
 
   // The views last as long as this object. Asking for a tensor that the config does not call for is a bug.

@@ -35,7 +35,7 @@ layout::Tensor place(PlannedTensor& tensor, Allocator& allocator) {
           .column_scales_offset = tensor.column_scales_offset};
 }
 
-// The table has room for one more, which is the checksums'.
+// The section table has room for one more section than this, which holds the checksums.
 constexpr std::uint32_t kLeadingSections = 4;
 
 void write_table(std::string& head, std::string_view table, std::uint64_t file_size) {
@@ -53,7 +53,7 @@ PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization qu
   if (quantization == Quantization::kQ8 || spec.role == TensorRole::kJoin) return {spec, Format::kLinear8};
   const bool is_q6 = quantization == Quantization::kQ6;
   if (spec.role == TensorRole::kTokenTable) return {spec, is_q6 ? Format::kLinear8 : Format::kLinear6};
-  // Keys and values have few rows, and each serves several heads, so a bit buys the most there.
+  // The key and value projections have few rows, and each row serves several heads, so an extra bit helps most there.
   const bool is_key_or_value = spec.part == "self_attn.k_proj.weight" || spec.part == "self_attn.v_proj.weight";
   const Format in_q4 = is_key_or_value ? Format::kLinear5 : Format::kTable4;
   return {.spec = spec, .format = is_q6 ? Format::kLinear6 : in_q4, .has_column_scales = true};
@@ -66,7 +66,8 @@ std::vector<PlannedTensor> plan_tensors(const ModelConfig& config, Quantization 
   std::vector<PlannedTensor> tensors;
   bool is_quantized = false;
   for_each_tensor(config, [&](const TensorSpec& spec) {
-    // A tower is bound by arithmetic, which is fastest in eight bits, and has too few weights for fewer to matter.
+    // A vision tower is bound by arithmetic, which is fastest in eight bits, and is too small for fewer bits to save
+    // much.
     const Quantization wanted = spec.in_tower && is_quantized ? Quantization::kQ8 : quantization;
     tensors.push_back(plan_tensor(spec, stored(spec, tensors.size()), wanted));
     is_quantized |= !is_float(tensors.back().format);

@@ -30,7 +30,7 @@ struct PlannedTensor {
 std::vector<PlannedTensor> plan_tensors(const ModelConfig& config, Quantization quantization,
                                         const std::function<Format(const TensorSpec&, size_t index)>& stored);
 WeightSizes sizes_of(const ModelConfig& config, std::span<const PlannedTensor> tensors);
-// What a BF16 checkpoint of that config would be converted to.
+// Returns the sizes that a BF16 checkpoint with this config would have after conversion.
 WeightSizes converted_sizes(const ModelConfig& config, Quantization quantization);
 
 struct FilePlan {

@@ -15,7 +15,8 @@ struct ModelSettings {
   std::string weights_label;
 };
 
-// The contents of two sections of our model file. The decoders check what they return.
+// These encode and decode the settings and vocabulary sections of our model file. The decoders validate what they
+// return.
 std::string encode_settings(const ModelSettings& settings);
 ModelSettings decode_settings(std::string_view bytes, const std::string& origin);
 

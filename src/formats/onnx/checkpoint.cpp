@@ -46,7 +46,7 @@ std::string rename(const TensorSpec& spec) {
   return in_layer(*spec.layer, found == std::end(kRenamings) ? spec.part : found->onnx);
 }
 
-// Each byte is filled from its bottom.
+// Unpacks codes that fill each byte from its least significant bit up.
 std::vector<std::uint8_t> unpack(const std::vector<std::uint8_t>& bytes, int bits, int flipped = 0) {
   std::vector<std::uint8_t> codes;
   codes.reserve(bytes.size() * 8 / bits);
@@ -133,7 +133,8 @@ class Importer {
     return *found->second;
   }
 
-  // A product and a look-up alike have their scales as input 2, and their zeros as input 3.
+  // A quantised matrix product and an embedding look-up both have their scales as input 2, and their zero points as
+  // input 3.
   RowSource coded_rows(const Node& node, const std::string& codes_name, int rows, int columns) const {
     const int bits = node.numbers.contains("bits") ? count(node, "bits") : 4;
     const Grouping grouping = {bits, count(node, "block_size"), !node.input(3).empty()};
@@ -175,7 +176,8 @@ class Importer {
     return coded_rows(node, node.input(1), count(node, "N"), count(node, "K"));
   }
 
-  // Of a tied pair, only one reads a stored tensor, and the other a reshaping of that.
+  // When the embeddings and the head are tied, only one of them reads a stored tensor, and the other reads a reshaping
+  // of it.
   bool stores_embeddings() { return graph_.tensors.contains(take_node("model.embed_tokens").input(0)); }
   bool stores_head() { return graph_.tensors.contains(take_node("lm_head").input(1)); }
 
@@ -188,7 +190,7 @@ class Importer {
     return plain_rows(floats(node.input(0)), spec.rows, spec.columns);
   }
 
-  // Where q, k or v starts if the three are joined, and how long all of them are.
+  // Returns the row at which q, k or v starts in a fused QKV matrix, and that matrix's number of rows.
   static std::pair<int, int> place_in_join(const TensorSpec& spec, const AttentionConfig& attention) {
     const int queries = attention.heads * attention.head_dim * (attention.output_gate ? 2 : 1),
               keys = attention.kv_heads * attention.head_dim;
@@ -221,7 +223,7 @@ class Importer {
     return stored.read_floats(first, spec.size());
   }
 
-  // The angles of position 1 are the frequencies.
+  // The RoPE frequencies are recovered from the cached sines and cosines, as the angles of position 1.
   void read_rope(RopeConfig& rope) const {
     const StoredTensor &cosines = floats("cos_cache"), &sines = floats("sin_cache");
     sines.require_shape(cosines.shape);

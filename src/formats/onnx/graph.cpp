@@ -106,7 +106,7 @@ class GraphReader {
     if (number) node.numbers[name] = *number;
   }
 
-  // Empty for one that is written as a list of numbers, which no weights are.
+  // Returns nothing for a tensor that is written as a list of numbers, which weights never are.
   std::optional<StoredTensor> read_tensor(const Field& message) {
     constexpr size_t kMaxDimensions = 8;
     StoredTensor tensor = {.file = file_};

@@ -20,7 +20,7 @@ struct Node {
 
 struct Graph {
   std::vector<Node> nodes;
-  // Their types are the float ones, "U8", "I4", or a number. Their places have been checked.
+  // A tensor's type is a float type's name, "U8", "I4", or ONNX's type number. Its offset and size have been checked.
   std::map<std::string, StoredTensor> tensors;
 };
 

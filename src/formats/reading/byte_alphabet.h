@@ -10,7 +10,7 @@
 
 namespace qwick {
 
-// The split that goes with the alphabet where a tokenizer names no other.
+// The default split pattern of a byte-level tokenizer that names no other.
 inline constexpr std::string_view kGpt2SplitPattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 

@@ -33,7 +33,7 @@ class ByteReader {
     return value;
   }
 
-  // Without its end, which the last line may lack.
+  // Returns the next line without its line break, which the last line may lack.
   std::string_view line() {
     if (rest_.empty()) damaged("it has too few lines");
     std::string_view text = take(std::min(rest_.find('\n'), rest_.size() - 1) + 1);

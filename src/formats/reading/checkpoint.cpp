@@ -60,7 +60,8 @@ std::vector<float> CheckpointTensor::read_vector() const {
     check_magnitudes(*stored, result, std::numeric_limits<float>::max());
     for (float& value : result) {
       if (adjustment == Adjustment::kAddOne) value += 1;
-      // In double precision, so that C libraries which differ in the last bit still give the same float.
+      // The exponential is taken in double precision, so that C libraries which differ in the last bit still give the
+      // same float.
       if (adjustment == Adjustment::kNegatedExp) value = static_cast<float>(-std::exp(double{value}));
     }
     check_magnitudes(*stored, result, std::numeric_limits<float>::max());

@@ -27,7 +27,8 @@ struct CheckpointTensor {
   std::uint64_t offset = 0;  // in the file; a stored tensor may hold several of ours
   Adjustment adjustment = Adjustment::kNone;
   int interleaved_head_dim = 0;  // if set, rows i and i + dim / 2 of each head are stored as 2i and 2i + 1
-  // In place of all that: a matrix that is not one run of a stored tensor, or a vector that has been read already.
+  // One of these replaces the fields above for a matrix that is not one run of a stored tensor, or for a vector that
+  // has been read already.
   std::optional<RowSource> rows;
   std::optional<FloatRows> floats;
   std::vector<float> values;
@@ -37,13 +38,13 @@ struct CheckpointTensor {
     return rows ? rows->format : floats ? floats->format : stored ? encoding().format : Format::kF32;
   }
 
-  // These fill `out` with whole rows of a matrix that has no `rows`: the first if its format is a float one, the
-  // second if it is not.
+  // These fill `out` with whole rows of a matrix whose `rows` is not set. read_floats() is for float formats, and
+  // read_blocks() for quantised ones.
   void read_floats(int first_row, std::span<float> out) const;
   void read_blocks(int first_row, std::span<Block> out) const;
 
   std::vector<float> read_vector() const;
-  // Reads all of it, for what that may throw.
+  // Reads the whole tensor and discards it, so that damaged values throw.
   void check_values() const;
 };
 
@@ -54,9 +55,10 @@ struct Checkpoint {
   Vocabulary vocabulary;
   std::vector<CheckpointTensor> tensors;  // in for_each_tensor()'s order
 
-  // Adds the head that `take` finds. The model answers the same without one, so one that cannot be read is left out.
+  // Adds the MTP head whose tensors `take` finds. The model answers the same without one, so a head that cannot be read
+  // is left out.
   void add_mtp_head(const std::function<CheckpointTensor(const TensorSpec&)>& take);
-  // The same for a head with damaged values. This reads all of it.
+  // Reads the whole MTP head, and leaves it out if its values are damaged.
   void check_mtp_head();
 };
 

@@ -166,7 +166,7 @@ struct Q2K {
   }
 };
 
-// Its factors, and IQ4_XS's, have six bits and are raised by 32.
+// The sub-block scales of Q3_K and IQ4_XS have six bits, and are stored with 32 added.
 constexpr Byte signed_factor(int low_bits, int top_bits) { return ((low_bits & 15) | (top_bits & 3) << 4) - 32; }
 
 struct Q3K {

@@ -15,7 +15,7 @@ struct Encoding {
   Format format;  // the packed format that holds the same values
   int unit_weights;
   int unit_bytes;
-  // Float types have the first, and the others the second. Each fills `out`.
+  // Float types have to_floats, and the others have to_blocks. Each fills `out`.
   void (*to_floats)(const std::byte* units, std::span<float> out) = nullptr;
   void (*to_blocks)(const std::byte* units, std::span<Block> out) = nullptr;
 

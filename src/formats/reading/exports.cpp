@@ -34,7 +34,7 @@ fs::path file_in(const fs::path& folder, const Fields& settings, const std::stri
   return folder / name;
 }
 
-// Thetas are round numbers, so the roundest that fits is taken.
+// Published models have a round number as their RoPE theta, so this takes the roundest one that fits the frequencies.
 void infer_rope(std::span<const float> frequencies, double relative_error, std::string_view origin, RopeConfig& rope) {
   constexpr int kMostDigits = 7;
   constexpr double kAbsoluteError = 1e-6;  // MNN's exporter keeps six decimals

@@ -13,7 +13,7 @@
 // model that we know.
 namespace qwick {
 
-// Words for the model that an export was made from, with its name on the hub if the folder gives that away.
+// Describes, for a message, the model that an export was made from, with its name on the hub if the folder reveals it.
 std::string original_model(const std::filesystem::path& folder);
 
 // A file that an export's settings name, which must lie in its folder.

@@ -53,13 +53,13 @@ class Fields {
     return get_in_range(key, least, most);
   }
 
-  // Both are empty if the key is missing.
+  // Both return an empty result if the key is missing.
   Fields object(const std::string& key) const;
   std::vector<Fields> objects(const std::string& key) const;
 
-  // The value is damaged or missing; `expected` completes "it must be".
+  // Throws for a value that is damaged or missing. `expected` completes the phrase "it must be".
   [[noreturn]] void reject(const std::string& key, std::string_view expected) const;
-  // The value is sound, and asks for something that we do not implement.
+  // Throws for a value that is valid, but asks for something that we do not implement.
   [[noreturn]] void refuse(const std::string& key, std::string_view reason) const;
 
   template <class T>

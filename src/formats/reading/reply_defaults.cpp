@@ -32,7 +32,8 @@ class Reader {
     if (result_.max_tokens <= 0) result_.max_tokens.reset();
   }
 
-  // Each comes with the JSON of the value at which it changes nothing.
+  // Lists as unsupported those settings that the file uses. Each comes with the JSON of the value at which it has no
+  // effect.
   void unsupported(std::initializer_list<std::pair<const char*, const char*>> settings) {
     for (const auto& [key, neutral] : settings) {
       if (fields_.has(key) && !fields_.equals(key, neutral)) result_.unsupported.emplace_back(key);
@@ -150,7 +151,7 @@ ReplyDefaults read_generation_config(const Fields& fields) {
   return std::move(reader.result());
 }
 
-// Its max_length is the model's context, and no limit of the user's.
+// The max_length of an ONNX export is the model's context and not a limit on replies, so it is ignored.
 ReplyDefaults read_onnx_defaults(const Fields& search) {
   Reader reader(search);
   read_transformers_settings(search, reader);

@@ -3,7 +3,7 @@
 #include "formats/model/chat_settings.h"
 #include "formats/reading/fields.h"
 
-// Each file type's way to set the defaults of a reply. A setting that we lack, or whose value is out of range, is
+// These read the defaults of a reply from each file type. A setting that we lack, or whose value is out of range, is
 // listed as unsupported.
 namespace qwick {
 
@@ -12,7 +12,7 @@ ReplyDefaults read_onnx_defaults(const Fields& search);
 ReplyDefaults read_gguf_defaults(const Fields& metadata);
 ReplyDefaults read_mnn_defaults(const Fields& config);
 
-// In the settings of our own file.
+// These write and read the defaults in the settings section of our own model file.
 void write_own_defaults(const ReplyDefaults& defaults, Fields& settings);
 ReplyDefaults read_own_defaults(const Fields& settings);
 

@@ -18,7 +18,8 @@ std::vector<Block> blocks_of(const GroupedRow& row, const Grouping& grouping, Fo
     Block& block = blocks[first / kBlockColumns];
     const int group = first / grouping.columns;
     block.scale = float_to_half(row.scales[group]);
-    // From the rounded scale, so that its error grows from the middle of the grid and not from one end.
+    // The offset is derived from the rounded scale, so that the rounding error grows from the middle of the grid and
+    // not from one end.
     if (grouping.has_offsets) block.offset = float_to_half(row.offsets[group] - half_to_float(block.scale) * middle);
     for (int i = 0; i < kBlockColumns; ++i) block.codes[i] = row.codes[first + i] + raise;
   }

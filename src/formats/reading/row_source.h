@@ -29,7 +29,7 @@ struct FloatRows {
   FloatRowReader read;
 };
 
-// These complete a source that has its sizes and its parts.
+// with_float_rows() and with_grouped_rows() complete a source whose sizes and parts are already set.
 RowSource with_float_rows(RowSource source, Format format, std::function<FloatRowReader()> open);
 
 // A weight is scale * (code - 2^(bits - 1)) + offset, with one scale and offset for each group of columns.
@@ -47,11 +47,11 @@ using GroupedRowReader = std::function<GroupedRow(int row)>;
 // The codes are kept if one of our formats can hold them. Otherwise the weights are rounded to eight bits.
 RowSource with_grouped_rows(RowSource source, const Grouping& grouping, std::function<GroupedRowReader()> open);
 
-// Floats, row after row.
+// Reads a matrix of floats that is stored in row-major order.
 RowSource plain_rows(const StoredTensor& tensor, int rows, int columns);
 
 RowSource slice_rows(RowSource source, int first, int count);
-// A run of rows from each in turn. The two must be alike.
+// Takes `run` rows from each source in turn. The two must have the same shape and format.
 RowSource interleave_rows(const RowSource& first, const RowSource& second, int run);
 
 // The largest f16. No trained weight comes near it, and a block's scale could not express much more.

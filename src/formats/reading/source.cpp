@@ -61,7 +61,8 @@ std::vector<std::string> mnn_file_names(const fs::path& config) {
           name("tokenizer_file", "")};
 }
 
-// A folder holds one model for us, and running it would surprise someone who had named another.
+// An export's folder runs only the graph that its config names. Running that would surprise someone who had named
+// another file.
 ModelSource export_source(Kind kind, const fs::path& file) {
   const fs::path folder = file.parent_path(),
                  config = folder / (kind == Kind::kMnn ? "config.json" : "genai_config.json");
@@ -100,7 +101,7 @@ ModelSource folder_source(const fs::path& folder) {
   fail(ErrorKind::kNotFound, "{} is not a model's folder: it has no config.json", folder.string());
 }
 
-// Everything that a reader might open, and not the README, a download in progress or a user's own results.
+// Lists everything that a reader might open, but not the README, a download in progress or a user's own results.
 std::vector<fs::path> files_of(const ModelSource& source) {
   if (source.kind == Kind::kGguf || source.kind == Kind::kConverted) {
     const std::vector<std::string> parts = gguf_parts(source.path.string());
@@ -132,7 +133,7 @@ std::vector<fs::path> files_of(const ModelSource& source) {
 
 std::uint64_t fingerprint(const ModelSource& source) {
   std::string facts;
-  // The rest of that file is settings, which people edit.
+  // Only the file names in MNN's config.json count, since the rest of it is settings that people edit.
   if (source.kind == Kind::kMnn) facts = fmt::format("{}", fmt::join(mnn_file_names(source.path / "config.json"), "/"));
   for (const fs::path& path : files_of(source)) {
     std::error_code ignored;  // a file that cannot be examined is the reader's to report, if it needs it
@@ -165,7 +166,8 @@ std::optional<fs::path> find_beside(const fs::path& gguf, const std::string& pre
       paths.push_back(entry->path());
     }
   };
-  if (is_present(twin)) paths.push_back(twin);  // a folder may let a file be read and not itself
+  // A folder may allow this file to be read even though the folder cannot be listed.
+  if (is_present(twin)) paths.push_back(twin);
   add_files_of(folder);
   if (folder.filename() == gguf_type(gguf.native())) add_files_of(folder.parent_path());
   return choose(gguf.native(), paths);

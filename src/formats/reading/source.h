@@ -24,17 +24,17 @@ inline constexpr const char* kMnnTowerFileName = "visual.mnn";
 // Takes a folder, the config in a folder, any part of a GGUF, or our own file.
 ModelSource find_source(const std::filesystem::path& path);
 
-// For a .json file, or a folder with a config.json, if there are no weights beside it.
+// Returns the config if `path` is a .json file, or a folder with a config.json, and there are no weights beside it.
 std::optional<std::filesystem::path> find_bare_config(const std::filesystem::path& path);
 
 // The MTP head and the vision tower that lie beside a GGUF file.
 std::optional<std::filesystem::path> find_mtp_file(const std::filesystem::path& gguf);
 std::optional<std::filesystem::path> find_mmproj_file(const std::filesystem::path& gguf);
 
-// The name of its folder or file, in characters that are safe anywhere.
+// Returns the name of the source's folder or file, in characters that are safe anywhere.
 std::string readable_name(const ModelSource& source);
 
-// "q4", "q6", "q8", "bf16" or "f32", unless the source's are fixed.
+// Returns "q4", "q6", "q8", "bf16" or "f32", or the source's fixed_weights if it has any.
 std::string weights_label(const ModelSource& source, Quantization quantization);
 
 // What a conversion is made from.
@@ -48,16 +48,17 @@ SourceFiles list_files(const ModelSource& source);
 // required files. It reads no weights.
 std::string converted_name(const ModelSource& source, Quantization quantization);
 
-// What such a name says. Other files that are kept for a conversion have the same stem.
+// The parts of a name that converted_name() gave. Other files that are kept for a conversion have the same stem.
 struct ConvertedName {
   std::string model;  // with its weights, such as "Qwen3.5-2B-q4"
   std::string source_mark;
 };
 std::optional<ConvertedName> parse_converted_name(const std::filesystem::path& file);
-// The same for all conversions of one folder or file, whatever has become of it.
+// Returns a mark that all conversions of one folder or file share, however its contents have changed.
 std::string source_mark(const std::filesystem::path& source);
 
-// The same conversion of what the source used to be, with the files that were kept beside it.
+// Lists the conversions that this one supersedes, with the files kept beside them. They have the same source and
+// quantisation, but were made from older contents.
 std::vector<std::filesystem::path> find_superseded(const std::filesystem::path& converted);
 
 }  // namespace qwick

@@ -9,7 +9,8 @@ namespace qwick {
 
 inline constexpr std::string_view kDownloadAgain = "download the model again";
 
-// A dangling link counts, so that reading it gives an error and a part of the model is not silently left out.
+// A dangling link counts as present, so that reading it gives an error and a part of the model is not silently left
+// out.
 bool is_present(const std::filesystem::path& path);
 
 bool starts_with(const File& file, std::string_view prefix);

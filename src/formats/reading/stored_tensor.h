@@ -23,20 +23,20 @@ struct StoredTensor {
   std::uint64_t offset = 0;  // from the start of the file's data, until place_tensors() makes it absolute
   int element_bytes = 0;     // for a type that has no encoding because other tensors give it its meaning
 
-  // Throws if the shape overflows or does not suit the type. Zero for a type that we lack.
+  // Returns the size, or zero for a type that we lack. Throws if the shape overflows or does not suit the type.
   std::uint64_t bytes() const;
 
-  // These count elements, and need an absolute offset that has been checked. The second is for float types.
+  // `first` and `count` are in elements, and the offset must be absolute and checked. read_floats() is for float types.
   std::vector<std::uint8_t> read_bytes(std::uint64_t first, std::uint64_t count) const;
   std::vector<float> read_floats(std::uint64_t first, std::uint64_t count) const;
   std::vector<float> read_floats() const { return read_floats(0, bytes() / encoding->unit_bytes); }
-  // For a matrix that is stored transposed, and so cannot be read a few rows at a time.
+  // Reads all the bytes at once, for a matrix that is stored transposed and so cannot be read a few rows at a time.
   std::vector<std::uint8_t> read_whole() const;
 
   bool holds_floats() const { return encoding != nullptr && is_float(encoding->format); }
-  // Throws unless it is one of its file's, with the offset as it is.
+  // Throws unless the tensor lies inside its file, taking `offset` as absolute.
   void require_inside_file() const;
-  // Sizes of one do not count: file types disagree on whether a convolution is [C, 1, 4] or [C, 4].
+  // Axes of size one are ignored, since file types disagree on whether a convolution is [C, 1, 4] or [C, 4].
   void require_shape(std::vector<std::uint64_t> expected) const;
 
   // `problem` completes "tensor <name>".

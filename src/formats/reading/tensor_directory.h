@@ -30,11 +30,12 @@ class TensorDirectory {
   // Both check the tensor's shape and type against the spec.
   CheckpointTensor take(const std::string& name, const TensorSpec& spec) { return take(name, spec, Slice{}); }
   CheckpointTensor take(const std::string& name, const TensorSpec& spec, const Slice& slice);
-  // One of several that make up a matrix. An empty type stands for any float type.
+  // Takes one of several tensors that make up a matrix. An empty `type` accepts any float type.
   std::shared_ptr<const StoredTensor> take_part(const std::string& name, std::string_view type,
                                                 std::vector<std::uint64_t> shape);
 
-  // A tensor that nobody took, such as a bias, means mathematics that we would silently leave out.
+  // Throws if a tensor that nobody took is not skippable. Such a tensor, a bias for example, stands for mathematics
+  // that we would silently leave out.
   void require_rest_skippable(const std::function<bool(const std::string& name)>& is_skippable) const;
 
  private:

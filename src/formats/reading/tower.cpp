@@ -31,7 +31,8 @@ struct Padding {
   }
 };
 
-// A still picture fills both slots, so their weights add up. The result is [y][x][channel], as pixels are.
+// A still picture fills both temporal slices of a patch, so their weights add up. The result is [y][x][channel], as
+// pixels are.
 Floats add_time_slots(const Floats& row) {
   Floats sums(size_t{3} * kPlane);
   for (size_t i = 0; i < row.size(); ++i) sums[i % kPlane * 3 + i / (2 * kPlane)] += row[i];

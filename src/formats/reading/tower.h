@@ -31,23 +31,25 @@ struct TowerSource {
   std::function<FloatRows(const Wanted&)> find;  // throws unless the shape is as wanted
 };
 
-// Each throws if there is a tower that cannot be read.
+// Each of these throws if the source has a tower that cannot be read.
 TowerSource find_hf_tower(const std::filesystem::path& folder, const Fields& top, TensorDirectory& directory);
 VisionConfig parse_hf_vision_config(const Fields& top, bool has_deep_stack);
 TowerSource find_gguf_tower(const std::filesystem::path& mmproj, const ModelConfig& model);
 TowerSource find_mnn_tower(const std::filesystem::path& graph, const Fields& settings);
 
-// The model answers text the same without a tower, so one that cannot be read is left out, with a notice.
+// Adds the tower that `find` returns. The model answers text the same without one, so a tower that cannot be read is
+// left out, with a notice.
 void add_tower(Checkpoint& checkpoint, const std::function<TowerSource()>& find);
-// The same for a tower with damaged values. This reads all of it.
+// Reads the whole tower, and leaves it out if its values are damaged.
 void check_tower(Checkpoint& checkpoint);
 
-// For the readers. The first takes a tensor that has the wanted shape, or is three such end to end if it is qkv.
+// The rest of this file helps the readers of each source format. take_rows() takes a tensor that has the wanted shape,
+// or the wanted third of a fused qkv tensor.
 FloatRows take_rows(TensorDirectory& directory, const std::string& name, const TowerSource::Wanted& wanted);
-// Rows of [channel][y][x] for each time slot, as one of [channel][time][y][x].
+// Joins rows of [channel][y][x], one for each temporal slice, into rows of [channel][time][y][x].
 FloatRows join_time_slots(const FloatRows& first, const FloatRows& second);
 int position_side(std::uint64_t positions, std::string_view origin);
-// The tower's input is fixed at -1 to 1. Throws unless the key's three values are all as expected.
+// The tower expects pixels scaled to the range -1 to 1. This throws unless the key's three values all equal `expected`.
 void require_usual_scaling(std::span<const float> values, float expected, const Fields& holder, const std::string& key);
 
 }  // namespace qwick

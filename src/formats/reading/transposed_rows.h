@@ -4,7 +4,7 @@
 
 namespace qwick {
 
-// Floats that are stored column after column. It holds only a part of a large matrix in memory.
+// Reads a matrix of floats that is stored in column-major order. It holds only a part of a large matrix in memory.
 RowSource transposed_rows(const StoredTensor& tensor, int rows, int columns);
 
 }  // namespace qwick

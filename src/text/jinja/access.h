@@ -5,7 +5,8 @@
 #include "text/jinja/budget.h"
 #include "text/jinja/value.h"
 
-// Reaching the parts of a value. As in Jinja, a missing part is undefined, and any part of that is an error.
+// These functions reach the parts of a value. As in Jinja, a missing part is undefined, and reaching into an undefined
+// value is an error.
 namespace qwick::jinja {
 
 // value.name: a method comes before an entry.

@@ -33,7 +33,7 @@ struct Call {
     arguments.bind(std::array<std::string_view, sizeof...(Names)>{names...}, values);
     return values;
   }
-  // `self`, for what takes no arguments.
+  // Returns `self`, after checking that the call has no arguments.
   const Value& alone() const {
     bind();
     return self;
@@ -44,9 +44,9 @@ struct Builtin {
   std::string_view name;
   Value (*function)(const Call&);
 
-  // Runs it, and pays for what goes in and what comes out.
+  // Runs the function, and charges the budget for its input and its output.
   Value run(const Call& call) const;
-  // As a value that a template can call.
+  // Binds the function to `self`, as a value that a template can call.
   Value bound_to(const Value& self) const;
 };
 

@@ -13,7 +13,7 @@ struct Limits {
   int depth = 400;                   // expressions and blocks in progress, through macro calls
 };
 
-// What is left to one render.
+// Counts what one render has used of its limits.
 class Budget {
  public:
   explicit Budget(const Limits& limits) : limits_(limits) {}
@@ -25,7 +25,7 @@ class Budget {
     bytes_ += bytes;
     if (bytes_ > limits_.bytes) fail_render("it handles more than {} bytes", limits_.bytes);
   }
-  // Pays for a value that was just made.
+  // Charges the budget for a value that was just made, and returns that value.
   Value spend_on(Value made) {
     spend(made.weight());
     return made;

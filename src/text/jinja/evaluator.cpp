@@ -13,13 +13,14 @@
 namespace qwick::jinja {
 namespace {
 
-// Each turn of a loop, each macro call and each captured block has its own. An `if` does not.
+// Each turn of a loop, each macro call and each captured block has its own scope. An `if` does not.
 struct Scope {
   const Scope* outer = nullptr;
   Variables variables;
 };
 
-// The one mutable thing. Its members belong to the evaluator, so a namespace that holds itself leaks nothing.
+// A namespace is the only mutable value. Its members belong to the evaluator, so a namespace that holds itself leaks
+// nothing.
 class Namespace final : public Object {
  public:
   explicit Namespace(Variables& members) : members_(members) {}

@@ -13,7 +13,7 @@
 
 namespace qwick::jinja {
 
-// Of blocks and brackets in the source, and of the trees made from them.
+// This limits the nesting of blocks and brackets in the source, and the depth of the trees made from them.
 inline constexpr int kMaxNesting = 64;
 
 // A position among the lexemes, and recursive descent for the expressions there, with Jinja's precedence.
@@ -31,11 +31,11 @@ class ExpressionParser {
   [[noreturn]] void fail_expecting(std::string_view description) const;
 
   Expression expression();
-  // Several with commas between them make a tuple.
+  // Parses one expression, or several with commas between them, which make a tuple.
   Expression expression_list();
-  // Leaves an `if` that follows for the caller.
+  // Parses an `or` expression, and leaves any `if` that follows for the caller.
   Expression disjunction();
-  // One filter, whose name comes next.
+  // Parses one filter, whose name is the next lexeme.
   Expression filter(Expression subject);
 
  private:

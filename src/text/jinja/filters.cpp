@@ -181,7 +181,7 @@ Value select(const Call& call) {
   return Value::list(std::move(out));
 }
 
-// Each item behind the key that it is compared by.
+// Returns the items as (key, item) pairs, where the key is what the item is compared by.
 Entries with_keys(const Value& iterable, const Value& path, const Value& case_sensitive, Budget& budget) {
   const Value all = iterate(iterable, budget);
   Entries keyed;
@@ -258,8 +258,8 @@ Value default_filter(const Call& call) {
 
 Value string_filter(const Call& call) { return to_string(call.alone()); }
 
-// These pay for what they touch and not for their whole input. Templates take `messages | length` in every turn of a
-// loop over the messages.
+// These filters are charged for what they touch and not for their whole input. Templates take `messages | length` in
+// every turn of a loop over the messages.
 constexpr Builtin kShallowFilters[] = {
     {"count", length_filter}, {"d", default_filter}, {"default", default_filter},
     {"first", item_at<0>},    {"last", item_at<-1>}, {"length", length_filter},

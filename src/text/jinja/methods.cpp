@@ -117,7 +117,7 @@ constexpr Builtin kStringMethods[] = {
     {"upper", case_method<Case::kUpper>},
 };
 
-// None changes its mapping: transformers renders in a sandbox that forbids it.
+// None of these methods changes its mapping, since transformers renders in a sandbox that forbids it.
 constexpr Builtin kDictMethods[] = {
     {"get", get_method},
     {"items", [](const Call& call) { return list_entries(call.alone()); }},

@@ -33,7 +33,7 @@ Value negate(const Value& value);
 bool equal(const Value& left, const Value& right);
 bool less(const Value& left, const Value& right);
 
-// Stable. Fails on keys that have no order.
+// The sort is stable. It fails on keys that have no order.
 Entries sort_by_key(const Entries& entries, bool descending);
 
 // Null if the key is missing.

@@ -14,7 +14,8 @@ class Parser {
  public:
   explicit Parser(std::string_view source) : in_(lex(source)) {}
 
-  // Statements up to a tag that starts with one of the words, which is left to be read; or with none, up to the end.
+  // Parses statements up to a tag that starts with one of `enders`, and leaves that tag unread. With no enders, it
+  // parses to the end.
   Block block(std::initializer_list<std::string_view> enders) {
     if (++depth_ > kMaxNesting) unsupported(fmt::format("it nests deeper than {} levels", kMaxNesting));
     Block statements;
@@ -110,7 +111,7 @@ class Parser {
   }
 
   Macro macro_tag() {
-    // A macro then sees only the outermost scope, which outlives every call.
+    // With this restriction, a macro sees only the outermost scope, which outlives every call.
     if (place_.in_inner_scope) unsupported("a macro inside a loop or another macro is not supported");
     Macro node{.name = name()};
     in_.expect("(");

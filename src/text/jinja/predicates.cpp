@@ -82,7 +82,7 @@ bool apply_test(std::string_view name, const Call& call) {
   const Builtin* test = find_builtin(kTests, name);
   if (test == nullptr) fail(ErrorKind::kUnsupported, "the test '{}' is not supported", name);
   call.budget.step();
-  return test->function(call).truthy();  // those that walk a value pay through their operator
+  return test->function(call).truthy();  // Tests that walk a value charge the budget through their operator.
 }
 
 }  // namespace qwick::jinja

@@ -54,7 +54,8 @@ class Value {
   static Value tuple(Items items);
   static Value dict(Entries entries);
   static Value object(std::shared_ptr<const Object> object) { return {Type::kObject, std::move(object)}; }
-  // For an object that keeps a value alive, and so counts as its container.
+  // This overload is for an object that keeps `held` alive, and so counts as its container for the limits on size and
+  // depth.
   static Value object(std::shared_ptr<const Object> object, const Value& held);
 
   Type type() const { return type_; }
@@ -65,7 +66,7 @@ class Value {
   bool is_number() const { return is_integral() || is(Type::kFloat); }
   bool has_items() const { return is(Type::kList) || is(Type::kTuple); }
   bool truthy() const;
-  // About the bytes of a deep copy, and so the cost of a walk.
+  // Returns roughly the bytes of a deep copy, which is also the cost of walking the value.
   size_t weight() const { return weight_; }
 
   // Each fails on a value of another type.
@@ -77,7 +78,7 @@ class Value {
   const Entries& entries() const;
   const Object& as_object() const;
 
-  // For errors: "a string", or "the undefined 'name'".
+  // Describes the value for an error message, as "a string" or "the undefined 'name'".
   std::string describe() const;
   [[noreturn]] void fail_expecting(std::string_view expected) const;
 
@@ -99,7 +100,7 @@ class Value {
   std::shared_ptr<const void> shared_;
 };
 
-// What is not data: a namespace, a loop, a macro, a function or a bound method.
+// A value that is not data: a namespace, a loop, a macro, a function or a bound method.
 class Object {
  public:
   virtual ~Object() = default;

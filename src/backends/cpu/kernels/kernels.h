@@ -19,8 +19,8 @@ struct InputBlock {
   std::int8_t values[kBlockColumns];
   float scale;
   float sum;  // of the rounded activations, for formats with an offset
-  // What each run of dot products starts from. It cancels the bias of the unsigned codes. A format with an offset for
-  // each half has no bias, and keeps the halves' sums here, as floats.
+  // Each run of dot products starts from one of these values, which cancels the bias of the unsigned codes. A format
+  // with an offset for each half has no bias, and keeps the halves' sums here, as floats.
   std::uint32_t corrections[2];
 };
 
@@ -41,8 +41,8 @@ struct InputRow {
 
 enum class Prefetch {
   kInOrder,
-  // A line of each of eight pages in turn. Intel's hardware follows each page on its own, and only so far ahead, so
-  // this raises an Ice Lake core from 12.6 to 18 GB/s. It costs Zen 5 a fifth.
+  // Prefetches a cache line from each of eight pages in turn. Intel's hardware follows each page on its own, and only
+  // so far ahead, so this raises an Ice Lake core from 12.6 to 18 GB/s. It costs Zen 5 a fifth.
   kAcrossPages,
 };
 
@@ -62,8 +62,8 @@ struct StripProduct {
   int tokens;
   float* out;        // [token][kStripRows]
   std::byte* panel;  // kPanelBytes of scratch, aligned to 64
-  Run run;           // of strips, this one among them
-  // Where the caller will put the results, to prefetch.
+  Run run;           // the strips that this thread reads in order, this one among them
+  // The caller will put the results here, so the kernel prefetches it.
   const float* destination;
   int destination_stride;
 };
@@ -87,8 +87,8 @@ struct CoarseProduct {
 // Cached keys and values are f16 in lines of 32. Keys lie as [dimension][token] and values as
 // [dimension / 32][token][32], so both products broadcast one operand, stream the other and need no horizontal sum.
 inline constexpr int kLineFloats = 32;
-// An 8-bit cache has lines of bytes, and after every 32 of them an f16 scale for each token. This is the size of those
-// 32 lines in either cache, in 16-bit elements.
+// An 8-bit cache has lines of bytes, and after every 32 of them an f16 scale for each token. Those 32 lines are called
+// a square, and this is its size in either cache, in 16-bit elements.
 template <bool kIsBytes>
 inline constexpr int kSquareElements =
     kIsBytes ? kLineFloats * kLineFloats / 2 + kLineFloats : kLineFloats * kLineFloats;
@@ -119,7 +119,7 @@ struct AttentionTask {
   const std::int32_t* pages;
   float* out;      // [query][head_dim]
   float* scratch;  // kGroupTokens * (kSpanTokens + head_dim)
-  // For a long cache that threads share out: [span][query][head_dim + kSpanResultExtra]
+  // When threads split a long cache, each span's result goes here, as [span][query][head_dim + kSpanResultExtra].
   float* span_results;
 };
 
@@ -167,7 +167,8 @@ struct Kernels {
   void (*multiply_coarse)(const CoarseProduct& product);
   void (*append_to_cache)(const CacheAppend& append);
   void (*attend)(const AttentionTask& task);
-  // The same in two parts, with the same bits: any spans into span_results, and then all of those into `out`.
+  // These two split attend() and give the same bits. The first writes any range of spans to span_results, and the
+  // second merges all of them into `out`.
   void (*attend_to_spans)(const AttentionTask& task, int first_span, int end_span);
   void (*merge_spans)(const AttentionTask& task);
   void (*convolve)(const Convolution& convolution);
@@ -185,7 +186,8 @@ struct Kernels {
   // `rotation` is the cosines and then the sines, for any number of pairs.
   void (*rotate)(float* head, const float* rotation, int pairs);
 
-  // The processor's limits, for a profile. Each does nothing else, and returns a value that depends on all of its work.
+  // These measure the processor's limits for a profile. Each does one kind of work, and returns a value that depends on
+  // all of it, so that the compiler can drop none.
   float (*read_memory)(const Run& run);
   float (*multiply_bytes)(std::int64_t multiply_adds);
   float (*multiply_floats)(std::int64_t multiply_adds);

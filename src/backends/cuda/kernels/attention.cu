@@ -7,7 +7,7 @@ QWICK_DEVICE void compute_rotations(const RotationArguments& a, const Link& link
   take_turn(link);
   float* out = row_of(a.rotations, block_x(), 2 * a.pairs);
   for (int pair = thread_index(); pair < a.pairs; pair += block_threads()) {
-    // In single precision, as the models were trained.
+    // The angle is computed in single precision, as it was when the models were trained.
     const float angle = a.frequencies[pair] * static_cast<float>(a.rows[block_x()].position[a.axes[pair]]);
     out[pair] = cosf(angle) * a.magnitude;
     out[a.pairs + pair] = sinf(angle) * a.magnitude;
@@ -25,7 +25,7 @@ QWICK_DEVICE void append(const AttentionArguments& a, const Link& link) {
   }
 }
 
-// From a lane's two prepared queries, each pointer at the lane's own eight halves.
+// Loads a fragment from a lane's two prepared queries. Each pointer is at the lane's own eight halves.
 QWICK_DEVICE Fragment query_fragment(const Half* upper, const Half* lower, int block) {
   return {load<Words>(upper + 32 * block), load<Words>(lower + 32 * block)};
 }
@@ -36,7 +36,7 @@ struct Partial {
   float best, total;
 };
 
-// `count` of them, in order. One that saw no key changes nothing.
+// Merges `count` partial results in order. A partial result that saw no key changes nothing.
 template <int kSize>
 QWICK_DEVICE Partial merge(const float* partials, int count, int column) {
   constexpr int kTogether = 4, kStride = partial_floats(kSize);
@@ -62,7 +62,7 @@ QWICK_DEVICE Partial merge(const float* partials, int count, int column) {
   return merged;
 }
 
-// A block of the short kernel.
+// The work of one thread block of the attention kernel for short sequences.
 template <int kSize>
 class ShortTask {
  public:
@@ -119,7 +119,7 @@ class ShortTask {
     }
   }
 
-  // Merges the warps' results, and in the last block to get here, the splits'.
+  // Merges the warps' results. The last block to get here also merges the splits' results.
   QWICK_DEVICE void finish() const {
     const int task = block_x() * grid_y() + block_y();
     const auto of_splits = [&](int index) {
@@ -228,7 +228,7 @@ QWICK_DEVICE void attend_long(const AttentionArguments& a, const Link& link) {
     attending.take_page(fragment, stage_of(index), a.first_key - start, {last_keys[0] - start, last_keys[1] - start});
   }
 
-  // Read again, since there are no registers to keep it in.
+  // The part is read again, since there are no spare registers to keep it in.
   const SequencePart& again = a.parts[block_y()];
   QWICK_UNROLL
   for (int row = 0; row < 2; ++row) {

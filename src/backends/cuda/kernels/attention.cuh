@@ -6,7 +6,8 @@
 // What a warp does with one head, and with one page.
 namespace qwick::cuda {
 
-// A head on its way to the cache or the tensor cores. Lane l holds elements l, l + 32 and so on.
+// One head's values in registers, before they go to the cache or the tensor cores. Lane l holds elements l, l + 32 and
+// so on.
 template <int kSize>
 struct HeadValues {
   static constexpr int kEach = kSize / kWarpThreads;
@@ -47,7 +48,7 @@ struct HeadValues {
 
   template <class Place>
   QWICK_DEVICE void write(Half* to, const Place& place) const {
-    // The tokens that a query cannot see get a weight of zero, so what they leave in a page must be a number.
+    // Tokens that a query cannot see are still multiplied, by a weight of zero, so a page must never hold a NaN.
     QWICK_UNROLL
     for (int i = 0; i < kEach; ++i) to[place(element(i))] = to_half(fmaxf(at[i], -INFINITY));
   }
@@ -85,14 +86,14 @@ QWICK_DEVICE void prepare_query(const AttentionArguments& a, int row, int head, 
   });
 }
 
-// Where a query of a sequence belongs.
+// A query's row in the step, its head, and the last key that it may see.
 struct Query {
   int row, head, last_key;
 };
 QWICK_DEVICE int queries_of(const AttentionArguments& a, const StepSequence& sequence) {
   return sequence.rows * (a.heads / a.kv_heads);
 }
-// One beyond the sequence's is taken for its last.
+// An index beyond the sequence's queries is clamped to its last query.
 QWICK_DEVICE Query find_query(const AttentionArguments& a, const StepSequence& sequence, int kv_head, int index) {
   const int group = a.heads / a.kv_heads;
   index = smaller(index, queries_of(a, sequence) - 1);
@@ -117,7 +118,7 @@ QWICK_DEVICE void write_output(const AttentionArguments& a, const Query& query, 
   for (int n = 0; n < kCount; ++n) store(out + 8 * n, packets[n]);
 }
 
-// Finite, so that a query which has seen no key yet makes no NaN.
+// The lowest score is finite, so that a query which has seen no key yet makes no NaN.
 inline constexpr float kNoScore = -1e30F;
 
 // The running softmax of 16 queries, for some columns of the values. Index 0 is a lane's upper row and 1 its lower.
@@ -164,7 +165,7 @@ struct Attending {
     }
 
     const Fragment weights = to_fragment(scores);
-    // In parts, or the compiler loads more values at once than there are registers for.
+    // The values are taken in parts, or the compiler would load more at once than there are registers for.
     constexpr int kTiles = kColumns / 8, kPartTiles = kTiles > 16 ? 4 : kTiles;
     QWICK_UNROLL
     for (int part = 0; part < kTiles; part += kPartTiles) {

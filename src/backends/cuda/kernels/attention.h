@@ -37,10 +37,10 @@ struct AttentionArguments {
   float* partials;  // short sequences: what each split has found
   int* counters;
   int heads, kv_heads, query_stride, pairs;
-  int first_key;     // that a query sees
-  int appends;       // whether the kernel has to
-  int part_queries;  // at most, in the short kernel
-  int fewest_keys;   // that a query sees, whatever its place
+  int first_key;     // the first key that a query sees
+  int appends;       // whether the kernel must also append the new keys and values
+  int part_queries;  // the most queries in a part, for the short kernel
+  int fewest_keys;   // a query sees at least this many keys, whatever its position
 };
 QWICK_END_ARGUMENTS
 
@@ -62,7 +62,7 @@ AttentionKernels attention_kernels(int head_dim);
 
 inline constexpr int kAppendWarps = 8, kSpanPages = 4, kLongWarps = 8, kLongStages = 3, kMostSplits = 64;
 inline constexpr int kShortThreads = 2 * kSpanPages * kWarpThreads;
-// A query's sums, then its largest score and its total weight. The rest keeps them aligned.
+// A partial result holds a query's sums, then its largest score and its total weight, and then padding for alignment.
 constexpr int partial_floats(int head_dim) { return head_dim + 4; }
 constexpr int short_query_stride(int head_dim) { return head_dim | 32; }
 constexpr int short_attention_shared_bytes(int head_dim, int part_queries) {

@@ -6,7 +6,7 @@ namespace qwick::cuda {
 namespace {
 
 QWICK_DEVICE void spin(const SpinArguments& a, const Link& link) {
-  // Varied bits, since zeros take less power and so run faster.
+  // The inputs have varied bits, since zeros take less power and so would run faster than real data.
   const auto noise = [](Word i) { return (i * 0x9E3779B9 & 0x83FF83FF) | 0x30003000; };
   take_turn(link);
   for (int i = thread_index(); i < kStageInputBytes / 4; i += block_threads()) shared_as<Word>()[i] = noise(i);

@@ -10,11 +10,11 @@ namespace qwick::cuda {
 inline constexpr float kLog2E = 1.44269504F;
 inline constexpr int kLineBytesOfCache = 128;
 
-// In shifts and masks, since the compiler does not always see that a thread's index has no sign.
+// These use shifts and masks, since the compiler does not always see that a thread's index is never negative.
 QWICK_DEVICE int lane() { return thread_index() & 31; }
 QWICK_DEVICE int warp() { return thread_index() >> 5; }
 QWICK_DEVICE int block_warps() { return block_threads() >> 5; }
-// The g and t of words.h.
+// These are the g and t of the fragment layout in words.h.
 QWICK_DEVICE int fragment_row() { return lane() >> 2; }
 QWICK_DEVICE int fragment_quarter() { return lane() & 3; }
 
@@ -54,20 +54,20 @@ QWICK_DEVICE void take_turn(const Link& link) {
   atomic_add(link.starting_clock, 0 - time);
 }
 
-// By the whole block.
+// Every thread of the block must call this.
 QWICK_DEVICE void prefetch(const void* from, int bytes) {
   for (int at = thread_index() * kLineBytesOfCache; at < bytes; at += block_threads() * kLineBytesOfCache) {
     prefetch_line(static_cast<const std::byte*>(from) + at);
   }
 }
 
-// By the whole block.
+// Every thread of the block must call this.
 QWICK_DEVICE void start_copies(std::byte* to, const std::byte* from, int bytes) {
   for (int at = thread_index() * 16; at < bytes; at += block_threads() * 16) start_copy(to + at, from + at);
 }
 
-// Whether all other blocks that share the counter have come here, in which case what they wrote can be read. The
-// counter is left at zero again.
+// Returns whether all other blocks that share the counter have already arrived, in which case what they wrote can be
+// read. The last block resets the counter to zero.
 QWICK_DEVICE bool arrives_last(int* counter, int blocks) {
   fence_for_other_blocks();
   sync_block();
@@ -79,7 +79,7 @@ QWICK_DEVICE bool arrives_last(int* counter, int blocks) {
   return sync_block_and_ask_any(is_last);
 }
 
-// Over each run of so many lanes, all of which get the result.
+// Sums over each run of kLanes lanes, all of which get the result.
 template <int kLanes = kWarpThreads>
 QWICK_DEVICE float sum_of_lanes(float value) {
   QWICK_UNROLL
@@ -93,7 +93,7 @@ QWICK_DEVICE float max_of_lanes(float value) {
   return value;
 }
 
-// Integers that sort as the floats do, with 0 for what is not a number.
+// Maps floats to integers that sort in the same order. NaN maps to 0.
 QWICK_DEVICE Word to_rank(float value) {
   const Word bits = bits_of(value + 0.0F);
   return value != value ? 0 : bits >> 31 != 0 ? ~bits : bits | 1U << 31;
@@ -115,7 +115,7 @@ QWICK_DEVICE Words multiply_halves(const Words& a, const Words& b) {
   return result;
 }
 
-// Four results side by side have the layout of a first operand.
+// Four adjacent tensor-core results already have the layout of a first operand, so they only need rounding to halves.
 QWICK_DEVICE Fragment to_fragment(const float (*sums)[4]) {
   Fragment a;
   QWICK_UNROLL

@@ -37,7 +37,7 @@ QWICK_DEVICE size_t output_start(const DeltaArguments& a, int row) {
   return (static_cast<size_t>(row) * a.shape.value_heads + block_y()) * a.shape.value_dim;
 }
 
-// One channel.
+// The causal convolution of one channel, with its last inputs.
 struct Convolution {
   float weights[kMostTaps];
   float tail[kTail];
@@ -69,7 +69,7 @@ struct Gates {
   }
 };
 
-// By one warp. The query also takes the output's factor.
+// One warp scales a key or a query to unit length. A query is also multiplied by the output's scale, 1 / sqrt(kKeys).
 template <int kKeys>
 QWICK_DEVICE void make_unit(float* values, bool is_query) {
   float squares = 0;
@@ -80,7 +80,7 @@ QWICK_DEVICE void make_unit(float* values, bool is_query) {
   for (int i = 0; i < kKeys; i += kWarpThreads) values[i + lane()] *= factor;
 }
 
-// By one warp.
+// One warp applies the gated norm to a head's values and writes them to the output.
 QWICK_DEVICE void write_gated_norm(const DeltaArguments& a, const float* values, int row) {
   const int column = 4 * lane();
   const bool has_part = column < a.shape.value_dim;
@@ -222,7 +222,7 @@ QWICK_DEVICE Words make_piece(int first_row, int first_column, const Pair& pair)
   return piece;
 }
 
-// By one warp, a column for each lane: A becomes T.
+// One warp turns the matrix A into T in place, with a column for each lane. The top of this file defines both.
 QWICK_DEVICE void solve(float* square, const float* betas) {
   float column[kChunkTokens];
   QWICK_UNROLL
@@ -258,7 +258,7 @@ QWICK_DEVICE void prepare(const DeltaArguments& a, const Link& link) {
   float *from_start = betas + kChunkTokens, *to_end = from_start + kChunkTokens;
   take_turn(link);
 
-  // Tokens that only fill up the chunk are zeros that do not decay.
+  // The tokens that pad a chunk are zeros and cause no decay.
   if (const int channel = thread_index(); channel < shape.head_channels()) {
     const int column = input_column(shape, channel);
     const auto input = [&](int token) { return row_of(a.qkv, first_row + token, all_channels(shape))[column]; };
@@ -443,7 +443,8 @@ QWICK_DEVICE void scan(const DeltaArguments& a, const Link& link) {
   for (int i = 0; i < kKeys / 2; ++i) stored[i % 4 / 2 * 8 * kKeys + i / 4 * 8 + i % 2] = state[i / 4][i % 4];
 }
 
-// The last chunk also leaves the convolution's inputs in the slot, which the first has read by now.
+// Applies the gated norm. The last chunk also saves the convolution's last inputs in the slot, whose old ones the first
+// chunk has read by now.
 QWICK_DEVICE void finish(const DeltaArguments& a, const Link& link) {
   const SequencePart chunk = a.chunks[block_x()];
   const StepSequence& sequence = chunk.sequence;

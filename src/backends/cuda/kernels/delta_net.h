@@ -18,8 +18,8 @@ struct DeltaShape {
   constexpr int head_channels() const { return 2 * key_dim + value_dim; }
   constexpr int head_state_floats() const { return key_dim * value_dim + (kMostTaps - 1) * head_channels(); }
   constexpr int head_log_floats() const { return head_channels() + 2; }
-  // What the scan needs of a chunk, as halves in fragment order: three matrices of keys or queries, two of tokens by
-  // tokens, and the values. Then the chunk's whole decay.
+  // A chunk's record holds what the scan needs, as halves in fragment order: three matrices of keys or queries, two of
+  // tokens by tokens, and the values. The decay over the whole chunk follows them.
   constexpr int chunk_shared_bytes() const { return 2 * kChunkTokens * (3 * key_dim + 2 * kChunkTokens); }
   constexpr int chunk_bytes() const { return chunk_shared_bytes() + 2 * kChunkTokens * value_dim + 128; }
 };
@@ -34,25 +34,25 @@ struct DeltaArguments {
   std::byte* records;  // [chunk][head]
   DeltaShape shape;
   float epsilon;
-  int most_tokens;  // of a short sequence, its accepted drafts included
+  int most_tokens;  // the most tokens in a short sequence, its accepted drafts included
 };
 QWICK_END_ARGUMENTS
 
 struct DeltaKernels {
-  // Token by token, with the state in registers. The grid is (sequences, heads).
+  // Short sequences run token by token, with the state in registers. The grid is (sequences, heads).
   Kernel<DeltaArguments> recur;
   // Long sequences take three kernels. The first does all that does not depend on the state, on (chunks, heads).
   Kernel<DeltaArguments> prepare;
-  // Then a warp takes 16 rows of a state through the chunks, on (sequences, heads, 32 rows).
+  // In the second, a warp takes 16 rows of a state through the chunks. The grid is (sequences, heads, 32 rows).
   Kernel<DeltaArguments> scan;
-  // Then the gated norm, on (chunks, heads).
+  // The third applies the gated norm. The grid is (chunks, heads).
   Kernel<DeltaArguments> finish;
 };
 // The entries are null for a size that has no kernels.
 DeltaKernels delta_kernels(int key_dim);
 
 inline constexpr int kMostDeltaThreads = 512, kScanThreads = 64, kScanStages = 3, kFinishThreads = 256;
-// The padding spreads the tokens over the banks.
+// The padding spreads the tokens over the banks of shared memory.
 constexpr int channel_stride(const DeltaShape& shape) { return shape.head_channels() + 8; }
 constexpr int recur_threads(const DeltaShape& shape) {
   return 4 * shape.value_dim > shape.head_channels() ? 4 * shape.value_dim : shape.head_channels();

@@ -22,7 +22,8 @@ struct Kernel {
   const void* entry;
 };
 
-// Every kernel's second argument. Where one operation follows another, it stops one clock and starts the next.
+// This is every kernel's second argument. The first kernel of an operation uses it to stop the previous operation's
+// profiling clock and to start its own.
 struct Link {
   Nanoseconds* ending_clock;
   Nanoseconds* starting_clock;

@@ -9,8 +9,8 @@ QWICK_BEGIN_ARGUMENTS
 // upper Words and then their lower ones.
 struct DeviceMatrix {
   const std::byte* tiles;
-  const Half* column_scales;  // or null; at most 1, so that nothing overflows by them
-  float gain;                 // what that took out of them
+  const Half* column_scales;  // or null; normalised to at most 1, so that they cause no overflow
+  float gain;                 // the factor that this normalisation took out
   int rows, columns;
   int tile_bytes;
   std::uint16_t block_bytes, header_bytes;

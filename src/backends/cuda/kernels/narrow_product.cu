@@ -1,7 +1,7 @@
 #include "backends/cuda/kernels/product.cuh"
 
-// Few tokens, so the time goes into reading weights. Each warp streams a slice of one tile from memory straight to the
-// tensor cores, and the block adds up the slices in order.
+// With few tokens, the time goes into reading weights. Each warp streams a slice of one tile from memory straight to
+// the tensor cores, and the block adds up the slices in order.
 namespace qwick::cuda {
 namespace {
 
@@ -54,7 +54,7 @@ QWICK_DEVICE Slice find_slice(const ProductArguments& a, const Job& job) {
           is_gate};
 }
 
-// What does not depend on the kernel before is fetched while that still runs.
+// Prefetches what does not depend on the previous kernel, while that kernel is still running.
 QWICK_DEVICE void prefetch_constants(const ProductArguments& a, const Job& job, const Slice& slice) {
   constexpr int kMostBytes = 6 << 10;  // of each warp, so that what all of them fetch stays in the L2 cache
   const DeviceMatrix& matrix = *slice.matrix;
@@ -73,7 +73,7 @@ QWICK_DEVICE Words scaled(const Words& inputs, const Half* column_scales, int co
   return column_scales != nullptr ? multiply_halves(inputs, load<Words>(column_scales + column)) : inputs;
 }
 
-// Each token's input times the weight's column scales, and then the same for the gate. `scratch` is for the norm.
+// Stages each token's input times the weight's column scales, and then the same for the gate. The norm uses `scratch`.
 QWICK_DEVICE void stage_inputs(const ProductArguments& a, const Job& job, float* scratch, Half* staged) {
   const int columns = job.weight->columns, stride = staged_stride(columns),
             scratch_stride = norm_shared_bytes(columns) / 4;

@@ -60,7 +60,7 @@ template <class T>
 QWICK_DEVICE T atomic_add(T* to, T value) {
   return atomicAdd(to, value);
 }
-// Without waiting for the old values. Each place has one writer, so the sum is always the same.
+// These add without waiting for the old values. Each address has one writer, so the sum is deterministic.
 QWICK_DEVICE void add_in_memory(float* to, float value) {
   asm volatile("red.global.add.f32 [%0], %1;" ::"l"(to), "f"(value) : "memory");
 }
@@ -74,7 +74,7 @@ QWICK_DEVICE void add_in_memory(float* to, FloatPair pair) {
 }
 QWICK_DEVICE void fence_for_other_blocks() { __threadfence(); }
 
-// For constants that are read once, and should not push anything out of the first-level cache.
+// These load constants that are read only once, and that should not evict anything from the L1 cache.
 QWICK_DEVICE void stream(const std::byte* from, std::uint16_t& to) {
   asm("ld.global.nc.L1::no_allocate.u16 %0, [%1];" : "=h"(to) : "l"(from));
 }
@@ -91,14 +91,14 @@ QWICK_DEVICE void stream(const std::byte* from, Words& to) {
 }
 
 QWICK_DEVICE void prefetch_line(const void* from) { asm volatile("prefetch.global.L1 [%0];" ::"l"(from)); }
-// Into the second-level cache. Both arguments are multiples of 16.
+// Prefetches into the L2 cache. Both arguments must be multiples of 16.
 QWICK_DEVICE void prefetch_run([[maybe_unused]] const void* from, [[maybe_unused]] int bytes) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
 #endif
 }
 
-// 16 bytes to shared memory, or zeros in their place.
+// Starts an asynchronous copy of 16 bytes to shared memory. If `is_wanted` is false, it writes zeros instead.
 QWICK_DEVICE void start_copy(void* to, const void* from, bool is_wanted = true) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
                "r"(is_wanted ? 16 : 0)
@@ -159,7 +159,7 @@ QWICK_DEVICE Word multiply_add_halves(Word a, Word b, Word c) {
   return result;
 }
 
-// Each is off by two units in the last place at most.
+// These approximations are off by at most two units in the last place.
 QWICK_DEVICE float fast_exp2(float x) {
   float result;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
@@ -185,7 +185,7 @@ QWICK_DEVICE void multiply_fragments(const Fragment& a, const Words& b, float (&
   }
 }
 
-// A second operand from shared memory. Lane 8w + r points at the eight columns of row r that word w is made of.
+// Loads a second operand from shared memory. Lane 8w + r points at the eight columns of row r that word w is made of.
 QWICK_DEVICE Words load_fragment(const std::byte* eight_columns) {
   Words b;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -203,7 +203,7 @@ __global__ __launch_bounds__(kMostThreads, kLeastBlocks) void enter(const __grid
   kBody(arguments, link);
 }
 
-// The two numbers bound the registers of a thread.
+// kMostThreads and kLeastBlocks are the launch bounds, which limit the registers of a thread.
 template <class Arguments, void (*kBody)(const Arguments&, const Link&), int kMostThreads, int kLeastBlocks = 1>
 Kernel<Arguments> kernel_of() {
   return {reinterpret_cast<const void*>(&enter<Arguments, kBody, kMostThreads, kLeastBlocks>)};

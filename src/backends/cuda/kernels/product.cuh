@@ -13,7 +13,7 @@ struct Job {
   int first_token, tokens;
 };
 
-// An expert's job can be known only after take_turn().
+// For a product over experts, call this only after take_turn(), since the routing kernel writes the groups.
 QWICK_DEVICE Job find_job(const ProductArguments& a, int row_block, int token_block, int block_tokens) {
   if (a.experts.groups != nullptr) {
     const ExpertGroup group = a.experts.groups[token_block];
@@ -39,8 +39,8 @@ QWICK_DEVICE int input_row(const ProductArguments& a, const Job& job, int token)
   return a.experts.input_rows != nullptr ? a.experts.input_rows[row] : row;
 }
 
-// These three make halves of a row, in an order that does not depend on the size of the block. A barrier comes between
-// the first and the second.
+// The next three functions convert a row to halves, and sum in an order that does not depend on the size of the block.
+// The caller must put a barrier between the first and the second.
 QWICK_DEVICE void sum_squares(const FloatInput& input, int row, float* run_sums) {
   const float* values = row_of(input.rows, row, input.width);
   for (int run = warp(); run * kNormRun < input.width; run += block_warps()) {

@@ -2,13 +2,13 @@
 
 #include "backends/cuda/kernels/matrix.h"
 
-// Rows of halves times matrices. The narrow kernels are for decoding and the wide one for prefill.
+// These kernels multiply rows of halves by matrices. The narrow kernels are for decoding and the wide one for prefill.
 namespace qwick::cuda {
 
 inline constexpr int kMostProductParts = 4;
 
 QWICK_BEGIN_ARGUMENTS
-// Rows of floats on their way to halves.
+// Rows of floats that a kernel converts to halves, after an optional RMS norm.
 struct FloatInput {
   const float* rows;
   const float* norm;  // or null, to take them as they are
@@ -22,8 +22,8 @@ enum class Epilogue {
   kGate,  // halves: the result times the SiLU of the gate's, times kGatedScale
 };
 
-// A few of an MLP's hidden values are huge, and in some Qwen models they pass the largest half. The matrix that reads
-// them makes up for this in its gain.
+// A few of an MLP's hidden values are huge, and in some Qwen models they exceed the largest half, so they are stored
+// scaled down. The matrix that reads them makes up for this in its gain.
 inline constexpr float kGatedScale = 0x1p-4F;
 
 struct ProductPart {
@@ -34,16 +34,16 @@ struct ProductPart {
   int first_block;  // of the grid, along the weights' rows
 };
 
-// Visits to one expert, which are rows `first` onward of the output.
+// A group of token-expert pairs with the same expert. Their results are rows `first` onward of the output.
 struct ExpertGroup {
   int expert, first, count;
 };
 
-// A mixture's weights and work. With it, the one part only says where the output is.
+// A mixture's weights and groups. When they are set, the product has one part, which only says where the output is.
 struct Experts {
   const DeviceMatrix *weights, *gates;
   const ExpertGroup* groups;
-  const int* input_rows;  // for each visit; null if the input has a row for each
+  const int* input_rows;  // for each token-expert pair; null if the input already has a row for each
 };
 
 struct ProductArguments {
@@ -73,7 +73,7 @@ QWICK_END_ARGUMENTS
 // A block for each row.
 Kernel<PrepareArguments> prepare_kernel();
 inline constexpr int kPrepareThreads = 256;
-// A norm adds up its squares in runs of so many, and keeps each run's sum in shared memory.
+// A norm adds up its squares in runs of this many columns, and keeps each run's sum in shared memory.
 inline constexpr int kNormRun = 256;
 constexpr int norm_shared_bytes(int width) { return divide_up(divide_up(width, kNormRun), 4) * 16; }
 
@@ -88,7 +88,7 @@ Kernel<ProductArguments> narrow_product_kernel(Narrow kind);
 inline constexpr int kMostNarrowWarps = 16, kSliceBlocks = 4;  // a slice starts at a multiple of so many blocks
 constexpr int narrow_tokens(Narrow kind) { return kind == Narrow::kStaged ? 8 : kind == Narrow::kSmall ? 16 : 32; }
 constexpr int narrow_sums_bytes(int warps, int tokens) { return warps * tokens * 16 * 4; }
-// The padding keeps two tokens out of each other's banks.
+// The padding keeps two tokens out of each other's banks of shared memory.
 constexpr int staged_stride(int columns) { return columns | 32; }
 
 // The grid is (blocks of tokens or groups, blocks of tiles). A block has four or eight warps, and each takes two tiles

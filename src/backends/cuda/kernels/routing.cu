@@ -7,7 +7,7 @@ namespace {
 
 QWICK_DEVICE int visits_each(const RouteArguments& a) { return a.chosen + (a.shared_scores != nullptr ? 1 : 0); }
 
-// By one warp, whose lane r ends with the r-th best expert.
+// One warp chooses a token's experts. Lane r ends up with the r-th best.
 template <int kEach>
 QWICK_DEVICE void choose_experts(const RouteArguments& a, int token) {
   const float* scores = row_of(a.scores, token, a.experts);
@@ -16,7 +16,7 @@ QWICK_DEVICE void choose_experts(const RouteArguments& a, int token) {
   QWICK_UNROLL
   for (int i = 0; i < kEach; ++i) {
     const int expert = i * kWarpThreads + lane();
-    // Even what is not a number outranks 0, so that a damaged router chooses experts that exist.
+    // Even a NaN score ranks above 0, so that a damaged router still chooses experts that exist.
     ranks[i] = expert < a.experts ? larger(to_rank(scores[expert]), Word{1}) : 0;
   }
 
@@ -54,7 +54,7 @@ QWICK_DEVICE void choose_experts(const RouteArguments& a, int token) {
   a.input_rows[visit.row] = token;
 }
 
-// By one warp: each element becomes the sum of those before it.
+// One warp computes an exclusive prefix sum in place.
 QWICK_DEVICE void sum_up(int* counts, int size) {
   const int each = divide_up(size, kWarpThreads), begin = lane() * each, end = smaller(size, begin + each);
   int own = 0;
@@ -71,7 +71,8 @@ QWICK_DEVICE void sum_up(int* counts, int size) {
   }
 }
 
-// By one block. The order within an expert varies from run to run, and no result depends on it.
+// One block sorts the token-expert pairs by expert. The order within an expert varies from run to run, and no result
+// depends on it.
 QWICK_DEVICE void sort_visits(const RouteArguments& a) {
   const int size = a.experts + 2, visits = a.tokens * visits_each(a);
   int *first_rows = shared_as<int>(), *first_groups = first_rows + size, *placed = first_groups + size;

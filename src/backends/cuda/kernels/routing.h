@@ -2,15 +2,15 @@
 
 #include "backends/cuda/kernels/product.h"
 
-// Sends each token on its visits to experts, and adds up what comes back. A shared expert is the last of the experts,
-// and the last visit of every token.
+// These kernels route each token to its experts, and add up the experts' results. A shared expert is numbered last
+// among the experts, and comes last among every token's choices.
 namespace qwick::cuda {
 
 inline constexpr int kMostExperts = 512, kMostVisits = kWarpThreads;
 inline constexpr int kRouteWarps = 8;
 
 QWICK_BEGIN_ARGUMENTS
-// One for each token and visit.
+// A visit is a token-expert pair: one token, routed to one of its experts.
 struct Visit {
   int expert;
   int row;  // of the experts' hidden values and results
@@ -26,7 +26,7 @@ struct RouteArguments {
   int* counter;
   int tokens, experts, chosen;
   int renormalizes;
-  int group_tokens;  // at most; 1 makes each visit a group without any sorting
+  int group_tokens;  // the most tokens in a group; 1 makes each pair its own group, without any sorting
   int group_count;
 };
 

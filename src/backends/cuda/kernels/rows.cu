@@ -87,7 +87,7 @@ QWICK_DEVICE void carry(const CarryArguments& a, const Link& link) {
   }
 }
 
-// It may write where it reads.
+// `out` may be the input row itself.
 QWICK_DEVICE void norm_row(const FloatInput& input, int row, float* run_sums, float* out) {
   sum_squares(input, row, run_sums);
   sync_block();

@@ -36,7 +36,7 @@ struct CarryArguments {
   const StepSequence* sequences;
   CacheView slots;
   CacheView log;
-  const float* x;  // null to recall only
+  const float* x;  // null if the last hidden states are only loaded
   float* previous;
   int width;
   int unused;

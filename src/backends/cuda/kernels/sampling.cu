@@ -93,7 +93,7 @@ QWICK_DEVICE void adjust(const SamplingArguments& a, const Link& link) {
   }
 }
 
-// By the first warp: the highest digit at which the mass from the top down reaches what is wanted, or else 0.
+// The first warp finds the highest digit at which the mass, summed from the top down, reaches `wanted`, or else 0.
 QWICK_DEVICE void find_digit(Mass wanted) {
   constexpr int kEach = kDigits / kWarpThreads;
   const Mass* digits = scratch().digits + lane() * kEach;
@@ -114,7 +114,8 @@ QWICK_DEVICE void find_digit(Mass wanted) {
   scratch().wanted = wanted - above;
 }
 
-// The highest key for which the keys from it up have the wanted mass, a digit at a time. 0 if all together have less.
+// A radix select. It returns the highest key for which the keys from it up have the wanted mass, or 0 if all keys
+// together have less.
 template <class Key, class Weigh>
 QWICK_DEVICE TokenKey find_cut(int count, const Key& key_at, const Weigh& mass_of, Mass wanted) {
   static_assert(kDigits == kSamplingThreads);
@@ -122,7 +123,7 @@ QWICK_DEVICE TokenKey find_cut(int count, const Key& key_at, const Weigh& mass_o
   for (int shift = kKeyBits - 8; shift >= 0; shift -= 8) {
     scratch().digits[thread_index()] = 0;
     sync_block();
-    // The top digits of most keys are alike, and would all queue for one counter.
+    // Most keys share their top digits, and would all contend for one counter, so a thread first sums equal digits.
     int digit = 0;
     Mass pending = 0;
     for (int i = thread_index(); i < count; i += kSamplingThreads) {
@@ -219,7 +220,7 @@ QWICK_DEVICE void draw(const SamplingArguments& a, const Link& link) {
   }
   if (thread_index() > 0) return;
   if (output.kept_at != kNone) {
-    a.kept_drafts[output.kept_at] = larger(token, 0);  // a head that overflows only guesses wrong
+    a.kept_drafts[output.kept_at] = larger(token, 0);  // An overflow in the draft head only gives a wrong draft.
   } else {
     a.results[block_x()].token = token;
     a.results[block_x()].is_draft_right = token == real_token(output.next_token, a.kept_drafts) ? 1 : 0;

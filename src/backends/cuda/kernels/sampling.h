@@ -3,7 +3,8 @@
 #include "backends/cuda/kernels/step.h"
 #include "ops/sampling/logit_adjustment.h"
 
-// The rule of ops/sampling/sampling.h, for rows of logits on the device. Only the results go to the host.
+// These kernels apply the rule of ops/sampling/sampling.h to rows of logits on the device. Only the results go to the
+// host.
 namespace qwick::cuda {
 
 inline constexpr int kMostAlternatives = 20;
@@ -24,7 +25,7 @@ struct StepOutput {
   int forced, substitute;  // or kNone
   int samples;
   int kept_at;       // its place among the kept drafts, or kNone
-  int next_token;    // the draft that it judges, if any
+  int next_token;    // the draft token that this output verifies, if any
   int alternatives;  // kNone if no log-probabilities are wanted
   int scored_token;  // kNone for the one that is sampled
 };
@@ -37,7 +38,7 @@ struct OutputResult {
   float top_logprobs[kMostAlternatives];
 };
 
-// Sorts as a token's logit does, and of equals puts the lower id on top.
+// A token's key sorts as its logit does. Among equal logits, the lower id has the higher key.
 using TokenKey = unsigned long long;
 
 QWICK_BEGIN_ARGUMENTS

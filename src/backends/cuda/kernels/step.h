@@ -7,10 +7,11 @@
 namespace qwick::cuda {
 
 inline constexpr int kNone = -1;
-// Sequences with at most so many rows take the kernels that are built for decoding.
+// Sequences with at most this many rows take the kernels that are built for decoding.
 inline constexpr int kShortSequenceRows = 16;
 
-// Drafts stay on the card, in a ring of tokens. The host knows each by a placeholder for its place.
+// Draft tokens stay on the GPU, in a ring buffer. The host refers to each by a placeholder token: a negative id that
+// encodes its index in the ring.
 constexpr int placeholder_for(int place) { return ~place; }
 constexpr int real_token(int token, const int* kept_drafts) { return token >= 0 ? token : kept_drafts[~token]; }
 

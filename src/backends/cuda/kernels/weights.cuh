@@ -70,7 +70,7 @@ QWICK_DEVICE void fetch(const std::byte* from, T& to) {
   }
 }
 
-// A lane's part of a block. Loading is apart from decoding, so that several loads can be under way.
+// A lane's part of a block. Loading is separate from decoding, so that several loads can be in flight.
 template <Format kFormat>
 class PackedBlock {
  public:
@@ -119,18 +119,19 @@ class PackedBlock {
                         kHasTable = has_table(kFormat);
   static constexpr Word kEachByte = 0x01010101;
 
-  // Four levels without their signs. Those of a table's first half are the negative ones.
+  // Packs the magnitudes of four levels into a word. The levels in the first half of a table are the negative ones.
   template <int kFirst>
   static constexpr Word kTableWord =
       (kFirst < 8 ? -1 : 1) * (level_of(kFormat, kFirst) + level_of(kFormat, kFirst + 1) * 0x100 +
                                level_of(kFormat, kFirst + 2) * 0x10000 + level_of(kFormat, kFirst + 3) * 0x1000000);
 
-  // A byte under 0x64 is the half 1024 + byte, so two bytes become halves without a conversion.
+  // A byte with 0x64 as its high byte is the half 1024 + byte, so two bytes become halves without a conversion.
   static QWICK_DEVICE Word levels(Word bytes, Word selector, int zero) {
     return subtract_halves(permute_bytes(bytes, in_register(0x64646464), selector), (0x6400 + zero) * 0x10001);
   }
 
-  // Four levels at once, raised by kZero. Each half of the table answers 0 to a nibble whose top bit is set.
+  // Looks up four levels at once, and adds kZero to them. Each half of the table gives 0 for a nibble whose top bit is
+  // set.
   static QWICK_DEVICE Word look_up(Word nibbles, Word flipped) {
     return kZero * kEachByte - permute_bytes(in_register(kTableWord<0>), kTableWord<4>, nibbles) +
            permute_bytes(in_register(kTableWord<8>), kTableWord<12>, flipped);
@@ -199,7 +200,7 @@ class PackedBlock<Format::kF16> {
   Fragment fragment_;
 };
 
-// The block so many after `index`, which must be in the same group.
+// Loads block `index + after` of the tile, which must be in the same group as block `index`.
 template <Format kFormat>
 QWICK_DEVICE PackedBlock<kFormat> load_block(const std::byte* tile, int index, int after = 0) {
   using Block = PackedBlock<kFormat>;

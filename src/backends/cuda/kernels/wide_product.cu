@@ -1,8 +1,8 @@
 #include "backends/cuda/kernels/product.cuh"
 #include "backends/cuda/kernels/wide_tensor_cores.cuh"
 
-// Many tokens, so the time goes into multiplying. Inputs and packed weights pass through shared memory in stages of 64
-// columns. A warp decodes one of its two tiles into registers while the tensor cores work on the other.
+// With many tokens, the time goes into multiplying. Inputs and packed weights pass through shared memory in stages of
+// 64 columns. A warp decodes one of its two tiles into registers while the tensor cores work on the other.
 namespace qwick::cuda {
 namespace {
 
@@ -31,7 +31,8 @@ struct TileStream {
     }
   }
 
-  // A row may end with half a stage, whose first block then stands in for the second and meets zeros.
+  // A row may end with half a stage. Its first block is then decoded again in place of the second, and is multiplied by
+  // zeros.
   QWICK_DEVICE void decode(const std::byte* stage, int blocks, Fragment (&weights)[kStageBlocks]) const {
     const std::byte* room = stage + offset;
     const std::byte* header = room + kStageBlocks * block_bytes;
@@ -101,7 +102,7 @@ QWICK_DEVICE void write_floats(const Job& job, bool adds, int tile, const WideSu
   });
 }
 
-// It finds its job again, since there are no registers to keep that in.
+// The job is found again, since there are no spare registers to keep it in.
 QWICK_DEVICE void write_results(const ProductArguments& a, const WideSums& first, const WideSums& second) {
   const Job job = find_job(a, block_y(), block_x(), kWideTokens);
   const int unit = job.block * block_warps() + warp();
@@ -131,7 +132,7 @@ QWICK_DEVICE void multiply(const ProductArguments& a, const Link& link) {
   constexpr int kMostCopies = kWideTokens * 8 / kFewestThreads;
   const int warp_tokens = kWideTokens / block_warps(), place = lane() & 7,
             first_token = warp() * warp_tokens + (lane() >> 3);
-  // What is left in the place of a token beyond the job's reaches only that token's sums.
+  // Tokens beyond the job's are not copied. The stale data in their place reaches only their own sums.
   const int copies = smaller(warp_tokens, job.tokens - first_token + 3) >> 2;
   Word* sources = shared_as<Word>(a.shared_bytes);
   if (thread_index() < kWideTokens) sources[thread_index()] = input_row(a, job, thread_index()) * a.input_stride;

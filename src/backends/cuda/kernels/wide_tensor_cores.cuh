@@ -3,8 +3,9 @@
 #include "backends/cuda/kernels/common.cuh"
 #include "backends/cuda/kernels/product.h"
 
-// A tile's two fragments times a stage's input: 128 tokens of 64 halves, in which the sixteen bytes at place c of token
-// r lie at c ^ r % 8. On Hopper four warps do this together and in the background. Elsewhere each does it at once.
+// These functions multiply a tile's two fragments by a stage's input: 128 tokens of 64 halves, in which the sixteen
+// bytes at place c of token r lie at c ^ r % 8. On Hopper four warps do this together and asynchronously. Elsewhere
+// each warp does it synchronously.
 namespace qwick::cuda {
 
 using WideSums = float[kWideTokens / 8][4];
@@ -19,7 +20,8 @@ QWICK_DEVICE int swizzled_offset(int token, int place) { return token * 128 + (p
 
 QWICK_DEVICE void start_wide_product(const Fragment (&weights)[kStageBlocks], const std::byte* inputs, int /*tokens*/,
                                      WideSums& sums) {
-  // The 128-byte swizzle, and 1,024 bytes from eight tokens to the next eight. Sizes are in sixteens of bytes.
+  // The descriptor selects the 128-byte swizzle, and 1,024 bytes from eight tokens to the next eight. It counts sizes
+  // in units of 16 bytes.
   constexpr std::uint64_t kLayout = 1ULL << 62 | 64ULL << 32 | 1ULL << 16;
   const std::uint64_t descriptor = kLayout | (shared_address(inputs) & 0x3FFFF) >> 4;
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
@@ -48,7 +50,7 @@ QWICK_DEVICE void finish_wide_products() {
 // Keeps the compiler from moving a use of the sums across this point.
 QWICK_DEVICE void pin(WideSums& sums) { asm volatile("" : QWICK_ALL_SUMS::"memory"); }
 
-// Between a thread's copies to shared memory and the barrier after which the tensor cores read them.
+// Call this between a thread's copies to shared memory and the barrier after which the tensor cores read them.
 QWICK_DEVICE void fence_for_wide_products() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 #else

@@ -6,7 +6,8 @@
 
 namespace qwick::cpu {
 
-// All of an instruction set's class but the dot product. Each user passes its own class, and so gets its own copy.
+// The base of the 256-bit instruction sets' classes, which provides everything but the dot product. Each passes its own
+// class as S, and so gets its own copy of the code.
 template <class S>
 struct Vectors256 {  // NOLINT(bugprone-crtp-constructor-accessibility): never constructed
   static constexpr int kLanes = 8;

@@ -8,7 +8,7 @@
 // BF16 weights times activations rounded to BF16: one chain for each output, two columns at a time.
 namespace qwick::cpu {
 
-// A block takes half of the room that it has.
+// A block of BF16 inputs fills only half of the room that input_block_bytes() reserves for it.
 template <class S>
 void prepare_bf16_input(const InputRow& row) {
   auto* block = reinterpret_cast<std::uint16_t*>(row.group) + row.token * kBlockColumns;

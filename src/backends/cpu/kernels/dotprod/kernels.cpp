@@ -24,7 +24,7 @@ struct Isa : Vectors128<Isa> {
   static constexpr arm::Pass streaming_pass(arm::BlockKind /*kind*/, int tokens) {
     return arm::DotSum<Isa>::streaming_pass(tokens);
   }
-  // 12 sums beside 12 totals
+  // The registers hold 12 integer sums beside 12 float totals.
   static constexpr arm::Pass panel_pass(arm::BlockKind /*kind*/) { return {.vectors = 2, .tokens = kGroupTokens}; }
 };
 

@@ -6,7 +6,7 @@
 
 namespace qwick::cpu {
 
-// A page has as many tokens as a line has floats.
+// Writes one token's key and value to its page. A page has as many tokens as a line has floats.
 template <class S>
 void append_to_cache(const CacheAppend& append) {
   if (append.is_bytes) return append_bytes<S>(append);
@@ -103,8 +103,9 @@ void merge_span(PartialSoftmax span, const float* span_out, int size, PartialSof
   }
 }
 
-// One span of the cache, for kQueries queries from `first` on. A token that only the later queries see has weight zero
-// for the earlier ones, which leaves their sums as they would be alone. The weighted values are left in the scratch.
+// Attends to one span of the cache, for kQueries queries from `first` on. A token that only the later queries see has
+// weight zero for the earlier ones, which leaves their sums as they would be alone. The weighted values are left in the
+// scratch.
 template <class S, int kQueries, bool kIsBytes>
 [[gnu::noinline]] void attend_to_span(const AttentionTask& task, int first, int span_start, PartialSoftmax* spans) {
   constexpr int kLineElements = kSquareElements<kIsBytes> / kLineFloats;

@@ -42,10 +42,10 @@ void append_bytes(const CacheAppend& append) {
   }
 }
 
-// A token is a lane of the keys' lines, and a line of the values'.
+// A token is one lane of each line of keys, but a whole line of values, so their bytes are scaled differently.
 enum class Lines { kHalves, kKeyBytes, kValueBytes };
 
-// Lines of bytes come one square at a time.
+// Reads lines of the KV cache as floats. In an 8-bit cache, a reader covers one square: 32 lines and their scales.
 template <class S, Lines kLines>
 class LineReader {
  public:

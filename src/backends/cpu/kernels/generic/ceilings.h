@@ -16,7 +16,8 @@ float read_memory(const Run& run) {
   return static_cast<float>(sum[0]);
 }
 
-// Enough chains to hide the latency. Each result is an operand of the next, so the compiler can hoist nothing.
+// Runs enough independent dependency chains to hide the instruction's latency. Each result is an operand of the next,
+// so the compiler can hoist nothing.
 template <class S, class Vector, class Step>
 QWICK_INLINE float repeat_in_chains(std::int64_t steps, const Step& step) {
   constexpr int kChains = 12;

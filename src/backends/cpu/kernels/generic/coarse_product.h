@@ -2,10 +2,11 @@
 
 #include "backends/cpu/kernels/generic/lookahead.h"
 
-// One or two bits a weight, times int8 inputs. A row's sum is one exact integer, so no order matters.
+// These kernels multiply weights of one or two bits by int8 inputs. A row's sum is one exact integer, so the order of
+// its terms does not matter.
 namespace qwick::cpu {
 
-// The rows of one vector in one block.
+// One block of coarse weights, for as many rows as a vector has lanes.
 template <class S, int kBits>
 class CoarseBlock {
  public:
@@ -20,8 +21,8 @@ class CoarseBlock {
     }
   }
 
-  // Shifts would be the limit. So codes stay where they are in their nibble, and each place has a sum of its own, which
-  // is shifted down at the end of the row. Narrow sums have no room for that.
+  // Shifting every code down would be the bottleneck. So codes stay where they are in their nibble, and each position
+  // has a sum of its own, which is shifted down at the end of the row. Narrow (16-bit) sums have no room for that.
   static constexpr int kSums = S::kNarrowSums ? 1 : 4;
   static constexpr int raise(int quad) { return quad % kSums / kBits * kBits; }
 
@@ -46,7 +47,7 @@ QWICK_INLINE typename S::F32 coarse_scores(const CoarseTileHeader& header, int r
   return S::fma(centred, S::load_half(&header.scales[kBits - 1][row]) * factors.scale, along[0] + along[1]);
 }
 
-// Prefetches both planes, as far as they have been read for the first time.
+// Prefetches both bit planes of a coarse matrix. It advances only when their bytes are read for the first time.
 template <class S, int kBits>
 class CoarseLookahead {
  public:
@@ -68,7 +69,7 @@ class CoarseLookahead {
   Lookahead<S> tiles_, low_bits_;
 };
 
-// The sums of one vector of rows.
+// Computes the integer dot products of kTokens tokens with as many rows as a vector has lanes.
 template <class S, int kBits, int kTokens>
 QWICK_INLINE void sum_coarse_rows(const std::byte* signs, const std::byte* low_bits, const std::int8_t* levels,
                                   int columns, CoarseLookahead<S, kBits>& lookahead, size_t fetch_bytes,
@@ -126,7 +127,7 @@ template <class S, int kBits, int kTokens>
 
 template <class S, int kBits>
 void multiply_coarse_tiles(const CoarseProduct& product) {
-  // Those that share a pass over a tile. 256-bit vectors come with only 16 registers.
+  // This many tokens share a pass over a tile. 256-bit vectors come with only 16 registers, so they may take fewer.
   constexpr int kTokens = S::kLanes == 8 && !S::kNarrowSums ? 2 : 4;
   CoarseLookahead<S, kBits> lookahead(product, static_cast<size_t>(product.columns) / kBlockColumns * kLineBytes);
   for (int tile = 0; tile < product.tile_count; ++tile) {

@@ -9,7 +9,7 @@ void convolve(const Convolution& conv) {
   constexpr int kVectors = kLineFloats / S::kLanes;
   constexpr int kRowsAhead = 4;
   const int history = conv.taps - 1;
-  // The tail and the new inputs, as one run of rows.
+  // This indexes the saved tail and the new inputs as one run of rows.
   const auto input_row = [&](int index) {
     return index < history ? conv.tail + index * conv.stride : conv.input + (index - history) * conv.stride;
   };
@@ -37,7 +37,8 @@ void convolve(const Convolution& conv) {
   }
 }
 
-// 32 value columns of one head's state. Columns are independent, and a strip fits in the first-level cache.
+// Runs the delta rule on a strip of 32 value columns of one head's state. Columns are independent, and a strip fits in
+// the L1 cache.
 template <class S>
 class DeltaStrip {
  public:
@@ -71,7 +72,7 @@ class DeltaStrip {
   using F32 = typename S::F32;
   static constexpr int kVectors = kLineFloats / S::kLanes;
 
-  // Two of a strip's sweeps fetch half of a later one each.
+  // Two of a strip's sweeps set kFetch, and each of them prefetches half of a later strip.
   template <bool kUpdate, bool kRead, bool kFetch>
   QWICK_INLINE void sweep(int token, const float* from, float* to) {
     const int size = head_.key_dim;

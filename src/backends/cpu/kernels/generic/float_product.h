@@ -26,7 +26,7 @@ QWICK_INLINE typename S::F32 load_column(const std::byte* block, int column, int
   }
 }
 
-// Two vectors of rows from `row` on, times kTokens tokens.
+// Multiplies two vectors of rows, from `row` on, by kTokens tokens.
 template <class S, Format kFormat, int kTokens>
 void multiply_float_rows(const StripProduct& product, int row, int token, Lookahead<S>& lookahead, size_t block_share) {
   using F32 = typename S::F32;

@@ -96,7 +96,7 @@ QWICK_INLINE void dot_run(int run, const Weights& weights, const Inputs& input,
   }
 }
 
-// The micro-kernel: one block of the rows that weights(v) gives, times the tokens that input(t) gives.
+// The micro-kernel multiplies one block of the rows that weights(v) gives by the tokens that input(t) gives.
 template <class S, Recipe kRecipe, int kVectors, int kTokens, class Weights, class Inputs>
 QWICK_INLINE void accumulate_block(const Weights& weights, const Inputs& input,
                                    typename S::F32 (&totals)[kTokens][kVectors]) {
@@ -137,7 +137,7 @@ inline constexpr int kMaxStreamedTokens = S::kLanes == kTileRows ? 8 : 4;
 
 template <class S, Format kFormat, int kTokens>
 [[gnu::noinline]] void multiply_streaming(const StripProduct& product) {
-  // Loading the inputs of several tokens would be the limit, if each load served one vector.
+  // With several tokens, loading the inputs would be the bottleneck if each load served only one vector of rows.
   constexpr int kRows = S::kLanes == kTileRows && kTokens > 1 ? kStripRows : kTileRows;
   constexpr int kVectors = kRows / S::kLanes;
   constexpr int kFirstGroup = kTokens < kGroupTokens ? kTokens : kGroupTokens;
@@ -191,7 +191,7 @@ struct PanelProduct {
   int blocks;
   const InputBlock* input;
   const InputBlock* upcoming;  // as much input again, to prefetch
-  bool starts;                 // the sums, with the row's first block
+  bool starts;                 // whether this is the row's first block, so that the sums start from zero
   float* out;
 };
 

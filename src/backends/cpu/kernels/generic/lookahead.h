@@ -9,13 +9,13 @@ namespace qwick::cpu {
 template <class S>
 class Lookahead {
  public:
-  // `reach` is how far beyond its place the reader may look.
+  // `reach` is how many bytes beyond its current position the reader may look.
   QWICK_INLINE Lookahead(const Run& run, const std::byte* place, size_t reach = 0)
       : begin_(run.begin),
         size_(run.end - run.begin),
         in_order_(run.prefetch == Prefetch::kInOrder),
         due_(place - run.begin + reach + (in_order_ ? kInOrderBytes : kWindowBytes)) {
-    // Whoever read the start of the run has kept up.
+    // If the reader starts within the run, an earlier call has already prefetched up to the due position.
     fetched_ = place == run.begin ? 0 : (due_ + kStepBytes - 1) / kStepBytes * kStepBytes;
     advance(0);
   }

@@ -14,7 +14,7 @@ QWICK_INLINE void prefetch(const std::byte* from) {
   QWICK_UNROLL for (size_t line = 0; line < kBytes; line += 64) __builtin_prefetch(from + line);
 }
 
-// The rows of one vector in one block.
+// One block of packed weights, for as many rows as a vector has lanes.
 template <class S, Format kFormat>
 class PackedBlock {
  public:
@@ -28,7 +28,7 @@ class PackedBlock {
     factors_ = kHeader == 0 ? start_ : tile + group * (kGroupBlocks * kBlock + kHeader);
   }
 
-  // Unsigned, for the dot product: level + zero.
+  // Returns the codes as the dot product takes them, which is unsigned: level + zero point.
   QWICK_INLINE U32 codes(int quad) const {
     if constexpr (kBits == 8) {
       return line(quad);
@@ -92,7 +92,7 @@ class PackedBlock {
   int row_;
 };
 
-// The same, expanded without loss to a byte a code and float scales, for many tokens to share.
+// A PackedBlock that is expanded without loss, to a byte for each code and float scales, for many tokens to share.
 template <class S>
 struct ExpandedBlock {
   typename S::U32 quads[kBlockQuads];
@@ -104,7 +104,8 @@ struct ExpandedBlock {
   QWICK_INLINE typename S::F32 offset(int half) const { return offsets[half]; }
 };
 
-// The tile that holds a row of the strip. If the matrix ends half way, the first tile stands in for the second.
+// Returns the tile that holds a row of the strip. If the matrix ends half way through the strip, the first tile is read
+// again in place of the second.
 template <class S, Format kFormat>
 QWICK_INLINE const std::byte* tile_of(const StripProduct& product, int row) {
   constexpr size_t kBlock = block_bytes(kFormat), kHeader = group_header_bytes(kFormat);

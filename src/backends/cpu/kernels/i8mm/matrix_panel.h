@@ -51,7 +51,7 @@ class MatrixPanelBlock {
  private:
   static constexpr int kRowPairs = 4;
 
-  // The low halves of both, or the high ones.
+  // Joins the low halves of `a` and `b` if `part` is 0, and otherwise their high halves.
   QWICK_INLINE static float32x4_t join(float32x4_t a, float32x4_t b, int part) {
     return float32x4_t(part == 0 ? vzip1q_f64(float64x2_t(a), float64x2_t(b))
                                  : vzip2q_f64(float64x2_t(a), float64x2_t(b)));

@@ -10,7 +10,8 @@
 // with the totals in registers. The input scale comes last, so that it can be a lane.
 namespace qwick::cpu::arm {
 
-// What is left of a format once it is unpacked. Formats that agree in it share their panel kernels.
+// The properties of a format that still matter once it is unpacked. Formats that agree in them share their panel
+// kernels.
 struct BlockKind {
   int scales;  // 2 if each half has its own, and its own offset if there is any
   bool has_offset;
@@ -24,7 +25,7 @@ constexpr BlockKind block_kind(Format format) {
           .wide_levels = S::kNarrowSums && level_bound(format) > 32};
 }
 
-// The part of the totals whose integer sums fit in the registers that the totals leave.
+// A register tile: the part of the totals whose integer sums fit in the registers that the totals leave free.
 struct Pass {
   int vectors, tokens;
 };

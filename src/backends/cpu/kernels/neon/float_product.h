@@ -8,7 +8,7 @@
 // output is one chain of multiply-adds in column order, as in the generic kernels.
 namespace qwick::cpu::arm {
 
-// As many vectors as leave registers for a token's factors, and for weights on their way.
+// A pass takes as many vectors of rows as still leave registers for the tokens' factors and for loading weights.
 template <int kTokens>
 inline constexpr int kFloatVectors = kTokens <= 4 ? 4 : 2;
 

@@ -29,7 +29,7 @@ class InputGroup {
   QWICK_INLINE const std::byte* quad(int quad, int token) const {
     return cell(kFirstOctetCells + quad / 2, token) + quad % 2 * 4;
   }
-  // Of tokens 2 * pair and 2 * pair + 1.
+  // These return the values of tokens 2 * pair and 2 * pair + 1.
   QWICK_INLINE int8x16_t octets(int octet, int pair) const { return cells(kFirstOctetCells + octet, pair); }
   QWICK_INLINE float32x4_t scales(int pair) const { return float32x4_t(cells(kScaleCells, pair)); }
   QWICK_INLINE float32x4_t sums(int pair) const { return float32x4_t(cells(kSumCells, pair)); }

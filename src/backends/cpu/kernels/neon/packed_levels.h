@@ -40,7 +40,8 @@ class PackedLevels {
  private:
   static constexpr int kBits = traits(kFormat).bits;
   static constexpr int kZero = traits(kFormat).zero;
-  // For a six-bit code whose top bits are the first or the second pair of a nibble.
+  // These tables give the high part of a six-bit level, when the code's top bits are the first or the second pair of a
+  // nibble.
   static constexpr std::int8_t kHighLevels[2][16] = {
       {-32, -16, 0, 16, -32, -16, 0, 16, -32, -16, 0, 16, -32, -16, 0, 16},
       {-32, -32, -32, -32, -16, -16, -16, -16, 0, 0, 0, 0, 16, 16, 16, 16}};
@@ -51,7 +52,8 @@ class PackedLevels {
     return vqtbl1q_s8(load<S, int8x16_t>(table), codes);
   }
 
-  // The high nibble of each level, above four bits of no meaning. Only one pipe can shift, and both can look up.
+  // Returns the high nibble of each level; the low four bits have no meaning. It prefers table look-ups, since only one
+  // vector pipe can shift and both can look up.
   QWICK_INLINE uint8x16_t high_nibbles(int quad) const {
     if constexpr (kBits == 6) {
       static_assert(kZero == 32);

@@ -6,7 +6,8 @@
 
 namespace qwick::cpu {
 
-// The ARMv8.0 part of an instruction set's class. Each user passes its own class, and so gets its own copy.
+// The ARMv8.0 base of the ARM instruction sets' classes. Each passes its own class as S, and so gets its own copy of
+// the code.
 template <class S>
 struct Vectors128 {  // NOLINT(bugprone-crtp-constructor-accessibility): never constructed
   static constexpr int kLanes = 4;

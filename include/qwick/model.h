@@ -34,7 +34,7 @@ enum class Head {
 struct ModelOptions {
   // A hub name, a folder, the config.json in a folder, or a .gguf or .qwick file. Empty means the default model.
   std::string model;
-  std::optional<Quantization> quantization;  // if unset q4, or bf16 on a GPU with room; see docs/models.md
+  std::optional<Quantization> quantization;  // if unset q4, or bf16 on a GPU with room; see docs/gpu.md
   std::string backend = "auto";              // "auto", "cpu", "cuda", "vulkan", "opencl" or "reference"
   int threads = 0;                           // 0: OMP_NUM_THREADS, else what the machine and its cgroup allow
   std::uint64_t memory_bytes = 0;            // 0: what the machine and its cgroup have free, or the GPU

@@ -111,7 +111,7 @@ std::string convert_model(const ConvertOptions& options) {
   const fs::path destination = fs::path(options.folder) / kConvertedFileName;
   ThreadPool pool(choose_threads(options.threads).value);
   NamedFiles files = find_files(options.model, options.store, options.on_progress);
-  check_and_mend(files);
+  check_and_repair(files);
   const ModelSource source = find_source(files.path);
   note_if_fixed(source, options.quantization);
   convert(source, options.quantization.value_or(Quantization::kQ4), destination, pool, options.on_progress);

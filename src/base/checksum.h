@@ -8,7 +8,7 @@
 namespace qwick {
 
 // This checksum detects accidents, not forgeries. Each step is a bijection, so damage within one word always shows. It
-// is part of the model file's format: see docs/model-file.md.
+// is part of the model file's format: see docs/internals/model-file.md.
 inline std::uint64_t checksum(std::string_view bytes) {
   std::uint64_t sum = bytes.size();
   const auto absorb = [&sum](const char* data, size_t size) {

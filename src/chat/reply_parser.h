@@ -8,7 +8,7 @@
 #include "chat/stop_strings.h"
 #include "chat/think_tags.h"
 #include "chat/tools/call_parser.h"
-#include "chat/tools/drafted_calls.h"
+#include "chat/tools/calls_in_thoughts.h"
 #include "qwick/types.h"
 #include "text/detokenizer.h"
 #include "text/tokenizer.h"
@@ -66,7 +66,7 @@ class ReplyParser {
   std::optional<ThinkTags> tags_;
   State state_;
   std::optional<CallParser> calls_;
-  std::optional<DraftedCalls> drafts_;
+  std::optional<CallsInThoughts> drafts_;
   bool inlines_thoughts_;
   std::string_view opening_tag_, closing_tag_;  // the tags that inline thoughts have yet to be given
   size_t padding_to_drop_;

@@ -37,7 +37,7 @@ ThinkingGuard::ThinkingGuard(const Tokenizer& tokenizer, const ThinkTags& tags, 
 }
 
 TokenRestriction ThinkingGuard::restriction() const {
-  const bool has_called = options_.drafted_calls && options_.drafted_calls->has_calls();
+  const bool has_called = options_.calls_in_thoughts && options_.calls_in_thoughts->has_calls();
   if (has_called && state_ == State::kBeforeAnswer) return {.banned = std::span(no_answers_).last(2)};
   if (has_called && state_ == State::kThoughts) return {};
   if (state_ == State::kThoughts) return {.banned = options_.end_tokens, .substitute = tags_.close};
@@ -48,8 +48,8 @@ TokenRestriction ThinkingGuard::restriction() const {
 
 void ThinkingGuard::advance(Token token) {
   if (state_ == State::kAnswer) return;
-  if (options_.drafted_calls && (state_ == State::kThoughts || state_ == State::kClosing) && token != tags_.close) {
-    options_.drafted_calls->push(tokenizer_->bytes(token));
+  if (options_.calls_in_thoughts && (state_ == State::kThoughts || state_ == State::kClosing) && token != tags_.close) {
+    options_.calls_in_thoughts->push(tokenizer_->bytes(token));
   }
   if (state_ == State::kUndecided && token == tags_.open) {
     state_ = State::kThoughts;

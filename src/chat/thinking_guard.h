@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "chat/think_tags.h"
-#include "chat/tools/drafted_calls.h"
+#include "chat/tools/calls_in_thoughts.h"
 #include "qwick/types.h"
 #include "text/tokenizer.h"
 #include "types/token_constraint.h"
@@ -38,7 +38,7 @@ class ThinkingGuard final : public TokenConstraint {
     bool starts_in_thoughts = false;
     std::optional<int> budget;
     std::vector<Token> end_tokens;
-    std::optional<DraftedCalls> drafted_calls;         // if set, thoughts that end in a call need no answer
+    std::optional<CallsInThoughts> calls_in_thoughts;  // if set, thoughts that end in a call need no answer
     int max_tokens = std::numeric_limits<int>::max();  // of the whole reply
   };
 

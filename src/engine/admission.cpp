@@ -27,7 +27,7 @@ void Admission::note_arrival() {
   arrival.turns() = turns;
 }
 
-void Admission::take_stock() {
+void Admission::collect_sequences() {
   running_.clear();
   waiting_.clear();
   for (Sequence& sequence : sequences_) (sequence.is_running() ? running_ : waiting_).push_back(&sequence);
@@ -45,7 +45,7 @@ Admission::Share Admission::share_of(const Sequence& sequence) const {
 void Admission::secure_memory() {
   for (Sequence& sequence : sequences_) {
     while (sequence.is_running() && !sequence.make_room()) {
-      take_stock();
+      collect_sequences();
       preempt(*find_greediest());
     }
   }
@@ -68,7 +68,7 @@ Sequence* Admission::find_greediest(const Sequence* within_client_of) const {
 
 // Chooses a running sequence to preempt for the waiter. Preempting for fairness must make the shares more even, so that
 // no two sequences preempt each other for ever.
-Sequence* Admission::find_place_for(const Sequence& waiter) const {
+Sequence* Admission::find_victim_for(const Sequence& waiter) const {
   const Share own = share_of(waiter);
   if (Sequence* other = find_greediest(); share_of(*other).client > own.client + 1) return other;
   Sequence* sibling = find_greediest(&waiter);
@@ -106,12 +106,12 @@ void Admission::admit() {
 }
 
 bool Admission::admit_one() {
-  take_stock();
+  collect_sequences();
   short_of_memory_.clear();
   while (!waiting_.empty()) {
     Sequence& waiter = take_next_waiter();
-    const bool is_full = std::ssize(running_) >= places_;
-    Sequence* holder = is_full ? find_place_for(waiter) : nullptr;
+    const bool is_full = std::ssize(running_) >= max_running_;
+    Sequence* holder = is_full ? find_victim_for(waiter) : nullptr;
     if (is_full && holder == nullptr) return false;
     const PrefixCache::Match match = waiter.find_in_cache();
     const auto leader = std::ranges::find_if(
@@ -122,7 +122,7 @@ bool Admission::admit_one() {
     }
     if (start_with_room_from_others(waiter)) {
       // The holder gives way only now. If the waiter had lacked memory, another would just have taken the place again.
-      if (std::ssize(running_) >= places_) preempt(*holder);
+      if (std::ssize(running_) >= max_running_) preempt(*holder);
       for (Sequence* overtaken : short_of_memory_) ++overtaken->turns().times_overtaken;
       return true;
     }

@@ -15,7 +15,7 @@ class Admission {
  public:
   // The list, which is in order of arrival, and the statistics must outlive this object.
   Admission(std::list<Sequence>& sequences, int places, Statistics& statistics)
-      : sequences_(sequences), places_(places), statistics_(statistics) {}
+      : sequences_(sequences), max_running_(places), statistics_(statistics) {}
 
   // Queues the sequence that has just been appended to the list.
   void note_arrival();
@@ -34,11 +34,11 @@ class Admission {
     auto operator<=>(const Share&) const = default;
   };
 
-  void take_stock();
+  void collect_sequences();
   Share share_of(const Sequence& sequence) const;
   Sequence& take_next_waiter();
   Sequence* find_greediest(const Sequence* within_client_of = nullptr) const;
-  Sequence* find_place_for(const Sequence& waiter) const;
+  Sequence* find_victim_for(const Sequence& waiter) const;
   Sequence* find_long_reply_for(const Sequence& waiter) const;
   bool admit_one();
   bool start_with_room_from_others(Sequence& waiter);
@@ -47,7 +47,7 @@ class Admission {
   void preempt(Sequence& sequence);
 
   std::list<Sequence>& sequences_;
-  int places_;
+  int max_running_;
   Statistics& statistics_;
   std::int64_t clock_ = 0;
   // Scratch, which keeps its capacity so that a step allocates nothing.

@@ -58,7 +58,7 @@ Statistics Engine::statistics() const {
 }
 
 void Engine::run() {
-  for (rest(); admit(); rest()) step();
+  for (wait_for_work(); admit(); wait_for_work()) step();
   scheduler_.shut_down(std::make_exception_ptr(Error(ErrorKind::kInvalidArgument, "the model has been unloaded")));
   if (options_.cache_file && options_.cache_file->is_behind(cache_)) {
     options_.cache_file->save(cache_, [] { return false; });
@@ -66,7 +66,7 @@ void Engine::run() {
 }
 
 // Blocks until there is something to do, and saves the cache file if the engine stays idle for long enough.
-void Engine::rest() {
+void Engine::wait_for_work() {
   if (!scheduler_.idle()) return;
   QWICK_ASSERT(cache_.is_consistent({}));
   std::unique_lock lock(arrivals_mutex_);

@@ -41,7 +41,7 @@ class Engine {
   using Clock = TokenStream::Clock;
 
   void run();
-  void rest();
+  void wait_for_work();
   bool is_interrupted() const;
   bool admit();
   void step();

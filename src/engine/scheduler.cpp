@@ -21,7 +21,7 @@ constexpr size_t kMaxReadAheads = 32;
 int share_of(int rows, int parts) { return (rows + parts - 1) / parts; }
 
 bool is_at(const Sequence& sequence, const Pixels::Digest& digest) {
-  return sequence.picture_at_hand() != nullptr && sequence.picture_at_hand()->digest == digest;
+  return sequence.current_picture() != nullptr && sequence.current_picture()->digest == digest;
 }
 
 }  // namespace
@@ -177,12 +177,12 @@ void Scheduler::abandon(const std::exception_ptr& failure) {
 const Pixels* Scheduler::picture_to_encode() const {
   const Sequence* next = nullptr;
   for (const Sequence& sequence : sequences_) {
-    const Pixels* picture = sequence.picture_at_hand();
+    const Pixels* picture = sequence.current_picture();
     if (picture == nullptr) continue;
     if (encoder_->has_begun(*picture)) return encoder_->has_finished(*picture) ? nullptr : picture;
     if (next == nullptr || sequence.turns().picture_served < next->turns().picture_served) next = &sequence;
   }
-  return next != nullptr ? next->picture_at_hand() : nullptr;
+  return next != nullptr ? next->current_picture() : nullptr;
 }
 
 void Scheduler::count_encoding(const Pixels& picture, double seconds) {

@@ -140,7 +140,7 @@ void Sequence::finish() {
   if (request_.lasting_tokens && generated() > 0) cache_.demote(tokens_, *request_.lasting_tokens, request_.scope);
 }
 
-const Pixels* Sequence::picture_at_hand() const {
+const Pixels* Sequence::current_picture() const {
   return is_running_ ? picture_at(lease_.length, request_.pictures) : nullptr;
 }
 

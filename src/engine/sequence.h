@@ -70,7 +70,7 @@ class Sequence {
   bool work_on_constraint();
 
   // The picture that its next token belongs to, if it is running.
-  const Pixels* picture_at_hand() const;
+  const Pixels* current_picture() const;
   void count_encoding(const TokenStream::Encoding& encoding);
 
   // Returns how many tokens it must compute before it samples one, or before it reaches the length that another

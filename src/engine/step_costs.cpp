@@ -18,7 +18,7 @@ double log_of_linear_cost(double log_row_cost, int rows) { return std::log1p(std
 
 }  // namespace
 
-void StepCosts::Belief::fade_towards(const Belief& prior) {
+void StepCosts::Estimate::fade_towards(const Estimate& prior) {
   mean = std::lerp(mean, prior.mean, kCostFading);
   variance = std::lerp(variance, prior.variance, kCostFading / 4);
 }
@@ -28,7 +28,7 @@ StepCosts::StepCosts() : log_row_cost_{std::log(kPriorRowCost), kRowCostVariance
 }
 
 // A row adds at most about its share of the step, so the prior variance shrinks as the step grows.
-StepCosts::Belief StepCosts::prior_departure(int row) { return {0, std::pow(0.2 / (1 + row), 2)}; }
+StepCosts::Estimate StepCosts::prior_departure(int row) { return {0, std::pow(0.2 / (1 + row), 2)}; }
 
 double StepCosts::growth(int from_rows, int to_rows) const {
   if (from_rows > to_rows) return -growth(to_rows, from_rows);
@@ -49,7 +49,7 @@ void StepCosts::correct(int from_rows, int to_rows, double error) {
   double variance = kNoiseVariance + slope * slope * log_row_cost_.variance;
   for (int row = from_rows; row < to_rows; ++row) variance += departures_[index_of(row)].variance;
 
-  const auto update = [&](Belief& belief, double influence) {
+  const auto update = [&](Estimate& belief, double influence) {
     const double gain = influence * belief.variance / variance;
     belief.mean += gain * error;
     belief.variance *= 1 - gain * influence;

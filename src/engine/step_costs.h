@@ -24,26 +24,26 @@ class StepCosts {
   void interrupt() { last_.reset(); }
 
  private:
-  struct Belief {
+  struct Estimate {
     double mean;
     double variance;
 
-    void fade_towards(const Belief& prior);
+    void fade_towards(const Estimate& prior);
   };
   static constexpr int kRows = 64;  // Rows beyond this share the last row's estimate.
 
   static int index_of(int row) { return row < kRows ? row : kRows - 1; }
-  static Belief prior_departure(int row);
+  static Estimate prior_departure(int row);
   // The logarithm of the factor by which a step gets longer.
   double growth(int from_rows, int to_rows) const;
   void correct(int from_rows, int to_rows, double error);
 
   // In the linear cost model, each row adds the same fraction of a one-row step's time. This is that fraction's
   // logarithm.
-  Belief log_row_cost_;
+  Estimate log_row_cost_;
   // These say how far the growth from each number of rows to the next departs from the linear model, as it does where a
   // different kernel takes over.
-  std::array<Belief, kRows> departures_{};
+  std::array<Estimate, kRows> departures_{};
   double level_cost_;
   std::optional<Step> last_;
   double last_log_seconds_ = 0;  // smoothed

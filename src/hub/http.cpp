@@ -145,10 +145,10 @@ HttpResponse HttpClient::get(std::string url, std::uint64_t offset, const Receiv
     url = response.redirect;
     const std::optional<std::string> origin = origin_of(url);
     if (!origin || (origin_.starts_with("https:") && !origin->starts_with("https:"))) {
-      return {.failure = "it redirects to an address that is not secure", .is_hopeless = true};
+      return {.failure = "it redirects to an address that is not secure", .is_permanent = true};
     }
   }
-  return {.failure = "it redirects too many times", .is_hopeless = true};
+  return {.failure = "it redirects too many times", .is_permanent = true};
 }
 
 HttpResponse HttpClient::get_once(const std::string& url, std::uint64_t offset, const Receiver& receive) {
@@ -198,8 +198,8 @@ HttpResponse HttpClient::perform(const std::string& url, std::vector<std::string
     response.timed_out = true;
   } else if (code != CURLE_OK && code != CURLE_WRITE_ERROR) {  // the latter is our own doing
     response.failure = detail[0] != '\0' ? detail.data() : curl_easy_strerror(code);
-    response.is_hopeless = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
-    if (response.is_hopeless) response.failure += "; SSL_CERT_FILE names the authorities to trust";
+    response.is_permanent = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
+    if (response.is_permanent) response.failure += "; SSL_CERT_FILE names the authorities to trust";
   }
   return std::move(response);
 }

@@ -19,7 +19,7 @@ struct HttpResponse {
   std::string failure;                         // why the transfer broke off, if it did
   std::string redirect;                        // the URL that it sends the client on to, if any
   bool timed_out = false;
-  bool is_hopeless = false;  // the failure is of a kind that another try will not mend
+  bool is_permanent = false;  // the failure is of a kind that another try will not mend
 
   bool has_content() const { return status / 100 == 2; }
   std::string_view header(const std::string& name) const;

@@ -146,7 +146,7 @@ ModelPreview preview_model(const FetchRequest& request, const fs::path& folder) 
   return fetch_preview(folder, offer.hub, offer.listing, name);
 }
 
-std::optional<fs::path> mend_download(FetchRequest request, std::span<const fs::path> files) {
+std::optional<fs::path> repair_download(FetchRequest request, std::span<const fs::path> files) {
   const HubName name = *parse_hub_name(request.name);
   const auto find_copy = [&] { return with_file_errors([&] { return find_in_store(name, request.store); }); };
   const std::optional<Copy> copy = find_copy();
@@ -159,11 +159,11 @@ std::optional<fs::path> mend_download(FetchRequest request, std::span<const fs::
   }
   log_notice(fmt::format("{} is damaged, so it is fetched again", damaged->string()));
   request.refresh = true;
-  fs::path mended = fetch_model(request).path;
+  fs::path repaired = fetch_model(request).path;
   if (const std::optional<Copy> now = find_copy(); copy && now && now->receipt.commit != copy->receipt.commit) {
     log_notice(fmt::format("the hub has a newer version of {}, which runs from now on", name.text()));
   }
-  return mended;
+  return repaired;
 }
 
 }  // namespace qwick

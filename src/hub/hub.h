@@ -64,6 +64,7 @@ ModelPreview preview_model(const FetchRequest& request, const std::filesystem::p
 
 // Compares a model that fetch_model() has found with its checksums, which needs no network. `files` are those that the
 // caller is about to read. If one differs, it fetches the model again, and returns its path.
-std::optional<std::filesystem::path> mend_download(FetchRequest request, std::span<const std::filesystem::path> files);
+std::optional<std::filesystem::path> repair_download(FetchRequest request,
+                                                     std::span<const std::filesystem::path> files);
 
 }  // namespace qwick

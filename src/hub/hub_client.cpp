@@ -70,7 +70,7 @@ HubClient::Page HubClient::get_page(const std::string& url, const std::string& s
     }
     if (response.has_content() && response.failure.empty())
       return {std::move(body), std::string(response.header("link"))};
-    if (standing_ == Standing::kOnTrial && response.timed_out) response.is_hopeless = true;
+    if (standing_ == Standing::kOnTrial && response.timed_out) response.is_permanent = true;
     retries.pause_or_fail(response);
   }
 }

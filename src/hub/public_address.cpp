@@ -25,7 +25,7 @@ bool is_in(std::span<const Range> ranges, std::span<const std::uint8_t> address)
 }
 
 // These ranges come from IANA's registries of special-purpose addresses.
-constexpr Range kSetAside4[] = {{{0}, 8},
+constexpr Range kReserved4[] = {{{0}, 8},
                                 {{10}, 8},
                                 {{100, 64}, 10},
                                 {{127}, 8},
@@ -42,16 +42,16 @@ constexpr Range kSetAside4[] = {{{0}, 8},
 // Mapped and NAT64 addresses end in an IPv4 one.
 constexpr Range kHoldingIpv4[] = {{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF}, 96}, {{0, 0x64, 0xFF, 0x9B}, 96}};
 constexpr Range kGlobal6 = {{0x20}, 3};
-constexpr Range kSetAside6[] = {
+constexpr Range kReserved6[] = {
     {{0x20, 0x01}, 23}, {{0x20, 0x01, 0x0D, 0xB8}, 32}, {{0x20, 0x02}, 16}, {{0x3F, 0xFF}, 20}};
 
 }  // namespace
 
 bool is_public_address(const IpAddress& address) {
   const std::span bytes(address);
-  if (bytes.size() == 4) return !is_in(kSetAside4, bytes);
-  if (is_in(kHoldingIpv4, bytes)) return !is_in(kSetAside4, bytes.last(4));
-  return kGlobal6.holds(bytes) && !is_in(kSetAside6, bytes);
+  if (bytes.size() == 4) return !is_in(kReserved4, bytes);
+  if (is_in(kHoldingIpv4, bytes)) return !is_in(kReserved4, bytes.last(4));
+  return kGlobal6.holds(bytes) && !is_in(kReserved6, bytes);
 }
 
 }  // namespace qwick

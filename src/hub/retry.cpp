@@ -37,7 +37,7 @@ std::string describe(const HttpResponse& response) {
 }
 
 bool may_pass(const HttpResponse& response) {
-  if (response.status < 300) return !response.is_hopeless;
+  if (response.status < 300) return !response.is_permanent;
   return response.status == 408 || response.status == 416 || response.status >= 500;
 }
 

@@ -38,8 +38,8 @@ class JpegReader {
       info_.buffered_image = jpeg_has_multiple_scans(&info_);
     });
     sink.begin({info_.image_width, info_.image_height, orientation(), info_.buffered_image ? coefficient_bits() : 0});
-    const bool is_ink = info_.out_color_space == JCS_CMYK;
-    if (!is_ink) info_.out_color_space = JCS_RGB;
+    const bool is_cmyk = info_.out_color_space == JCS_CMYK;
+    if (!is_cmyk) info_.out_color_space = JCS_RGB;
     call([&] { jpeg_start_decompress(&info_); });
     if (info_.buffered_image) read_all_scans(sink);
 
@@ -49,7 +49,7 @@ class JpegReader {
       std::uint8_t* rows = row.data();
       call([&] { jpeg_read_scanlines(&info_, &rows, 1); });
       // CMYK values are stored inverted, a convention that Photoshop began.
-      for (size_t i = 0; is_ink && i < 3 * width; ++i) row[i] = (row[i + i / 3] * row[i / 3 * 4 + 3] + 127) / 255;
+      for (size_t i = 0; is_cmyk && i < 3 * width; ++i) row[i] = (row[i + i / 3] * row[i / 3 * 4 + 3] + 127) / 255;
       sink.take_row(std::span(row).first(3 * width));
     }
   }

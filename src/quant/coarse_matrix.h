@@ -13,7 +13,7 @@
 //
 // once its columns have been balanced against the sizes of the inputs. The remainder is rotated, which evens it out,
 // and kept in two bits a column. The signs lie apart from the other bits, so that a draft can read half as much.
-// docs/speculation.md gives the bytes.
+// docs/internals/model-file.md gives the bytes.
 namespace qwick {
 
 inline constexpr int kCoarseDirections = 16;

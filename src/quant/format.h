@@ -7,7 +7,8 @@
 
 namespace qwick {
 
-// The packed weight formats. docs/weight-formats.md gives the bytes; they are stored on users' disks and never change.
+// The packed weight formats. docs/internals/weight-formats.md gives the bytes; they are stored on users' disks and
+// never change.
 enum class Format : std::uint8_t {
   kF32,
   kF16,

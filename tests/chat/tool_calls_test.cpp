@@ -276,7 +276,7 @@ TEST(ToolCalls, InThoughtsLetTheModelEndItsTurn) {
   const Token end = encode("<|im_end|>")[0];
   const auto may_end_after = [&](const std::string& text) {
     ThinkingGuard guard(bytes_tokenizer(), *find_think_tags(bytes_tokenizer()),
-                        {.end_tokens = {end}, .drafted_calls = DraftedCalls(sample_tools())});
+                        {.end_tokens = {end}, .calls_in_thoughts = CallsInThoughts(sample_tools())});
     for (const Token token : encode(text)) guard.advance(token);
     return std::ranges::count(guard.restriction().banned, end) == 0;
   };

@@ -50,8 +50,9 @@ TEST_F(Convert, QuantisesEachMatrixAsItsRoleAsks) {
       Format q4_format = spec.role == TensorRole::kTokenTable ? Format::kLinear6 : Format::kTable4;
       if (spec.part.ends_with("k_proj.weight") || spec.part.ends_with("v_proj.weight")) q4_format = Format::kLinear5;
       const PackedMatrix matrix = file.matrix(spec.name());
-      EXPECT_EQ(matrix.format,
-                quantization == kQ4 && spec.role != TensorRole::kJoin && !spec.in_tower ? q4_format : Format::kLinear8);
+      EXPECT_EQ(matrix.format, quantization == kQ4 && spec.role != TensorRole::kMtpInput && !spec.in_tower
+                                   ? q4_format
+                                   : Format::kLinear8);
       EXPECT_EQ(matrix.column_scales != nullptr, matrix.format == Format::kTable4 || matrix.format == Format::kLinear5);
       EXPECT_LT(relative_error(values_of(matrix), values_of(exact, spec)), rounding_error(matrix.format));
     });

@@ -6,8 +6,8 @@
 
 #include "quant/half.h"
 
-// These layouts are on users' disks. The offsets here are written out from docs/weight-formats.md, and must never
-// change.
+// These layouts are on users' disks. The offsets here are written out from docs/internals/weight-formats.md, and must
+// never change.
 namespace qwick {
 namespace {
 

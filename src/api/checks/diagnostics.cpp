@@ -76,8 +76,8 @@ std::vector<Finding> try_devices() {
 
 Finding describe_checksums(const LocatedModel& located) {
   constexpr const char* kSubject = "Checksums";
-  if (!located.mended_damage.empty()) {
-    return {kSubject, located.mended_damage + "; it has now been converted again", false};
+  if (!located.repaired_damage.empty()) {
+    return {kSubject, located.repaired_damage + "; it has now been converted again", false};
   }
   return {kSubject, located.file.has_checksums()
                         ? "all the weights match theirs"

@@ -36,7 +36,7 @@ struct ConversionRequest {
 struct Conversion {
   std::filesystem::path path;  // in the store; no file is there if the source is already a .qwick file
   ModelFile file;
-  std::string mended_damage;  // what was wrong with the file that this one has replaced, if anything
+  std::string repaired_damage;  // what was wrong with the file that this one has replaced, if anything
 };
 
 // Converts the source, unless the store has a sound conversion of those very bytes.

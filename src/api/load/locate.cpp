@@ -37,7 +37,8 @@ void check_size(const PendingDownload& download, const LocateRequest& request) {
   request.check_fit(config, least);
 }
 
-LocatedModel make_up(const std::string& name, const std::filesystem::path& config_file, const LocateRequest& request) {
+LocatedModel with_random_weights(const std::string& name, const std::filesystem::path& config_file,
+                                 const LocateRequest& request) {
   const ModelConfig config = parse_hf_config(Fields::read(config_file));
   const Quantization quantization = choose_quantization(config, request.device, request.options);
   log_notice(fmt::format("{} has no weights, so random ones stand in for them", name));
@@ -47,18 +48,18 @@ LocatedModel make_up(const std::string& name, const std::filesystem::path& confi
 }
 
 // Thrown out of a conversion whose source has just been fetched again, and so has to be looked at anew.
-struct SourceMended : std::exception {};
+struct SourceRepaired : std::exception {};
 
 LocatedModel prepare(NamedFiles& files, const LocateRequest& request) {
   const ModelOptions& options = request.options;
   const std::string& name = files.request.name;
   if (const auto config = options.allow_random_weights ? find_bare_config(files.path) : std::nullopt) {
-    return make_up(name, *config, request);
+    return with_random_weights(name, *config, request);
   }
   const ModelSource source = find_source(files.path);
   const Quantization quantization = quantization_for(source, request.device, options);
-  const auto mend_source = [&] {
-    if (check_and_mend(files)) throw SourceMended();
+  const auto repair_source = [&] {
+    if (check_and_repair(files)) throw SourceRepaired();
   };
   Conversion conversion = open_conversion({.source = source,
                                            .quantization = quantization,
@@ -67,7 +68,7 @@ LocatedModel prepare(NamedFiles& files, const LocateRequest& request) {
                                            .on_progress = options.on_progress,
                                            .checks = request.checks,
                                            .is_download = files.is_download,
-                                           .before_converting = mend_source,
+                                           .before_converting = repair_source,
                                            .check_fit = request.check_fit});
   note_if_fixed(source, options.quantization);
   ChatSettings chat = conversion.file.chat_settings();
@@ -80,7 +81,7 @@ LocatedModel prepare(NamedFiles& files, const LocateRequest& request) {
           conversion.path,
           std::move(conversion.file),
           std::move(chat),
-          conversion.mended_damage};
+          conversion.repaired_damage};
 }
 
 }  // namespace
@@ -108,14 +109,14 @@ LocatedModel locate_model(const LocateRequest& request) {
     return find_files(name, options.store, options.on_progress,
                       [&](const PendingDownload& download) { check_size(download, request); });
   });
-  if (request.checks == Checks::kAll) check_and_mend(files);
+  if (request.checks == Checks::kAll) check_and_repair(files);
   for (;;) {
     try {
       return prepare(files, request);
-    } catch (const SourceMended&) {
+    } catch (const SourceRepaired&) {
       continue;
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kBadModel || !check_and_mend(files)) throw;
+      if (error.kind() != ErrorKind::kBadModel || !check_and_repair(files)) throw;
     }
   }
 }

@@ -20,8 +20,8 @@ struct LocatedModel {
   // random weights.
   std::filesystem::path converted_file;
   ModelFile file;
-  ChatSettings chat;          // the file's, but with the defaults that an MNN config has now
-  std::string mended_damage;  // as in Conversion
+  ChatSettings chat;            // the file's, but with the defaults that an MNN config has now
+  std::string repaired_damage;  // as in Conversion
 };
 
 // Says that this device cannot run the model, though another might.

@@ -40,15 +40,15 @@ NamedFiles find_files(const std::string& name, const StoreOptions& store, const 
   return {.request = request, .path = fetched.path, .is_download = true, .is_checked = fetched.is_fresh};
 }
 
-bool check_and_mend(NamedFiles& files) {
+bool check_and_repair(NamedFiles& files) {
   if (std::exchange(files.is_checked, true)) return false;
   if (!files.is_download) {
     require_weights_as_downloaded(files_to_read(files.path), files.request.on_progress);
     return false;
   }
-  const std::optional<std::filesystem::path> mended = mend_download(files.request, files_to_read(files.path));
-  if (mended) files.path = *mended;
-  return mended.has_value();
+  const std::optional<std::filesystem::path> repaired = repair_download(files.request, files_to_read(files.path));
+  if (repaired) files.path = *repaired;
+  return repaired.has_value();
 }
 
 #else
@@ -60,7 +60,7 @@ NamedFiles find_files(const std::string& name, const StoreOptions& /*store*/, co
   return {{.name = name}, name};
 }
 
-bool check_and_mend(NamedFiles& /*files*/) { return false; }
+bool check_and_repair(NamedFiles& /*files*/) { return false; }
 
 #endif
 

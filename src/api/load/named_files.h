@@ -26,12 +26,12 @@ NamedFiles find_files(const std::string& name, const StoreOptions& store, const 
                       const SizeCheck& check_size = {});
 
 // Compares the files with their checksums, once, and returns whether it had to fetch anything again.
-bool check_and_mend(NamedFiles& files);
+bool check_and_repair(NamedFiles& files);
 
 // Calls `find` with the name in the options, or else with the default model's.
 template <class Find>
 auto with_named_or_default(const ModelOptions& options, const Find& find) {
-  const std::string usual = "Qwen/Qwen3.5-0.8B", stand_in = "HuggingFaceTB/SmolLM2-360M-Instruct";
+  const std::string usual = "Qwen/Qwen3.5-0.8B", fallback = "HuggingFaceTB/SmolLM2-360M-Instruct";
   if (!options.model.empty()) return find(options.model);
   try {
     return find(usual);
@@ -40,8 +40,8 @@ auto with_named_or_default(const ModelOptions& options, const Find& find) {
     log_notice(error.what());
     log_notice(
         fmt::format("starting {} as a stand-in for the default model, {}. It is a much weaker model, and not Qwen",
-                    stand_in, usual));
-    return find(stand_in);
+                    fallback, usual));
+    return find(fallback);
   }
 }
 

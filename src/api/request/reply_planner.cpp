@@ -107,7 +107,7 @@ ReplyPlan ReplyPlanner::plan_chat(Prompt prompt, const TemplateOptions& renderin
     plan.request.penalties.lasting = {options.repetition_penalty.value_or(1), options.presence_penalty.value_or(0),
                                       options.frequency_penalty.value_or(0)};
     if (!options.ignore_eos) guarding.end_tokens = settings_.stop_tokens;
-    if (parsing.takes_calls_from_thoughts) guarding.drafted_calls.emplace(rendering.tools);
+    if (parsing.takes_calls_from_thoughts) guarding.calls_in_thoughts.emplace(rendering.tools);
     plan.guard.emplace(tokenizer_, *tags, std::move(guarding));
     plan.request.constraint = std::make_shared<ThinkingGuard>(*plan.guard);
     thoughts = starts_in_thoughts             ? Thoughts::kOpen

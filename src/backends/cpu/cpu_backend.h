@@ -59,8 +59,8 @@ class CpuBackend final : public HostBackend {
     std::optional<int> first_row;  // in the step; drafts that are only being committed have none
   };
 
-  // A visit is a token-expert pair: one row of the step, routed to one of its experts.
-  struct Visit {
+  // An assignment is a token-expert pair: one row of the step, routed to one of its experts.
+  struct Assignment {
     int expert;  // the shared one comes after the others
     float weight;
     int place;  // its index among all pairs, once they are grouped by expert
@@ -85,7 +85,7 @@ class CpuBackend final : public HostBackend {
 
   // mixture.cpp
   void route(const Mixture& mixture, const float* input);
-  void group_visits(const Mixture& mixture);
+  void group_assignments(const Mixture& mixture);
   const float* run_experts(const Mixture& mixture, const float* input);
 
   // vision.cpp
@@ -106,9 +106,9 @@ class CpuBackend final : public HostBackend {
   std::vector<Product> products_;
   std::vector<QueryRun> query_runs_;
   std::vector<SpanRange> span_ranges_;
-  std::vector<Visit> visits_;       // [row][rank]
-  std::vector<int> visitor_rows_;   // the input row of each token-expert pair, in grouped order
-  std::vector<int> expert_starts_;  // where each expert's pairs start in that order, and then the end
+  std::vector<Assignment> assignments_;  // [row][rank]
+  std::vector<int> assigned_rows_;       // the input row of each token-expert pair, in grouped order
+  std::vector<int> expert_starts_;       // where each expert's pairs start in that order, and then the end
 };
 
 }  // namespace qwick::cpu

@@ -7,7 +7,7 @@
 namespace qwick::cpu {
 namespace {
 
-int visits_per_row(const Mixture& mixture) { return mixture.experts_per_token + (mixture.shared ? 1 : 0); }
+int assignments_per_row(const Mixture& mixture) { return mixture.experts_per_token + (mixture.shared ? 1 : 0); }
 
 }  // namespace
 
@@ -15,15 +15,16 @@ void CpuBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
   profiler_.enter(Operation::kMixture);
   const float* input = norm_rows(x, norm);
   route(mixture, input);
-  group_visits(mixture);
+  group_assignments(mixture);
   const float* results = run_experts(mixture, input);
 
   // A row's results are added in the order of its experts' ranks. The order in which the experts ran depends on the
   // batch, and would change the rounding.
-  const int size = width(x), visits = visits_per_row(mixture);
+  const int size = width(x), assignments = assignments_per_row(mixture);
   workers_.for_each_small(batch().rows(), [&](int index) {
-    for (const Visit& visit : std::span(visits_).subspan(index * visits, visits)) {
-      kernels().add_scaled(results + static_cast<size_t>(visit.place) * size, visit.weight, size, row(x, index));
+    for (const Assignment& assignment : std::span(assignments_).subspan(index * assignments, assignments)) {
+      kernels().add_scaled(results + static_cast<size_t>(assignment.place) * size, assignment.weight, size,
+                           row(x, index));
     }
   });
 }
@@ -39,48 +40,48 @@ void CpuBackend::route(const Mixture& mixture, const float* input) {
   }
   multiplier_.run(products_);
 
-  visits_.resize(rows * visits_per_row(mixture));
+  assignments_.resize(rows * assignments_per_row(mixture));
   workers_.for_each_small(rows, [&](int index) {
     const std::span scores(all_scores + index * experts, experts);
-    Visit* visits = &visits_[index * visits_per_row(mixture)];
-    const std::span chosen(visits, mixture.experts_per_token);
+    Assignment* assignments = &assignments_[index * assignments_per_row(mixture)];
+    const std::span chosen(assignments, mixture.experts_per_token);
     const float largest = std::ranges::max(scores);
     float total = 0;
-    for (Visit& visit : chosen) {
+    for (Assignment& assignment : chosen) {
       const auto best = std::ranges::max_element(scores);
-      visit = {static_cast<int>(best - scores.begin()), std::exp(*best - largest)};
-      total += visit.weight;
+      assignment = {static_cast<int>(best - scores.begin()), std::exp(*best - largest)};
+      total += assignment.weight;
       *best = -std::numeric_limits<float>::infinity();
     }
     if (!mixture.renormalize) {
       for (const float score : scores) total += std::exp(score - largest);
     }
-    for (Visit& visit : chosen) visit.weight /= total;
-    if (mixture.shared) visits[chosen.size()] = {experts, sigmoid(shared_scores[index])};
+    for (Assignment& assignment : chosen) assignment.weight /= total;
+    if (mixture.shared) assignments[chosen.size()] = {experts, sigmoid(shared_scores[index])};
   });
 }
 
 // Groups the token-expert pairs by expert with a counting sort, so that each expert's weights are read once for all of
 // its rows.
-void CpuBackend::group_visits(const Mixture& mixture) {
+void CpuBackend::group_assignments(const Mixture& mixture) {
   expert_starts_.assign(mixture.experts.size() + 2, 0);
-  for (Visit& visit : visits_) visit.place = expert_starts_[visit.expert + 1]++;
+  for (Assignment& assignment : assignments_) assignment.place = expert_starts_[assignment.expert + 1]++;
   std::partial_sum(expert_starts_.begin(), expert_starts_.end(), expert_starts_.begin());
-  visitor_rows_.resize(visits_.size());
-  for (size_t index = 0; index < visits_.size(); ++index) {
-    Visit& visit = visits_[index];
-    visit.place += expert_starts_[visit.expert];
-    visitor_rows_[visit.place] = static_cast<int>(index) / visits_per_row(mixture);
+  assigned_rows_.resize(assignments_.size());
+  for (size_t index = 0; index < assignments_.size(); ++index) {
+    Assignment& assignment = assignments_[index];
+    assignment.place += expert_starts_[assignment.expert];
+    assigned_rows_[assignment.place] = static_cast<int>(index) / assignments_per_row(mixture);
   }
 }
 
-// Returns a row of results for each token-expert pair, in the grouped order of Visit::place.
+// Returns a row of results for each token-expert pair, in the grouped order of Assignment::place.
 const float* CpuBackend::run_experts(const Mixture& mixture, const float* input) {
   const size_t size = matrix(mixture.router).columns, routed_width = matrix(mixture.experts[0].up).rows;
   const size_t shared_width = mixture.shared ? matrix(mixture.shared->expert.up).rows : 0;
   auto* hidden = hidden_.get<float>(batch().rows() * (mixture.experts_per_token * routed_width + shared_width));
-  auto* results = results_.get<float>(visits_.size() * size);
-  const auto run_visited = [&](const auto& product_for) {
+  auto* results = results_.get<float>(assignments_.size() * size);
+  const auto run_assigned = [&](const auto& product_for) {
     products_.clear();
     for (size_t expert = 0; expert <= mixture.experts.size(); ++expert) {
       const int first = expert_starts_[expert], tokens = expert_starts_[expert + 1] - first;
@@ -91,15 +92,15 @@ const float* CpuBackend::run_experts(const Mixture& mixture, const float* input)
     multiplier_.run(products_);
   };
 
-  run_visited([&](const Mlp& mlp, int first, int tokens) {
+  run_assigned([&](const Mlp& mlp, int first, int tokens) {
     return Product{.weight = &matrix(mlp.up),
                    .gate = &matrix(mlp.gate),
                    .input = input,
-                   .input_rows = &visitor_rows_[first],
+                   .input_rows = &assigned_rows_[first],
                    .tokens = tokens,
                    .output = hidden + first * routed_width};
   });
-  run_visited([&](const Mlp& mlp, int first, int tokens) {
+  run_assigned([&](const Mlp& mlp, int first, int tokens) {
     return Product{.weight = &matrix(mlp.down),
                    .input = hidden + first * routed_width,
                    .tokens = tokens,

@@ -158,27 +158,28 @@ void CudaBackend::mlp(Rows x, const Norm& norm, const Mlp& mlp) {
   multiplier_.run({{.halves = hidden, .stride = width, .tokens = rows()}, {&down, 1}, Epilogue::kAdd});
 }
 
-void CudaBackend::add_carry(const float* x, Rows previous) {
+void CudaBackend::add_shift(const float* x, Rows previous) {
   constexpr int kRowsEach = 8;
   QWICK_ASSERT(tensors_.width(previous) == shapes_.mtp_hidden_width);
   const int layers = shapes_.delta_net.layers;
   queue_.enter(Operation::kEmbed);
-  queue_.add(carry_kernel(), {{step_.sequences.size(), 1 + rows() / kRowsEach}, kRowThreads},
-             CarryArguments{step_.sequences.on_card, slots_from(layers), log_from(layers), x, tensors_[previous],
+  queue_.add(shift_kernel(), {{step_.sequences.size(), 1 + rows() / kRowsEach}, kRowThreads},
+             ShiftArguments{step_.sequences.on_card, slots_from(layers), log_from(layers), x, tensors_[previous],
                             shapes_.mtp_hidden_width});
 }
 
-void CudaBackend::shift_hidden_states(Rows x, Rows previous) { add_carry(tensors_[x], previous); }
+void CudaBackend::shift_hidden_states(Rows x, Rows previous) { add_shift(tensors_[x], previous); }
 
-void CudaBackend::load_last_hidden_states(Rows previous) { add_carry(nullptr, previous); }
+void CudaBackend::load_last_hidden_states(Rows previous) { add_shift(nullptr, previous); }
 
 void CudaBackend::mtp_input(const MtpInputOp& op) {
   queue_.enter(Operation::kMixerInput);
   const int width = tensors_.width(op.hidden);
   auto* joined = floats_.get<float>(size_t{2} * rows() * width);
-  queue_.add(join_kernel(), {{rows()}, kRowThreads, norm_shared_bytes(width)},
-             JoinArguments{tensors_.normed(op.embedding, op.embedding_norm), tensors_.normed(op.hidden, op.final_norm),
-                           tensors_.normed(op.hidden, op.hidden_norm), joined});
+  queue_.add(
+      mtp_input_kernel(), {{rows()}, kRowThreads, norm_shared_bytes(width)},
+      MtpInputArguments{tensors_.normed(op.embedding, op.embedding_norm), tensors_.normed(op.hidden, op.final_norm),
+                        tensors_.normed(op.hidden, op.hidden_norm), joined});
   const ProductPart part = part_for(op.weight, op.out);
   multiplier_.run({multiplier_.input_from({.rows = joined, .width = 2 * width}, rows()), {&part, 1}});
 }

@@ -79,7 +79,7 @@ class CudaBackend final : public Backend {
   CacheView slots_from(int layer) const;
   CacheView log_from(int layer) const;
   static size_t log_row_bytes(const MixerShapes& shapes);
-  void add_carry(const float* x, Rows previous);
+  void add_shift(const float* x, Rows previous);
 
   // These two throw for a shape that no kernel runs.
   static void add_attention_to(Footprint& footprint, const MixerShapes::Attention& shape);

@@ -43,11 +43,11 @@ const CudaBackend::ExpertTables& CudaBackend::tables_for(const Mixture& mixture)
 
 void CudaBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
   const auto experts = static_cast<int>(mixture.experts.size());
-  const int width = tensors_.width(x), visits_each = mixture.experts_per_token + (mixture.shared ? 1 : 0);
-  if (experts > kMostExperts || visits_each > kMostVisits) {
+  const int width = tensors_.width(x), assignments_each = mixture.experts_per_token + (mixture.shared ? 1 : 0);
+  if (experts > kMostExperts || assignments_each > kMostAssignments) {
     fail(ErrorKind::kUnsupported,
-         "the model uses {} of {} experts for a token, and the CUDA back end runs up to {} of {}", visits_each, experts,
-         kMostVisits, kMostExperts);
+         "the model uses {} of {} experts for a token, and the CUDA back end runs up to {} of {}", assignments_each,
+         experts, kMostAssignments, kMostExperts);
   }
   queue_.enter(Operation::kMixture);
   const ExpertTables& tables = tables_for(mixture);
@@ -59,15 +59,15 @@ void CudaBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
   if (mixture.shared) routers[1] = {.weight = tensors_[mixture.shared->gate], .out = shared_scores, .out_stride = 1};
   multiplier_.run({input, std::span(routers).first(mixture.shared ? 2 : 1)});
 
-  const int visits = rows() * visits_each, group_tokens = Multiplier::group_tokens(input);
-  const int groups = std::min(visits, experts + 1 + visits / group_tokens);
-  auto* books = bookkeeping_.get<std::byte>(visits * (sizeof(Visit) + sizeof(ExpertGroup) + sizeof(int)));
+  const int assignments = rows() * assignments_each, group_tokens = Multiplier::group_tokens(input);
+  const int groups = std::min(assignments, experts + 1 + assignments / group_tokens);
+  auto* books = bookkeeping_.get<std::byte>(assignments * (sizeof(Assignment) + sizeof(ExpertGroup) + sizeof(int)));
   const RouteArguments route = {
       .scores = scores,
       .shared_scores = shared_scores,
-      .visits = reinterpret_cast<Visit*>(books),
-      .groups = reinterpret_cast<ExpertGroup*>(books + visits * sizeof(Visit)),
-      .input_rows = reinterpret_cast<int*>(books + visits * (sizeof(Visit) + sizeof(ExpertGroup))),
+      .assignments = reinterpret_cast<Assignment*>(books),
+      .groups = reinterpret_cast<ExpertGroup*>(books + assignments * sizeof(Assignment)),
+      .input_rows = reinterpret_cast<int*>(books + assignments * (sizeof(Assignment) + sizeof(ExpertGroup))),
       .counter = counters_.get<int>(1),
       .tokens = rows(),
       .experts = experts,
@@ -78,8 +78,8 @@ void CudaBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
   queue_.add(route_kernel(), {{divide_up(rows(), kRouteWarps)}, kRouteWarps * kWarpThreads, kRouteSharedBytes}, route);
 
   const int hidden_width = tables.up.largest.rows;
-  Half* hidden = halves_.get<Half>(static_cast<size_t>(visits) * hidden_width);
-  auto* results = floats_.get<float>(static_cast<size_t>(visits) * width);
+  Half* hidden = halves_.get<Half>(static_cast<size_t>(assignments) * hidden_width);
+  auto* results = floats_.get<float>(static_cast<size_t>(assignments) * width);
   ProductPart part = {.weight = tables.up.largest, .out = hidden, .out_stride = hidden_width};
   Product product = {.input = input,
                      .parts = {&part, 1},
@@ -88,7 +88,7 @@ void CudaBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
                      .experts = {tables.up.on_card, tables.gate.on_card, route.groups, route.input_rows},
                      .groups = groups,
                      .group_tokens = group_tokens,
-                     .visits_each = visits_each};
+                     .assignments_each = assignments_each};
   multiplier_.run(product);
   part = {.weight = tables.down.largest, .out = results, .out_stride = width};
   product.input = {.halves = hidden, .stride = hidden_width, .tokens = rows()};
@@ -96,7 +96,7 @@ void CudaBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
   product.experts = {.weights = tables.down.on_card, .groups = route.groups};
   multiplier_.run(product);
   queue_.add(combine_kernel(), {{rows(), divide_up(width, 4 * kCombineThreads)}, kCombineThreads},
-             CombineArguments{route.visits, results, tensors_[x], width, visits_each});
+             CombineArguments{route.assignments, results, tensors_[x], width, assignments_each});
 }
 
 }  // namespace qwick::cuda

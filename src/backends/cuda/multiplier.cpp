@@ -42,7 +42,7 @@ ProductArguments arguments_for(const Product& product, const Input& input, int b
 // since it sets the order of the sums.
 int choose_slices(const Product& product, const Card& card) {
   constexpr int kWarpsEach = 32;
-  const int tiles_each = divide_up(count_blocks(product, 1) * product.visits_each, card.multiprocessors);
+  const int tiles_each = divide_up(count_blocks(product, 1) * product.assignments_each, card.multiprocessors);
   const int runs = divide_up(product.parts[0].weight.columns, kSliceBlocks * kBlockColumns);
   const int warps = std::min(kWarpsEach / tiles_each, kMostNarrowWarps);
   // This is the fewest slices that still make the longest slice as short as it can be.
@@ -70,11 +70,11 @@ int Multiplier::group_tokens(const Input& input) {
 
 void Multiplier::run(const Product& product) {
   QWICK_ASSERT(!product.parts.empty() && product.parts.size() <= kMostProductParts);
-  const std::uint64_t visits = static_cast<std::uint64_t>(product.input.tokens) * product.visits_each;
+  const std::uint64_t assignments = static_cast<std::uint64_t>(product.input.tokens) * product.assignments_each;
   for (const ProductPart& part : product.parts) {
     // Only the GPU knows how many experts were chosen, so the profile counts the bytes of one token's experts.
-    queue_.work().bytes += bytes_of(part.weight) * matrices_of(product) * product.visits_each;
-    queue_.work().float_multiply_adds += visits * part.weight.rows * part.weight.columns * matrices_of(product);
+    queue_.work().bytes += bytes_of(part.weight) * matrices_of(product) * product.assignments_each;
+    queue_.work().float_multiply_adds += assignments * part.weight.rows * part.weight.columns * matrices_of(product);
   }
   product.input.is_wide() ? run_wide(product) : run_narrow(product);
 }

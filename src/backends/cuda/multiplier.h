@@ -27,7 +27,7 @@ struct Product {
   DeviceMatrix gate{};
 
   Experts experts{};
-  int groups = 0, group_tokens = 0, visits_each = 1;
+  int groups = 0, group_tokens = 0, assignments_each = 1;
 };
 
 // Chooses a kernel and a grid for each product.

@@ -58,7 +58,7 @@ void KhronosBackend::prepare_for_shapes() {
   if (shapes_.attention.layers > 0) configure_attention();
   if (shapes_.delta_net.layers > 0) configure_delta_net();
   if (shapes_.mtp_hidden_width == 0) return;
-  for (CacheShelves* shelves : {&slots_, &draft_log_}) shelves->add_parts(1, sizeof(float) * shapes_.mtp_hidden_width);
+  for (CacheBuffers* buffers : {&slots_, &draft_log_}) buffers->add_parts(1, sizeof(float) * shapes_.mtp_hidden_width);
 }
 
 void KhronosBackend::allocate_units(int pages, int slots) {
@@ -68,11 +68,11 @@ void KhronosBackend::allocate_units(int pages, int slots) {
 }
 
 void KhronosBackend::save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const {
-  shelves(unit).save(id, offset, to);
+  buffers(unit).save(id, offset, to);
 }
 
 void KhronosBackend::restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) {
-  shelves(unit).restore(id, offset, from);
+  buffers(unit).restore(id, offset, from);
 }
 
 void KhronosBackend::begin_step() {
@@ -104,12 +104,12 @@ void KhronosBackend::add_deep_stack(int layer, Rows x) {
                    WidthArguments{tensors_.width(x)});
 }
 
-void KhronosBackend::add_carry(Range x, Rows previous) {
+void KhronosBackend::add_shift(Range x, Rows previous) {
   const int width = shapes_.mtp_hidden_width, part = shapes_.delta_net.layers;
   QWICK_ASSERT(tensors_.width(previous) == width);
-  recorder_.launch({"carry"}, {divide_up(width, kThreads), static_cast<int>(batch_->sequences.size()), 1},
+  recorder_.launch({"shift_states"}, {divide_up(width, kThreads), static_cast<int>(batch_->sequences.size()), 1},
                    {step_.sequences, x, slots_[part], draft_log_[part], tensors_[previous]},
-                   CarryArguments{.width = width, .only_recalls = x.size == 0});
+                   ShiftArguments{.width = width, .only_recalls = x.size == 0});
 }
 
 void KhronosBackend::upload(std::span<const float> values, Rows to) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/khronos/cache_shelves.h"
+#include "backends/khronos/cache_buffers.h"
 #include "backends/khronos/product.h"
 #include "backends/khronos/step_tables.h"
 #include "ops/backend.h"
@@ -20,7 +20,7 @@ class KhronosBackend final : public Backend {
 
   // Discarding frees nothing, since pages and slots each keep their fixed share of the device's memory.
   void discard(CacheUnit /*unit*/, std::int32_t /*id*/) override {}
-  void copy(CacheUnit unit, std::int32_t from, std::int32_t to) override { shelves(unit).copy(from, to); }
+  void copy(CacheUnit unit, std::int32_t from, std::int32_t to) override { buffers(unit).copy(from, to); }
   void save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const override;
   void restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) override;
 
@@ -34,8 +34,8 @@ class KhronosBackend final : public Backend {
   void mlp(Rows x, const Norm& norm, const Mlp& mlp) override;
   void mixture(Rows x, const Norm& norm, const Mixture& mixture) override;
   void add_deep_stack(int layer, Rows x) override;
-  void shift_hidden_states(Rows x, Rows previous) override { add_carry(tensors_[x], previous); }
-  void load_last_hidden_states(Rows previous) override { add_carry({}, previous); }
+  void shift_hidden_states(Rows x, Rows previous) override { add_shift(tensors_[x], previous); }
+  void load_last_hidden_states(Rows previous) override { add_shift({}, previous); }
   void mtp_input(const MtpInputOp& op) override;
   void head(Rows x, const Norm& norm, const OutputHead& head) override;
   void layer_norm_linear(Rows x, const LayerNorm& norm, std::span<const Projection> projections) override;
@@ -71,7 +71,7 @@ class KhronosBackend final : public Backend {
   void begin_step() override;
   void finish_step() override { submit_and_deliver(); }
 
-  const CacheShelves& shelves(CacheUnit unit) const { return unit == CacheUnit::kPage ? pages_ : slots_; }
+  const CacheBuffers& buffers(CacheUnit unit) const { return unit == CacheUnit::kPage ? pages_ : slots_; }
   // The rows are sized for the largest step, so that the first step already finds out whether there is enough memory.
   Range scratch_rows(size_t width) { return scratch_.take<float>(max_rows_, width); }
 
@@ -83,20 +83,20 @@ class KhronosBackend final : public Backend {
   void project(Range x, std::span<const Projection> projections);
   void add_mlp(Range x, const Mlp& mlp, Range result, int epilogue);
   void add_gelu_mlp(Rows x, const GeluMlp& mlp, int tokens, int gelu, Rows result, int epilogue);
-  void add_carry(Range x, Rows previous);
+  void add_shift(Range x, Rows previous);
   void submit_and_deliver();
 
   void configure_attention();
   size_t partials_bytes() const;
   HeadArguments head_arguments(int heads, int stride, const std::optional<Norm>& norm) const;
   void configure_delta_net();
-  ExpertJobs add_sorting(const Mixture& mixture, Range visits, Tiling tiling);
+  ExpertJobs add_sorting(const Mixture& mixture, Range assignments, Tiling tiling);
 
   std::shared_ptr<Device> device_;
   Tensors tensors_{*device_};
-  CacheShelves pages_{*device_};  // each layer's keys, and then its values
+  CacheBuffers pages_{*device_};  // each layer's keys, and then its values
   // A slot, and a row of the draft log, hold each DeltaNet layer's part and then the last hidden state.
-  CacheShelves slots_{*device_}, draft_log_{*device_};
+  CacheBuffers slots_{*device_}, draft_log_{*device_};
   Arena scratch_{*device_};  // no operation keeps anything there for the next
   Recorder recorder_{*device_};
   StepTables step_;

@@ -5,14 +5,14 @@
 
 namespace qwick::khronos {
 
-ExpertJobs KhronosBackend::add_sorting(const Mixture& mixture, Range visits, Tiling tiling) {
+ExpertJobs KhronosBackend::add_sorting(const Mixture& mixture, Range assignments, Tiling tiling) {
   const auto experts = static_cast<int>(mixture.experts.size());
   const int count = rows() * mixture.experts_per_token;
   // Each expert's last job may be partly filled.
-  const ExpertJobs jobs = {.jobs = scratch_.take(visits.size),
+  const ExpertJobs jobs = {.jobs = scratch_.take(assignments.size),
                            .order = scratch_.take<int>(max_rows_, mixture.experts_per_token),
                            .count = std::min(count, count / tiling.tokens + experts)};
-  recorder_.launch({"sort_visits"}, {1, 1, 1}, {visits, jobs.order, jobs.jobs},
+  recorder_.launch({"sort_assignments"}, {1, 1, 1}, {assignments, jobs.order, jobs.jobs},
                    SortArguments{experts, count, tiling.tokens, jobs.count});
   return jobs;
 }
@@ -25,11 +25,11 @@ void KhronosBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
          choices, experts, device_->facts().api, kThreads, kMostExperts);
   }
   const Range input = normed(x, norm), scores = scratch_rows(experts), weights = scratch_rows(choices);
-  const Range visits = scratch_.take<Job>(max_rows_, choices);
+  const Range assignments = scratch_.take<Job>(max_rows_, choices);
   const Range hidden = scratch_rows(static_cast<size_t>(choices) * tensors_.on_host(mixture.experts[0].up).rows);
-  const Range of_visits = scratch_rows(static_cast<size_t>(choices) * width);
+  const Range of_assignments = scratch_rows(static_cast<size_t>(choices) * width);
   add_product(mixture.router, {input, scores}, rows());
-  recorder_.launch({"route"}, {rows(), 1, 1}, {scores, visits, weights},
+  recorder_.launch({"route"}, {rows(), 1, 1}, {scores, assignments, weights},
                    RouteArguments{experts, choices, mixture.renormalize});
 
   Range shared_gates, of_shared;
@@ -43,15 +43,15 @@ void KhronosBackend::mixture(Rows x, const Norm& norm, const Mixture& mixture) {
   }
 
   const Tiling tiling = choose_tiling(device_->facts(), rows(), divide_up(rows() * choices, experts));
-  ExpertJobs jobs = {.jobs = visits, .count = rows() * choices};
-  if (tiling.tokens > 1) jobs = add_sorting(mixture, visits, tiling);
-  jobs.visits_per_input = choices;
+  ExpertJobs jobs = {.jobs = assignments, .count = rows() * choices};
+  if (tiling.tokens > 1) jobs = add_sorting(mixture, assignments, tiling);
+  jobs.assignments_per_input = choices;
   launch_product(recorder_, tensors_.of_experts(mixture.experts, &Mlp::gate), {input, hidden}, jobs, tiling);
   launch_product(recorder_, tensors_.of_experts(mixture.experts, &Mlp::up), {input, hidden, kGate}, jobs, tiling);
-  jobs.visits_per_input = 1;
-  launch_product(recorder_, tensors_.of_experts(mixture.experts, &Mlp::down), {hidden, of_visits}, jobs, tiling);
+  jobs.assignments_per_input = 1;
+  launch_product(recorder_, tensors_.of_experts(mixture.experts, &Mlp::down), {hidden, of_assignments}, jobs, tiling);
   recorder_.launch({"combine"}, {divide_up(width / 4, kThreads), rows(), 1},
-                   {weights, of_visits, shared_gates, of_shared, tensors_[x]},
+                   {weights, of_assignments, shared_gates, of_shared, tensors_[x]},
                    CombineArguments{width, choices, mixture.shared.has_value()});
 }
 

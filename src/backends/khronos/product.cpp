@@ -51,7 +51,7 @@ void launch_pieces(Recorder& recorder, const DeviceMatrix& matrix, const Product
         .epilogue = product.epilogue,
         .first_expert = piece.first_expert,
         .experts = piece.experts,
-        .visits_per_input = jobs.visits_per_input,
+        .assignments_per_input = jobs.assignments_per_input,
         .is_sorted = jobs.order.size > 0};
     recorder.expect_work(1.0 * piece.rows * piece.columns * jobs.count * tiling.tokens);
     recorder.launch(

@@ -22,7 +22,7 @@ struct ExpertJobs {
   Range jobs;
   Range order;  // empty if the token-expert pairs are not sorted by expert
   int count = 0;
-  int visits_per_input = 1;
+  int assignments_per_input = 1;
 };
 
 struct Product {

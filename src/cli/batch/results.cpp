@@ -22,7 +22,7 @@ constexpr std::string_view kAnswerEnd = R"(,"error":null})";
 
 // Returns whether the line could be a damaged line of our own output. A power cut may put zeros in place of any part of
 // a line.
-bool is_our_wreck(std::string_view line) {
+bool is_damaged_output_line(std::string_view line) {
   const std::string start = std::string(kLineStart).append(BatchResults::kIdPrefix);
   if (line.find_first_not_of('\0') == std::string_view::npos) return true;
   if (line.starts_with('\0')) return line.ends_with('}');
@@ -31,7 +31,7 @@ bool is_our_wreck(std::string_view line) {
 
 std::string_view without_options(std::string_view id) { return id.substr(0, id.find(BatchResults::kOptionsMark)); }
 
-fs::path set_aside_path(const File& journal) { return journal.path().string() + ".overwritten"; }
+fs::path backup_path(const File& journal) { return journal.path().string() + ".overwritten"; }
 
 }  // namespace
 
@@ -68,7 +68,7 @@ void BatchResults::resume(std::span<const std::string> ids) {
   };
   for (size_t i = 0; i + 1 < lines.size(); ++i) {
     const std::string_view line = trim_space(lines[i]);
-    if (line.empty() || (line.find('\0') != std::string_view::npos && is_our_wreck(line))) continue;
+    if (line.empty() || (line.find('\0') != std::string_view::npos && is_damaged_output_line(line))) continue;
     const std::string_view from_id = line.starts_with(kLineStart) ? line.substr(kLineStart.size()) : "";
     if (!from_id.starts_with(kIdPrefix)) refuse(i + 1, "was not written by qwick batch");
     if (!line.ends_with(kAnswerEnd)) continue;
@@ -80,7 +80,7 @@ void BatchResults::resume(std::span<const std::string> ids) {
     if (id != found->first && id != ids[found->second]) ++with_other_options_;
     places_[found->second] = {static_cast<std::uint64_t>(line.data() - text.data()), line.size()};
   }
-  if (!is_our_wreck(lines.back())) refuse(lines.size(), "was not written by qwick batch");
+  if (!is_damaged_output_line(lines.back())) refuse(lines.size(), "was not written by qwick batch");
   end_ = text.size() - lines.back().size();
 }
 
@@ -91,7 +91,7 @@ size_t BatchResults::count_with_other_weights(std::string_view mark) const {
 void BatchResults::add_answer(size_t index, const std::string& line) {
   if (!journal_) return write_through(line);
   // The old output is moved only at the first answer, so that a run which cannot load its model leaves it as it was.
-  if (std::exchange(holds_old_output_, false)) set_old_file_aside();
+  if (std::exchange(holds_old_output_, false)) back_up_old_output();
   if (journal_->size() > end_) journal_->resize(end_);
   const std::string ended = line + "\n";
   journal_->write(end_, std::as_bytes(std::span(ended)));
@@ -101,8 +101,8 @@ void BatchResults::add_answer(size_t index, const std::string& line) {
 
 // If a backup exists already, it is the last complete output, and the current file is only an unfinished attempt to
 // replace it.
-void BatchResults::set_old_file_aside() {
-  const fs::path path = journal_->path(), aside = set_aside_path(*journal_);
+void BatchResults::back_up_old_output() {
+  const fs::path path = journal_->path(), aside = backup_path(*journal_);
   with_file_errors([&] {
     if (fs::exists(aside)) return;
     const fs::perms permissions = fs::status(path).permissions();
@@ -129,7 +129,7 @@ void BatchResults::write_through(const std::string& line) const { Console(descri
 
 void BatchResults::finish() {
   if (!journal_) return;
-  if (std::exchange(holds_old_output_, false)) set_old_file_aside();
+  if (std::exchange(holds_old_output_, false)) back_up_old_output();
   const bool has_failures = std::ranges::any_of(places_, [](const Place& place) { return place.size == 0; });
   std::uint64_t size = 0;
   for (size_t i = 0; i < places_.size(); ++i) {
@@ -145,7 +145,7 @@ void BatchResults::finish() {
   std::error_code ignored;  // not every file system has permissions
   fs::permissions(ordered_->file().path(), fs::status(journal_->path(), ignored).permissions(), ignored);
   ordered_->commit();
-  const fs::path aside = set_aside_path(*journal_);
+  const fs::path aside = backup_path(*journal_);
   if (!has_failures) {
     fs::remove(aside, ignored);
   } else if (fs::exists(aside, ignored)) {

@@ -45,7 +45,7 @@ class BatchResults {
   };
 
   void resume(std::span<const std::string> ids);
-  void set_old_file_aside();
+  void back_up_old_output();
   void write_through(const std::string& line) const;
 
   std::optional<PartialFile> ordered_;  // The final, sorted output. Its lock keeps out a second run.

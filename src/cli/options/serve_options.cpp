@@ -40,7 +40,7 @@ std::optional<Quantization> read_dtype(Text text) {
   if (text == "float32" || text == "float" || text == "fp32") return Quantization::kAsStored;
   if (text != "auto")
     fail(ErrorKind::kInvalidArgument, "expected auto, bfloat16, float16 or float32, not \"{}\"", text);
-  log_notice("--dtype auto leaves the precision to --quant, which is four bits unless a card has room for more");
+  log_notice("--dtype auto leaves the precision to --quant, which is four bits unless a GPU has room for more");
   return std::nullopt;
 }
 

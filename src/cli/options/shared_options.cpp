@@ -65,7 +65,7 @@ KvType read_kv_type(Text text) {
 
 void add_picture_options(const Section& section, ModelOptions& model) {
   CLI::Option* most = section.option("--max-pixels", "N|WxH",
-                                     "Scale larger pictures down to this area (default 1024x1024; 2048x2048 on a card)",
+                                     "Scale larger pictures down to this area (default 1024x1024; 2048x2048 on a GPU)",
                                      [&](Text text) { model.max_pixels = read_area(text, kTokenPixels, kMaxPixels); });
   Section::exclude_each_other(most,
                               section.flag("--language-model-only", "Refuse pictures, and plan no memory for them",
@@ -122,7 +122,7 @@ void add_hub_options(const Section& section, StoreOptions& store, Text store_opt
 void add_loading_options(const Section& section, ModelOptions& model) {
   section.option("--device", "N|NAME", "Which Vulkan or OpenCL device: its number, or a part of its name",
                  [&](Text text) { model.device = read_model(text); });
-  section.option("--quant", "q4|q6|q8|bf16", "How an unquantised checkpoint is run (default q4; bf16 on a roomy card)",
+  section.option("--quant", "q4|q6|q8|bf16", "How an unquantised checkpoint is run (default q4; bf16 on a roomy GPU)",
                  [&](Text text) { model.quantization = read_quantization(text); });
   section.option("--context,--max-model-len", "N", "Tokens of context (default: the model's, or what fits in memory)",
                  [&](Text text) { model.context = read_context(text); });

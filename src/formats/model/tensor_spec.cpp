@@ -150,7 +150,7 @@ void for_each_mtp_tensor(const ModelConfig& config, const std::function<void(con
   const Scope head{.visit = visit, .in_mtp = true};
   head.add("pre_fc_norm_embedding.weight", kNorm, 1, hidden);
   head.add("pre_fc_norm_hidden.weight", kNorm, 1, hidden);
-  head.add("fc.weight", kJoin, hidden, 2 * hidden);
+  head.add("fc.weight", kMtpInput, hidden, 2 * hidden);
   list_layer(config, {LayerConfig::Mixer::kAttention, config.layers.back().feed_forward},
              {.visit = visit, .layer = 0, .in_mtp = true});
   head.add("norm.weight", kNorm, 1, hidden);

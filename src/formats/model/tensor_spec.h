@@ -14,7 +14,7 @@ enum class TensorRole {
   // Matrices.
   kTokenTable,  // the embeddings and the output head
   kProjection,
-  kJoin,           // the MTP head's input projection, through which all of its input passes
+  kMtpInput,       // the MTP head's input projection, through which all of its input passes
   kQueryKeyValue,  // a projection of attention, which reads its layer's input norm
   kGate,  // a few rows that steer many values: routers, DeltaNet's decay and write strength, the patches' input
   // Vectors.

@@ -9,7 +9,8 @@
 
 #include "base/error.h"
 
-// The records of our model file, as docs/model-file.md describes them. They are on users' disks and never change.
+// The records of our model file, as docs/internals/model-file.md describes them. They are on users' disks and never
+// change.
 namespace qwick::layout {
 
 inline constexpr std::uint32_t kVersion = 1;

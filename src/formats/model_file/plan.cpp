@@ -50,7 +50,7 @@ PlannedTensor plan_tensor(const TensorSpec& spec, Format stored, Quantization qu
   if (!spec.is_matrix()) return {spec};
   if (quantization == Quantization::kAsStored || spec.role == TensorRole::kGate) return {spec, stored};
   if (quantization == Quantization::kBf16) return {spec, stored == Format::kF32 ? Format::kBf16 : stored};
-  if (quantization == Quantization::kQ8 || spec.role == TensorRole::kJoin) return {spec, Format::kLinear8};
+  if (quantization == Quantization::kQ8 || spec.role == TensorRole::kMtpInput) return {spec, Format::kLinear8};
   const bool is_q6 = quantization == Quantization::kQ6;
   if (spec.role == TensorRole::kTokenTable) return {spec, is_q6 ? Format::kLinear8 : Format::kLinear6};
   // The key and value projections have few rows, and each row serves several heads, so an extra bit helps most there.

@@ -98,7 +98,7 @@ class ShortTask {
     const Half *upper = prepared(g) + 8 * t, *lower = prepared(g + 8) + 8 * t;
     const auto fragment = [&](int block) { return query_fragment(upper, lower, block); };
     const int last_keys[2] = {query(g).last_key, query(g + 8).last_key};
-    Attending<kSize, kSize / 2> attending = {.first_column = warp() / kSpanPages * kSize / 2};
+    OnlineSoftmax<kSize, kSize / 2> attending = {.first_column = warp() / kSpanPages * kSize / 2};
     for (int index = first_page(); index < pages_; index += kMostSplits * kSpanPages) {
       const int start = index * kPageKeys;
       prefetch_page(index + kMostSplits * kSpanPages);
@@ -217,7 +217,7 @@ QWICK_DEVICE void attend_long(const AttentionArguments& a, const Link& link) {
   }
   const auto fragment = [&](int block) { return fragments[block]; };
   const int last_keys[2] = {query(own).last_key, query(own + 8).last_key};
-  Attending<kSize> attending;
+  OnlineSoftmax<kSize> attending;
   QWICK_NO_UNROLL
   for (int index = 0; index < pages; ++index) {
     finish_copy_groups<kLongStages - 2>();

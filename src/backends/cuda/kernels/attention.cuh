@@ -123,7 +123,7 @@ inline constexpr float kNoScore = -1e30F;
 
 // The running softmax of 16 queries, for some columns of the values. Index 0 is a lane's upper row and 1 its lower.
 template <int kSize, int kColumns = kSize>
-struct Attending {
+struct OnlineSoftmax {
   int first_column = 0;
   float sums[kColumns / 8][4] = {};
   float best[2] = {kNoScore, kNoScore};  // as powers of two

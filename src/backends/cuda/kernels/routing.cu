@@ -5,7 +5,7 @@
 namespace qwick::cuda {
 namespace {
 
-QWICK_DEVICE int visits_each(const RouteArguments& a) { return a.chosen + (a.shared_scores != nullptr ? 1 : 0); }
+QWICK_DEVICE int assignments_each(const RouteArguments& a) { return a.chosen + (a.shared_scores != nullptr ? 1 : 0); }
 
 // One warp chooses a token's experts. Lane r ends up with the r-th best.
 template <int kEach>
@@ -20,7 +20,7 @@ QWICK_DEVICE void choose_experts(const RouteArguments& a, int token) {
     ranks[i] = expert < a.experts ? larger(to_rank(scores[expert]), Word{1}) : 0;
   }
 
-  Visit visit = {.expert = a.experts};
+  Assignment assignment = {.expert = a.experts};
   float best_score = 0, mass = 0;
   for (int place = 0; place < a.chosen; ++place) {
     Word own_rank = 0, own_expert = 0;
@@ -36,7 +36,7 @@ QWICK_DEVICE void choose_experts(const RouteArguments& a, int token) {
     if (place == 0) best_score = from_rank(rank);
     const float weight = fast_exp(from_rank(rank) - best_score);
     mass += weight;
-    if (lane() == place) visit = {expert, 0, weight};
+    if (lane() == place) assignment = {expert, 0, weight};
   }
   if (!a.renormalizes) {
     float rest = 0;
@@ -45,13 +45,13 @@ QWICK_DEVICE void choose_experts(const RouteArguments& a, int token) {
     mass += sum_of_lanes(rest);
   }
 
-  if (lane() >= visits_each(a)) return;
-  visit.row = token * visits_each(a) + lane();
-  visit.weight = lane() < a.chosen ? visit.weight * fast_reciprocal(mass) : sigmoid(shared_score);
-  a.visits[visit.row] = visit;
+  if (lane() >= assignments_each(a)) return;
+  assignment.row = token * assignments_each(a) + lane();
+  assignment.weight = lane() < a.chosen ? assignment.weight * fast_reciprocal(mass) : sigmoid(shared_score);
+  a.assignments[assignment.row] = assignment;
   if (a.group_tokens > 1) return;
-  a.groups[visit.row] = {visit.expert, visit.row, 1};
-  a.input_rows[visit.row] = token;
+  a.groups[assignment.row] = {assignment.expert, assignment.row, 1};
+  a.input_rows[assignment.row] = token;
 }
 
 // One warp computes an exclusive prefix sum in place.
@@ -73,12 +73,13 @@ QWICK_DEVICE void sum_up(int* counts, int size) {
 
 // One block sorts the token-expert pairs by expert. The order within an expert varies from run to run, and no result
 // depends on it.
-QWICK_DEVICE void sort_visits(const RouteArguments& a) {
-  const int size = a.experts + 2, visits = a.tokens * visits_each(a);
+QWICK_DEVICE void sort_assignments(const RouteArguments& a) {
+  const int size = a.experts + 2, assignments = a.tokens * assignments_each(a);
   int *first_rows = shared_as<int>(), *first_groups = first_rows + size, *placed = first_groups + size;
   for (int i = thread_index(); i < 3 * size; i += block_threads()) first_rows[i] = 0;
   sync_block();
-  for (int i = thread_index(); i < visits; i += block_threads()) atomic_add(first_rows + a.visits[i].expert, 1);
+  for (int i = thread_index(); i < assignments; i += block_threads())
+    atomic_add(first_rows + a.assignments[i].expert, 1);
   sync_block();
   for (int i = thread_index(); i < size; i += block_threads())
     first_groups[i] = divide_up(first_rows[i], a.group_tokens);
@@ -93,10 +94,10 @@ QWICK_DEVICE void sort_visits(const RouteArguments& a) {
     }
   }
   for (int i = first_groups[size - 1] + thread_index(); i < a.group_count; i += block_threads()) a.groups[i] = {};
-  for (int i = thread_index(); i < visits; i += block_threads()) {
-    const int expert = a.visits[i].expert, row = first_rows[expert] + atomic_add(placed + expert, 1);
-    a.visits[i].row = row;
-    a.input_rows[row] = i / visits_each(a);
+  for (int i = thread_index(); i < assignments; i += block_threads()) {
+    const int expert = a.assignments[i].expert, row = first_rows[expert] + atomic_add(placed + expert, 1);
+    a.assignments[i].row = row;
+    a.input_rows[row] = i / assignments_each(a);
   }
 }
 
@@ -106,7 +107,7 @@ QWICK_DEVICE void route(const RouteArguments& a, const Link& link) {
   if (const int token = block_x() * block_warps() + warp(); token < a.tokens) {
     a.experts <= kMostExperts / 2 ? choose_experts<kMostEach / 2>(a, token) : choose_experts<kMostEach>(a, token);
   }
-  if (a.group_tokens > 1 && arrives_last(a.counter, grid_x())) sort_visits(a);
+  if (a.group_tokens > 1 && arrives_last(a.counter, grid_x())) sort_assignments(a);
 }
 
 QWICK_DEVICE void combine(const CombineArguments& a, const Link& link) {
@@ -116,13 +117,14 @@ QWICK_DEVICE void combine(const CombineArguments& a, const Link& link) {
   if (column >= a.width) return;
   float* x = row_of(a.x, block_x(), a.width) + column;
   auto sum = load<Floats>(x);
-  for (int first = 0; first < a.visits_each; first += kTogether) {
+  for (int first = 0; first < a.assignments_each; first += kTogether) {
     QWICK_UNROLL
     for (int i = first; i < first + kTogether; ++i) {
-      const Visit visit = a.visits[block_x() * a.visits_each + smaller(i, a.visits_each - 1)];
-      const auto result = load<Floats>(row_of(a.results, visit.row, a.width) + column);
+      const Assignment assignment = a.assignments[block_x() * a.assignments_each + smaller(i, a.assignments_each - 1)];
+      const auto result = load<Floats>(row_of(a.results, assignment.row, a.width) + column);
       QWICK_UNROLL
-      for (int k = 0; k < 4; ++k) sum.at[k] = fmaf(result.at[k], i < a.visits_each ? visit.weight : 0, sum.at[k]);
+      for (int k = 0; k < 4; ++k)
+        sum.at[k] = fmaf(result.at[k], i < a.assignments_each ? assignment.weight : 0, sum.at[k]);
     }
   }
   store(x, sum);

@@ -6,12 +6,12 @@
 // among the experts, and comes last among every token's choices.
 namespace qwick::cuda {
 
-inline constexpr int kMostExperts = 512, kMostVisits = kWarpThreads;
+inline constexpr int kMostExperts = 512, kMostAssignments = kWarpThreads;
 inline constexpr int kRouteWarps = 8;
 
 QWICK_BEGIN_ARGUMENTS
-// A visit is a token-expert pair: one token, routed to one of its experts.
-struct Visit {
+// An assignment is a token-expert pair: one token, routed to one of its experts.
+struct Assignment {
   int expert;
   int row;  // of the experts' hidden values and results
   float weight;
@@ -20,7 +20,7 @@ struct Visit {
 struct RouteArguments {
   const float* scores;         // [token][expert]
   const float* shared_scores;  // or null
-  Visit* visits;
+  Assignment* assignments;
   ExpertGroup* groups;  // those that are not needed get a count of zero
   int* input_rows;
   int* counter;
@@ -31,10 +31,10 @@ struct RouteArguments {
 };
 
 struct CombineArguments {
-  const Visit* visits;
+  const Assignment* assignments;
   const float* results;
   float* x;
-  int width, visits_each;
+  int width, assignments_each;
 };
 QWICK_END_ARGUMENTS
 

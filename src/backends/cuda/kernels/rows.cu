@@ -63,7 +63,7 @@ QWICK_DEVICE void add_deep_stack(const DeepStackArguments& a, const Link& link) 
   }
 }
 
-QWICK_DEVICE void carry(const CarryArguments& a, const Link& link) {
+QWICK_DEVICE void shift_states(const ShiftArguments& a, const Link& link) {
   const StepSequence sequence = a.sequences[block_x()];
   const auto logged = [&](int row) { return reinterpret_cast<float*>(a.log.first + row * a.log.stride); };
   const auto x = [&](int row) { return row_of(a.x, sequence.first_row + row, a.width); };
@@ -98,7 +98,7 @@ QWICK_DEVICE void norm_row(const FloatInput& input, int row, float* run_sums, fl
   sync_block();
 }
 
-QWICK_DEVICE void join(const JoinArguments& a, const Link& link) {
+QWICK_DEVICE void mtp_input(const MtpInputArguments& a, const Link& link) {
   const int width = a.hidden.width;
   float* out = row_of(a.out, block_x(), 2 * width);
   take_turn(link);
@@ -119,8 +119,8 @@ QWICK_DEVICE void close_step(const CloseArguments& a, const Link& link) {
 Kernel<RepackArguments> repack_kernel() { return kernel_of<RepackArguments, repack, kRowThreads>(); }
 Kernel<EmbedArguments> embed_kernel() { return kernel_of<EmbedArguments, embed, kRowThreads>(); }
 Kernel<DeepStackArguments> deep_stack_kernel() { return kernel_of<DeepStackArguments, add_deep_stack, kRowThreads>(); }
-Kernel<JoinArguments> join_kernel() { return kernel_of<JoinArguments, join, kRowThreads>(); }
-Kernel<CarryArguments> carry_kernel() { return kernel_of<CarryArguments, carry, kRowThreads>(); }
+Kernel<MtpInputArguments> mtp_input_kernel() { return kernel_of<MtpInputArguments, mtp_input, kRowThreads>(); }
+Kernel<ShiftArguments> shift_kernel() { return kernel_of<ShiftArguments, shift_states, kRowThreads>(); }
 Kernel<CloseArguments> close_kernel() { return kernel_of<CloseArguments, close_step, kWarpThreads>(); }
 
 }  // namespace qwick::cuda

@@ -32,7 +32,7 @@ struct DeepStackArguments {
   int width, layer;
 };
 
-struct CarryArguments {
+struct ShiftArguments {
   const StepSequence* sequences;
   CacheView slots;
   CacheView log;
@@ -42,7 +42,7 @@ struct CarryArguments {
   int unused;
 };
 
-struct JoinArguments {
+struct MtpInputArguments {
   FloatInput embedding, hidden, hidden_again;  // the last has no rows of its own
   float* out;
 };
@@ -58,9 +58,9 @@ Kernel<RepackArguments> repack_kernel();
 // A block for each row.
 Kernel<EmbedArguments> embed_kernel();
 Kernel<DeepStackArguments> deep_stack_kernel();
-Kernel<JoinArguments> join_kernel();  // with norm_shared_bytes()
+Kernel<MtpInputArguments> mtp_input_kernel();  // with norm_shared_bytes()
 // The grid is (sequences, blocks that share a sequence's rows).
-Kernel<CarryArguments> carry_kernel();
+Kernel<ShiftArguments> shift_kernel();
 // One warp, which stops a step's last clock and copies one clock for each lane.
 Kernel<CloseArguments> close_kernel();
 

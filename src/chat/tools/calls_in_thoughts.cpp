@@ -1,4 +1,4 @@
-#include "chat/tools/drafted_calls.h"
+#include "chat/tools/calls_in_thoughts.h"
 
 #include <utility>
 
@@ -7,7 +7,7 @@
 
 namespace qwick {
 
-std::string DraftedCalls::push(std::string_view thoughts) {
+std::string CallsInThoughts::push(std::string_view thoughts) {
   std::string passed;
   for (const char c : thoughts) {
     held_ += c;
@@ -26,14 +26,14 @@ std::string DraftedCalls::push(std::string_view thoughts) {
   return passed;
 }
 
-bool DraftedCalls::is_only_calls() const {
+bool CallsInThoughts::is_only_calls() const {
   CallParser parser({tools_});
   Delta all = parser.push(held_);
   append(all, parser.finish(/*cut_off=*/false));
   return all.text.empty();
 }
 
-std::string DraftedCalls::release() {
+std::string CallsInThoughts::release() {
   closed_ = 0;
   return std::exchange(held_, {});
 }

@@ -11,9 +11,9 @@ namespace qwick {
 // A model may write a tool call in its thoughts and believe that it has made it. Such a call counts if the thoughts end
 // with it and no answer follows. Thoughts are therefore held back from the start of a call until later text shows that
 // it was only a draft.
-class DraftedCalls {
+class CallsInThoughts {
  public:
-  explicit DraftedCalls(std::shared_ptr<const Toolbox> tools) : tools_(std::move(tools)) {}
+  explicit CallsInThoughts(std::shared_ptr<const Toolbox> tools) : tools_(std::move(tools)) {}
 
   // Returns the text that is now certain to be thoughts, and holds back what may be a call.
   std::string push(std::string_view thoughts);

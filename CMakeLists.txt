@@ -17,6 +17,10 @@ option(QWICK_UNITY "Compile the sources of a folder together, which is three tim
 option(QWICK_VULKAN "Build the Vulkan back end, if its headers and glslang are there" ON)
 option(QWICK_WERROR "Treat warnings as errors" OFF)
 
+if(SKBUILD AND WIN32)
+  message(FATAL_ERROR "There is no Python package for Windows. Run `qwick serve` from the zip, and use OpenAI's client.")
+endif()
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -28,6 +32,11 @@ if(SKBUILD AND NOT DEFINED ENV{CMAKE_BUILD_PARALLEL_LEVEL})
   set(CMAKE_JOB_POOL_COMPILE compilers)
 endif()
 
+if(WIN32)
+  # The program lies at the top of the zip, with its libraries and its manual.
+  set(CMAKE_INSTALL_BINDIR .)
+  set(CMAKE_INSTALL_DOCDIR .)
+endif()
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)

@@ -14,6 +14,7 @@ THREADED := $(BUILD)/threaded
 # The ThreadSanitizer of GCC 12 cannot start under the wide address randomisation of newer kernels.
 FIXED_LAYOUT := setarch --addr-no-randomize
 ARM := $(BUILD)/arm
+WINDOWS := $(BUILD)/windows
 LINTED := $(BUILD)/linted
 WITH_CUDA := -DQWICK_CUDA_WITHOUT_CARD=ON
 TEST_OPTIONS := -DQWICK_BUILD_TESTS=ON -DQWICK_WERROR=ON
@@ -22,6 +23,9 @@ MAIN_OPTIONS = -DQWICK_BUILD_TESTS=ON $(WITH_CUDA) $(STRICT)
 SANITIZED_OPTIONS := $(TEST_OPTIONS) -DQWICK_SANITIZE=ON -DQWICK_EMULATE_CUDA=ON
 ARM_OPTIONS := $(TEST_OPTIONS) -DQWICK_HUB=OFF -DQWICK_SERVER=OFF -DCMAKE_SYSROOT=$(abspath $(ARM)/root) \
   -DCMAKE_TOOLCHAIN_FILE=$(abspath cmake/Aarch64.cmake)
+WINDOWS_OPTIONS := -DCMAKE_TOOLCHAIN_FILE=$(abspath cmake/Windows.cmake) -DQWICK_WINDOWS_TOOLS=$(abspath $(WINDOWS)/tools)
+# The tests find their libraries through WINEPATH. The zip is tested without it.
+IN_WINE := WINEPATH=$(abspath $(WINDOWS)/tools/usr/bin) scripts/with-wine $(WINDOWS)/prefix
 # An ARM machine builds, tests and lints its kernels without any of this.
 CROSS := $(filter x86_64,$(shell uname -m))
 CTEST := ctest --output-on-failure --no-tests=error --test-dir
@@ -37,9 +41,10 @@ export QWICK_BUILD_DIR := $(abspath $(BUILD))
 test test-slow test-full: export CUDA_VISIBLE_DEVICES :=
 # ccache would make the system root's path relative, and CMake would then put its headers before the compiler's own.
 test-arm: export CCACHE_BASEDIR :=
+test-windows test-windows-quick: export QWICK_BUILD_DIR := $(abspath $(WINDOWS))
 
 .PHONY: all chat test test-sanitized test-arm test-ascend test-threads test-slow test-full test-real fuzz gpu-pack \
-  deb lint lint-arm check format clean
+  deb windows test-windows test-windows-quick lint lint-arm lint-windows check format clean
 .NOTPARALLEL:
 
 all:
@@ -97,7 +102,7 @@ test-threads:
 	  tests/e2e/test_serve_mix.py tests/e2e/test_serve_models.py
 
 test-full: TIDY_OPTIONS := --all
-test-full: check $(if $(CROSS),lint-arm) test-sanitized test-ascend test-threads test-slow
+test-full: check $(if $(CROSS),lint-arm lint-windows test-windows) test-sanitized test-ascend test-threads test-slow
 
 test-slow:
 	@scripts/install-packages build grpc python test gpu lint agents
@@ -126,6 +131,28 @@ deb:
 	scripts/build $(BUILD) "qwick qwick_shared" $(WITH_CUDA)
 	cd $(BUILD) && cpack
 
+windows:
+	@scripts/install-packages build windows
+	@scripts/timed "tools for Windows" scripts/fetch-windows-tools $(WINDOWS)/tools
+	scripts/timed "Windows build" scripts/build $(WINDOWS) "qwick qwick_shared" $(WINDOWS_OPTIONS) $(STRICT)
+	cd $(WINDOWS) && cpack
+
+test-windows: WINDOWS_TARGETS := all
+test-windows: WINDOWS_END_TO_END := tests/e2e
+test-windows-quick: WINDOWS_TARGETS := base_test
+test-windows-quick: WINDOWS_UNIT := --tests-regex '^base$$'
+test-windows-quick: WINDOWS_END_TO_END := tests/e2e/windows
+# The Linux program is built too, to exchange models with.
+test-windows test-windows-quick: windows
+	@scripts/timed "packages for wine" scripts/install-packages test gpu browser wine
+	@scripts/make-venv $(VENV) tests/requirements.txt
+	@$(VENV)/bin/pip install --quiet --upgrade --no-deps --only-binary :all: --platform win_amd64 \
+	  --target $(WINDOWS)/python/Lib/site-packages "$$(grep ^onnxruntime== tests/requirements.txt)"
+	scripts/build $(BUILD) qwick
+	scripts/timed "build of the tests for Windows" scripts/build $(WINDOWS) $(WINDOWS_TARGETS) -DQWICK_BUILD_TESTS=ON
+	scripts/timed "unit tests under wine" env $(IN_WINE) $(CTEST) $(WINDOWS) $(WINDOWS_UNIT) --parallel $$(scripts/count-jobs)
+	scripts/timed "end-to-end tests under wine" env $(IN_WINE) $(VENV)/bin/pytest $(WINDOWS_END_TO_END) $(IN_PARALLEL)
+
 lint:
 	@scripts/timed "packages for the lint" scripts/install-packages build grpc python test lint
 	@scripts/make-venv $(VENV) tests/requirements.txt
@@ -142,7 +169,11 @@ lint-arm: test-arm lint
 	scripts/timed "clang-tidy for ARM" $(VENV)/bin/python scripts/tidy.py $(ARM) --beyond $(LINTED) \
 	  --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
 
-check test-full: STRICT := -DQWICK_WERROR=ON
+lint-windows: test-windows-quick lint
+	scripts/timed "clang-tidy for Windows" $(VENV)/bin/python scripts/tidy.py $(WINDOWS) --beyond $(LINTED) \
+	  --jobs $$(scripts/count-jobs) $(TIDY_OPTIONS)
+
+check test-full lint-windows: STRICT := -DQWICK_WERROR=ON
 check: test lint
 
 format:

@@ -18,6 +18,15 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # It fires on any reference returned by a call on a temporary view. ASan finds the ones that do dangle.
   add_compile_options(-Wno-dangling-reference)
 endif()
+if(WIN32)
+  # Windows 10 is the oldest, and its headers are kept from defining macros with everyday names.
+  add_compile_definitions(_WIN32_WINNT=0x0A00 NOGDI NOMINMAX WIN32_LEAN_AND_MEAN)
+  # GCC may spill a wide vector to a stack that Windows aligns only to 16 bytes. A folder's sources together also have
+  # more sections than a plain object file can hold.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wa,-muse-unaligned-vector-move,-mbig-obj>)
+  # The limits on nesting assume Linux's stack of 8 MB for each thread.
+  add_link_options(LINKER:--stack,8388608)
+endif()
 if(QWICK_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -10,11 +10,16 @@ if(TARGET qwick_grpc)
   install(TARGETS qwick_grpc EXPORT qwickTargets LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/qwick)
 endif()
 
+install(FILES README.md README.zh-CN.md CHANGELOG.md LICENSE TYPE DOC)
+install(DIRECTORY docs deploy examples TYPE DOC)
+if(WIN32)
+  include(cmake/WindowsZip.cmake)
+  return()
+endif()
+
 include(cmake/Completions.cmake)
 qwick_install_completions(${CMAKE_INSTALL_DATADIR})
 install(FILES proto/qwen.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/qwick)
-install(FILES README.md README.zh-CN.md CHANGELOG.md LICENSE TYPE DOC)
-install(DIRECTORY docs deploy examples TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The qwick project")

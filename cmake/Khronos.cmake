@@ -1,5 +1,5 @@
 # Only headers are needed, since the loaders are opened at run time.
-if(NOT CMAKE_CROSSCOMPILING)
+if(WIN32 OR NOT CMAKE_CROSSCOMPILING)
   find_path(QWICK_VULKAN_HEADERS vulkan/vulkan_core.h)
   find_program(QWICK_GLSLANG NAMES glslangValidator glslang)
   find_path(QWICK_OPENCL_HEADERS CL/cl.h)

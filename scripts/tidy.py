@@ -20,7 +20,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE_FOLDERS = [ROOT / "src", ROOT / "include", ROOT / "tests"]
-GCC_ONLY_OPTIONS = r" -f(no-schedule-insns|ira-algorithm=\w+|rename-registers)"  # Clang refuses them
+GCC_ONLY_OPTIONS = r" -f(no-schedule-insns|ira-algorithm=\w+|rename-registers)| -Wa,\S+"  # Clang refuses them
 
 
 def git(*arguments: str) -> str:
@@ -118,6 +118,16 @@ def place_in(sources: list[Path], line: int) -> str:
     return f"{sources[-1]}:{line}"
 
 
+def cross_includes(compiler: str) -> str:
+    """Clang does not find the headers of a MinGW that lies in a folder of its own. It brings its own intrinsics."""
+    if "mingw32" not in compiler:
+        return ""
+    search = subprocess.run([compiler, "-xc++", "-E", "-v", os.devnull], check=True, capture_output=True, text=True)
+    folders = re.findall(r"^ (/\S+)$", search.stderr, re.MULTILINE)
+    plain = [folder for folder in folders if not Path(folder, "immintrin.h").exists()]
+    return "".join(f" {'-isystem' if '/c++' in folder else '-idirafter'} {folder}" for folder in plain)
+
+
 def is_tidy(unit: Unit) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         checked = unit.sources[0]
@@ -126,6 +136,7 @@ def is_tidy(unit: Unit) -> bool:
             checked.write_bytes(b"".join(source.read_bytes() for source in unit.sources))
         # The command may be GCC's, with options that Clang does not know.
         compile_it = re.sub(GCC_ONLY_OPTIONS, "", unit.entry["command"]).replace(unit.entry["file"], str(checked))
+        compile_it += cross_includes(compile_it.split()[0])
         entry = unit.entry | {"command": compile_it + " -Wno-unknown-warning-option", "file": str(checked)}
         Path(folder, "compile_commands.json").write_text(json.dumps([entry]), encoding="utf-8")
         command = ["clang-tidy-19", "--quiet", f"-p={folder}", f"--config-file={ROOT / '.clang-tidy'}", str(checked)]

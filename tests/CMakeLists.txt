@@ -5,11 +5,19 @@ target_include_directories(qwick_test_support INTERFACE ${CMAKE_CURRENT_SOURCE_D
 target_compile_definitions(qwick_test_support INTERFACE QWICK_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(qwick_test_support INTERFACE qwick_base GTest::gtest_main)
 
-foreach(layer IN LISTS QWICK_LAYERS)
+set(tested_layers ${QWICK_LAYERS})
+if(WIN32)
+  list(REMOVE_ITEM tested_layers backends/ascend backends/cuda)  # which the Windows build leaves out
+endif()
+foreach(layer IN LISTS tested_layers)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
     add_subdirectory(${layer})
   endif()
 endforeach()
+if(WIN32)
+  return()
+endif()
+
 add_subdirectory(fuzz)
 
 add_library(faults MODULE support/faults.cpp)

@@ -18,9 +18,13 @@ target_compile_definitions(qwick_api PRIVATE QWICK_VERSION="${PROJECT_VERSION}")
 add_library(qwick_shared SHARED $<TARGET_OBJECTS:qwick_api>)
 add_library(qwick::qwick ALIAS qwick_shared)
 target_link_libraries(qwick_shared PRIVATE qwick_api)
-target_link_options(qwick_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  LINKER:--exclude-libs,ALL)
+if(WIN32)
+  target_compile_definitions(qwick_api PRIVATE "QWICK_API=__attribute__((dllexport))")
+else()
+  target_link_options(qwick_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+    LINKER:--exclude-libs,ALL)
+endif()
 target_include_directories(qwick_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(qwick_shared INTERFACE cxx_std_20)
 set_target_properties(qwick_shared PROPERTIES OUTPUT_NAME qwick EXPORT_NAME qwick VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  SOVERSION ${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -15,11 +15,7 @@ struct Model::Parts : Pipeline {
   using Pipeline::Pipeline;
 };
 
-Model::Model(const ModelOptions& given) {
-  LoadedModel model = load_model(given);
-  const ScopedAffinity for_the_engines_thread(model.engine_cpus);
-  parts_ = std::make_shared<Parts>(std::move(model), given);
-}
+Model::Model(const ModelOptions& given) : parts_(std::make_shared<Parts>(load_model(given), given)) {}
 
 Model::Model(Model&&) noexcept = default;
 

@@ -39,7 +39,8 @@ Pipeline::Pipeline(LoadedModel model, const ModelOptions& options)
 Engine::Options Pipeline::engine_options(const ModelOptions& options) {
   Runner& runner = *model_.runner;
   Engine::Options result = {.limits = {model_.step_rows, options.max_sequences, model_.steps_have_fixed_cost},
-                            .encoder = runner.encoder()};
+                            .encoder = runner.encoder(),
+                            .cpus = model_.engine_cpus};
   if (info().task != Task::kGenerate && !model_.cache->has_recurrent_state())
     result.limits.sequences = Pooler::sequences_for(model_.step_rows);
   if (options.is_one_of_several) {

@@ -9,6 +9,7 @@
 #include "api/load/model_check.h"
 #include "api/load/named_files.h"
 #include "base/log.h"
+#include "base/os/folders.h"
 #include "base/os/paths.h"
 #include "base/strings/strings.h"
 #include "calibration/calibrator.h"
@@ -32,9 +33,8 @@ struct Entry {
 
 // This resolves a path as find_source() does: if the file itself is a symbolic link, that link is not followed.
 std::string mark_of(const fs::path& model) {
-  return source_mark(fs::is_directory(model)
-                         ? fs::canonical(model)
-                         : fs::weakly_canonical(fs::absolute(model).parent_path()) / model.filename());
+  return source_mark(fs::is_directory(model) ? real_path(model)
+                                             : real_path_so_far(absolute_path(model).parent_path()) / model.filename());
 }
 
 std::vector<Entry> read_entries(const StoreOptions& options) {
@@ -51,7 +51,7 @@ std::vector<Entry> read_entries(const StoreOptions& options) {
   const fs::path folder = converted_models_folder(options);
   const bool lists_own_files = !options.hub && options.revision.empty();
   std::vector<fs::path> files;
-  if (fs::is_directory(folder)) files.assign(fs::directory_iterator(folder), {});
+  if (fs::is_directory(folder)) files = list_folder(folder);
   // The record of a check belongs to a model that is listed anyway, and is no reason to list one.
   const auto is_model = [](const fs::path& file) { return file.extension() != kCheckRecordExtension; };
   std::ranges::partition(files, is_model);
@@ -166,7 +166,7 @@ std::vector<StoredModel> remove_model(std::string_view name, const StoreOptions&
       // The conversions stay while their source file exists, since another name may still lead to it.
       const fs::path source = to_path(entry.model.path);
       const bool is_gone = source.empty() || fs::is_directory(source) || !fs::exists(source);
-      for (const fs::path& file : is_gone ? entry.conversions : std::vector<fs::path>()) fs::remove(file);
+      for (const fs::path& file : is_gone ? entry.conversions : std::vector<fs::path>()) remove_file(file);
       removed.push_back(entry.model);
     }
     return removed;

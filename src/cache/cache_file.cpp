@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/os/file.h"
+#include "base/os/folders.h"
 
 // The file is a header, the entries, and a length of 0. An entry is its length, its scope, its tokens, a number for
 // each of its pages, the contents of the pages whose numbers are new, and its slot. Each part is followed by a checksum
@@ -219,7 +220,7 @@ CacheFile::CacheFile(const fs::path& folder, std::uint64_t max_bytes, std::uint6
 
 void CacheFile::load(PrefixCache& cache) {
   std::error_code ignored;
-  fs::remove(with_suffix(path_, ".partial"), ignored);  // from a process that was killed
+  remove_file(with_suffix(path_, ".partial"), ignored);  // from a process that was killed
   if (!fs::exists(path_, ignored)) return;
   try {
     Reader reader(path_, cache);
@@ -232,7 +233,7 @@ void CacheFile::load(PrefixCache& cache) {
     log_notice(fmt::format("restored {} entries of the prompt cache from {}", entries, path_));
   } catch (const Error& error) {
     log_notice(fmt::format("discarded the prompt cache in {}: {}", path_, error.what()));
-    fs::remove(path_, ignored);
+    remove_file(path_, ignored);
   }
   revision_ = cache.revision();
 }

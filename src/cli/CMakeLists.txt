@@ -1,5 +1,4 @@
 find_package(CLI11 2.1 REQUIRED)
-pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 
 # What needs no model is a library, so that its tests link without the engine.
 qwick_library(cli
@@ -18,7 +17,7 @@ add_executable(qwick
   options/serve_options.cpp options/shared_options.cpp
   terminal/line_editor.cpp terminal/progress_display.cpp terminal/reply_printer.cpp)
 add_executable(qwick::command ALIAS qwick)
-target_link_libraries(qwick PRIVATE qwick_cli qwick_api qwick_remote CLI11::CLI11 PkgConfig::EDIT)
+target_link_libraries(qwick PRIVATE qwick_cli qwick_api qwick_program qwick_remote CLI11::CLI11)
 if(QWICK_SERVER)
   target_sources(qwick PRIVATE batch/batch.cpp batch/line.cpp batch/results.cpp commands/serve.cpp commands/plan.cpp)
   target_link_libraries(qwick PRIVATE qwick_server)

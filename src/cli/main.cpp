@@ -1,6 +1,6 @@
 #include "base/log.h"
 #include "base/os/process.h"
-#include "base/os/signals.h"
+#include "base/os/program.h"
 #include "cli/commands.h"
 #include "cli/failure.h"
 #include "cli/terminal/console.h"
@@ -22,12 +22,11 @@ int dispatch(const Arguments& arguments) {
 }  // namespace qwick::cli
 
 int main(int argc, char** argv) {
-  qwick::ignore_write_signals();  // A write that fails has its cause reported, and its partial file cleared away.
-  qwick::occupy_standard_descriptors();
+  qwick::prepare_process();
   // The library does this too before it loads ONNX Runtime, but by then other threads may be reading the environment.
   qwick::set_environment("ORT_DISABLE_TELEMETRY", "1");
   try {
-    return qwick::cli::dispatch(qwick::cli::parse_arguments({argv + 1, argv + argc}));
+    return qwick::cli::dispatch(qwick::cli::parse_arguments(qwick::program_arguments(argc, argv)));
   } catch (const std::exception& failure) {
     return qwick::cli::report_failure(failure);
   }

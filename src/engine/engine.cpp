@@ -58,6 +58,7 @@ Statistics Engine::statistics() const {
 }
 
 void Engine::run() {
+  const ScopedAffinity placed(options_.cpus);
   TimeSharing alone;
   TimeSharing::Member turns(options_.cores != nullptr ? *options_.cores : alone);
   for (Clock::duration last_turn{};;) {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/os/affinity.h"
 #include "base/threads/time_sharing.h"
 #include "cache/cache_file.h"
 #include "engine/scheduler.h"
@@ -25,6 +26,7 @@ class Engine {
     Speculation speculation;
     PictureEncoder* encoder = nullptr;  // if any request is to have pictures
     TimeSharing* cores = nullptr;       // if other engines compute on the same ones
+    CpuList cpus;                       // where its thread runs; empty for anywhere
   };
 
   Engine(Forward forward, PrefixCache& cache, Options options);

@@ -4,7 +4,7 @@ qwick_library(hub
 
 if(QWICK_HUB)
   # pkg-config finds whichever TLS flavour of libcurl is installed.
-  pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.62)
+  pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.70)
   pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
   target_sources(qwick_hub PRIVATE
     checksum.cpp download.cpp fetch.cpp http.cpp hub.cpp hub_client.cpp huggingface_cache.cpp listings.cpp

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os/folders.h"
 #include "hub/download.h"
 #include "hub/preview.h"
 #include "hub/receipt.h"
@@ -56,7 +57,7 @@ class Fetch {
         (kept_.size() < obtained_.size() || kept_.size() < old->files.size())) {
       require_no_worse(old->model, selection.model_in(target_));
     }
-    for (const std::string& file : kept_) fs::remove(target_ / to_path(file));
+    for (const std::string& file : kept_) remove_file(target_ / to_path(file));
     commit_update(folder_, name_, listing_.commit, selection.model, obtained_);
   }
 
@@ -98,6 +99,7 @@ class Fetch {
       make_folders(link.parent_path());
       std::error_code error;
       fs::create_symlink(folder_ / to_path(file), link, error);
+      if (error) fs::create_hard_link(folder_ / to_path(file), link, error);
       if (error) fs::copy_file(folder_ / to_path(file), link);
     }
   }
@@ -211,12 +213,12 @@ class Fetch {
   // but a user's own folder gives an error instead.
   void clear_away(std::string_view file) const {
     const fs::path path = target_ / to_path(file);
-    if (!fs::exists(fs::symlink_status(path))) return;
+    if (!is_present(path)) return;
     if (!request_.local_folder.empty()) {
       fail(ErrorKind::kInvalidArgument, "{} is not the file that {} has; move it away, or choose another folder", path,
            name_.repository);
     }
-    fs::remove(path);
+    remove_file(path);
   }
 
   // A hard link outlives a cleaning of the cache, but cannot cross file systems.
@@ -227,7 +229,7 @@ class Fetch {
       if (!is_copy_of(file, candidate, request_.on_progress)) continue;
       std::error_code error;
       fs::create_directories(link.parent_path(), error);
-      fs::create_hard_link(fs::canonical(candidate), link, error);
+      fs::create_hard_link(real_path(candidate), link, error);
       if (error) fs::create_symlink(candidate, link, error);
       return !error;
     }

@@ -97,7 +97,8 @@ struct Transfer {
   // check.
   static curl_socket_t open_if_public(void* self, curlsocktype /*purpose*/, curl_sockaddr* to) {
     const std::optional<IpAddress> address = ip_address_of(to->addr);
-    if (address && is_public_address(*address)) return open_socket(to->family, to->socktype, to->protocol);
+    if (address && is_public_address(*address))
+      return static_cast<curl_socket_t>(open_socket(to->family, to->socktype, to->protocol));
     static_cast<Transfer*>(self)->met_private_address = true;
     return CURL_SOCKET_BAD;
   }
@@ -131,6 +132,9 @@ HttpClient::HttpClient(Options options) : options_(std::move(options)), curl_(nu
   // With HTTP/2, a retry would go back to the very connection that stalled.
   curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   trust_configured_authorities(curl);
+  // As in browsers, a list of revoked certificates that cannot be reached is no failure. Only Windows' TLS asks for
+  // any.
+  curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, static_cast<long>(CURLSSLOPT_REVOKE_BEST_EFFORT));
   if (options_.reach == Reach::kPublicAddresses) {
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, &Transfer::open_if_public);
@@ -177,6 +181,10 @@ HttpResponse HttpClient::perform(const std::string& url, std::vector<std::string
   std::array<char, CURL_ERROR_SIZE> detail{};
   CURL* curl = curl_.get();
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  if (options_.reach != Reach::kPublicAddresses) {
+    const std::optional<std::string> proxy = system_proxy_for(url);
+    curl_easy_setopt(curl, CURLOPT_PROXY, proxy ? proxy->c_str() : nullptr);
+  }
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);

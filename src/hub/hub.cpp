@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os/folders.h"
 #include "hub/download.h"
 #include "hub/fetch.h"
 #include "hub/preview.h"
@@ -115,7 +116,7 @@ FetchedModel find_or_fetch(const HubName& name, const FetchRequest& request) {
   if (copy) store.hub = copy->hub;  // the copy that runs is the one to bring up to date
   Offer offer = ask_a_hub(name, store);
   const fs::path folder = request.local_folder.empty() ? download_folder(offer.hub.site(), name, store)
-                                                       : fs::absolute(request.local_folder);
+                                                       : absolute_path(request.local_folder);
   fetch_into(folder, offer.hub, offer.listing, name, cache, request);
   if (std::optional<fs::path> model = find_received_model(folder, name)) return {*model, true};
   fail(ErrorKind::kIo, "{} was changed during the download; try again", folder);

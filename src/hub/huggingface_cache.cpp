@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os/folders.h"
 #include "base/strings/strings.h"
 #include "base/strings/text_file.h"
 #include "hub/selection.h"
@@ -18,7 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t kMaxConfigBytes = 64 << 20;
 
-std::optional<fs::path> home_folder() {
+std::optional<fs::path> huggingface_home() {
   if (auto home = path_from_environment("HF_HOME")) return home;
   if (const auto caches = user_cache_folder()) return *caches / "huggingface";
   return std::nullopt;
@@ -28,7 +29,7 @@ std::optional<fs::path> cache_root() {
   for (const char* name : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}) {
     if (auto root = path_from_environment(name)) return root;
   }
-  if (const auto home = home_folder()) return *home / "hub";
+  if (const auto home = huggingface_home()) return *home / "hub";
   return std::nullopt;
 }
 
@@ -38,8 +39,8 @@ bool is_hex(std::string_view text) {
 
 std::optional<HuggingFaceCache::Model> model_in(const fs::path& snapshot, const HubName& name) {
   FileNames files;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot)) {
-    if (entry.is_regular_file()) files.push_back(utf8_of(entry.path().lexically_relative(snapshot)));
+  for (const fs::path& entry : list_files_below(snapshot)) {
+    if (fs::is_regular_file(entry)) files.push_back(utf8_of(entry.lexically_relative(snapshot)));
   }
   if (!wants_checkpoint(name, files)) {
     const std::string model = choose_files(name, files).model;
@@ -62,7 +63,7 @@ std::optional<HuggingFaceCache::Model> model_in(const fs::path& snapshot, const 
 std::string saved_huggingface_token() {
   constexpr std::uint64_t kMaxTokenBytes = 64 << 10;
   std::optional<fs::path> path = path_from_environment("HF_TOKEN_PATH");
-  if (const auto home = home_folder(); home && !path) path = *home / "token";
+  if (const auto home = huggingface_home(); home && !path) path = *home / "token";
   if (!path || is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
   try {
     return std::string(trim_space(read_text_file(*path, kMaxTokenBytes)));

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "base/os/folders.h"
 #include "base/os/paths.h"
 #include "base/strings/percent_coding.h"
 #include "base/strings/strings.h"
@@ -21,8 +22,8 @@ namespace fs = std::filesystem;
 std::set<fs::path> folders_in(const fs::path& folder) {
   std::set<fs::path> found;
   if (!fs::is_directory(folder)) return found;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.is_directory() && !entry.is_symlink()) found.insert(entry.path());
+  for (const fs::path& entry : list_folder(folder)) {
+    if (fs::is_directory(entry) && !is_link(entry)) found.insert(entry);
   }
   return found;
 }
@@ -45,9 +46,8 @@ std::string variant_of(fs::path file, const fs::path& folder) {
 // `blank` is a Download with everything set but the variant, the model and the files.
 std::vector<Download> downloads_in(const Download& blank) {
   std::set<fs::path> unclaimed;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(blank.folder)) {
-    if (!entry.is_directory() && entry.path().parent_path().filename() != kReceiptsFolder)
-      unclaimed.insert(entry.path());
+  for (const fs::path& entry : list_files_below(blank.folder)) {
+    if (entry.parent_path().filename() != kReceiptsFolder) unclaimed.insert(entry);
   }
   std::map<std::string, Download> by_variant;
   const auto download_of = [&](const std::string& variant) -> Download& {
@@ -74,7 +74,7 @@ std::vector<Download> downloads_in(const Download& blank) {
 }
 
 void remove_empty_folders(fs::path from, const fs::path& last) {
-  for (std::error_code not_empty; fs::remove(from, not_empty) && from != last;) from = from.parent_path();
+  for (std::error_code not_empty; remove_file(from, not_empty) && from != last;) from = from.parent_path();
 }
 
 }  // namespace
@@ -106,15 +106,15 @@ void remove_download(const Download& download) {
   const fs::path owner = download.folder.parent_path().parent_path();
   {
     const PartialFile lock(receipt, PartialFile::IfAbandoned::kRemove);
-    fs::remove_all(update_folder(download.folder, download.name));
+    remove_tree(update_folder(download.folder, download.name));
     remove_empty_folders(download.folder / kUpdatesFolder, download.folder / kUpdatesFolder);
-    fs::remove(receipt);
+    remove_file(receipt);
     std::set<fs::path> needed;
     for (const Download& other : downloads_in({.name = {download.name.repository, ""}, .folder = download.folder})) {
       if (other.model) needed.insert(other.files.begin(), other.files.end());
     }
     for (const fs::path& file : download.files) {
-      if (!needed.contains(file) && fs::remove(file)) remove_empty_folders(file.parent_path(), download.folder);
+      if (!needed.contains(file) && remove_file(file)) remove_empty_folders(file.parent_path(), download.folder);
     }
   }
   remove_empty_folders(receipt.parent_path(), owner);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/os/file.h"
+#include "base/os/folders.h"
 #include "hub/download.h"
 #include "hub/retry.h"
 #include "hub/selection.h"
@@ -84,7 +85,7 @@ void check_preview(const std::filesystem::path& folder, const HubName& name, con
     check();
   } catch (const Error& error) {
     std::string message = error.what();
-    const std::string place = utf8_of(std::filesystem::weakly_canonical(folder));
+    const std::string place = utf8_of(real_path_so_far(folder));
     if (message.find(place) == std::string::npos) throw;
     for (size_t at = 0; (at = message.find(place, at)) != std::string::npos; at += name.repository.size()) {
       message.replace(at, place.size(), name.repository);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/os/folders.h"
 #include "hub/download.h"
 #include "hub/receipt.h"
 
@@ -36,7 +37,7 @@ void compare_with_receipts(const fs::path& file, const ProgressHandler& on_progr
 // The cache links each large file to a blob that is named by its SHA-256.
 bool is_damaged_blob(const fs::path& file, const ProgressHandler& on_progress) {
   constexpr size_t kSha256Digits = 64;
-  const fs::path blob = fs::canonical(file);
+  const fs::path blob = real_path(file);
   const std::string name = utf8_of(blob.filename());
   if (blob.parent_path().filename() != "blobs" || name.size() != kSha256Digits) return false;
   const RemoteFile expected = {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/json/json.h"
 #include "base/log.h"
+#include "base/os/folders.h"
 #include "base/strings/strings.h"
 #include "hub/selection.h"
 
@@ -58,9 +59,9 @@ std::optional<Receipt> read_receipt(const fs::path& folder, const HubName& name)
 std::map<std::string, Receipt> read_receipts(const fs::path& folder) {
   std::map<std::string, Receipt> receipts;
   std::error_code none;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder / kReceiptsFolder, none)) {
-    if (entry.path().extension() != ".json") continue;
-    const std::string variant = utf8_of(entry.path().stem() == "default" ? "" : entry.path().stem());
+  for (const fs::path& entry : list_folder(folder / kReceiptsFolder, none)) {
+    if (entry.extension() != ".json") continue;
+    const std::string variant = utf8_of(entry.stem() == "default" ? "" : entry.stem());
     if (std::optional<Receipt> receipt = read_receipt(folder, {"", variant})) receipts[variant] = std::move(*receipt);
   }
   return receipts;

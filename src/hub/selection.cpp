@@ -10,6 +10,7 @@
 #include "base/json/json.h"
 #include "base/log.h"
 #include "base/os/file.h"
+#include "base/os/folders.h"
 #include "base/strings/strings.h"
 #include "base/strings/text_file.h"
 #include "names/export_names.h"
@@ -267,6 +268,10 @@ void require_safe_name(std::string_view file) {
   };
   if (!std::ranges::all_of(split_at(file, '/'), is_safe)) {
     fail(ErrorKind::kBadModel, "the model names a file \"{}\", which is not a plain path inside its folder", file);
+  }
+  // After a folder, a drive's letter counts as part of a name.
+  if (const std::optional<std::string> fault = find_fault_in_name(to_path(fmt::format("./{}", file)))) {
+    fail(ErrorKind::kBadModel, "the model names a file \"{}\", and {}", file, *fault);
   }
 }
 

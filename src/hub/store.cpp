@@ -1,6 +1,8 @@
 #include "hub/store.h"
 
 #include "base/error.h"
+#include "base/os/folders.h"
+#include "base/os/places.h"
 #include "base/os/process.h"
 #include "base/strings/percent_coding.h"
 #include "base/strings/strings.h"
@@ -8,8 +10,9 @@
 namespace qwick {
 
 std::filesystem::path store_root(const StoreOptions& options) {
-  if (!options.folder.empty()) return std::filesystem::absolute(to_path(options.folder));
+  if (!options.folder.empty()) return absolute_path(to_path(options.folder));
   if (const auto home = path_from_environment("QWICK_HOME")) return *home;
+  if (const auto local = local_data_folder()) return *local / "qwick";
   if (const auto caches = user_cache_folder()) return *caches / "qwick";
   fail(ErrorKind::kInvalidArgument, "there is no home folder to keep models in; set QWICK_HOME");
 }
@@ -35,15 +38,13 @@ std::string revision_folder(const Site& site, std::string_view revision) {
 
 std::optional<std::filesystem::path> user_cache_folder() {
   if (auto caches = path_from_environment("XDG_CACHE_HOME")) return caches;
-  if (const auto home = path_from_environment("HOME")) return *home / ".cache";
+  if (const auto home = home_folder()) return absolute_path(*home) / ".cache";
   return std::nullopt;
 }
 
 std::optional<std::filesystem::path> path_from_environment(const char* name) {
-  std::optional<std::string> path = environment(name);
-  if (!path) return std::nullopt;
-  if (const auto home = environment("HOME"); home && path->starts_with("~/")) path->replace(0, 1, *home);
-  return std::filesystem::absolute(to_path(*path));
+  const std::optional<std::string> path = environment(name);
+  return path ? std::optional(absolute_path(with_home_expanded(*path))) : std::nullopt;
 }
 
 bool is_switched_on(const char* variable) {

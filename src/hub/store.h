@@ -10,7 +10,8 @@
 
 namespace qwick {
 
-// The options' folder, else $QWICK_HOME, else qwick under $XDG_CACHE_HOME or ~/.cache. It may not exist yet.
+// The options' folder, else $QWICK_HOME, else qwick under Windows' %LOCALAPPDATA%, $XDG_CACHE_HOME or ~/.cache. It may
+// not exist yet.
 std::filesystem::path store_root(const StoreOptions& options = {});
 
 // Where converted models are kept.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/os/file.h"
+#include "base/os/folders.h"
 #include "base/os/paths.h"
 
 namespace qwick {
@@ -37,7 +38,7 @@ void remove_files_of_old_version(const fs::path& folder, const HubName& name, co
     if (receipt_path(folder, {"", variant}) == receipt_path(folder, name)) continue;
     for (const fs::path& file : other.files) std::erase(unclaimed, file);
   }
-  for (const fs::path& file : unclaimed) fs::remove(file);
+  for (const fs::path& file : unclaimed) remove_file(file);
 }
 
 }  // namespace
@@ -49,7 +50,7 @@ fs::path update_folder(const fs::path& folder, const HubName& name) {
 void commit_update(const fs::path& folder, const HubName& name, const std::string& commit, const std::string& model,
                    const std::vector<RemoteFile>& entries) {
   const fs::path gathered = update_folder(folder, name), own = receipt_path(gathered, name);
-  fs::remove_all(own.parent_path());  // An earlier try may have been for another version.
+  remove_tree(own.parent_path());  // An earlier try may have been for another version.
   for (auto& [variant, other] : read_receipts(folder)) {
     const fs::path path = receipt_path(gathered, {"", variant});
     if (path == own || !take_over_shared_files(other, entries)) continue;
@@ -68,24 +69,24 @@ void finish_update(const fs::path& folder, const HubName& name) {
     const fs::path file = to_path(entry.path);
     if (!fs::exists(gathered / file)) continue;
     fs::create_directories((folder / file).parent_path());
-    fs::rename(gathered / file, folder / file);
+    rename_over(gathered / file, folder / file);
   }
   remove_files_of_old_version(folder, name, *update);
   for (const auto& [variant, unused] : read_receipts(gathered)) {
     const fs::path path = receipt_path(gathered, {"", variant});
-    if (path != own) fs::rename(path, receipt_path(folder, {"", variant}));
+    if (path != own) rename_over(path, receipt_path(folder, {"", variant}));
   }
-  fs::rename(own, receipt_path(folder, name));
-  fs::remove_all(gathered);
+  rename_over(own, receipt_path(folder, name));
+  remove_tree(gathered);
   std::error_code not_empty;
-  fs::remove(gathered.parent_path(), not_empty);
+  remove_file(gathered.parent_path(), not_empty);
 }
 
 void finish_updates(const fs::path& folder) {
   std::vector<HubName> names;
   std::error_code none;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder / kUpdatesFolder, none)) {
-    names.push_back({"", utf8_of(entry.path().filename())});
+  for (const fs::path& entry : list_folder(folder / kUpdatesFolder, none)) {
+    names.push_back({"", utf8_of(entry.filename())});
   }
   for (const HubName& name : names) {
     if (!fs::exists(receipt_path(update_folder(folder, name), name))) continue;

@@ -5,6 +5,7 @@
 
 #include "base/os/mapping.h"
 #include "ops/backend.h"
+#include "ops/unit_pool.h"
 
 namespace qwick {
 
@@ -43,12 +44,10 @@ class HostBackend : public Backend {
   const float* rotation(int row) const;
 
  private:
-  const Mapping& memory_of(CacheUnit unit) const { return unit == CacheUnit::kPage ? pages_ : slots_; }
-  std::byte* address(CacheUnit unit, std::int32_t id) const { return memory_of(unit).data() + id * bytes(unit); }
+  const UnitPool& pool_of(CacheUnit unit) const { return unit == CacheUnit::kPage ? pages_ : slots_; }
 
   std::vector<Mapping> rows_;
-  Mapping pages_;
-  Mapping slots_;
+  UnitPool pages_, slots_;
   std::vector<float> rotations_;
 };
 

@@ -7,6 +7,6 @@ qwick_test(api
 foreach(probe head_probe picture_probe)
   add_executable(${probe} ${probe}.cpp)
   target_include_directories(${probe} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${probe} PRIVATE qwick_api)
+  target_link_libraries(${probe} PRIVATE qwick_api qwick_program)
   set_target_properties(${probe} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/probes)
 endforeach()

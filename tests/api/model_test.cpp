@@ -9,9 +9,9 @@
 
 #include "api/private_store.h"
 #include "base/machine/machine.h"
-#include "base/os/kernel_file.h"
 #include "support/environment.h"
 #include "support/errors.h"
+#include "support/system.h"
 
 namespace qwick::test {
 namespace {
@@ -53,9 +53,13 @@ TEST(Model, PlacesItsOwnThreadsAndNotTheCallers) {
   const Model model = load_tiny("qwen3");
   EXPECT_EQ(thread_affinity(), before);
   EXPECT_EQ(model.info().threads_reason, "the number asked for, on CPUs 0-1");
+  if (kIsWindows) GTEST_SKIP() << "the rest reads /proc";
   std::multiset<std::string> masks;
   for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
-    masks.insert(KernelFile(thread.path() / "status").word_after("Cpus_allowed_list:").value_or(""));
+    std::ifstream status(thread.path() / "status");
+    for (std::string word; status >> word;) {
+      if (word == "Cpus_allowed_list:" && status >> word) masks.insert(word);
+    }
   }
   EXPECT_EQ(masks.count("0"), 1);
   EXPECT_EQ(masks.count("1"), 1);

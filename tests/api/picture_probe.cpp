@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "api/picture_question.h"
+#include "base/os/process.h"
 #include "support/kernels.h"
 #include "support/probe.h"
 
@@ -12,7 +13,7 @@ namespace qwick::test {
 namespace {
 
 void run(const std::vector<std::string>& arguments) {
-  setenv("QWICK_ISA", std::string(precise_kernels().name).c_str(), /*overwrite=*/0);
+  qwick::set_if_absent("QWICK_ISA", std::string(precise_kernels().name).c_str());
   Model model({.model = arguments.at(1),
                .quantization = arguments.at(2) == "q8" ? Quantization::kQ8 : Quantization::kBf16,
                .backend = "cpu"});

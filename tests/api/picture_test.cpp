@@ -52,8 +52,9 @@ TEST_P(PictureLogits, FollowTransformers) {
 TEST_P(PictureLogits, AreExactOnTheReferenceBackEndFromEachSource) {
   const ModelOptions exact = {.quantization = Quantization::kBf16, .backend = "reference"};
   const TemporaryFolder folder;
-  const std::string converted = convert_model(
-      {.model = data_path("checkpoints") / GetParam(), .folder = folder.path(), .quantization = Quantization::kBf16});
+  const std::string converted = convert_model({.model = utf8_of(data_path("checkpoints") / GetParam()),
+                                               .folder = utf8_of(folder.path()),
+                                               .quantization = Quantization::kBf16});
   for (const std::string& source : {GetParam(), GetParam() + ".gguf", converted}) {
     EXPECT_LT(error_against_transformers(load_tiny(source, exact), GetParam()), 1e-5) << source;
   }

@@ -46,11 +46,11 @@ TEST(Pipelines, ServeARunnerThatIsNotOurDecoder) {
 
 // The second request continues the first, so that snapshots and pages are shared across the devices.
 std::pair<Tokens, Statistics> converse_on(int devices, const std::filesystem::path& cache_folder) {
-  const ModelOptions options = {.model = data_path("checkpoints/qwen3_5_moe"),
+  const ModelOptions options = {.model = utf8_of(data_path("checkpoints/qwen3_5_moe")),
                                 .cache_bytes = 1 << 22,
-                                .cache_folder = cache_folder / "cache",
+                                .cache_folder = utf8_of(cache_folder / "cache"),
                                 .draft_depth = 3,
-                                .store = {.folder = cache_folder}};
+                                .store = {.folder = utf8_of(cache_folder)}};
   const ThreadChoice threads = choose_threads(1);
   std::vector<std::unique_ptr<Backend>> backends;
   std::vector<DeviceOffer> offers;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "base/os/process.h"
 #include "qwick/model.h"
 #include "support/files.h"
 
@@ -16,8 +17,8 @@ inline std::string tested_backend() {
 
 inline ModelOptions tiny_options(std::string_view checkpoint, ModelOptions options = {}) {
   static const TemporaryFolder store;
-  setenv("QWICK_HOME", store.path().c_str(), 1);
-  options.model = data_path("checkpoints") / checkpoint;
+  set_environment("QWICK_HOME", utf8_of(store.path()).c_str());
+  options.model = utf8_of(data_path("checkpoints") / checkpoint);
   if (options.threads == 0) options.threads = 2;
   if (options.backend == "auto") options.backend = tested_backend();
   if (options.device.empty() && (options.backend == "vulkan" || options.backend == "opencl")) {

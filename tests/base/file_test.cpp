@@ -1,11 +1,11 @@
 #include "base/os/file.h"
 
 #include <gtest/gtest.h>
-#include <sys/stat.h>
 
 #include <array>
 #include <thread>
 
+#include "base/os/direct_file.h"
 #include "base/os/mapping.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -23,13 +23,23 @@ void append(PartialFile& partial, std::string_view text) {
 TEST(File, NamesThePathAndTheCause) {
   const TemporaryFolder folder;
   write_file(folder / "short", "abc");
-  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
   std::array<std::byte, 4> bytes{};
   EXPECT_TRUE(fails_with(ErrorKind::kNotFound, "absent", [&] { File::open_to_read(folder / "absent"); }));
   EXPECT_TRUE(fails_with(ErrorKind::kIo, "not a file", [&] { File::open_to_read(folder.path()); }));
-  EXPECT_TRUE(fails_with(ErrorKind::kIo, "not a file", [&] { File::open_to_read(folder / "pipe"); }));
   EXPECT_TRUE(fails_with(ErrorKind::kIo, "ends before", [&] { File::open_to_read(folder / "short").read(0, bytes); }));
   EXPECT_TRUE(fails_with(ErrorKind::kUnsupported, "limit is 2 bytes", [&] { read_file(folder / "short", 2); }));
+}
+
+TEST(File, ReadsAndWritesBeyondFourGibibytes) {
+  constexpr std::uint64_t kOffset = (5ULL << 30) + DirectFile::kAlignment;
+  const TemporaryFolder folder;
+  File file = File::open_to_write(folder / "sparse");
+  file.write(kOffset, std::as_bytes(std::span("far", 3)));
+  EXPECT_EQ(file.size(), kOffset + 3);
+  const Mapping page = Mapping::zeroed(DirectFile::kAlignment);
+  DirectFile(file).read(kOffset, 3, {page.data(), page.size()});
+  EXPECT_STREQ(page.as<char>(), "far");
+  EXPECT_EQ(Mapping::read_only(file).as<char>()[kOffset + 2], 'r');
 }
 
 TEST(File, FormatsSizes) {
@@ -46,6 +56,17 @@ TEST(Mapping, ShowsAFileEvenAnEmptyOne) {
   EXPECT_EQ(std::string_view(text.as<char>(), text.size()), "abc");
   EXPECT_EQ(Mapping::read_only(File::open_to_read(folder / "empty")).size(), 0);
   EXPECT_TRUE(fails_with(ErrorKind::kOutOfMemory, "cannot map", [] { Mapping::zeroed(1ULL << 62); }));
+}
+
+TEST(Mapping, CommitsAPartAgainAfterItIsDiscarded) {
+  constexpr size_t kPart = 1 << 16;
+  const Mapping mapping = Mapping::reserved(4 * kPart);
+  mapping.commit(kPart, 2 * kPart);
+  mapping.as<char>()[kPart] = mapping.as<char>()[2 * kPart] = 'x';
+  mapping.discard(kPart, kPart + 1);
+  mapping.commit(kPart, 2 * kPart);
+  EXPECT_EQ(mapping.as<char>()[kPart], 0);
+  EXPECT_EQ(mapping.as<char>()[2 * kPart], 'x');
 }
 
 TEST(PartialFile, TakesItsNameOnlyWhenCommitted) {

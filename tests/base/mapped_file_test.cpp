@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/os/folders.h"
 #include "support/files.h"
+#include "support/system.h"
 
 namespace qwick::test {
 namespace {
@@ -23,6 +25,7 @@ class Mapped : public testing::Test {
 };
 
 TEST_F(Mapped, AFileThatIsCutShortReadsAsZerosAndSaysSoEvenOnceItIsPutBack) {
+  if (kIsWindows) GTEST_SKIP() << "Windows lets no one cut a mapped file short";
   const MappedFile file(path);
   const fs::file_time_type time = fs::last_write_time(path);
   fs::resize_file(path, 10);
@@ -35,8 +38,10 @@ TEST_F(Mapped, AFileThatIsCutShortReadsAsZerosAndSaysSoEvenOnceItIsPutBack) {
 TEST_F(Mapped, AFileThatIsReplacedByRenamingStaysAsItWas) {
   MappedFile file(path);
   write_file(folder / "other", "new");
-  fs::rename(folder / "other", path);
-  EXPECT_FALSE(file.was_written_to() || file.take_status_change());
+  rename_over(folder / "other", path);
+  EXPECT_FALSE(file.was_written_to());
+  // On Windows the old file is renamed too, which costs its reader one more check.
+  EXPECT_TRUE(kIsWindows || !file.take_status_change());
   EXPECT_EQ(std::ranges::count(file.bytes(), 'x'), kSize);
 }
 
@@ -54,6 +59,7 @@ class MappedAndCopied : public Mapped {
 };
 
 TEST_F(MappedAndCopied, AReaderSeesTheSameBytesThroughoutAndTheCopyOutlastsTheFile) {
+  if (kIsWindows) GTEST_SKIP() << "qwick uses no huge pages on Windows";
   const MappedFile file(path);
   const std::string_view part = whole_page_of(file);
   {
@@ -67,12 +73,14 @@ TEST_F(MappedAndCopied, AReaderSeesTheSameBytesThroughoutAndTheCopyOutlastsTheFi
 }
 
 TEST_F(MappedAndCopied, AFileThatWasCutShortIsNotCopied) {
+  if (kIsWindows) GTEST_SKIP() << "Windows lets no one cut a mapped file short";
   const MappedFile file(path);
   fs::resize_file(path, 10);
   EXPECT_FALSE(file.copy_to_huge_pages(whole_page_of(file)));
 }
 
 TEST_F(Mapped, AnotherMappingsFaultStillEndsTheProcess) {
+  if (kIsWindows) GTEST_SKIP() << "Windows lets no one cut a mapped file short";
   const MappedFile watched(path);
   const Mapping plain = Mapping::read_only(File::open_to_read(path));
   fs::resize_file(path, 0);

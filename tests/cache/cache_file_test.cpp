@@ -6,6 +6,7 @@
 #include "cache/filled_cache.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/system.h"
 
 namespace qwick::test {
 namespace {
@@ -43,6 +44,7 @@ class CacheFileTest : public testing::TestWithParam<int> {
 TEST_P(CacheFileTest, EntriesOutliveTheProcessWhereOnlyTheirOwnerCanReadThem) {
   save();
   EXPECT_EQ(reload(limits), all);
+  if (kIsWindows) GTEST_SKIP() << "Windows has access lists in place of these bits";
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
   EXPECT_EQ(fs::status(path.parent_path()).permissions(), fs::perms::owner_all);
 }
@@ -97,6 +99,7 @@ TEST_P(CacheFileTest, AnInterruptedSaveLeavesTheOldFile) {
 }
 
 TEST_P(CacheFileTest, ALinkInPlaceOfTheFolderIsRefused) {
+  if (kIsWindows) GTEST_SKIP() << "the C++ library makes no symbolic links on Windows";
   fs::create_directory_symlink(folder.path(), folder / "prompts");
   EXPECT_TRUE(fails_with(ErrorKind::kIo, "not a folder", [&] { CacheFile(folder.path(), 1, kIdentity); }));
 }

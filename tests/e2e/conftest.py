@@ -1,24 +1,43 @@
 """Fixtures for tests that run the built programs as a user would."""
 
 import functools
-import os
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+from built import BUILD, IN_WINE
 from mock_hub import MockHub
-from program import REPOSITORY, Qwick
+from program import Qwick, not_in_wine
 
 pytest.register_assert_rewrite("server_process", "server_replies")
 
 from drivers import APIS, pocl_knows_the_processor  # noqa: E402
 from server_process import DENSE, HYBRID, Serve, Server, with_long_context  # noqa: E402
 
+collect_ignore = [] if IN_WINE else ["windows"]
+FILES_NOT_IN_WINE = {
+    "test_ascend.py": "the Windows build has no Ascend back end",
+    "test_default_model.py": "it checks the arithmetic on a large replica, as the unit tests do on small models",
+    "test_grpc.py": "the Windows build has no gRPC",
+    "test_installed.py": "it installs Linux's files, and windows/test_zip.py is its counterpart",
+    "test_interruptions.py": "its faults come through LD_PRELOAD",
+    "test_manifests.py": "it checks the readers on large replicas, as the unit tests do on small models",
+    "test_portability.py": "it runs Linux's program under qemu",
+    "test_python.py": "there is no Python package for Windows",
+    "test_replica_tool.py": "it tests a script, and not the program",
+}
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if item.path.name in FILES_NOT_IN_WINE:
+            item.add_marker(not_in_wine(FILES_NOT_IN_WINE[item.path.name]))
+
 
 @pytest.fixture(scope="session")
 def build_dir() -> Path:
-    return Path(os.environ.get("QWICK_BUILD_DIR", REPOSITORY / "build")).resolve()
+    return BUILD
 
 
 @pytest.fixture(scope="session")

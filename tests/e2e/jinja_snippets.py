@@ -83,6 +83,7 @@ EXPRESSIONS = [
     "schema|tojson(ensure_ascii=true, sort_keys=true, separators=(',', ':'))",
     "{1: (2,), none: '\b\f\v'}|tojson|safe",
     "range(3)|list, range(1, 3)|list, range(3, -1, -2)|list, range(0)|list, dict(a=1), dict({'a': 1}, a=2)",
+    "('ab' * 30 ~ 'aab' * 30 ~ 'c').split('aab' * 12 ~ 'c'), ('a' * 90).split('a' * 40), 'a' * 40 ~ 'b' in 'a' * 90",
     "strftime_now('%Y')|int > 2000, strftime_now('%d %b')|length",
     "4 is even, 4 is odd, 9 is divisibleby 3, 9 is divisibleby(2), 1 is in numbers, 1 is sameas true, 1 is not ne 1",
     "1 is lt 2, 1 is le 0, 1 is gt 2, 1 is ge 1, 1 is equalto 1 and 2 is greaterthan 1, none is sameas none",

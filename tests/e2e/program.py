@@ -2,13 +2,29 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 from typing import Any
 
+import pytest
+from built import IN_WINE, command_for
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 CHECKPOINTS = REPOSITORY / "tests/data/checkpoints"
 PATIENCE = 60  # seconds; only a hang takes this long
+
+# Wine passes SIGINT on as Ctrl-C, and has nothing for SIGTERM.
+STOP_SIGNAL = signal.SIGINT if IN_WINE else signal.SIGTERM
+
+
+def not_in_wine(reason: str) -> pytest.MarkDecorator:
+    return pytest.mark.skipif(IN_WINE, reason=f"not under wine: {reason}")
+
+
+def as_on_linux(output: bytes) -> str:
+    """Wine shows Linux's files as drive Z."""
+    return output.decode().replace("Z:/", "/") if IN_WINE else output.decode()
 
 
 class Qwick:
@@ -18,6 +34,8 @@ class Qwick:
         self.store = folder / "store"
         self.hf_cache = folder / "huggingface/hub"
         inherited = ("PATH", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS")
+        if IN_WINE:
+            inherited += ("WINEPREFIX", "WINEPATH", "WINEDEBUG", "WINEDLLOVERRIDES", "LC_ALL", "DISPLAY", "XAUTHORITY")
         self.env = {name: os.environ[name] for name in inherited if name in os.environ} | {
             "HOME": str(folder),
             "QWICK_HOME": str(self.store),
@@ -33,7 +51,7 @@ class Qwick:
 
     def start(self, *args: object, env: dict[str, str] | None = None, **options: Any) -> subprocess.Popen[bytes]:
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [str(self.binary), *map(str, args)]
+        command = [*command_for(self.binary), *map(str, args)]
         process = subprocess.Popen(command, env=self.env | (env or {}), cwd=self.folder, **(streams | options))
         self._started.append(process)
         return process
@@ -45,7 +63,7 @@ class Qwick:
         process = self.start(*args, **options)
         out, err = process.communicate(input.encode() if isinstance(input, str) else input, timeout=timeout)
         assert process.returncode == status, err.decode(errors="replace")
-        return subprocess.CompletedProcess(process.args, status, (out or b"").decode(), (err or b"").decode())
+        return subprocess.CompletedProcess(process.args, status, as_on_linux(out or b""), as_on_linux(err or b""))
 
     def answers(self, *args: object, **options: Any) -> list[dict[str, Any]]:
         """The objects that `run --json` prints, with greedy sampling."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import qwen_tokenizers
+from built import command_for
 from huggingface_hub import hf_hub_download
 
 
@@ -18,7 +19,7 @@ class Refusal:
 def ask(build_dir: Path, requests: list[dict[str, Any]], tokenizer: Path | None = None) -> list[Any]:
     """The result of each request, or a Refusal."""
     finished = subprocess.run(
-        [build_dir / "probes" / "prompt_probe", *([tokenizer] if tokenizer else [])],
+        [*command_for(build_dir / "probes" / "prompt_probe"), *([tokenizer] if tokenizer else [])],
         input="".join(json.dumps(request) + "\n" for request in requests).encode(),
         stdout=subprocess.PIPE,
         check=True,

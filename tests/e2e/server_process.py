@@ -4,7 +4,6 @@ import http.client
 import json
 import re
 import shutil
-import signal
 import socket
 import subprocess
 import tempfile
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import openai
-from program import CHECKPOINTS, PATIENCE, REPOSITORY, Qwick
+from program import CHECKPOINTS, PATIENCE, REPOSITORY, STOP_SIGNAL, Qwick, as_on_linux
 from server_replies import Answer, read_stream, read_whole
 
 T = TypeVar("T")
@@ -107,7 +106,7 @@ class Server:
 
     @property
     def log(self) -> str:
-        return self._log.read_text()
+        return as_on_linux(self._log.read_bytes())
 
     def await_log(self, pattern: str) -> re.Match[str]:
         eventually(lambda: self.process.poll() is not None or re.search(pattern, self.log))
@@ -119,7 +118,7 @@ class Server:
         return self.await_log(answer.id.split("-")[1] + ".*")[0]
 
     def stop(self) -> None:
-        self.process.send_signal(signal.SIGTERM)
+        self.process.send_signal(STOP_SIGNAL)
         self.await_exit()
 
     def await_exit(self) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyte
 import pytest
-from program import CHECKPOINTS, PATIENCE, Qwick
+from program import CHECKPOINTS, PATIENCE, Qwick, not_in_wine
 from server_process import CHAT, DENSE, Serve, Server, user
 from terminal import Terminal
 
@@ -71,6 +71,7 @@ def test_thinking_can_be_switched(qwick: Qwick) -> None:
     assert "no thinking mode" in qwick.error("chat", CHECKPOINTS / "llama", input="/think\n", status=5)
 
 
+@not_in_wine("wine draws the console anew, and windows/test_console.py is its counterpart")
 def test_a_terminal_takes_edited_and_pasted_text(qwick: Qwick) -> None:
     def length(prompt: str) -> int:
         return len(qwick.answers(MODEL, prompt, "--no-think", "--max-tokens", 1)[0]["prompt_token_ids"])
@@ -87,6 +88,7 @@ def test_a_terminal_takes_edited_and_pasted_text(qwick: Qwick) -> None:
     assert terminal.process.wait(PATIENCE) == 0
 
 
+@not_in_wine("wine draws the console anew, and windows/test_console.py is its counterpart")
 def test_ctrl_c_stops_a_reply_and_not_the_chat(qwick: Qwick) -> None:
     # The reference back end takes seconds to fill the context.
     terminal = Terminal(qwick, "chat", MODEL, "--backend", "reference", "--think", "--ignore-eos", "--seed", 1)
@@ -173,6 +175,7 @@ def test_a_text_file_goes_with_the_next_message(qwick: Qwick, server: Server) ->
     assert "a.pdf is a PDF" in server.request(CHAT, {"messages": [user([pdf])]}).error(400).message
 
 
+@not_in_wine("wine draws the console anew, and windows/test_console.py is its counterpart")
 def test_a_terminal_takes_several_lines_and_remembers_them(qwick: Qwick) -> None:
     def chat(*entries: str, options: tuple[str, ...] = ()) -> list[object]:
         (qwick.folder / "t.json").unlink(missing_ok=True)
@@ -190,6 +193,7 @@ def test_a_terminal_takes_several_lines_and_remembers_them(qwick: Qwick) -> None
     assert (qwick.store / "history").stat().st_mode & 0o077 == 0
 
 
+@not_in_wine("wine draws the console anew, and windows/test_console.py is its counterpart")
 def test_ctrl_c_on_a_wrapped_line_leaves_nothing_under_the_next_prompt(qwick: Qwick) -> None:
     terminal = Terminal(qwick, "chat", MODEL)
     terminal.expect_prompt()

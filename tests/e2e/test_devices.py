@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from drawing import plain, saved
 from drivers import APIS, COMPILING, caches
-from program import Qwick
+from program import Qwick, not_in_wine
 from server_process import HYBRID
 
 
@@ -80,6 +80,7 @@ def test_without_a_driver_it_says_what_to_install(qwick: Qwick, api: str, variab
     assert re.search(rf"install the GPU's {api} driver, such as", error, re.IGNORECASE)
 
 
+@not_in_wine("windows/test_zip.py checks what the Windows program needs")
 def test_the_program_needs_neither_loader(qwick: Qwick) -> None:
     needed = subprocess.check_output(["readelf", "--dynamic", qwick.binary], text=True).lower()
     assert "libc.so" in needed and "vulkan" not in needed and "opencl" not in needed

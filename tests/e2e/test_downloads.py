@@ -8,7 +8,7 @@ from pathlib import Path
 import mock_hub
 import pytest
 from mock_hub import Fault, MockHub, read_folder, tree_entry
-from program import CHECKPOINTS, PATIENCE, Qwick
+from program import CHECKPOINTS, PATIENCE, Qwick, not_in_wine
 from terminal import Terminal
 
 NAME = "maker/tiny"
@@ -146,6 +146,7 @@ def test_processes_share_one_download(qwick: Qwick, hub: MockHub, files: dict) -
     assert hub.weight_bytes_sent == len(files[SHARD])
 
 
+@not_in_wine("wine draws the console anew, and windows/test_console.py is its counterpart")
 def test_shows_a_bar_on_a_terminal_and_a_few_lines_elsewhere(qwick: Qwick, files: dict) -> None:
     log = qwick("run", NAME, *ONE_TOKEN).stderr
     assert 2 <= log.count(f"Downloading {SHARD}") <= 5
@@ -165,6 +166,7 @@ def test_checks_for_space_before_the_weights(qwick: Qwick, hub: MockHub, files: 
     assert hub.weight_bytes_sent == 0
 
 
+@not_in_wine("Windows has no limit on the size of a process's files")
 def test_keeps_what_it_has_when_a_write_fails(qwick: Qwick, hub: MockHub, files: dict, shard: Path) -> None:
     def limit_files() -> None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from program import REPOSITORY, Qwick
+from program import REPOSITORY, Qwick, not_in_wine
 
 
 def test_version_and_commands(qwick: Qwick) -> None:
@@ -46,6 +46,7 @@ def test_doctor_finds_a_store_that_cannot_be_written(qwick: Qwick) -> None:
     assert "FAILED: cannot create" in qwick("doctor", env={"QWICK_HOME": "/dev/null/store"}, status=1).stdout
 
 
+@not_in_wine("it makes up Linux's device nodes")
 def test_doctor_says_what_an_ascend_device_needs(qwick: Qwick) -> None:
     assert "NPU" not in qwick("doctor").stdout or os.path.exists("/dev/davinci0")
     # In a /dev that only this command sees.

@@ -10,7 +10,7 @@ import gguf
 import numpy as np
 import pytest
 from mock_hub import MockHub, read_folder
-from program import CHECKPOINTS, PATIENCE, REPOSITORY, Qwick
+from program import CHECKPOINTS, PATIENCE, REPOSITORY, Qwick, not_in_wine
 from safetensors.numpy import load_file
 
 EXPORTS = REPOSITORY / "tests/data/exports"
@@ -126,6 +126,7 @@ def ascend_parts(scheme: str, shape: tuple[int, int], rng: np.random.Generator) 
 
 
 @pytest.mark.parametrize("scheme", ["static-bf16", "static-f16", "dynamic"])
+@not_in_wine("the Windows build has no Ascend back end")
 def test_an_ascend_folder_keeps_its_values(qwick: Qwick, hub: MockHub, scheme: str) -> None:
     rng, floats = np.random.default_rng(0), load_file(CHECKPOINTS / "qwen2/model.safetensors")
     tensors, description = dict(floats), dict.fromkeys(floats, "FLOAT")

@@ -2,7 +2,7 @@
 
 import json
 
-from program import CHECKPOINTS, REPOSITORY
+from program import CHECKPOINTS, REPOSITORY, not_in_wine
 
 MIXTURE = CHECKPOINTS / "qwen3_5_moe"
 LARGE = REPOSITORY / "tests/data/configs/Qwen3.6-35B-A3B.json"
@@ -34,6 +34,7 @@ def test_a_server_counts_its_reads_and_gives_the_answers_of_the_model_in_memory(
     assert in_memory.metric("qwick:expert_cache_misses_total") == 0
 
 
+@not_in_wine("its faults come through LD_PRELOAD")
 def test_a_read_error_fails_the_request_and_not_the_server(qwick, serve, build_dir):
     switch = qwick.folder / "the disk fails"
     faults = {"LD_PRELOAD": str(build_dir / "probes/libfaults.so"), "QWICK_FAULT": f"unreadable:{switch}"}

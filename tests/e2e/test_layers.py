@@ -60,7 +60,9 @@ LIBRARIES = (
     r"|(arm_neon|cuda_\w+|gif_lib|histedit|hwloc|iconv|[ix]mmintrin|jerror|jpeglib|pcre2|png|qwen\.grpc\.pb|sodium|utf8proc)\.h"
 )
 # The C++ library's own headers declare some system calls too.
-SYSTEM_CALLS = r"\b(getenv|setenv|fopen|fileno|popen|system|signal|sigaction|kill|socket|setlocale|\w+time_r)\("
+SYSTEM_CALLS = r"\b(getenv|setenv|fopen|fileno|popen|system|signal|sigaction|kill|socket|setlocale|\w+time_r|memmem)\("
+# On Windows these of std::filesystem go wrong, so base/os/folders.h has its own.
+FOLDER_CALLS = r"\b(?:fs|filesystem)::(absolute|\w*canonical|\w*directory_iterator|remove\w*|rename|\w*symlink_status|is_symlink)\b"
 
 
 def layer_of(name: str) -> str | None:
@@ -84,7 +86,8 @@ def forbidden_includes(name: str, text: str) -> list[str]:
 def uses_of_the_system(text):
     headers = re.findall(r"^\s*#\s*include\s*<(.+\.h|csignal)>", text, re.MULTILINE)
     code = re.sub(r"//.*", "", text)
-    calls = re.findall(r"(?<![.>\w])(?<!void )" + SYSTEM_CALLS, code)
+    calls = re.findall(r"(?<![.>\w])(?<!void )" + SYSTEM_CALLS, code) + re.findall(FOLDER_CALLS, code)
+    calls += re.findall(r"\b(_WIN32|_WIN64|__MINGW\d+__|__linux__|base/os/(?:linux|windows))\b", code)
     return [header for header in headers if not re.match(LIBRARIES, header)] + calls
 
 
@@ -103,6 +106,7 @@ def test_only_base_os_calls_the_system():
 def test_the_check_notices_a_system_call():
     text = '#include <fmt/core.h>\n#include <sys/stat.h>\nauto home = std::getenv("HOME");\nwakeup->signal();'
     assert uses_of_the_system(text) == ["sys/stat.h", "getenv"]
+    assert uses_of_the_system("#ifdef _WIN32\nfs::rename(a, b);") == ["rename", "_WIN32"]
 
 
 def test_the_forward_pass_knows_no_source_format():

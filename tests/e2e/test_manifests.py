@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from built import command_for
 from mock_hub import MockHub, is_lfs, read_folder
 from program import CHECKPOINTS, REPOSITORY, Qwick
 from replica import write_replica
@@ -88,7 +89,7 @@ def test_all_is_used_but_a_tied_heads_copy(
     replicas: dict[str, Replica], build_dir: Path, tmp_path: Path, name: str
 ) -> None:
     manifest = replicas[name].manifest
-    command = [build_dir / "probes/checkpoint_probe", replicas[name].model, tmp_path / "hollow.qwick"]
+    command = [*command_for(build_dir / "probes/checkpoint_probe"), replicas[name].model, tmp_path / "hollow.qwick"]
     report = json.loads(subprocess.check_output(command))
 
     skipped = ("model.visual.", *(["lm_head.weight"] if manifest.is_tied else []))

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from mock_hub import read_folder
 from onnx_runtime import greedy_tokens, library_path, wheel_folder
-from program import CHECKPOINTS
+from program import CHECKPOINTS, not_in_wine
 from server_process import HYBRID, assistant, ledger, user
 from test_grpc import Client
 from test_imports import EXPORTS, divergence
@@ -229,6 +229,7 @@ def test_threads_and_providers_apply_and_doctor_lists_those(qwick, serve):
     assert result["kernels"].startswith("Azure")
 
 
+@not_in_wine("windows/test_system.py has its counterpart")
 def test_the_wheel_of_the_python_on_the_path_is_found(qwick):
     del qwick.env["ORT_DYLIB_PATH"]
     qwick.env["PATH"] = str(wheel_folder().parents[3] / "bin")

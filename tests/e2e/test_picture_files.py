@@ -5,6 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from built import command_for
 from drawing import noise, png, saved, saved_turned
 from PIL import ExifTags, Image, ImageOps
 
@@ -64,7 +65,7 @@ FILES = {
 def read(build_dir, tmp_path):
     def read(file, max_pixels=1 << 20):
         (tmp_path / "picture").write_bytes(file)
-        command = [build_dir / "probes/pixels_probe", tmp_path / "picture", str(max_pixels)]
+        command = [*command_for(build_dir / "probes/pixels_probe"), tmp_path / "picture", str(max_pixels)]
         return Image.open(io.BytesIO(subprocess.check_output(command)))
 
     return read

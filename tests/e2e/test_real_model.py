@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from built import command_for
+
 
 def test_a_trained_model_holds_a_conversation(build_dir: Path, working_apis: list[str]) -> None:
     store = build_dir / "test-store"  # keeps the download between runs
@@ -14,7 +16,7 @@ def test_a_trained_model_holds_a_conversation(build_dir: Path, working_apis: lis
     def qwick(command: str, *arguments: str, text: str = "", stderr: int | None = None) -> str:
         greedy = [] if command == "verify" else ["--temperature", "0"]
         return subprocess.run(
-            [build_dir / "qwick", command, "HuggingFaceTB/SmolLM2-135M-Instruct", *greedy, *arguments],
+            [*command_for(build_dir / "qwick"), command, "HuggingFaceTB/SmolLM2-135M-Instruct", *greedy, *arguments],
             input=text,
             stdout=subprocess.PIPE,
             stderr=stderr,

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from model_folders import COPY, TINY, copy_of
-from program import CHECKPOINTS, Qwick
+from program import CHECKPOINTS, Qwick, not_in_wine
 from terminal import Terminal
 from tokenizers import Tokenizer
 
@@ -56,6 +56,7 @@ def test_output_is_whole_characters_wherever_it_is_cut(qwick: Qwick) -> None:
     assert not text.isascii()  # the fixture's strict decoding is the check, and it had something to see
 
 
+@not_in_wine("wine draws the console anew, and windows/test_console.py is its counterpart")
 def test_model_output_cannot_drive_a_terminal(qwick: Qwick) -> None:
     arguments = ("run", MODEL, "x", "--raw", "--max-tokens", 1500, "--ignore-eos", "--seed", 1)
     uniform = ("--temperature", 100, "--top-k", 0, "--top-p", 1)
@@ -139,6 +140,7 @@ def test_a_cut_off_model_is_refused(qwick: Qwick) -> None:
     assert weights.name in qwick.error("run", "cut", "Hello", status=4)
 
 
+@not_in_wine("Windows has no limit on the size of a process's files")
 def test_a_failed_conversion_leaves_nothing_behind(qwick: Qwick) -> None:
     def limit_files() -> None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 import jsonschema
 import pydantic
 import pytest
+from built import command_for
 from program import CHECKPOINTS, REPOSITORY
 from sample_tools import rambling, tool
 from server_process import DENSE, HYBRID, Server
@@ -104,7 +105,7 @@ def test_a_document_can_be_written_just_if_it_is_valid(build_dir):
         assert any(expected), schema
         texts = [json.dumps(value, **layout) for value in values for layout in layouts]
         lines = "\n".join(map(json.dumps, [schema, *texts]))
-        command = [build_dir / "probes/grammar_probe", HYBRID / "tokenizer.json"]
+        command = [*command_for(build_dir / "probes/grammar_probe"), HYBRID / "tokenizer.json"]
         verdicts = subprocess.check_output(command, input=lines, text=True).split()
         wanted = ["yes" if valid else "no" for valid in expected for _ in layouts]
         assert list(zip(texts, verdicts, strict=True)) == list(zip(texts, wanted, strict=True)), schema

@@ -8,7 +8,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from program import Qwick
+from program import Qwick, not_in_wine
 from server_process import CHAT, HYBRID, Serve, Server, encode_request, eventually, read_until, user
 
 HELLO = {"messages": [user("Ann has figs.")], "temperature": 0}
@@ -130,7 +130,9 @@ def test_a_client_that_stops_reading_is_dropped(serve: Serve) -> None:
         eventually(lambda: server.metric("qwick:request_memory_bytes") == 0)
 
 
-@pytest.mark.parametrize("limit", ["none", "connections", "descriptors"])
+@pytest.mark.parametrize(
+    "limit", ["none", "connections", pytest.param("descriptors", marks=not_in_wine("Windows has no such limit"))]
+)
 def test_idle_and_slow_connections_do_not_keep_out_a_real_one(serve: Serve, limit: str) -> None:
     server = serve(HYBRID, "--client-timeout", 3600, *(["--max-connections", 20] if limit == "connections" else []))
     if limit == "descriptors":

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from PIL import Image
-from program import PATIENCE
+from program import PATIENCE, STOP_SIGNAL
 from server_process import CHAT, HYBRID, encode_request, eventually, ledger, read_until, user
 
 TEXT = ledger(12)
@@ -131,5 +131,5 @@ def test_a_log_that_nobody_reads_holds_up_neither_requests_nor_the_exit(qwick):
         responses = list(pool.map(lambda _: ask("/tokenize", body), range(2000)))
     assert all(json.loads(response.split(b"\r\n\r\n")[1])["count"] for response in responses)
     assert float(re.search(rb"\nqwick:dropped_log_lines_total\S* (\S+)", ask("/metrics"))[1]) > 0
-    process.terminate()
+    process.send_signal(STOP_SIGNAL)
     assert process.wait(PATIENCE) == 0

@@ -9,7 +9,7 @@ from typing import Any
 import openai
 import pytest
 from mock_hub import Fault, MockHub, read_folder
-from program import Qwick
+from program import STOP_SIGNAL, Qwick
 from server_process import CHAT, HYBRID, Serve, Server, encode_request, eventually, ledger, read_until, user
 
 ENDLESS = {"messages": [user("Ann has figs.")], "ignore_eos": True}
@@ -106,7 +106,7 @@ def test_a_full_queue_refuses_work_and_still_reports(serve: Serve, slow_model: l
     assert server.chat("Ann has figs.").text == "Noted."
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT], ids=lambda stop: stop.name)
+@pytest.mark.parametrize("stop", sorted({STOP_SIGNAL, signal.SIGINT}), ids=lambda stop: stop.name)
 def test_a_signal_lets_requests_finish(serve: Serve, slow_model: list[object], stop: signal.Signals) -> None:
     server = serve(*slow_model, "--max-num-seqs", 1, "--drain-timeout", 3600)
     hello = {"messages": [user("Ann has figs.")], "temperature": 0}
@@ -129,10 +129,10 @@ def test_a_drain_that_is_cut_short_tells_the_clients(
     server = serve(*slow_model, "--drain-timeout", 3600 if second_signal else 0.05)
     with start(server, ENDLESS, "vllm:num_requests_running") as whole:
         stream = server.client.chat.completions.create(model="", messages=[], stream=True, extra_body=ENDLESS)
-        server.process.terminate()
+        server.process.send_signal(STOP_SIGNAL)
         if second_signal:
             server.await_log("stopping")
-            server.process.terminate()
+            server.process.send_signal(STOP_SIGNAL)
         with pytest.raises(openai.APIError, match="shutting down"):
             list(stream)
         assert read_until(whole, None).startswith(b"HTTP/1.1 503")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from built import command_for
 from model_folders import Tensors, copy_of, edit_tensors, overwrite
 from program import CHECKPOINTS, Qwick
 from server_process import HYBRID, Serve
@@ -76,7 +77,7 @@ def test_the_copy_for_drafts_is_made_before_the_first_answer_and_once(qwick: Qwi
 
 def test_a_program_can_have_the_copy_made_ahead_of_time(qwick: Qwick, build_dir: Path, tmp_path: Path) -> None:
     model = with_large_head(tmp_path, hard=False, checkpoint="qwen3_5_moe")
-    subprocess.run([build_dir / "probes/head_probe", model], env=qwick.env, check=True)
+    subprocess.run([*command_for(build_dir / "probes/head_probe"), model], env=qwick.env, check=True)
     assert head_files(qwick) and "making" not in qwick("run", model, *ASK).stderr
 
 

@@ -8,6 +8,7 @@ import threading
 
 import pytest
 from drawing import plain, saved
+from program import not_in_wine
 from server_process import HYBRID, ledger
 from terminal import Terminal
 
@@ -63,6 +64,7 @@ def test_chat_remembers_and_outlives_a_failed_turn(qwick, url):
     assert re.search(r"\([1-9]\d* cached\)", result.stderr)
 
 
+@not_in_wine("wine draws the console anew, and windows/test_console.py is its counterpart")
 def test_ctrl_c_stops_the_reply_on_the_server_too(qwick, serve, slow_model):
     server = serve(*slow_model)
     terminal = Terminal(qwick, "chat", "--url", f"127.0.0.1:{server.port}", "--ignore-eos", *GREEDY)

@@ -1,4 +1,6 @@
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +11,7 @@
 #include "base/os/file.h"
 #include "formats/fixtures.h"
 #include "formats/gguf_builder.h"
+#include "support/system.h"
 
 namespace qwick::test {
 namespace {
@@ -109,6 +112,9 @@ TEST_F(Convert, ReportsRisingProgressOnTheCallingThread) {
 }
 
 TEST_F(Convert, LeavesNoFileWhenAWriteFails) {
+#ifdef _WIN32
+  GTEST_SKIP() << "Windows has no limit on the size of a process's files";
+#else
   rlimit original{};
   ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &original), 0);
   const rlimit limit{.rlim_cur = 100'000, .rlim_max = original.rlim_max};
@@ -121,6 +127,7 @@ TEST_F(Convert, LeavesNoFileWhenAWriteFails) {
   std::signal(SIGXFSZ, handler);
   EXPECT_TRUE(result);
   EXPECT_TRUE(fs::is_empty(folder.path()));
+#endif
 }
 
 TEST_F(Convert, ReplacesAFileThatWasAlreadyThere) {
@@ -137,6 +144,7 @@ int descriptors_open_on(const fs::path& path) {
 }
 
 TEST_F(Convert, KeepsTheFileThatAnotherWriterFinishesMeanwhile) {
+  if (kIsWindows) GTEST_SKIP() << "only /proc shows when the other writer has begun to wait";
   destination.replace_filename(converted_name(source, kQ8));
   std::optional<PartialFile> other(std::in_place, destination, PartialFile::IfAbandoned::kRemove);
   other->file().resize(5);

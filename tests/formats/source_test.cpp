@@ -1,6 +1,7 @@
 #include <chrono>
 
 #include "formats/fixtures.h"
+#include "support/system.h"
 
 namespace qwick::test {
 namespace {
@@ -28,6 +29,7 @@ TEST(Source, KnowsAGgufByItsContents) {
 }
 
 TEST(Source, TakesItsNameFromACacheOfLinks) {
+  if (kIsWindows) GTEST_SKIP() << "the C++ library makes no symbolic links on Windows";
   const TemporaryFolder folder;
   const std::string commit(40, 'c');
   const fs::path snapshot = folder / "models--Qwen--Qwen3.5-0.8B/snapshots" / commit;

@@ -9,6 +9,7 @@
 #include "support/environment.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/system.h"
 
 namespace qwick::test {
 namespace {
@@ -23,7 +24,18 @@ TEST(HubName, IsOwnerNameAndPerhapsAVariant) {
   }
 }
 
+TEST(Store, IsInTheLocalApplicationDataOnWindows) {
+  if (!kIsWindows) GTEST_SKIP() << "only Windows has that folder";
+  ScopedVariable local("LOCALAPPDATA", "C:/安/Local"), home("USERPROFILE", "C:/安"), store("QWICK_HOME", "~/models");
+  const ScopedVariable caches("XDG_CACHE_HOME", std::nullopt);
+  EXPECT_EQ(utf8_of(store_root()), "C:/安/models");
+  store.set(std::nullopt);
+  EXPECT_EQ(utf8_of(store_root()), "C:/安/Local/qwick");
+  EXPECT_EQ(utf8_of(user_cache_folder().value_or("")), "C:/安/.cache");
+}
+
 TEST(Store, FollowsTheEnvironment) {
+  if (kIsWindows) GTEST_SKIP() << "these are Linux's folders";
   ScopedVariable home("HOME", "/home/ann"), caches("XDG_CACHE_HOME", "/caches"), store("QWICK_HOME", "~/models");
   EXPECT_EQ(store_root(), "/home/ann/models");
   store.set("");

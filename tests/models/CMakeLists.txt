@@ -6,6 +6,6 @@ qwick_test(models
 foreach(probe checkpoint_probe logits_probe mtp_probe)
   add_executable(${probe} ${probe}.cpp)
   target_include_directories(${probe} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${probe} PRIVATE qwick_cpu qwick_models)
+  target_link_libraries(${probe} PRIVATE qwick_cpu qwick_models qwick_program)
   set_target_properties(${probe} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/probes)
 endforeach()

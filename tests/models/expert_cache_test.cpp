@@ -10,6 +10,7 @@
 
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/system.h"
 
 namespace qwick::test {
 namespace {
@@ -153,6 +154,7 @@ TEST_F(CachedExperts, AGuessIsReadOnceAndAWrongOneIsNotReturned) {
 }
 
 TEST_F(CachedExperts, AFailedReadIsReportedAndTriedAgainAndAChangedFileIsReadAgain) {
+  if (kIsWindows) GTEST_SKIP() << "Windows lets no one cut a mapped file short";
   open(2, 8 * kSlotBytes);
   use(0, {1});
   std::filesystem::resize_file(path, 100'000);

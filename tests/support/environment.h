@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdlib>
 #include <optional>
 #include <string>
 
@@ -18,7 +17,9 @@ class ScopedVariable {
   ScopedVariable& operator=(const ScopedVariable&) = delete;
   ~ScopedVariable() { set(saved_); }
 
-  void set(const std::optional<std::string>& value) { value ? setenv(name_, value->c_str(), 1) : unsetenv(name_); }
+  void set(const std::optional<std::string>& value) {
+    value ? set_environment(name_, value->c_str()) : unset_environment(name_);
+  }
 
  private:
   const char* name_;

@@ -29,6 +29,10 @@ def wheel_folder() -> Path | None:
 
 
 def library_path() -> str:
+    # `make test-windows` has put the wheel for Windows there.
+    in_wine = Path(os.environ.get("QWICK_BUILD_DIR", ""), "python/Lib/site-packages/onnxruntime/capi/onnxruntime.dll")
+    if in_wine.exists():
+        return str(in_wine)
     folder = wheel_folder()
     assert folder
     [path] = folder.glob("capi/libonnxruntime.so*")

@@ -3,6 +3,7 @@
 
 #include <iostream>
 
+#include "base/os/program.h"
 #include "formats/hf/tokenizer_json.h"
 #include "grammar/matcher.h"
 #include "grammar/schema.h"
@@ -42,6 +43,7 @@ void run(const char* tokenizer_path) {
 }  // namespace qwick
 
 int main(int argc, char** argv) try {
+  qwick::prepare_process();
   if (argc != 2) return 2;
   qwick::run(argv[1]);
 } catch (const std::exception& error) {

@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "base/os/program.h"
 #include "chat/chat_template.h"
 #include "formats/hf/tokenizer_json.h"
 #include "text/jinja/from_json.h"
@@ -72,6 +73,7 @@ void serve(const std::optional<Tokenizer>& tokenizer) {
 }  // namespace qwick
 
 int main(int argc, char** argv) {
+  qwick::prepare_process();
   try {
     std::optional<qwick::Tokenizer> tokenizer;
     if (argc > 1) tokenizer.emplace(qwick::read_tokenizer_json(argv[1]));

@@ -8,6 +8,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/os/folders.h"
 #include "base/os/paths.h"
 #include "base/sealed_file.h"
 
@@ -28,7 +29,7 @@ class DeviceRecord {
   }
   void forget() const {
     std::error_code ignored;
-    std::filesystem::remove(path_, ignored);
+    remove_file(path_, ignored);
   }
 
  private:

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/os/file_stamp.h"
+#include "base/os/folders.h"
 #include "base/sealed_file.h"
 #include "calibration/calibrator.h"
 #include "formats/convert/convert.h"
@@ -22,7 +23,7 @@ fs::path record_path(fs::path converted) { return converted.replace_extension(kC
 
 void remove_superseded(const fs::path& converted) {
   std::error_code ignored;  // It is only wasted space.
-  for (const fs::path& path : find_superseded(converted)) fs::remove(path, ignored);
+  for (const fs::path& path : find_superseded(converted)) remove_file(path, ignored);
 }
 
 class Opening {
@@ -144,7 +145,7 @@ class Opening {
       log_notice(damage_ + "; converting the model again");
       // The old file is unusable, and its replacement may need the disk space.
       std::error_code ignored;
-      fs::remove(path_, ignored);
+      remove_file(path_, ignored);
     }
     return std::nullopt;
   }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/load/model_check.h"
+#include "base/os/folders.h"
 #include "base/os/paths.h"
 #include "formats/convert/convert.h"
 #include "formats/hf/quantized_scheme.h"
@@ -31,9 +32,9 @@ std::string resolve_name(const std::string& name, const StoreOptions& store) {
   if (name.find('/') != std::string::npos) return name;
   std::vector<std::filesystem::path> found;
   std::error_code unreadable;
-  for (const auto& entry : std::filesystem::directory_iterator(converted_models_folder(store), unreadable)) {
-    const std::optional<ConvertedName> converted = parse_converted_name(entry.path());
-    if (converted && converted->model == name && entry.path().extension() == ".qwick") found.push_back(entry.path());
+  for (const std::filesystem::path& entry : list_folder(converted_models_folder(store), unreadable)) {
+    const std::optional<ConvertedName> converted = parse_converted_name(entry);
+    if (converted && converted->model == name && entry.extension() == ".qwick") found.push_back(entry);
   }
   if (found.size() > 1) {
     fail(ErrorKind::kInvalidArgument, "the store has {} models called {}; give the path of the one that you mean",

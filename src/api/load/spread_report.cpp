@@ -8,6 +8,7 @@
 
 #include "backends/cpu/isa.h"
 #include "base/os/direct_file.h"
+#include "base/os/folders.h"
 #include "base/os/mapping.h"
 #include "base/threads/thread_pool.h"
 
@@ -42,7 +43,7 @@ double measure_memory(const Mapping& buffer, const ThreadChoice& threads) {
 std::optional<double> measure_disk(const Mapping& buffer, const std::filesystem::path& files) {
   std::error_code ignored;
   std::vector<std::filesystem::path> paths = {files};
-  for (const auto& entry : std::filesystem::directory_iterator(files, ignored)) paths.push_back(entry.path());
+  for (const std::filesystem::path& entry : list_folder(files, ignored)) paths.push_back(entry);
   const auto size_of = [](const std::filesystem::path& path) { return total_bytes({&path, 1}); };
   const std::filesystem::path largest = std::ranges::max(paths, {}, size_of);
   const std::uint64_t pieces = size_of(largest) / kPieceBytes;

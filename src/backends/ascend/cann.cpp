@@ -22,6 +22,7 @@ const Cann& Cann::get() {
 
 // Later releases have split the operators over several libraries.
 std::vector<Symbols> Cann::open_libraries() {
+  require_system_support(OptionalPart::kAscend);
   const std::filesystem::path folder =
       to_path(environment("ASCEND_HOME_PATH").value_or("/usr/local/Ascend/ascend-toolkit/latest")) / "lib64";
   std::vector<Symbols> libraries;

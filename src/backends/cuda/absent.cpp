@@ -1,5 +1,6 @@
 #include "backends/cuda/open.h"
 #include "base/error.h"
+#include "base/os/drivers.h"
 
 namespace qwick::cuda {
 
@@ -8,6 +9,7 @@ bool is_installed() { return false; }
 int count_cards() { return 0; }
 
 std::unique_ptr<Backend> open_backend(int /*card*/) {
+  require_system_support(OptionalPart::kCuda);
   fail(ErrorKind::kUnsupported,
        "this build has no CUDA back end; install the CUDA toolkit, 12.3 or later, and run make");
 }

@@ -30,7 +30,7 @@ Lanes::Lanes(const onnx::Export& model, Room room)
       lanes_(room.lanes, {.pages = std::vector<Version>(pages_for(room.tokens))}) {
   QWICK_ASSERT(model.updates_in_place || room.lanes == 1);
   for (int side = 0; side < (model.updates_in_place ? 1 : 2); ++side) {
-    keys_and_values_[side] = Mapping::zeroed(token_offsets_.back() * room.tokens);
+    keys_and_values_[side] = Mapping::reserved(token_offsets_.back() * room.tokens);
     states_[side] = Mapping::zeroed(slot_bytes() * room.lanes);
   }
 }
@@ -50,6 +50,17 @@ int Lanes::count() const { return std::min(room_.lanes, room_.tokens / std::max(
 void Lanes::resize(int capacity) {
   capacities_.fill(capacity);
   for (Lane& lane : lanes_) std::ranges::fill(lane.pages, 0);
+}
+
+void Lanes::commit_room(int tokens) {
+  if (tokens <= committed_tokens_) return;
+  const int wanted = std::min(static_cast<int>(std::bit_ceil<unsigned>(tokens)), room_.tokens);
+  for (const Mapping& side : keys_and_values_) {
+    for (size_t tensor = 0; side.size() > 0 && tensor < model_.keys_and_values.size(); ++tensor) {
+      side.commit(token_offsets_[tensor] * room_.tokens, model_.keys_and_values[tensor].bytes() * wanted);
+    }
+  }
+  committed_tokens_ = wanted;
 }
 
 bool Lanes::holds(const Lane& lane, const Batch::Sequence& sequence) const {
@@ -115,6 +126,7 @@ void Lanes::load(int lane, const Batch::Sequence& sequence, int past, int rows) 
     if (capacity(kPast) != past) resize(past);
     capacities_[kPresent] = past + rows;
   }
+  commit_room(capacity(kPresent) * (lane + 1));
   std::vector<Version>& held = lanes_[lane].pages;
   for (int index = 0; index < pages_for(past); ++index) {
     const PageId page = sequence.pages[index];
@@ -150,13 +162,13 @@ void Lanes::store(int lane, const Batch::Sequence& sequence, int past, int rows)
 }
 
 void Lanes::allocate_cache(int pages, int slots) {
-  pages_ = Mapping::zeroed(pages * page_bytes());
-  slots_ = Mapping::zeroed(slots * slot_bytes());
+  pages_ = UnitPool(pages, page_bytes());
+  slots_ = UnitPool(slots, slot_bytes());
   versions_.resize(pages);
 }
 
 std::byte* Lanes::address(CacheUnit unit, std::int32_t id) const {
-  return (unit == CacheUnit::kPage ? pages_ : slots_).data() + id * bytes(unit);
+  return (unit == CacheUnit::kPage ? pages_ : slots_).use(id).data();
 }
 
 // Says that the unit is about to get other contents.
@@ -170,7 +182,7 @@ void Lanes::forget(CacheUnit unit, std::int32_t id) {
 
 void Lanes::discard(CacheUnit unit, std::int32_t id) {
   forget(unit, id);
-  (unit == CacheUnit::kPage ? pages_ : slots_).discard(id * bytes(unit), bytes(unit));
+  (unit == CacheUnit::kPage ? pages_ : slots_).discard(id);
 }
 
 void Lanes::copy(CacheUnit unit, std::int32_t from, std::int32_t to) {

@@ -6,6 +6,7 @@
 #include "base/os/mapping.h"
 #include "formats/onnx/export.h"
 #include "ops/cache_memory.h"
+#include "ops/unit_pool.h"
 
 namespace qwick::onnxruntime {
 
@@ -57,6 +58,7 @@ class Lanes final : public CacheMemory {
 
   int count() const;
   void resize(int capacity);
+  void commit_room(int tokens);
   bool holds(const Lane& lane, const Batch::Sequence& sequence) const;
   void move_tokens(Direction direction, int lane, PageId page, int first, int end) const;
   void move_state(Direction direction, int lane, SlotId slot) const;
@@ -69,10 +71,11 @@ class Lanes final : public CacheMemory {
   std::vector<size_t> token_offsets_, state_offsets_;  // of each tensor, and of their end
   std::array<Mapping, 2> keys_and_values_, states_;    // by side
   std::array<int, 2> capacities_{};
+  int committed_tokens_ = 0;  // at the start of each tensor's room
   std::vector<Lane> lanes_;
   std::vector<int> assigned_;
 
-  Mapping pages_, slots_;
+  UnitPool pages_, slots_;
   std::vector<Version> versions_;
   Version last_version_ = 0;
 };

@@ -5,6 +5,7 @@
 
 #include "base/os/drivers.h"
 #include "base/os/paths.h"
+#include "base/os/places.h"
 #include "base/os/process.h"
 #include "base/strings/strings.h"
 
@@ -15,45 +16,15 @@ namespace fs = std::filesystem;
 
 constexpr int kApiVersion = 17;  // of release 1.17
 constexpr const char* kHowToInstall = "run `pip install --upgrade onnxruntime`, or name its library in ORT_DYLIB_PATH";
-constexpr const char* kLibraryName = "libonnxruntime.so";
-
-// The later releases come first.
-std::vector<fs::path> entries_named(const fs::path& folder, std::string_view start) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    if (utf8_of(entry->path().filename()).starts_with(start)) paths.push_back(entry->path());
-  }
-  std::ranges::sort(paths, std::greater(), [](const fs::path& path) { return std::pair(path.native().size(), path); });
-  return paths;
-}
-
-// Lists the folders in which pip may have put a wheel: beside our own, and for each Python that the user may mean.
-std::vector<fs::path> package_folders() {
-  std::vector<fs::path> prefixes = {program_folder().parent_path()};
-  for (const fs::path& folder : program_search_path()) {
-    if (std::error_code ignored; fs::exists(folder / "python3", ignored)) prefixes.push_back(folder / "..");
-  }
-  prefixes.insert(prefixes.end(), {to_path(environment("HOME").value_or("")) / ".local", "/usr/local"});
-  std::vector<fs::path> folders;
-  if (library_folder() != program_folder()) folders.push_back(library_folder().parent_path());
-  for (const fs::path& prefix : prefixes) {
-    for (const fs::path& python : entries_named(prefix / "lib", "python3")) {
-      folders.insert(folders.end(), {python / "site-packages", python / "dist-packages"});
-    }
-  }
-  // Code must not be loaded from whatever folder the user happens to be in.
-  std::erase_if(folders, [](const fs::path& folder) { return folder.is_relative(); });
-  return folders;
-}
 
 std::vector<fs::path> list_candidates() {
   if (const std::optional<std::string> given = environment("ORT_DYLIB_PATH")) return {to_path(*given)};
-  for (const fs::path& folder : package_folders()) {
-    std::vector<fs::path> found = entries_named(folder / "onnxruntime" / "capi", kLibraryName);
+  const fs::path name = library_file_name("onnxruntime");
+  for (const fs::path& folder : python_package_folders()) {
+    std::vector<fs::path> found = entries_named(folder / "onnxruntime" / "capi", utf8_of(name));
     if (!found.empty()) return {found[0].lexically_normal()};
   }
-  return {kLibraryName, with_suffix(kLibraryName, ".1")};
+  return {with_suffix(name, ".1"), name};
 }
 
 }  // namespace

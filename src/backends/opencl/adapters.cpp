@@ -11,10 +11,8 @@ namespace {
 
 using khronos::DeviceKind;
 
-constexpr const char* kDriverAdvice = "install the GPU's OpenCL driver, such as intel-opencl-icd or libmali";
-
 Library load(const Symbols& loader) {
-  if (!loader) fail(ErrorKind::kUnsupported, "libOpenCL.so.1 is missing; {}", kDriverAdvice);
+  if (!loader) fail(ErrorKind::kUnsupported, "{} is missing; {}", opencl_loader().names[0], opencl_loader().advice);
   const auto find = [&](const char* name) {
     void* function = loader(name);
     if (function == nullptr) fail(ErrorKind::kUnsupported, "the OpenCL library lacks {}; qwick needs OpenCL 1.2", name);
@@ -62,8 +60,7 @@ khronos::DeviceFacts facts_of(const Library& cl, cl_device_id device) {
 
 std::vector<khronos::Adapter> list_adapters(const Symbols& loader) {
   // Single-board computers often have Arm's Mali library and no ICD loader.
-  const Library cl =
-      load(loader ? loader : open_library({"libOpenCL.so.1", "libOpenCL.so", "libmali.so.1", "libmali.so"}));
+  const Library cl = load(loader ? loader : open_library(opencl_loader().names));
   std::vector<khronos::Adapter> adapters;
   for (cl_platform_id platform : enumerate<cl_platform_id>(cl.GetPlatformIDs)) {
     for (cl_device_id device :
@@ -73,7 +70,7 @@ std::vector<khronos::Adapter> list_adapters(const Symbols& loader) {
       adapters.push_back({facts_of(cl, device), std::bind_front(open_device, cl, device)});
     }
   }
-  if (adapters.empty()) fail(ErrorKind::kUnsupported, "no device has OpenCL 1.2 or later; {}", kDriverAdvice);
+  if (adapters.empty()) fail(ErrorKind::kUnsupported, "no device has OpenCL 1.2 or later; {}", opencl_loader().advice);
   return adapters;
 }
 

@@ -11,8 +11,6 @@ namespace {
 
 using khronos::DeviceKind;
 
-constexpr const char* kDriverAdvice = "install the GPU's Vulkan driver, such as mesa-vulkan-drivers";
-
 khronos::DeviceFacts facts_of(const Instance& vk, VkPhysicalDevice physical) {
   VkPhysicalDeviceMaintenance3Properties more = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
   VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &more};
@@ -56,9 +54,10 @@ std::string name_of(VkResult result) {
 
 Instance::Instance(const Symbols& loader) {
   const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(loader ? loader("vkGetInstanceProcAddr") : nullptr);
-  if (find == nullptr) fail(ErrorKind::kUnsupported, "libvulkan.so.1 is missing; {}", kDriverAdvice);
+  if (find == nullptr)
+    fail(ErrorKind::kUnsupported, "{} is missing; {}", vulkan_loader().names[0], vulkan_loader().advice);
   if (find(nullptr, "vkEnumerateInstanceVersion") == nullptr) {
-    fail(ErrorKind::kUnsupported, "libvulkan.so.1 is for Vulkan 1.0, and qwick needs 1.1");
+    fail(ErrorKind::kUnsupported, "{} is for Vulkan 1.0, and qwick needs 1.1", vulkan_loader().names[0]);
   }
   const VkApplicationInfo application = {
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "qwick", .apiVersion = VK_API_VERSION_1_1};
@@ -66,14 +65,14 @@ Instance::Instance(const Symbols& loader) {
   const VkResult result =
       reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"))(&info, nullptr, &handle);
   if (result != VK_SUCCESS)
-    fail(ErrorKind::kUnsupported, "Vulkan cannot start ({}); {}", name_of(result), kDriverAdvice);
+    fail(ErrorKind::kUnsupported, "Vulkan cannot start ({}); {}", name_of(result), vulkan_loader().advice);
 #define QWICK_LOAD(name) name = reinterpret_cast<PFN_vk##name>(find(handle, "vk" #name));
   QWICK_VULKAN_FUNCTIONS(QWICK_LOAD)
 #undef QWICK_LOAD
 }
 
 std::vector<khronos::Adapter> list_adapters(const Symbols& loader) {
-  const auto vk = std::make_shared<const Instance>(loader ? loader : open_library({"libvulkan.so.1"}));
+  const auto vk = std::make_shared<const Instance>(loader ? loader : open_library(vulkan_loader().names));
   std::vector<khronos::Adapter> adapters;
   for (VkPhysicalDevice physical : enumerate<VkPhysicalDevice>([&](std::uint32_t* count, VkPhysicalDevice* list) {
          vk->EnumeratePhysicalDevices(vk->handle, count, list);
@@ -83,7 +82,7 @@ std::vector<khronos::Adapter> list_adapters(const Symbols& loader) {
     if (properties.apiVersion < VK_API_VERSION_1_1) continue;
     adapters.push_back({facts_of(*vk, physical), std::bind_front(open_device, vk, physical)});
   }
-  if (adapters.empty()) fail(ErrorKind::kUnsupported, "no device has Vulkan 1.1 or later; {}", kDriverAdvice);
+  if (adapters.empty()) fail(ErrorKind::kUnsupported, "no device has Vulkan 1.1 or later; {}", vulkan_loader().advice);
   return adapters;
 }
 

@@ -5,17 +5,14 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/machine/cgroup.h"
 #include "base/machine/topology.h"
 #include "base/os/file.h"
-#include "base/os/kernel_file.h"
+#include "base/os/limits.h"
 #include "base/os/process.h"
 #include "base/strings/strings.h"
 
 namespace qwick {
 namespace {
-
-constexpr std::uint64_t kKibibyte = 1024;
 
 std::string count_of(int count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -37,7 +34,7 @@ Allowance<int> count_cores(const Topology& topology, const CoreRanking& ranking,
   // Round down: once the quota runs out, every thread is stopped for the rest of the period.
   if (quota && *quota < useful) {
     return {ranking.prefill_threads(static_cast<int>(*quota)),
-            fmt::format("the cgroup's quota of {:g} CPU{}", *quota, *quota == 1 ? "" : "s")};
+            fmt::format("the {}'s quota of {:g} CPU{}", name_of_limited_group(), *quota, *quota == 1 ? "" : "s")};
   }
   const std::string counted = count_of(cores, "physical core");
   const std::string allowed =
@@ -73,7 +70,7 @@ ThreadChoice choose_threads(int requested, const std::filesystem::path& root) {
   }
   const Topology topology = read_topology(root);
   const CoreRanking ranking(topology);
-  const std::optional<double> quota = cgroup_cpu_quota(root);
+  const std::optional<double> quota = group_cpu_quota(root);
 
   ThreadChoice choice;
   ThreadPlacement& placement = choice.placement;
@@ -98,10 +95,10 @@ ThreadChoice choose_threads(int requested, const std::filesystem::path& root) {
 }
 
 Allowance<std::uint64_t> available_memory(const std::filesystem::path& root) {
-  const std::optional<std::uint64_t> reported = KernelFile(root / "proc/meminfo").number_after("MemAvailable:");
-  const std::uint64_t machine = reported ? *reported * kKibibyte : physical_memory_bytes();
-  if (const std::optional<CgroupMemory> cgroup = cgroup_memory(root); cgroup && cgroup->free < machine) {
-    return {cgroup->free, "what is free of the cgroup's limit of " + format_bytes(cgroup->limit)};
+  const std::uint64_t machine = machine_free_bytes(root);
+  if (const std::optional<GroupMemory> group = group_memory(root); group && group->free < machine) {
+    return {group->free,
+            fmt::format("what is free of the {}'s limit of {}", name_of_limited_group(), format_bytes(group->limit))};
   }
   return {machine, "the machine's free memory"};
 }

@@ -27,7 +27,7 @@ CoreRanking::CoreRanking(const Topology& topology) {
     cores_.push_back({core, kind});
   }
   std::ranges::sort(cores_, {}, [&](const RankedCore& core) {
-    return std::tuple(core.kind, core.node != topology.current_node, core.node, -core.speed);
+    return std::tuple(core.kind, core.node != topology.current_node, core.node, core.group, -core.speed);
   });
 }
 
@@ -59,7 +59,9 @@ int CoreRanking::decode_threads(int prefill_threads) const {
 }
 
 std::vector<CpuList> CoreRanking::cpus_for(int threads) const {
-  const auto alike = [](const RankedCore& a, const RankedCore& b) { return a.kind == b.kind && a.node == b.node; };
+  const auto alike = [](const RankedCore& a, const RankedCore& b) {
+    return a.kind == b.kind && a.node == b.node && a.group == b.group;
+  };
   if (threads > size() || alike(cores_.front(), cores_.back())) return {};
   std::vector<CpuList> lists(threads);
   for (int thread = 0; thread < threads; ++thread) {

@@ -28,8 +28,8 @@ class CoreRanking {
   int prefill_threads(int limit) const;
   int decode_threads(int prefill_threads) const;
 
-  // Each thread gets all the cores of its own kind and node, so that the system can still move it away from another
-  // program. The result is empty if that would confine no thread, or if there are fewer cores than threads.
+  // Each thread gets all the cores of its own kind, node and group, so that the system can still move it away from
+  // another program. The result is empty if that would confine no thread, or if there are fewer cores than threads.
   std::vector<CpuList> cpus_for(int threads) const;
 
  private:

@@ -11,6 +11,7 @@ namespace qwick {
 struct Core {
   CpuList cpus;      // its hardware threads that the affinity mask allows
   int node = 0;      // NUMA
+  int group = 0;     // its processor group
   double speed = 1;  // an estimate for vector code, which only compares cores of one machine
 };
 

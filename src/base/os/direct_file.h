@@ -27,7 +27,7 @@ class DirectFile {
 
  private:
   const File& file_;
-  int descriptor_;  // negative if the file system has no direct reads
+  File::Handle handle_;  // none if the file system has no direct reads
 };
 
 }  // namespace qwick

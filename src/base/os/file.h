@@ -6,12 +6,17 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 namespace qwick {
 
 // An open regular file. Failures throw an Error that names the path and the cause.
 class File {
  public:
+  // The system's own name for the open file, which only the code of this folder can use.
+  using Handle = std::intptr_t;
+  static constexpr Handle kNoHandle = -1;
+
   static File open_to_read(const std::filesystem::path& path);
   // Creates the file and its folders if they are missing, and keeps what it holds.
   static File open_to_write(const std::filesystem::path& path);
@@ -21,7 +26,7 @@ class File {
   ~File();
 
   const std::filesystem::path& path() const { return path_; }
-  int descriptor() const { return descriptor_; }
+  Handle handle() const { return handle_; }
   std::uint64_t size() const;
 
   // Both move every byte or throw, and may be called from several threads at once.
@@ -32,12 +37,26 @@ class File {
   void prefetch(std::uint64_t offset, std::uint64_t size) const;
   void resize(std::uint64_t size);
   void make_private();  // to its owner
+  // Waits until the disk has what was written.
+  void sync();
+
+  // The lock ends when the file is closed, and hinders only others who ask for it. The first returns false if one of
+  // them has it. On a file system without locks, both go on unguarded.
+  bool try_lock();
+  void lock();
+  // Returns false once the file has been renamed or removed.
+  bool is_still_at_its_path() const;
 
  private:
-  File(std::filesystem::path path, int flags);
+  enum class Access { kRead, kWrite };
+  File(std::filesystem::path path, Access access);
+  bool is_regular() const;
+  // Both return how many bytes they have moved, which for a read is 0 only at the end.
+  size_t read_some(std::uint64_t offset, std::span<std::byte> out) const;
+  size_t write_some(std::uint64_t offset, std::span<const std::byte> bytes);
 
   std::filesystem::path path_;
-  int descriptor_ = -1;
+  Handle handle_ = kNoHandle;
 };
 
 // A file that takes its final name only when it is complete. Until then it is "<name>.partial", locked so that two
@@ -92,6 +111,8 @@ std::string read_file(const std::filesystem::path& path, std::uint64_t limit);
 // Adds up the sizes of those files that exist.
 std::uint64_t total_bytes(std::span<const std::filesystem::path> files);
 
+// Throws "cannot ACTION PATH: CAUSE".
+[[noreturn]] void fail_to(std::string_view action, const std::filesystem::path& path, std::error_code cause);
 [[noreturn]] void fail_for(const std::filesystem::filesystem_error& error);
 
 // Runs code that uses std::filesystem, and turns what that throws into an Error.

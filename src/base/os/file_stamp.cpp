@@ -1,10 +1,6 @@
 #include "base/os/file_stamp.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <system_error>
 #include <vector>
 
 #include "base/checksum.h"
@@ -12,8 +8,6 @@
 
 namespace qwick {
 namespace {
-
-std::int64_t nanoseconds(const timespec& time) { return std::int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec; }
 
 std::uint64_t sample_checksum(const File& file, std::uint64_t size) {
   constexpr std::uint64_t kSamples = 8, kSampleBytes = 4096;
@@ -26,18 +20,6 @@ std::uint64_t sample_checksum(const File& file, std::uint64_t size) {
 }
 
 }  // namespace
-
-FileStamp stamp_of(const File& file) {
-  struct stat status{};
-  if (fstat(file.descriptor(), &status) != 0) {
-    fail(ErrorKind::kIo, "cannot examine {}: {}", file.path(), std::generic_category().message(errno));
-  }
-  return {.inode = status.st_ino,
-          .size = static_cast<std::uint64_t>(status.st_size),
-          .links = status.st_nlink,
-          .modified = nanoseconds(status.st_mtim),
-          .changed = nanoseconds(status.st_ctim)};
-}
 
 bool was_written_since(const File& file, const FileStamp& earlier) {
   const FileStamp now = stamp_of(file);

@@ -1,10 +1,7 @@
 #include "base/os/mapped_file.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <atomic>
-#include <csignal>
 #include <mutex>
 #include <utility>
 
@@ -12,7 +9,7 @@
 
 namespace qwick {
 
-// The SIGBUS handler can take no lock, so watches form a list that only grows, and free ones are reused.
+// The handler of a fault can take no lock, so watches form a list that only grows, and free ones are reused.
 struct MappedFile::Watch {
   std::atomic<std::byte*> begin = nullptr;
   std::atomic<size_t> size = 0;  // 0 while it is free
@@ -25,31 +22,23 @@ namespace {
 using Watch = MappedFile::Watch;
 
 std::atomic<Watch*> watches = nullptr;
-struct sigaction earlier_action;
 
-void on_bus_error(int signal, siginfo_t* info, void* context) {
-  const auto address = reinterpret_cast<std::uintptr_t>(info->si_addr);
+bool repair_watched(const void* faulting) {
+  const auto address = reinterpret_cast<std::uintptr_t>(faulting);
   for (Watch* watch = watches; watch != nullptr; watch = watch->next) {
     std::byte* begin = watch->begin;
     const size_t size = watch->size;
     if (begin == nullptr || address - reinterpret_cast<std::uintptr_t>(begin) >= size) continue;
     watch->has_faulted = true;
-    if (mmap(begin, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED) return;
+    return replace_with_zeros(begin, size);
   }
-  if ((earlier_action.sa_flags & SA_SIGINFO) != 0) return earlier_action.sa_sigaction(signal, info, context);
-  sigaction(signal, &earlier_action, nullptr);
-  raise(signal);
+  return false;
 }
 
 Watch& start_watching(const Mapping& mapping) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  if (watches == nullptr) {
-    struct sigaction action{};
-    action.sa_sigaction = on_bus_error;
-    action.sa_flags = SA_SIGINFO;
-    sigaction(SIGBUS, &action, &earlier_action);
-  }
+  if (watches == nullptr) catch_read_faults(repair_watched);
   Watch* watch = watches;
   while (watch != nullptr && watch->size != 0) watch = watch->next;
   if (watch == nullptr) watches = watch = new Watch{.next = watches};

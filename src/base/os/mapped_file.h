@@ -10,7 +10,7 @@
 namespace qwick {
 
 // A file that stays mapped while other programs may write to it. Reading a page that the file has lost, or that the
-// disk cannot give, would kill the process with SIGBUS. Here the whole mapping reads as zeros from then on, so what was
+// disk cannot give, would kill the process. Here the whole mapping reads as zeros from then on, so what was
 // computed from it counts only if was_written_to() is still false afterwards.
 class MappedFile {
  public:

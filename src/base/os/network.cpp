@@ -1,8 +1,12 @@
 #include "base/os/network.h"
 
+#ifdef _WIN32
+#include <ws2tcpip.h>
+#else
 #include <arpa/inet.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
+#endif
 
 namespace qwick {
 namespace {
@@ -26,7 +30,5 @@ std::optional<IpAddress> ip_address_of(const sockaddr& address) {
   if (address.sa_family == AF_INET6) return to_ip_address(reinterpret_cast<const sockaddr_in6&>(address).sin6_addr);
   return std::nullopt;
 }
-
-int open_socket(int family, int type, int protocol) { return socket(family, type | SOCK_CLOEXEC, protocol); }
 
 }  // namespace qwick

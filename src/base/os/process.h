@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <vector>
 
 // What the system knows about this process, and the settings that apply to all of it.
 namespace qwick {
@@ -13,22 +12,18 @@ namespace qwick {
 int process_id();
 // The folder that holds the running program. It is empty if the system does not say.
 std::filesystem::path program_folder();
-// The folder that holds this code, which in a shared library is not the program's.
-std::filesystem::path library_folder();
 
 // A variable that is empty counts as unset.
 std::optional<std::string> environment(const char* name);
 // Returns whether a variable is set at all, for the few variables whose empty value means something.
 bool is_in_environment(const char* name);
-// Returns the folders of PATH.
-std::vector<std::filesystem::path> program_search_path();
 // The second leaves a variable that the user has set. No other thread may be reading the environment.
 void set_environment(const char* name, const char* value);
 void set_if_absent(const char* name, const char* value);
+void unset_environment(const char* name);
 
 std::tm local_time();
 
-std::uint64_t physical_memory_bytes();
 std::uint64_t resident_bytes();
 std::uint64_t peak_resident_bytes();
 

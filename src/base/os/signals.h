@@ -10,9 +10,6 @@ namespace qwick {
 // The statuses that a shell reports for a process that Ctrl-C has ended, and for one whose reader has gone.
 inline constexpr int kInterruptedStatus = 130, kBrokenPipeStatus = 141;
 
-// A write to a closed pipe, or beyond the limit on a file's size, then fails and does not end the process.
-void ignore_write_signals();
-
 // While it lives, Ctrl-C sets a flag and breaks off a blocked read, instead of ending the process.
 class InterruptCatcher {
  public:
@@ -26,7 +23,8 @@ class InterruptCatcher {
   std::unique_ptr<EarlierAction> earlier_;
 };
 
-// The stop signals are SIGTERM and SIGINT. From now on either ends the process at once, with success.
+// The stop signals are SIGTERM and SIGINT, or on Windows Ctrl-C, Ctrl-Break and the closing of the console. From now on
+// each ends the process at once, with success.
 void exit_on_stop_signal();
 // From now on they are kept for await_stop_signal(), which says whether one came in time.
 void catch_stop_signals();

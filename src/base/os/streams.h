@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <system_error>
 
@@ -22,10 +23,10 @@ std::error_code write_all(Descriptor descriptor, std::string_view bytes, IfFull 
 bool is_pipe_or_file(Descriptor descriptor);
 // The open descriptor that a path such as /dev/stdout stands for, if it is one of those.
 std::optional<Descriptor> descriptor_named(std::string_view path);
-
-// Opens /dev/null in place of any closed standard stream. Otherwise the next file to be opened would take that
-// descriptor, and receive the stream's output.
-void occupy_standard_descriptors();
+// Returns whether a path such as /dev/stdin leads to standard input.
+bool leads_to_standard_input(const std::filesystem::path& path);
+// Returns "/dev/null" or "NUL".
+std::string_view name_of_null_device();
 
 struct CloseStream {
   void operator()(std::FILE* stream) const { std::fclose(stream); }
@@ -36,5 +37,9 @@ using Stream = std::unique_ptr<std::FILE, CloseStream>;
 Stream open_stream_to_read(const std::filesystem::path& path);
 Stream open_stream_to_append(const std::filesystem::path& path);
 Descriptor descriptor_of(const Stream& stream);
+
+// Returns the stream's next bytes, which are none at its end. After a failure it returns nothing, and errno has the
+// cause.
+std::optional<std::string> read_more(std::FILE* stream);
 
 }  // namespace qwick

@@ -24,8 +24,8 @@ Decoder open_decoder(const std::string& encoding) {
   const bool is_plain_name = !encoding.empty() && encoding.find('/') == std::string::npos;
   iconv_t decoder = is_plain_name ? iconv_open(kUtf8, encoding.c_str()) : nullptr;
   if (decoder == nullptr || reinterpret_cast<std::intptr_t>(decoder) == -1) {
-    fail(ErrorKind::kInvalidArgument, "this system has no encoding called \"{}\"; `iconv -l` lists those that it has",
-         encoding);
+    fail(ErrorKind::kInvalidArgument,
+         "this system has no encoding called \"{}\"; the names are those of iconv, such as GB18030", encoding);
   }
   return {decoder, iconv_close};
 }

@@ -35,8 +35,10 @@ ThreadPool::ThreadPool(int threads, const ThreadPlacement& placement)
     : decode_threads_(placement.decode_threads > 0 ? placement.decode_threads : threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) {
-      const ScopedAffinity inherited(placement.cpus_of(thread));
-      workers_.emplace_back(&ThreadPool::work, this, thread);
+      workers_.emplace_back([this, thread, cpus = placement.cpus_of(thread)] {
+        const ScopedAffinity placed(cpus);
+        work(thread);
+      });
     }
   } catch (const std::system_error& error) {
     stop();

@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os/access_rights.h"
+#include "base/os/folders.h"
 #include "base/os/mapping.h"
 #include "base/strings/strings.h"
 #include "cli/terminal/console.h"
@@ -49,7 +51,7 @@ BatchResults::BatchResults(const std::string& path, std::span<const std::string>
     descriptor_ = descriptor_of(device_);
     return;
   }
-  const fs::path target = with_file_errors([&] { return fs::weakly_canonical(to_path(path)); });
+  const fs::path target = with_file_errors([&] { return real_path_so_far(to_path(path)); });
   ordered_.emplace(target, PartialFile::IfAbandoned::kRemove);
   journal_ = File::open_to_write(target);
   holds_old_output_ = overwrite && journal_->size() > 0;
@@ -104,11 +106,9 @@ void BatchResults::back_up_old_output() {
   const fs::path path = journal_->path(), aside = backup_path(*journal_);
   with_file_errors([&] {
     if (fs::exists(aside)) return;
-    const fs::perms permissions = fs::status(path).permissions();
-    fs::rename(path, aside);
+    rename_over(path, aside);
     journal_ = File::open_to_write(path);
-    std::error_code ignored;  // Not every file system has permissions.
-    fs::permissions(path, permissions, ignored);
+    copy_access_rights(aside, path);
   });
 }
 
@@ -141,12 +141,12 @@ void BatchResults::finish() {
     ordered_->file().write(size, std::as_bytes(std::span(line)));
     size += line.size();
   }
-  std::error_code ignored;  // not every file system has permissions
-  fs::permissions(ordered_->file().path(), fs::status(journal_->path(), ignored).permissions(), ignored);
+  copy_access_rights(journal_->path(), ordered_->file().path());
   ordered_->commit();
+  std::error_code ignored;
   const fs::path aside = backup_path(*journal_);
   if (!has_failures) {
-    fs::remove(aside, ignored);
+    remove_file(aside, ignored);
   } else if (fs::exists(aside, ignored)) {
     log_notice(fmt::format("since requests have failed, the earlier output is kept as {}", aside));
   }

@@ -56,7 +56,7 @@ std::string read_standard_input(const RunArguments& arguments) {
   if (is_terminal(kStandardInput)) log_notice("reading the prompt from the terminal; Ctrl-D ends it");
   std::future<std::string> text = std::async(std::launch::async, [&] { return read_text("-", arguments.encoding); });
   if (!is_terminal(kStandardInput) && text.wait_for(std::chrono::seconds(1)) != std::future_status::ready) {
-    log_notice("waiting for standard input to end; </dev/null runs without it");
+    log_notice(fmt::format("waiting for standard input to end; <{} runs without it", name_of_null_device()));
   }
   return text.get();
 }
@@ -82,9 +82,7 @@ Input gather_input(const RunArguments& arguments) {
     if (text.empty()) fail(ErrorKind::kInvalidArgument, "the prompt is empty; give PROMPT, -f FILE or standard input");
     input.prompts = {{.text = text}};
   }
-  std::error_code ignored;
-  const bool has_read_it =
-      file ? *file == "-" || std::filesystem::equivalent(to_path(*file), "/dev/stdin", ignored) : !arguments.prompt;
+  const bool has_read_it = file ? *file == "-" || leads_to_standard_input(to_path(*file)) : !arguments.prompt;
   if (has_read_it || !is_pipe_or_file(kStandardInput)) return input;
   input.document = read_standard_input(arguments);
   if (arguments.raw) return input;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/os/file.h"
+#include "base/os/line_input.h"
 #include "base/os/signals.h"
 #include "base/strings/strings.h"
 #include "cli/conversation/picture_tags.h"
@@ -21,7 +22,7 @@ namespace {
 
 constexpr std::string_view kHelpWithMessages =
     "<img>FILE</img>     Show a picture, in a message; a URL works too\n"
-    "\"\"\"                 Begin and end a message of several lines, as pasting does. Alt-Enter starts a line.\n"
+    "\"\"\"                 Begin and end a message of several lines, as pasting does. {}\n"
     "Ctrl-C stops a reply.\n";
 
 template <class Work>
@@ -127,7 +128,7 @@ void ChatInput::help(std::string_view /*nothing*/) {
     if (command.help.empty()) continue;
     remarks_.write(fmt::format("{:<20}{}\n", fmt::format("/{} {}", command.name, command.argument), command.help));
   }
-  remarks_.write(kHelpWithMessages);
+  remarks_.write(fmt::format(kHelpWithMessages, describe_line_break_key()));
 }
 
 void ChatInput::reset(std::string_view /*nothing*/) {

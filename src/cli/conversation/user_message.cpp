@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/os/file.h"
-#include "base/os/process.h"
+#include "base/os/places.h"
 #include "base/strings/strings.h"
 #include "cli/conversation/picture_tags.h"
 #include "cli/terminal/text_input.h"
@@ -32,9 +32,7 @@ void add_picture(const Assistant& assistant, Turn& turn, const PictureTag& tag, 
 std::filesystem::path typed_path(std::string_view typed) {
   constexpr std::string_view kScheme = "file://";
   const std::string_view source = without_quotes(typed);
-  if (source.starts_with(kScheme)) return to_path(source.substr(kScheme.size()));
-  return source.starts_with("~/") ? to_path(environment("HOME").value_or("~")) / to_path(source.substr(2))
-                                  : to_path(source);
+  return source.starts_with(kScheme) ? path_in_file_url(source.substr(kScheme.size())) : with_home_expanded(source);
 }
 
 Turn after_document(const std::string& document, Turn turn) {

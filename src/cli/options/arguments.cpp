@@ -342,6 +342,7 @@ Arguments parse_arguments(std::vector<std::string> words) {
   CLI::App app("Runs Qwen language models on this machine.", "qwick");
   app.set_version_flag("--version", fmt::format("qwick {}", version()));
   app.require_subcommand(0, 1);
+  app.allow_windows_style_options(false);  // A prompt or a path may begin with a slash.
   add_command(app, "chat", "Talk with a model", chat, arguments);
   add_command(app, "run", "Answer a prompt, or a file of them", run, arguments);
   add_command(app, "embed", "Print a vector for each text", embed, arguments);

@@ -121,7 +121,7 @@ void add_hub_options(const Section& section, StoreOptions& store, Text store_opt
                  [&](Text text) { store.hub = read_hub(text); });
   section.option("--revision", "NAME", "A branch, tag or commit",
                  [&](Text text) { store.revision = read_model(text); });
-  section.option(store_option, "FOLDER", "The store (default: QWICK_HOME, else ~/.cache/qwick)",
+  section.option(store_option, "FOLDER", "The store (default: QWICK_HOME, else the one that qwick doctor names)",
                  [&](Text text) { store.folder = read_model(text); });
 }
 
@@ -159,7 +159,7 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
   const Section section(command, "Model");
   section.option("--backend", backend_choices(), "Default: auto",
                  [&](Text text) { model.backend = read_backend(text); });
-  section.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its cgroup allow",
+  section.option("-t,--threads", "N", "Default: OMP_NUM_THREADS, else the cores that the machine and its limits allow",
                  [&](Text text) { model.threads = read_integer(text, 0, kMaxThreads); });
   add_loading_options(section, model);
 }

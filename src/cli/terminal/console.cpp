@@ -9,7 +9,7 @@ namespace qwick::cli {
 Console::Console(Descriptor descriptor)
     : descriptor_(descriptor),
       is_terminal_(qwick::is_terminal(descriptor)),
-      is_capable_(is_terminal_ && environment("TERM").value_or("dumb") != "dumb"),
+      is_capable_(understands_escapes(descriptor)),
       dims_(is_capable_ && !environment("NO_COLOR")) {}
 
 int Console::columns() const {

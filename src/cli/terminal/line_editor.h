@@ -1,12 +1,11 @@
 #pragma once
 
-#include <histedit.h>
-
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "base/os/line_input.h"
 #include "cli/terminal/console.h"
 
 namespace qwick::cli {
@@ -20,8 +19,8 @@ class LineEditor {
     bool is_quoted = false;  // from its very start, so that it cannot be a command
   };
 
-  // The history outlives the process in that file, unless the path is empty.
-  explicit LineEditor(std::filesystem::path history_file);
+  // The path is as for open_line_input().
+  explicit LineEditor(const std::filesystem::path& history_file);
 
   // Returns the next message, or nothing at the end of input. A line that a signal interrupted comes back as "".
   std::optional<Entry> read();
@@ -30,13 +29,7 @@ class LineEditor {
   static const Console& console();
 
  private:
-  std::optional<std::wstring> read_line(const wchar_t* prompt);
-  void remember(const std::wstring& entry);
-
-  std::filesystem::path history_file_;
-  const wchar_t* prompt_ = L"";
-  std::unique_ptr<HistoryW, decltype(&history_wend)> history_;
-  std::unique_ptr<EditLine, decltype(&el_end)> editor_;
+  std::unique_ptr<LineInput> input_;
 };
 
 }  // namespace qwick::cli

@@ -1,6 +1,5 @@
 #include "cli/terminal/text_input.h"
 
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -22,16 +21,15 @@ constexpr size_t kMaxInputBytes = 256 << 20;
 
 std::string read_to_end(std::FILE* file, std::string_view origin) {
   std::string bytes;
-  std::array<char, 1 << 16> buffer{};
-  while (std::feof(file) == 0) {
-    const size_t count = std::fread(buffer.data(), 1, buffer.size(), file);
-    if (std::ferror(file) != 0) fail_to_read(origin);
-    if (bytes.size() + count > kMaxInputBytes) {
+  for (;;) {
+    const std::optional<std::string> more = read_more(file);
+    if (!more) fail_to_read(origin);
+    if (more->empty()) return bytes;
+    if (bytes.size() + more->size() > kMaxInputBytes) {
       fail(ErrorKind::kInvalidArgument, "{} is longer than the limit of {}", origin, format_bytes(kMaxInputBytes));
     }
-    bytes.append(buffer.data(), count);
+    bytes += *more;
   }
-  return bytes;
 }
 
 }  // namespace

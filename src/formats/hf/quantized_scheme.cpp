@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/os/folders.h"
 #include "base/os/paths.h"
 #include "base/strings/strings.h"
 #include "formats/hf/config.h"
@@ -126,7 +127,7 @@ QuantizedScheme read_ascend(const Fields& description) {
 }  // namespace
 
 std::optional<QuantizedScheme> read_quantized_scheme(const std::filesystem::path& config) {
-  const std::filesystem::path folder = std::filesystem::absolute(config).parent_path();
+  const std::filesystem::path folder = absolute_path(config).parent_path();
   const Fields top = Fields::read(config);
   const bool is_folders_own = config.filename() == "config.json";
   if (const auto ascend = is_folders_own ? find_ascend_description(names_in_folder(folder)) : std::nullopt) {

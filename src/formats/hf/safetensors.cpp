@@ -72,7 +72,7 @@ std::vector<StoredTensor> list_shards(const fs::path& index_path) {
   std::map<std::string, std::set<std::string>> names_by_shard;
   for (const std::string& name : weight_map.keys()) {
     const auto shard = weight_map.get<std::string>(name);
-    if (shard.find('/') != std::string::npos || !shard.ends_with(".safetensors")) {
+    if (!is_bare_file_name(shard) || !shard.ends_with(".safetensors")) {
       weight_map.reject(name, "a .safetensors file in the same folder");
     }
     names_by_shard[shard].insert(name);

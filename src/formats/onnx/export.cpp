@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/os/folders.h"
 #include "base/os/paths.h"
 #include "formats/hf/config.h"
 #include "formats/hf/task.h"
@@ -215,10 +216,10 @@ std::uint64_t Export::file_bytes() const {
 
 std::optional<fs::path> find_graph(const fs::path& given) {
   // The name of the graph's folder matters, so it must not be a dot.
-  fs::path path;
-  for (const fs::path& step : fs::absolute(given)) {
-    if (step != ".") path /= step;
-  }
+  std::string text = utf8_of(absolute_path(given));
+  if (text.ends_with("/.")) text.resize(text.size() - 2);
+  for (size_t dot = 0; (dot = text.find("/./")) != std::string::npos;) text.erase(dot, 2);
+  const fs::path path = to_path(text);
   if (path.extension() == ".onnx") return path;
   const fs::path folder =
       path.filename() == kGenaiConfig || path.filename() == "config.json" ? path.parent_path() : path;

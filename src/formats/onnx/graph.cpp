@@ -173,7 +173,7 @@ class GraphReader {
   }
 
   std::shared_ptr<const File> open_beside(const std::string& name) {
-    if (name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+    if (!is_bare_file_name(name)) {
       fail(ErrorKind::kBadModel, "{} keeps weights in \"{}\", which is not a file in the same folder", path_, name);
     }
     std::shared_ptr<const File>& file = others_[name];

@@ -30,8 +30,7 @@ std::string original_model(const fs::path& folder) {
 
 fs::path file_in(const fs::path& folder, const Fields& settings, const std::string& key, const std::string& fallback) {
   const auto name = settings.get_or(key, fallback);
-  if (name.empty() || name.find_first_of(std::string_view("/\0", 2)) != std::string::npos)
-    settings.reject(key, "a file in the same folder");
+  if (!is_bare_file_name(name)) settings.reject(key, "a file in the same folder");
   return folder / to_path(name);
 }
 

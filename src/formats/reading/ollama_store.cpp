@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/os/folders.h"
+#include "base/os/places.h"
 #include "base/os/process.h"
 #include "base/strings/strings.h"
 #include "formats/reading/fields.h"
@@ -21,16 +23,16 @@ std::filesystem::path manifests_folder_of(const std::filesystem::path& manifest)
 std::vector<std::filesystem::path> ollama_stores() {
   if (const std::optional<std::string> chosen = environment("OLLAMA_MODELS")) return {to_path(*chosen)};
   std::vector<std::filesystem::path> stores;
-  if (const std::optional<std::string> home = environment("HOME")) stores.push_back(to_path(*home) / ".ollama/models");
-  stores.emplace_back("/usr/share/ollama/.ollama/models");
+  if (const auto home = home_folder()) stores.push_back(*home / ".ollama/models");
+  if (const auto home = service_home("ollama")) stores.push_back(*home / ".ollama/models");
   return stores;
 }
 
 // Ollama's names ignore case.
 std::optional<std::filesystem::path> find_entry(const std::filesystem::path& folder, std::string_view name) {
   std::error_code unreadable;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable)) {
-    if (to_lower_case(utf8_of(entry.path().filename())) == to_lower_case(name)) return entry.path();
+  for (const std::filesystem::path& entry : list_folder(folder, unreadable)) {
+    if (to_lower_case(utf8_of(entry.filename())) == to_lower_case(name)) return entry;
   }
   return std::nullopt;
 }

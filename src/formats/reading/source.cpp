@@ -9,6 +9,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/os/folders.h"
 #include "base/strings/strings.h"
 #include "formats/gguf/file.h"
 #include "formats/hf/quantized_scheme.h"
@@ -29,26 +30,20 @@ namespace fs = std::filesystem;
 using Kind = ModelSource::Kind;
 
 void throw_if(const std::error_code& error, const fs::path& path) {
-  if (!error) return;
-  const bool missing = error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory;
-  fail(missing ? ErrorKind::kNotFound : ErrorKind::kIo, "cannot open {}: {}", path, error.message());
+  if (error) fail_to("open", path, error);
 }
 
 fs::path resolve(const fs::path& path) {
   std::error_code error;
-  fs::path resolved = fs::canonical(path, error);
+  fs::path resolved = real_path(path, error);
   throw_if(error, path);
   return resolved;
 }
 
-std::vector<fs::path> list_folder(const fs::path& folder) {
-  std::vector<fs::path> paths;
+std::vector<fs::path> entries_of(const fs::path& folder) {
   std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    paths.push_back(entry->path());
-  }
+  std::vector<fs::path> paths = list_folder(folder, error);
   throw_if(error, folder);
-  std::sort(paths.begin(), paths.end());
   return paths;
 }
 
@@ -101,7 +96,7 @@ ModelSource folder_source(const fs::path& folder) {
     if (is_present(folder / "llm_config.json")) return {Kind::kMnn, folder, "mnn"};
     if (is_present(folder / "genai_config.json")) return {Kind::kOnnx, folder, "onnx"};
     if (is_present(folder / kConvertedFileName)) return {Kind::kConverted, folder / kConvertedFileName, "qwick"};
-    const std::vector<fs::path> paths = list_folder(folder);
+    const std::vector<fs::path> paths = entries_of(folder);
     if (const auto graph = std::ranges::find_if(paths, is_graph); graph != paths.end()) refuse_lone_graph(*graph);
   }
   if (is_present(folder / "config.json")) {
@@ -111,7 +106,7 @@ ModelSource folder_source(const fs::path& folder) {
             .fixed_weights = scheme ? scheme->label : "",
             .may_have_fp4 = scheme && scheme->may_have_fp4};
   }
-  for (const fs::path& path : list_folder(folder)) {
+  for (const fs::path& path : entries_of(folder)) {
     if (path.extension() != ".gguf") continue;
     fail(ErrorKind::kNotFound, "{} has no config.json; to run a GGUF, name the file itself, such as {}", folder, path);
   }
@@ -152,7 +147,7 @@ std::vector<fs::path> files_of(const ModelSource& source) {
     return paths;
   }
   std::vector<fs::path> paths =
-      source.kind == Kind::kSafetensors ? checkpoint_files(source.path) : list_folder(source.path);
+      source.kind == Kind::kSafetensors ? checkpoint_files(source.path) : entries_of(source.path);
   if (source.kind != Kind::kSafetensors) {
     std::erase_if(paths, [](const fs::path& path) {
       constexpr std::string_view kRead[] = {".mnn", ".weight", ".bin", ".onnx", ".data", ".onnx_data", ".jinja"};
@@ -199,10 +194,8 @@ std::optional<fs::path> find_beside(const fs::path& gguf, const std::string& pre
   const fs::path folder = gguf.parent_path(), twin = folder / to_path(prefix + utf8_of(gguf.filename()));
   std::vector<std::string> paths;
   const auto add_files_of = [&](const fs::path& place) {
-    std::error_code error;
-    for (fs::directory_iterator entry(place, error), end; !error && entry != end; entry.increment(error)) {
-      paths.push_back(utf8_of(entry->path()));
-    }
+    std::error_code unreadable;
+    for (const fs::path& entry : list_folder(place, unreadable)) paths.push_back(utf8_of(entry));
   };
   // A folder may allow this file to be read even though the folder cannot be listed.
   if (is_present(twin)) paths.push_back(utf8_of(twin));
@@ -215,7 +208,7 @@ std::optional<fs::path> find_beside(const fs::path& gguf, const std::string& pre
 ModelSource recognise(const fs::path& path) {
   // MNN's users name the config.json of whatever folder they have converted into.
   const bool means_folder = path.filename() == "config.json" && is_present(path.parent_path() / kConvertedFileName);
-  const fs::path resolved = resolve(means_folder ? fs::absolute(path).parent_path() : path);
+  const fs::path resolved = resolve(means_folder ? absolute_path(path).parent_path() : path);
   if (std::error_code ignored; fs::is_directory(resolved, ignored)) return folder_source(resolved);
 
   // A file's own link is not followed: in Hugging Face's cache it leads to a blob with neither name nor neighbours.
@@ -247,13 +240,13 @@ ModelSource recognise(const fs::path& path) {
 }  // namespace
 
 std::optional<fs::path> find_bare_config(const fs::path& path) {
-  const fs::path config = fs::absolute(path.extension() == ".json" ? path : path / "config.json");
+  const fs::path config = absolute_path(path.extension() == ".json" ? path : path / "config.json");
   if (!is_present(config)) return std::nullopt;
   const auto is_weights = [](const fs::path& file) {
     return is_graph(file) || file.extension() == ".safetensors" || file.extension() == ".qwick" ||
            file.filename() == "model.safetensors.index.json";
   };
-  return std::ranges::any_of(list_folder(config.parent_path()), is_weights) ? std::nullopt : std::optional(config);
+  return std::ranges::any_of(entries_of(config.parent_path()), is_weights) ? std::nullopt : std::optional(config);
 }
 
 std::optional<fs::path> find_table_file(const fs::path& gguf) { return find_beside(gguf, "ple-", find_table_name); }
@@ -335,7 +328,7 @@ std::string source_mark(const fs::path& source) { return fmt::format("{:08x}", c
 std::vector<fs::path> find_superseded(const fs::path& converted) {
   if (!is_present(converted.parent_path())) return {};
   const std::string name = utf8_of(converted.stem()), same_source = name.substr(0, name.rfind('-') + 1);
-  std::vector<fs::path> paths = list_folder(converted.parent_path());
+  std::vector<fs::path> paths = entries_of(converted.parent_path());
   std::erase_if(paths, [&](const fs::path& path) {
     // A conversion that was killed has left NAME.qwick.partial.
     const std::string other = utf8_of(path.extension() == ".partial" ? path.stem().stem() : path.stem());

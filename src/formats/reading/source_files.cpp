@@ -2,22 +2,16 @@
 
 #include <algorithm>
 #include <string>
-#include <system_error>
 
 #include "base/error.h"
+#include "base/os/folders.h"
 
 namespace qwick {
-
-bool is_present(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
-}
 
 std::vector<std::string> names_in_folder(const std::filesystem::path& folder) {
   std::vector<std::string> names;
   with_file_errors([&] {
-    for (const auto& entry : std::filesystem::directory_iterator(folder))
-      names.push_back(utf8_of(entry.path().filename()));
+    for (const std::filesystem::path& entry : list_folder(folder)) names.push_back(utf8_of(entry.filename()));
   });
   std::ranges::sort(names);
   return names;

@@ -6,14 +6,11 @@
 #include <vector>
 
 #include "base/os/file.h"
+#include "base/os/folders.h"
 
 namespace qwick {
 
 inline constexpr std::string_view kDownloadAgain = "download the model again";
-
-// A dangling link counts as present, so that reading it gives an error and a part of the model is not silently left
-// out.
-bool is_present(const std::filesystem::path& path);
 
 // Returns the sorted names of what a folder holds.
 std::vector<std::string> names_in_folder(const std::filesystem::path& folder);

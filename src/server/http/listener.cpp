@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os/network.h"
 #include "server/http/connection.h"
 
 namespace qwick::server::http {
@@ -38,7 +39,7 @@ class Listener::Loop {
     const Tcp::endpoint endpoint = resolve(io_, options_.host, options_.port);
     try {
       acceptor_.open(endpoint.protocol());
-      acceptor_.set_option(Tcp::acceptor::reuse_address(true));
+      prepare_to_listen(static_cast<Socket>(acceptor_.native_handle()));
       acceptor_.bind(endpoint);
       acceptor_.listen(Tcp::acceptor::max_listen_connections);
       url_ = url_of(acceptor_.local_endpoint());

@@ -31,6 +31,7 @@ constexpr Route kRerank = {"POST", "/QwenService/Rerank", nullptr, error_body, "
 // Looks for the gRPC module beside the program, as in a build folder or a wheel, and where `cmake --install` puts it.
 // The module is never unloaded.
 decltype(&qwick_start_grpc) load_module() {
+  require_system_support(OptionalPart::kGrpc);
   std::error_code ignored;
   const std::filesystem::path folder = program_folder();
   for (const auto& path : {folder / QWICK_GRPC_MODULE, folder / QWICK_MODULES_FROM_PROGRAM / QWICK_GRPC_MODULE}) {

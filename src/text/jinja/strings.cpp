@@ -3,8 +3,8 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <cstring>
 #include <string>
+#include <vector>
 
 #include "base/strings/utf8.h"
 
@@ -82,9 +82,21 @@ Items characters(const MarkedText& text) {
   return parts;
 }
 
+// The standard's searches can take the product of the two lengths, so a long needle gets Knuth, Morris and Pratt's.
 size_t find(std::string_view text, std::string_view needle, size_t from) {
-  const void* found = memmem(text.data() + from, text.size() - from, needle.data(), needle.size());
-  return found == nullptr ? kNowhere : static_cast<size_t>(static_cast<const char*>(found) - text.data());
+  constexpr size_t kShortNeedle = 32;
+  if (needle.size() <= kShortNeedle || needle.size() > text.size() - from) return text.find(needle, from);
+  std::vector<size_t> borders(needle.size());  // For each prefix, this is the longest shorter one that also ends it.
+  const auto extend = [&](size_t matched, char next) {
+    while (matched > 0 && needle[matched] != next) matched = borders[matched - 1];
+    return matched + (needle[matched] == next ? 1 : 0);
+  };
+  for (size_t i = 1; i < needle.size(); ++i) borders[i] = extend(borders[i - 1], needle[i]);
+  for (size_t at = from, matched = 0; at < text.size(); ++at) {
+    matched = extend(matched, text[at]);
+    if (matched == needle.size()) return at + 1 - matched;
+  }
+  return kNowhere;
 }
 
 std::string_view strip_spaces(std::string_view text, Ends ends) { return strip_if(text, ends, is_space); }

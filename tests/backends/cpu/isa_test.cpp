@@ -2,27 +2,26 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-
+#include "support/environment.h"
 #include "support/errors.h"
 
 namespace qwick::test {
 namespace {
 
 class Isa : public testing::Test {
-  void SetUp() override { unsetenv("QWICK_ISA"); }
-  void TearDown() override { unsetenv("QWICK_ISA"); }
+ protected:
+  ScopedVariable isa_{"QWICK_ISA", std::nullopt};
 };
 
 TEST_F(Isa, TheBestIsChosenByDefault) { EXPECT_EQ(&cpu::choose_kernels(), cpu::supported_kernels().back()); }
 
 TEST_F(Isa, TheEnvironmentForcesALowerOne) {
-  setenv("QWICK_ISA", "portable", 1);
+  isa_.set("portable");
   EXPECT_STREQ(cpu::choose_kernels().name, "portable");
 }
 
 TEST_F(Isa, AnUnknownOneListsTheChoices) {
-  setenv("QWICK_ISA", "mmx", 1);
+  isa_.set("mmx");
   EXPECT_TRUE(fails_with(ErrorKind::kUnsupported, "can run only: portable", cpu::choose_kernels));
 }
 

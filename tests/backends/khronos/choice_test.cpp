@@ -76,7 +76,7 @@ TEST_F(Choice, TheRealTrialMeasuresASoundDeviceOnce) {
   Adapter device = tested_adapter();
   if (device.facts.kind != DeviceKind::kSoftware) GTEST_SKIP() << "this one is a GPU";
   device.facts.kind = DeviceKind::kIntegrated;
-  trial = trial_against_cpu(choose_threads(0), {.folder = folder.path()});
+  trial = trial_against_cpu(choose_threads(0), {.folder = utf8_of(folder.path())});
   const std::string outcome = choose({device});
   if (outcome.find("unknown target CPU") != std::string::npos) GTEST_SKIP() << "this PoCL does not know the processor";
   EXPECT_NE(outcome.find("% of the CPU's speed"), std::string::npos) << outcome;
@@ -99,7 +99,7 @@ class IdleDevice final : public khronos::Device {
 TEST_F(Choice, AFastDeviceThatComputesWronglyFailsTheRealTrial) {
   const Adapter device = {tested_adapter().facts,
                           [](const auto& facts, const auto& /*cache*/) { return std::make_shared<IdleDevice>(facts); }};
-  trial = trial_against_cpu(choose_threads(0), {.folder = folder.path()});
+  trial = trial_against_cpu(choose_threads(0), {.folder = utf8_of(folder.path())});
   const std::string outcome = choose({device});
   EXPECT_TRUE(outcome.starts_with("cpu ")) << outcome;
   EXPECT_NE(outcome.find("it failed its self-test: linear_f32 is off by"), std::string::npos) << outcome;

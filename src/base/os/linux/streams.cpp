@@ -1,6 +1,5 @@
 #include "base/os/streams.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -40,15 +39,22 @@ std::optional<Descriptor> descriptor_named(std::string_view path) {
   return path.starts_with(kFolder) ? parse_integer<int>(path.substr(kFolder.size())) : std::nullopt;
 }
 
-void occupy_standard_descriptors() {
-  for (const Descriptor descriptor : {kStandardInput, kStandardOutput, kStandardError}) {
-    // A new descriptor takes the lowest free number. It is opened to read, so that writes still fail.
-    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);
-  }
+bool leads_to_standard_input(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(path, "/dev/stdin", ignored);
 }
+
+std::string_view name_of_null_device() { return "/dev/null"; }
 
 Stream open_stream_to_read(const std::filesystem::path& path) { return Stream(std::fopen(path.c_str(), "rb")); }
 Stream open_stream_to_append(const std::filesystem::path& path) { return Stream(std::fopen(path.c_str(), "ae")); }
 Descriptor descriptor_of(const Stream& stream) { return fileno(stream.get()); }
+
+std::optional<std::string> read_more(std::FILE* stream) {
+  if (std::feof(stream) != 0) return "";  // A terminal would wait for a second Ctrl-D.
+  std::string bytes(1 << 16, '\0');
+  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), stream));
+  return std::ferror(stream) != 0 ? std::nullopt : std::optional(std::move(bytes));
+}
 
 }  // namespace qwick

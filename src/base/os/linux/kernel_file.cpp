@@ -1,4 +1,4 @@
-#include "base/os/kernel_file.h"
+#include "base/os/linux/kernel_file.h"
 
 #include <fstream>
 #include <iterator>

@@ -1,6 +1,5 @@
 #include "base/os/process.h"
 
-#include <dlfcn.h>
 #include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -8,9 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/os/kernel_file.h"
-#include "base/os/paths.h"
-#include "base/strings/strings.h"
+#include "base/os/linux/kernel_file.h"
 
 namespace qwick {
 
@@ -21,12 +18,6 @@ std::filesystem::path program_folder() {
   return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
 }
 
-std::filesystem::path library_folder() {
-  Dl_info found{};
-  if (dladdr(reinterpret_cast<void*>(&library_folder), &found) == 0) return {};
-  return to_path(found.dli_fname).parent_path();
-}
-
 std::optional<std::string> environment(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr || *value == '\0') return std::nullopt;
@@ -35,26 +26,17 @@ std::optional<std::string> environment(const char* name) {
 
 bool is_in_environment(const char* name) { return std::getenv(name) != nullptr; }
 
-std::vector<std::filesystem::path> program_search_path() {
-  const std::string list = environment("PATH").value_or("");
-  std::vector<std::filesystem::path> folders;
-  for (const std::string_view folder : split_at(list, ':')) folders.push_back(to_path(folder));
-  return folders;
-}
-
 void set_environment(const char* name, const char* value) { setenv(name, value, 1); }
 
 void set_if_absent(const char* name, const char* value) { setenv(name, value, 0); }
+
+void unset_environment(const char* name) { unsetenv(name); }
 
 std::tm local_time() {
   const std::time_t now = std::time(nullptr);
   std::tm parts{};
   localtime_r(&now, &parts);
   return parts;
-}
-
-std::uint64_t physical_memory_bytes() {
-  return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
 }
 
 std::uint64_t resident_bytes() { return KernelFile("/proc/self/statm").number(1).value_or(0) * getpagesize(); }

@@ -5,35 +5,53 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <system_error>
-#include <utility>
 
 #include "base/error.h"
-#include "base/os/kernel_file.h"
+#include "base/os/linux/kernel_file.h"
+#include "base/os/linux/posix.h"
 
 namespace qwick {
+namespace {
 
-Mapping::Mapping(size_t size, int protection, int flags, int descriptor) {
-  if (size == 0) return;
+void* map(size_t size, int protection, int flags, int descriptor) {
+  if (size == 0) return nullptr;
   void* address = mmap(nullptr, size, protection, flags, descriptor, 0);
-  if (address == MAP_FAILED) {
-    const int code = errno;
-    fail(code == ENOMEM ? ErrorKind::kOutOfMemory : ErrorKind::kIo, "cannot map {} of memory: {}{}", format_bytes(size),
-         std::generic_category().message(code), code == ENOMEM ? "; use a smaller model or context" : "");
-  }
-  bytes_ = {static_cast<std::byte*>(address), size};
+  if (address != MAP_FAILED) return address;
+  const int code = errno;
+  fail(code == ENOMEM ? ErrorKind::kOutOfMemory : ErrorKind::kIo, "cannot map {} of memory: {}{}", format_bytes(size),
+       std::generic_category().message(code), code == ENOMEM ? "; use a smaller model or context" : "");
 }
 
+bool (*repair_fault)(const void* address) = nullptr;
+struct sigaction earlier_bus_action;
+
+void on_bus_error(int signal, siginfo_t* info, void* context) {
+  if (repair_fault(info->si_addr)) return;
+  if ((earlier_bus_action.sa_flags & SA_SIGINFO) != 0) return earlier_bus_action.sa_sigaction(signal, info, context);
+  sigaction(signal, &earlier_bus_action, nullptr);
+  raise(signal);
+}
+
+}  // namespace
+
 Mapping Mapping::read_only(const File& file) {
-  Mapping mapping(file.size(), PROT_READ, MAP_PRIVATE, file.descriptor());
+  const size_t size = file.size();
+  Mapping mapping(map(size, PROT_READ, MAP_PRIVATE, descriptor_of(file)), size);
   // Walking page tables slows a sweep over the weights, most of all in a virtual machine. A refusal does no harm.
   madvise(mapping.data(), mapping.size(), MADV_HUGEPAGE);
   return mapping;
 }
 
 Mapping Mapping::zeroed(size_t size) {
-  return {size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1};
+  return {map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1), size};
 }
+
+Mapping Mapping::reserved(size_t size) { return zeroed(size); }
+
+// Linux commits a page when it is first touched.
+void Mapping::commit(size_t /*offset*/, size_t /*size*/) const {}
 
 Mapping Mapping::in_huge_pages(size_t size) {
   // Older kernels do not align a mapping for huge pages by themselves.
@@ -59,13 +77,6 @@ bool has_huge_pages() {
   return !setting.lines().empty() && std::ranges::count(setting.lines()[0], "[never]") == 0;
 }
 
-Mapping::Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
-
-Mapping& Mapping::operator=(Mapping&& other) noexcept {
-  std::swap(bytes_, other.bytes_);
-  return *this;
-}
-
 void Mapping::discard(size_t offset, size_t size) const {
   const size_t page = sysconf(_SC_PAGESIZE);
   const size_t begin = (offset + page - 1) / page * page, end = (offset + size) / page * page;
@@ -74,6 +85,18 @@ void Mapping::discard(size_t offset, size_t size) const {
 
 Mapping::~Mapping() {
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+}
+
+void catch_read_faults(bool (*repair)(const void* address)) {
+  repair_fault = repair;
+  struct sigaction action{};
+  action.sa_sigaction = on_bus_error;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGBUS, &action, &earlier_bus_action);
+}
+
+bool replace_with_zeros(std::byte* mapping, size_t size) {
+  return mmap(mapping, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
 }  // namespace qwick

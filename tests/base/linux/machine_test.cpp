@@ -2,12 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include <cstring>
-
 #include "base/machine/ascend.h"
 #include "base/os/drivers.h"
-#include "base/os/mapping.h"
-#include "base/os/process.h"
 #include "support/environment.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -174,18 +170,6 @@ TEST_P(MadeUpMachine, NamesAnUnnamedProcessorAfterItsBoard) {
   EXPECT_EQ(read_topology(root_.path()).processor, "");
   write_file(root_ / "proc/device-tree/model", std::string("Radxa ROCK 5B") + '\0');
   EXPECT_EQ(read_topology(root_.path()).processor, "Radxa ROCK 5B");
-}
-
-TEST(Machine, WorksWithoutProc) {
-  const TemporaryFolder empty;
-  EXPECT_GE(choose_threads(0, empty.path()).value, 1);
-  EXPECT_GT(available_memory(empty.path()).value, 64 * kMiB);
-}
-
-TEST(Machine, PeakMemoryCountsTouchedPagesAfterTheyAreFreed) {
-  const std::uint64_t size = peak_resident_bytes() + 16 * kMiB;
-  std::memset(Mapping::zeroed(size).data(), 1, size);
-  EXPECT_GE(peak_resident_bytes(), size - 4 * kMiB);  // the kernel updates its counters in batches
 }
 
 TEST(Ascend, CountsTheDevicesAndNotTheirManager) {

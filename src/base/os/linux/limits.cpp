@@ -1,11 +1,13 @@
-#include "base/machine/cgroup.h"
+#include "base/os/limits.h"
+
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 #include <string>
 #include <vector>
 
-#include "base/os/kernel_file.h"
+#include "base/os/linux/kernel_file.h"
 #include "base/os/paths.h"
 #include "base/strings/strings.h"
 
@@ -53,7 +55,9 @@ std::vector<fs::path> group_folders(const fs::path& root, std::string_view contr
 
 }  // namespace
 
-std::optional<double> cgroup_cpu_quota(const fs::path& root) {
+std::string_view name_of_limited_group() { return "cgroup"; }
+
+std::optional<double> group_cpu_quota(const fs::path& root) {
   std::optional<double> tightest;
   const auto consider = [&](std::optional<std::uint64_t> quota, std::optional<std::uint64_t> period) {
     if (!quota || period.value_or(0) == 0) return;
@@ -70,9 +74,9 @@ std::optional<double> cgroup_cpu_quota(const fs::path& root) {
   return tightest;
 }
 
-std::optional<CgroupMemory> cgroup_memory(const fs::path& root) {
+std::optional<GroupMemory> group_memory(const fs::path& root) {
   constexpr std::uint64_t kNoLimit = 1ULL << 62;  // version 1 writes a number just under 2^63
-  std::optional<CgroupMemory> tightest;
+  std::optional<GroupMemory> tightest;
   const auto consider = [&](std::optional<std::uint64_t> limit, std::uint64_t held) {
     if (limit.value_or(kNoLimit) >= kNoLimit) return;
     const std::uint64_t free = *limit - std::min(*limit, held);
@@ -97,6 +101,12 @@ std::optional<CgroupMemory> cgroup_memory(const fs::path& root) {
     consider(KernelFile(folder / "memory.high").number(), held);  // past it, the kernel throttles us to a crawl
   }
   return tightest;
+}
+
+std::uint64_t machine_free_bytes(const fs::path& root) {
+  constexpr std::uint64_t kKibibyte = 1024;
+  const std::optional<std::uint64_t> reported = KernelFile(root / "proc/meminfo").number_after("MemAvailable:");
+  return reported ? *reported * kKibibyte : static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace qwick

@@ -10,12 +10,6 @@ namespace {
 constexpr int kMaxCpus = 8192;  // Linux's own limit
 using Mask = std::array<cpu_set_t, kMaxCpus / CPU_SETSIZE>;
 
-void set_thread_affinity(const CpuList& cpus) {
-  Mask mask{};
-  for (const int cpu : cpus) CPU_SET_S(cpu, sizeof(mask), mask.data());
-  sched_setaffinity(0, sizeof(mask), mask.data());
-}
-
 }  // namespace
 
 CpuList thread_affinity() {
@@ -28,13 +22,10 @@ CpuList thread_affinity() {
   return cpus;
 }
 
-ScopedAffinity::ScopedAffinity(const CpuList& cpus) {
-  if (!cpus.empty()) saved_ = thread_affinity();
-  if (!saved_.empty()) set_thread_affinity(cpus);
-}
-
-ScopedAffinity::~ScopedAffinity() {
-  if (!saved_.empty()) set_thread_affinity(saved_);
+void set_thread_affinity(const CpuList& cpus) {
+  Mask mask{};
+  for (const int cpu : cpus) CPU_SET_S(cpu, sizeof(mask), mask.data());
+  sched_setaffinity(0, sizeof(mask), mask.data());
 }
 
 }  // namespace qwick

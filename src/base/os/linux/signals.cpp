@@ -27,11 +27,6 @@ void handle_stop_signals(void (*handler)(int)) {
 
 }  // namespace
 
-void ignore_write_signals() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-}
-
 struct InterruptCatcher::EarlierAction {
   struct sigaction action;
 };

@@ -1,0 +1,19 @@
+# A toolchain file for cross-building with MinGW. scripts/fetch-windows-tools makes the folder QWICK_WINDOWS_TOOLS.
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR AMD64)
+set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES QWICK_WINDOWS_TOOLS)
+
+set(tool ${QWICK_WINDOWS_TOOLS}/compiler/bin/x86_64-w64-mingw32)
+set(CMAKE_C_COMPILER ${tool}-gcc)
+set(CMAKE_CXX_COMPILER ${tool}-g++)
+set(CMAKE_RC_COMPILER ${tool}-windres)
+set(CMAKE_CROSSCOMPILING_EMULATOR wine64)  # under scripts/with-wine
+
+set(CMAKE_FIND_ROOT_PATH ${QWICK_WINDOWS_TOOLS})
+set(CMAKE_PREFIX_PATH /usr)
+set(CMAKE_LIBRARY_ARCHITECTURE ${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu)  # where Debian keeps Boost's files for CMake
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+set(ENV{PKG_CONFIG_LIBDIR} ${QWICK_WINDOWS_TOOLS}/usr/lib/pkgconfig)

@@ -43,6 +43,34 @@ void KhronosBackend::append_to_cache(const AttentionOp& op) {
                    head_arguments(shape.kv_heads, shape.head_dim, op.k_norm));
 }
 
+// A work group cannot be cut short, so the keys are taken in passes, which bound its time at any depth. Unlike the cuts
+// of the grid, passes round differently, and so they start at fixed positions.
+void KhronosBackend::add_attention_passes(const AttentionOp& op, Range queries, Range partials,
+                                          AttentionArguments arguments) {
+  const MixerShapes::Attention& shape = shapes_.attention;
+  const std::vector<int>& keys_of_runs = step_.keys_of_runs;
+  if (keys_of_runs.empty()) return;
+  const int most_keys = std::ranges::max(keys_of_runs);
+  arguments.pass_keys = device_->facts().tuning.attention_spans * arguments.splits * kThreads;
+  for (; arguments.pass_start < most_keys; arguments.pass_start += arguments.pass_keys) {
+    const auto spans_of = [&](int keys) {
+      return divide_up(std::clamp(keys - arguments.pass_start, 0, arguments.pass_keys), kThreads);
+    };
+    const Grid grid = {static_cast<int>(keys_of_runs.size()), shape.kv_heads,
+                       std::min(arguments.splits, spans_of(most_keys))};
+    const int most_spans = divide_up(spans_of(most_keys), arguments.splits);
+    double all_spans = 0;
+    for (const int keys : keys_of_runs) all_spans += spans_of(keys);
+    recorder_.expect_work({.of_group = 2.0 * kRunQueries * shape.head_dim * kThreads * most_spans,
+                           .least_share = all_spans / most_spans / grid[0] / grid[2]});
+    recorder_.launch(
+        {"attend", {.head_dim = shape.head_dim}}, grid,
+        {step_.query_runs, step_.rows, step_.pages, queries, pages_[2 * op.layer], pages_[2 * op.layer + 1], partials,
+         shape.indexer.is_used() ? tensors_[op.chosen_blocks] : Range{}},
+        arguments);
+  }
+}
+
 void KhronosBackend::attention(const AttentionOp& op) {
   const MixerShapes::Attention& shape = shapes_.attention;
   scratch_.rewind();
@@ -63,14 +91,9 @@ void KhronosBackend::attention(const AttentionOp& op) {
                                         .has_gate = shape.output_gate,
                                         .block_tokens = shape.indexer.block_tokens,
                                         .listed_blocks = shape.indexer.listed_blocks()};
-  const Variant variant = {.head_dim = shape.head_dim};
-  const int busy_splits = std::min(arguments.splits, divide_up(step_.most_keys, kThreads));
-  recorder_.expect_work(2.0 * shape.heads * shape.head_dim * step_.visible_keys);
-  recorder_.launch({"attend", variant}, {step_.query_run_count, shape.kv_heads, busy_splits},
-                   {step_.query_runs, step_.rows, step_.pages, queries, pages_[2 * op.layer], pages_[2 * op.layer + 1],
-                    partials, shape.indexer.is_used() ? tensors_[op.chosen_blocks] : Range{}},
-                   arguments);
-  recorder_.launch({"merge_splits", variant}, {divide_up(shape.heads * shape.head_dim / 4, kThreads), rows(), 1},
+  add_attention_passes(op, queries, partials, arguments);
+  recorder_.launch({"merge_splits", {.head_dim = shape.head_dim}},
+                   {divide_up(shape.heads * shape.head_dim / 4, kThreads), rows(), 1},
                    {step_.rows, partials, tensors_[op.q], tensors_[op.out]}, arguments);
 }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "backends/khronos/khronos_backend.h"
 #include "base/error.h"
 
@@ -37,6 +39,14 @@ void KhronosBackend::delta_net(const DeltaNetOp& op) {
                    {step_.sequences, tensors_[op.qkv], tensors_[op.a], tensors_[op.b], tensors_[op.conv], slots,
                     draft_log_[op.layer], tokens},
                    delta_);
+  int all_tokens = 0, most_tokens = 1;
+  for (const Batch::Sequence& sequence : batch_->sequences) {
+    all_tokens += sequence.accepted_drafts + sequence.rows;
+    most_tokens = std::max(most_tokens, sequence.accepted_drafts + sequence.rows);
+  }
+  // For each token, every value of the state is decayed, updated, and multiplied by the query and by the key.
+  recorder_.expect_work({.of_group = 4.0 * kStripColumns * shape.key_dim * most_tokens,
+                         .least_share = 1.0 * all_tokens / most_tokens / std::max(sequences, 1)});
   recorder_.launch(
       {"delta_rule", {.head_dim = shape.key_dim}}, {shape.value_dim / kStripColumns, shape.value_heads, sequences},
       {step_.sequences, tokens, tokens, tensors_[op.decay_rate], tensors_[op.dt_bias], slots, out}, delta_);

@@ -10,25 +10,21 @@ Pipeline Device::pipeline(const Program& program) {
 }
 
 void Device::run(const Submission& submission) {
-  try {
-    execute(submission);
-    is_lost_ = false;
-  } catch (const Error& error) {
-    is_lost_ = error.kind() == ErrorKind::kIo;
-    throw;
-  }
+  if (is_lost_) fail_to("run a step", Failure::kLost, "an earlier one failed");
+  execute(submission);
 }
 
-void fail_to(const DeviceFacts& facts, std::string_view action, Failure failure, std::string_view status) {
-  const std::string what = fmt::format("{} could not {} ({})", describe(facts), action, status);
+void Device::fail_to(std::string_view action, Failure failure, std::string_view status) const {
+  const std::string what = fmt::format("{} could not {} ({})", describe(facts_), action, status);
   if (failure == Failure::kOutOfMemory) {
     fail(ErrorKind::kOutOfMemory, "{}: it is out of memory; give a lower --memory, or use a smaller model", what);
   }
   if (failure == Failure::kLost) {
+    is_lost_ = true;
     fail(ErrorKind::kIo, "{}: the device was lost, as when its driver resets it; start again, or use --backend cpu",
          what);
   }
-  throw_error(ErrorKind::kUnsupported, what);
+  throw_error(ErrorKind::kIo, what);
 }
 
 std::string describe(const DeviceFacts& facts) {

@@ -10,7 +10,9 @@
 #include <string>
 
 #include "backends/khronos/kernel_cache.h"
+#include "backends/khronos/pace.h"
 #include "backends/khronos/programs.h"
+#include "backends/khronos/tuning.h"
 
 // All that the back end needs of Vulkan or OpenCL.
 namespace qwick::khronos {
@@ -28,6 +30,7 @@ struct DeviceFacts {
   int group_threads = 0;
   int shared_bytes = 0;
   int grid_side = 0;  // in groups
+  Tuning tuning;
 };
 
 enum class Buffer : std::int32_t {};
@@ -53,10 +56,12 @@ using Grid = std::array<int, 3>;
 struct Command {
   Pipeline pipeline = Pipeline::kCopy;
   bool waits = true;  // for the commands before it
+  bool starts_part = false;
   int range_count = 0, argument_count = 0;
   std::array<Range, kMostBindings> ranges{};
   std::array<std::int32_t, kMostArguments> arguments{};
   Grid grid{};
+  Grid first_group{};  // where the grid starts, if this is a piece of a launch
 
   bool operator==(const Command&) const = default;
 };
@@ -70,7 +75,9 @@ struct Read {
   void* to;
 };
 
-// The device does the writes, then the commands, and then the reads.
+// The device does the writes, then the commands, and then the reads. The driver gets each part of the commands as a
+// submission of its own, with no wait between them.
+inline constexpr int kMostParts = 16;
 struct Submission {
   std::span<const Write> writes;
   std::span<const Command> commands;
@@ -78,6 +85,8 @@ struct Submission {
   // The host runs this between handing the work over and waiting for it. It must neither throw nor use the device.
   std::function<void()> meanwhile;
 };
+
+enum class Failure { kOutOfMemory, kLost, kOther };
 
 // A Vulkan or OpenCL device. Failures throw, and only one thread at a time may use it.
 class Device {
@@ -96,7 +105,12 @@ class Device {
   Pipeline pipeline(const Program& program);
   // Hands the whole submission to the device, and waits once for it to finish.
   void run(const Submission& submission);
-  // Returns whether the last submission failed because the device was lost. Any thread may call this.
+  // All back ends on this device share what has been measured of it.
+  Pace& pace() { return pace_; }
+
+  // Throws the error for a failed call of the driver, which said `status`. None of its kinds blames the request.
+  [[noreturn]] void fail_to(std::string_view action, Failure failure, std::string_view status) const;
+  // A loss is final, since the device's memory cannot be trusted afterwards. Any thread may call this.
   bool is_lost() const { return is_lost_; }
 
  protected:
@@ -106,7 +120,8 @@ class Device {
  private:
   DeviceFacts facts_;
   std::map<Program, Pipeline> pipelines_;
-  std::atomic<bool> is_lost_ = false;
+  Pace pace_;
+  mutable std::atomic<bool> is_lost_ = false;
 };
 
 // A device that has not been opened yet.
@@ -117,9 +132,5 @@ struct Adapter {
 
 // Returns a description such as "Mali-G720 (opencl, integrated)".
 std::string describe(const DeviceFacts& facts);
-
-enum class Failure { kOutOfMemory, kLost, kOther };
-// `status` is what the driver said.
-[[noreturn]] void fail_to(const DeviceFacts& facts, std::string_view action, Failure failure, std::string_view status);
 
 }  // namespace qwick::khronos

@@ -24,12 +24,14 @@ std::unique_ptr<Backend> open_backend(const Adapter& adapter, const KernelCache&
 
 Capabilities KhronosBackend::capabilities() const {
   constexpr int kDiscreteRows = 1024, kOtherRows = 256;
+  // Other streams wait for a step to end, which with this much work takes some seconds on a small GPU of its kind.
+  constexpr double kDiscreteWork = 8e12, kOtherWork = 4e11;
   const bool is_discrete = device_->facts().kind == DeviceKind::kDiscrete;
   return {.kernels = device_->facts().name,
           .memory = is_discrete ? Capabilities::Memory::kOwn : Capabilities::Memory::kSharedWithHost,
           .streams_experts = true,
           .step_rows = is_discrete ? kDiscreteRows : kOtherRows,
-          .step_multiply_adds = most_multiply_adds(device_->facts())};
+          .step_multiply_adds = is_discrete ? kDiscreteWork : kOtherWork};
 }
 
 std::optional<std::uint64_t> KhronosBackend::free_bytes() const {
@@ -39,9 +41,6 @@ std::optional<std::uint64_t> KhronosBackend::free_bytes() const {
 Footprint KhronosBackend::footprint(const MixerShapes& shapes, int max_rows) const {
   // This allowance covers the driver's own memory, staging, the logits, and the unused ends of buffers.
   constexpr std::uint64_t kFixedBytes = 320 << 20;
-  // lavapipe silently ends a kernel's loops after 65,535 turns in all, which attention would reach beyond this.
-  constexpr int kMostSoftwarePages = pages_for(1 << 15) + 1;
-  const bool is_software = device_->facts().kind == DeviceKind::kSoftware;
 
   // Laying the cache out allocates nothing, so a sibling can do it for the sizes alone.
   KhronosBackend layout(device_);
@@ -52,7 +51,7 @@ Footprint KhronosBackend::footprint(const MixerShapes& shapes, int max_rows) con
       .page_bytes = layout.pages_.unit_bytes(),
       .slot_bytes = layout.slots_.unit_bytes(),
       .scratch_bytes = kFixedBytes + layout.partials_bytes() + DraftLogIndex::kRows * layout.draft_log_.unit_bytes(),
-      .most_pages = std::min(layout.pages_.most_units(), is_software ? kMostSoftwarePages : INT32_MAX),
+      .most_pages = layout.pages_.most_units(),
       .most_slots = layout.slots_.most_units()};
 }
 

@@ -91,6 +91,7 @@ class KhronosBackend final : public Backend {
   void configure_attention();
   size_t partials_bytes() const;
   HeadArguments head_arguments(int heads, int stride, const std::optional<Norm>& norm) const;
+  void add_attention_passes(const AttentionOp& op, Range queries, Range partials, AttentionArguments arguments);
   void configure_delta_net();
   void add_routed_experts(Range input, const Mixture& mixture, Range weights, Range results);
   ExpertJobs add_sorting(const Mixture& mixture, Range assignments, Tiling tiling);

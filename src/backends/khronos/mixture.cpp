@@ -33,6 +33,7 @@ void KhronosBackend::add_routed_experts(Range input, const Mixture& mixture, Ran
   const Tiling tiling = choose_tiling(device_->facts(), rows(), divide_up(rows() * choices, experts));
   ExpertJobs jobs = {.jobs = assignments, .count = rows() * choices};
   if (tiling.tokens > 1) jobs = add_sorting(mixture, assignments, tiling);
+  jobs.least_each = 1.0 * rows() * choices / tiling.tokens / experts;
   jobs.assignments_per_input = choices;
   const Range for_gate = input_for(gate, input, jobs, choices);
   if (is_rotated(gate[0].format)) jobs.assignments_per_input = 1;

@@ -55,7 +55,8 @@ void launch_pieces(Recorder& recorder, const DeviceMatrix& matrix, const Product
         .experts = piece.experts,
         .assignments_per_input = jobs.assignments_per_input,
         .is_sorted = jobs.order.size > 0};
-    recorder.expect_work(1.0 * piece.rows * piece.columns * jobs.count * tiling.tokens);
+    recorder.expect_work({.of_group = 1.0 * (tiling.is_wide ? kWideRows : kNarrowRows) * piece.columns * tiling.tokens,
+                          .least_share = piece.experts > 0 ? jobs.least_each * piece.experts / jobs.count : 1});
     recorder.launch(
         program_for(piece.format, tiling),
         {divide_up(piece.rows, tiling.is_wide ? kWideRows : kNarrowRows), jobs.count, 1},

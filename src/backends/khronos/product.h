@@ -22,6 +22,7 @@ struct ExpertJobs {
   Range jobs;
   Range order;  // empty if the token-expert pairs are not sorted by expert
   int count = 0;
+  double least_each = 0;  // how many jobs an expert is sure to have on average, since some of `count` may be empty
   int assignments_per_input = 1;
 };
 

@@ -17,13 +17,8 @@ void Recorder::clear() {
   staged_.clear();
   writes_.clear();
   commands_.clear();
+  work_.clear();
   reads_.clear();
-  multiply_adds_ = 0;
-}
-
-void Recorder::expect_work(double multiply_adds) {
-  if (multiply_adds_ + multiply_adds > most_multiply_adds(device_.facts())) submit();
-  multiply_adds_ += multiply_adds;
 }
 
 Range Recorder::stage(std::span<const std::byte> bytes) {
@@ -50,6 +45,7 @@ void Recorder::write(std::span<const std::byte> bytes, Range to) {
 void Recorder::add_launch(const Program& program, Grid grid, std::span<const Range> ranges,
                           std::span<const std::byte> arguments) {
   const bool overlaps = std::exchange(overlaps_, false);
+  const Work work = std::exchange(next_work_, {});
   if (std::ranges::min(grid) == 0) return;
   if (const int side = std::ranges::max(grid); side > device_.facts().grid_side) {
     fail(ErrorKind::kUnsupported, "{} runs up to {} work groups in a row, and the {} kernel needs {}",
@@ -64,11 +60,13 @@ void Recorder::add_launch(const Program& program, Grid grid, std::span<const Ran
   std::ranges::replace_copy(ranges, command.ranges.begin(), Range{}, ranges[0]);
   std::memcpy(command.arguments.data(), arguments.data(), arguments.size());
   commands_.push_back(command);
+  work_.push_back(work);
 }
 
 void Recorder::copy(Range from, Range to) {
   QWICK_ASSERT(from.size == to.size);
   commands_.push_back({.waits = !std::exchange(overlaps_, false), .range_count = 2, .ranges = {from, to}});
+  work_.emplace_back();
 }
 
 void Recorder::read(Range from, void* to) { reads_.push_back({from, to}); }
@@ -88,7 +86,7 @@ void Recorder::submit(const std::function<void()>& meanwhile) {
       }
     };
   }
-  device_.run(submission);
+  submitter_.run(submission, work_);
   clear();
   if (failure) std::rethrow_exception(failure);
 }

@@ -6,21 +6,16 @@
 #include <vector>
 
 #include "backends/khronos/arena.h"
+#include "backends/khronos/submitter.h"
 
 namespace qwick::khronos {
 
 constexpr int divide_up(int count, int each) { return (count + each - 1) / each; }
 
-// Returns the most work for one submission, since drivers take one that lasts some seconds for a hang. This much takes
-// about seven seconds on a small GPU of the device's kind.
-inline double most_multiply_adds(const DeviceFacts& device) {
-  return device.kind == DeviceKind::kDiscrete ? 8e12 : 4e11;
-}
-
 // Collects a step's tables and commands, so that the device gets them at once.
 class Recorder {
  public:
-  explicit Recorder(Device& device) : device_(device), memory_(device, Arena::Sizes::kVarying) {}
+  explicit Recorder(Device& device) : device_(device), memory_(device, Arena::Sizes::kVarying), submitter_(device) {}
 
   const Device& device() const { return device_; }
   // Forgets whatever a step that failed has left.
@@ -35,9 +30,8 @@ class Recorder {
   // As stage(), into a range of the caller's.
   void write(std::span<const std::byte> bytes, Range to);
 
-  // Announces the work of the next launch. If that would make the submission too long, this first submits what has been
-  // collected.
-  void expect_work(double multiply_adds);
+  // Announces the work of the next launch, which every kernel but a light one must do.
+  void expect_work(Work work) { next_work_ = work; }
   // An empty range stands for one that the kernel will not touch.
   template <class Arguments>
   void launch(const Program& program, Grid grid, std::initializer_list<Range> ranges, const Arguments& arguments) {
@@ -61,11 +55,13 @@ class Recorder {
 
   Device& device_;
   Arena memory_;
+  Submitter submitter_;
   std::vector<std::byte> staged_;  // what the writes hold, end to end
   std::vector<Write> writes_;
   std::vector<Command> commands_;
+  std::vector<Work> work_;  // of each command
   std::vector<Read> reads_;
-  double multiply_adds_ = 0;
+  Work next_work_;
   bool overlaps_ = false;
 };
 

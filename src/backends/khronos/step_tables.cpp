@@ -26,21 +26,19 @@ void StepTables::add(const Batch& batch, const Batch::Sequence& sequence, const 
     rows_.push_back({.page = sequence.pages[cache_index / kPageTokens],
                      .page_offset = cache_index % kPageTokens,
                      .visible = attention.indexer.visible(std::max(batch.visible_tokens, cache_index + 1))});
-    visible_keys += rows_.back().visible;
   }
   // In sparse attention each row has keys of its own, and so runs of its own.
   const int group = attention.heads / attention.kv_heads, queries = sequence.rows * group;
   for (int first = 0; first < queries; first += query_runs_.back().count) {
     const int left = attention.indexer.is_used() ? group - first % group : queries - first;
     query_runs_.push_back({sequence.first_row, first, std::min(kRunQueries, left), static_cast<int>(pages_.size())});
+    keys_of_runs.push_back(rows_[sequence.first_row + (first + query_runs_.back().count - 1) / group].visible);
   }
   pages_.insert(pages_.end(), sequence.pages.begin(), sequence.pages.begin() + pages_for(batch.keys_of(sequence)));
-  most_keys = std::max(most_keys, batch.keys_of(sequence));
 }
 
 void StepTables::stage(const Batch& batch, const MixerShapes& shapes, const DraftLogIndex& drafts, Recorder& recorder) {
-  [](auto&... lists) { (lists.clear(), ...); }(rows_, sequences_, query_runs_, pages_);
-  visible_keys = most_keys = 0;
+  [](auto&... lists) { (lists.clear(), ...); }(rows_, sequences_, query_runs_, pages_, keys_of_runs);
   for (const Batch::Sequence& sequence : batch.sequences) add(batch, sequence, shapes.attention, drafts);
   // The rotations are computed on the host, since a GPU's sine has no precision for large angles.
   compute_rotations(shapes.attention.rotary, batch.positions, rotations_);
@@ -50,7 +48,6 @@ void StepTables::stage(const Batch& batch, const MixerShapes& shapes, const Draf
   query_runs = recorder.stage(query_runs_);
   rotations = recorder.stage(rotations_);
   pages = recorder.stage(pages_);
-  query_run_count = static_cast<int>(query_runs_.size());
 }
 
 }  // namespace qwick::khronos

@@ -14,9 +14,7 @@ class StepTables {
   void stage(const Batch& batch, const MixerShapes& shapes, const DraftLogIndex& drafts, Recorder& recorder);
 
   Range rows, sequences, query_runs, rotations, pages;
-  int query_run_count = 0;
-  int most_keys = 0;
-  std::int64_t visible_keys = 0;  // of all rows together
+  std::vector<int> keys_of_runs;  // how many keys each run of queries sees
 
  private:
   void add(const Batch& batch, const Batch::Sequence& sequence, const MixerShapes::Attention& attention,

@@ -41,19 +41,22 @@ khronos::DeviceFacts facts_of(const Library& cl, cl_device_id device) {
   const auto capped = [](std::uint64_t limit) { return static_cast<int>(std::min<std::uint64_t>(limit, INT32_MAX)); };
   const bool is_software = (cl.ask<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
   const bool shares_memory = cl.ask<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
-  return {.api = "opencl",
-          .name = text_of(cl, device, CL_DEVICE_NAME),
-          .versions = fmt::format("{} {} {}", text_of(cl, device, CL_DEVICE_VERSION),
-                                  text_of(cl, device, CL_DRIVER_VERSION), khronos::version_of(embedded_kernels())),
-          .kind = is_software     ? DeviceKind::kSoftware
-                  : shares_memory ? DeviceKind::kIntegrated
-                                  : DeviceKind::kDiscrete,
-          .buffer_bytes = cl.ask<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-          // Even OpenCL's smallest allowed space for kernel arguments holds more bindings than this.
-          .bindings = khronos::kMostBindings,
-          .group_threads = capped(cl.ask<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
-          .shared_bytes = capped(cl.ask<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE)),
-          .grid_side = 65535};  // OpenCL states no limit, so this is NVIDIA's.
+  khronos::DeviceFacts facts = {
+      .api = "opencl",
+      .name = text_of(cl, device, CL_DEVICE_NAME),
+      .versions = fmt::format("{} {} {}", text_of(cl, device, CL_DEVICE_VERSION),
+                              text_of(cl, device, CL_DRIVER_VERSION), khronos::version_of(embedded_kernels())),
+      .kind = is_software     ? DeviceKind::kSoftware
+              : shares_memory ? DeviceKind::kIntegrated
+                              : DeviceKind::kDiscrete,
+      .buffer_bytes = cl.ask<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+      // Even OpenCL's smallest allowed space for kernel arguments holds more bindings than this.
+      .bindings = khronos::kMostBindings,
+      .group_threads = capped(cl.ask<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+      .shared_bytes = capped(cl.ask<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE)),
+      .grid_side = 65535};  // OpenCL states no limit, so this is NVIDIA's.
+  facts.tuning = choose_tuning(facts);
+  return facts;
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "backends/opencl/adapters.h"
 #include "backends/opencl/library.h"
 #include "base/error.h"
@@ -14,6 +16,25 @@ template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<cl_int(Handle)>>;
 
 constexpr std::string_view kRunning = "run a step";
+
+Failure failure_of(cl_int status, std::string_view action) {
+  constexpr cl_int kNvidiasFault = -9999;
+  switch (status) {
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE:
+    case CL_OUT_OF_HOST_MEMORY:
+      return Failure::kOutOfMemory;
+    // OpenCL has no status for a lost device, and drivers choose among these.
+    case CL_OUT_OF_RESOURCES:
+      return action == kRunning ? Failure::kLost : Failure::kOther;
+    case CL_DEVICE_NOT_AVAILABLE:
+    case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
+    case CL_INVALID_COMMAND_QUEUE:
+    case kNvidiasFault:
+      return Failure::kLost;
+    default:
+      return Failure::kOther;
+  }
+}
 
 class OpenClDevice final : public khronos::Device {
  public:
@@ -52,22 +73,7 @@ class OpenClDevice final : public khronos::Device {
   }
 
   void check(cl_int status, std::string_view action) const {
-    switch (status) {
-      case CL_SUCCESS:
-        return;
-      case CL_MEM_OBJECT_ALLOCATION_FAILURE:
-      case CL_OUT_OF_HOST_MEMORY:
-        fail_to(facts(), action, Failure::kOutOfMemory, fmt::format("error {}", status));
-      // OpenCL has no status for a lost device, and drivers choose among these.
-      case CL_DEVICE_NOT_AVAILABLE:
-      case CL_OUT_OF_RESOURCES:
-      case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
-      case CL_INVALID_COMMAND_QUEUE:
-        fail_to(facts(), action, action == kRunning ? Failure::kLost : Failure::kOther,
-                fmt::format("error {}", status));
-      default:
-        fail_to(facts(), action, Failure::kOther, fmt::format("error {}", status));
-    }
+    if (status != CL_SUCCESS) fail_to(action, failure_of(status, action), fmt::format("error {}", status));
   }
 
   template <class Handle, class Create, class... Arguments>
@@ -88,6 +94,7 @@ class OpenClDevice final : public khronos::Device {
             kRunning);
     }
     for (int count = 0; const Command& command : submission.commands) {
+      if (command.starts_part) check(cl_.Flush(queue), kRunning);  // A flush hands the driver a submission.
       if (command.pipeline == khronos::Pipeline::kCopy) {
         const Range from = command.ranges[0], to = command.ranges[1];
         check(cl_.EnqueueCopyBuffer(queue, buffer_of(from), buffer_of(to), from.offset, to.offset, to.size, 0, nullptr,
@@ -104,7 +111,7 @@ class OpenClDevice final : public khronos::Device {
     }
   }
 
-  // A kernel takes whole buffers, then the ranges' offsets, and then its arguments.
+  // A kernel takes whole buffers, then the ranges' offsets, its first group, and its arguments.
   void launch(const Command& command) const {
     cl_kernel kernel = kernels_[static_cast<size_t>(command.pipeline)].get();
     cl_uint8 offsets{};
@@ -115,7 +122,10 @@ class OpenClDevice final : public khronos::Device {
       offsets.s[i] = command.ranges[i].offset;
     }
     check(cl_.SetKernelArg(kernel, command.range_count, sizeof(offsets), &offsets), kRunning);
-    check(cl_.SetKernelArg(kernel, command.range_count + 1, sizeof(cl_int) * command.argument_count,
+    cl_int4 first_group{};
+    std::ranges::copy(command.first_group, first_group.s);
+    check(cl_.SetKernelArg(kernel, command.range_count + 1, sizeof(first_group), &first_group), kRunning);
+    check(cl_.SetKernelArg(kernel, command.range_count + 2, sizeof(cl_int) * command.argument_count,
                            command.arguments.data()),
           kRunning);
     const std::array<size_t, 3> group = {khronos::kThreads, 1, 1};
@@ -162,7 +172,7 @@ class OpenClDevice final : public khronos::Device {
     if (status == CL_BUILD_PROGRAM_FAILURE) {
       const std::string log =
           read_text(std::bind_front(cl_.GetProgramBuildInfo, built.get(), device_, CL_PROGRAM_BUILD_LOG));
-      fail_to(facts(), action, Failure::kOther, log.substr(0, kMostLogBytes));
+      fail_to(action, Failure::kOther, log.substr(0, kMostLogBytes));
     }
     check(status, action);
     return built;

@@ -18,19 +18,22 @@ khronos::DeviceFacts facts_of(const Instance& vk, VkPhysicalDevice physical) {
   const VkPhysicalDeviceProperties& device = all.properties;
   const VkPhysicalDeviceLimits& limits = device.limits;
   const auto capped = [](std::uint32_t limit) { return static_cast<int>(std::min<std::uint32_t>(limit, INT32_MAX)); };
-  return {.api = "vulkan",
-          .name = device.deviceName,
-          .versions = fmt::format("{:x} {:x} {}", device.driverVersion,
-                                  checksum(std::as_bytes(std::span(device.pipelineCacheUUID))),
-                                  khronos::version_of(embedded_kernels())),
-          .kind = device.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU            ? DeviceKind::kSoftware
-                  : device.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? DeviceKind::kDiscrete
-                                                                              : DeviceKind::kIntegrated,
-          .buffer_bytes = std::min<std::uint64_t>(limits.maxStorageBufferRange, more.maxMemoryAllocationSize),
-          .bindings = capped(limits.maxPerStageDescriptorStorageBuffers),
-          .group_threads = capped(std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])),
-          .shared_bytes = capped(limits.maxComputeSharedMemorySize),
-          .grid_side = capped(std::ranges::min(limits.maxComputeWorkGroupCount))};
+  khronos::DeviceFacts facts = {
+      .api = "vulkan",
+      .name = device.deviceName,
+      .versions = fmt::format("{:x} {:x} {}", device.driverVersion,
+                              checksum(std::as_bytes(std::span(device.pipelineCacheUUID))),
+                              khronos::version_of(embedded_kernels())),
+      .kind = device.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU            ? DeviceKind::kSoftware
+              : device.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? DeviceKind::kDiscrete
+                                                                          : DeviceKind::kIntegrated,
+      .buffer_bytes = std::min<std::uint64_t>(limits.maxStorageBufferRange, more.maxMemoryAllocationSize),
+      .bindings = capped(limits.maxPerStageDescriptorStorageBuffers),
+      .group_threads = capped(std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])),
+      .shared_bytes = capped(limits.maxComputeSharedMemorySize),
+      .grid_side = capped(std::ranges::min(limits.maxComputeWorkGroupCount))};
+  facts.tuning = choose_tuning(facts);
+  return facts;
 }
 
 }  // namespace

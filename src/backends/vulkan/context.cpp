@@ -9,8 +9,20 @@ namespace qwick::vulkan {
 
 using khronos::Failure;
 
-Context::Context(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, const khronos::DeviceFacts& facts)
-    : instance_(std::move(instance)), physical_(physical), facts_(facts) {
+std::optional<std::uint32_t> choose_queue_family(std::span<const VkQueueFamilyProperties> families,
+                                                 bool avoids_graphics) {
+  const VkQueueFlags avoided = avoids_graphics ? VkQueueFlags{VK_QUEUE_GRAPHICS_BIT} : 0;
+  for (const VkQueueFlags unwanted : {avoided, VkQueueFlags{0}}) {
+    for (std::uint32_t family = 0; family < families.size(); ++family) {
+      if ((families[family].queueFlags & (VK_QUEUE_COMPUTE_BIT | unwanted)) == VK_QUEUE_COMPUTE_BIT) return family;
+    }
+  }
+  return std::nullopt;
+}
+
+Context::Context(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, const khronos::Device& owner)
+    : instance_(std::move(instance)), physical_(physical), owner_(owner) {
+  const khronos::DeviceFacts& facts = owner.facts();
   vk().GetPhysicalDeviceMemoryProperties(physical, &memory_);
   const auto extensions = enumerate<VkExtensionProperties>([&](std::uint32_t* count, VkExtensionProperties* list) {
     vk().EnumerateDeviceExtensionProperties(physical, nullptr, count, list);
@@ -22,10 +34,9 @@ Context::Context(std::shared_ptr<const Instance> instance, VkPhysicalDevice phys
   const auto families = enumerate<VkQueueFamilyProperties>([&](std::uint32_t* count, VkQueueFamilyProperties* list) {
     vk().GetPhysicalDeviceQueueFamilyProperties(physical, count, list);
   });
-  const auto family = std::ranges::find_if(
-      families, [](const VkQueueFamilyProperties& each) { return (each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
-  if (family == families.end()) fail(ErrorKind::kUnsupported, "{} has no queue for computing", describe(facts));
-  queue_family_ = static_cast<std::uint32_t>(family - families.begin());
+  const std::optional<std::uint32_t> family = choose_queue_family(families, facts.tuning.compute_queue != 0);
+  if (!family) fail(ErrorKind::kUnsupported, "{} has no queue for computing", describe(facts));
+  queue_family_ = *family;
 
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
@@ -53,7 +64,7 @@ void Context::make_layouts() {
                       .pBindings = bindings.data()},
                      "start");
   VkDescriptorSetLayout set = set_layout();
-  const VkPushConstantRange arguments = {VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(khronos::Command::arguments)};
+  const VkPushConstantRange arguments = {VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(PushConstants)};
   pipeline_layout_ = make(vk().CreatePipelineLayout, vk().DestroyPipelineLayout,
                           {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                            .setLayoutCount = 1,
@@ -67,7 +78,7 @@ void Context::check(VkResult result, std::string_view action) const {
   if (result == VK_SUCCESS) return;
   const bool is_memory = result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY;
   const Failure otherwise = result == VK_ERROR_DEVICE_LOST ? Failure::kLost : Failure::kOther;
-  fail_to(facts_, action, is_memory ? Failure::kOutOfMemory : otherwise, name_of(result));
+  owner_.fail_to(action, is_memory ? Failure::kOutOfMemory : otherwise, name_of(result));
 }
 
 // The first match is taken, because drivers list the plainest and fastest memory types first.
@@ -76,6 +87,21 @@ std::optional<std::uint32_t> Context::find_memory_type(std::uint32_t allowed, Vk
     if ((allowed >> type & 1) != 0 && (memory_.memoryTypes[type].propertyFlags & flags) == flags) return type;
   }
   return std::nullopt;
+}
+
+std::uint32_t Context::choose_memory_type(std::uint32_t allowed, Access access) const {
+  constexpr VkMemoryPropertyFlags kCoherent =
+      VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+  // The host reads uncached memory very slowly, and some GPUs have no memory that is both cached and coherent.
+  if (access == Access::kHostReads) {
+    for (const VkMemoryPropertyFlags flags : {kCached | kCoherent, kCached}) {
+      if (const std::optional<std::uint32_t> type = find_memory_type(allowed, flags)) return *type;
+    }
+  }
+  // Vulkan promises both of these for any buffer.
+  constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  return find_memory_type(allowed, access == Access::kDevice ? kLocal : kCoherent).value_or(0);
 }
 
 std::uint64_t Context::free_bytes() const {
@@ -100,14 +126,8 @@ Allocation Context::allocate(size_t bytes, Access access) const {
   VkMemoryRequirements needs;
   vk().GetBufferMemoryRequirements(device(), allocation.buffer.get(), &needs);
 
-  // Vulkan promises both of these for any buffer.
-  const VkMemoryPropertyFlags flags = access == Access::kDevice
-                                          ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
-                                          : VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-  std::uint32_t type = find_memory_type(needs.memoryTypeBits, flags).value_or(0);
-  if (access == Access::kHostReads) {
-    type = find_memory_type(needs.memoryTypeBits, flags | VK_MEMORY_PROPERTY_HOST_CACHED_BIT).value_or(type);
-  }
+  const std::uint32_t type = choose_memory_type(needs.memoryTypeBits, access);
+  allocation.is_coherent = (memory_.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) != 0;
   allocation.memory = make(
       vk().AllocateMemory, vk().FreeMemory,
       {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = needs.size, .memoryTypeIndex = type}, action);
@@ -120,13 +140,25 @@ Allocation Context::allocate(size_t bytes, Access access) const {
   return allocation;
 }
 
-void Context::submit_and_wait(VkCommandBuffer commands, const std::function<void()>& meanwhile) const {
+void Context::invalidate(const Allocation& allocation) const {
+  if (allocation.is_coherent) return;
+  const VkMappedMemoryRange all = {
+      .sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE, .memory = allocation.memory.get(), .size = VK_WHOLE_SIZE};
+  check(vk().InvalidateMappedMemoryRanges(device(), 1, &all), "read a step's results");
+}
+
+void Context::submit_and_wait(std::span<const VkCommandBuffer> parts, const std::function<void()>& meanwhile) const {
   constexpr std::string_view kAction = "run a step";
   VkFence fence = fence_.get();
-  const VkSubmitInfo info = {
-      .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
   check(vk().ResetFences(device(), 1, &fence), kAction);
-  check(vk().QueueSubmit(queue_, 1, &info, fence), kAction);
+  // Each part has a call of its own, since a driver may join those of one call. The last one's fence covers them all.
+  for (const VkCommandBuffer& part : parts) {
+    const VkSubmitInfo info = {
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &part};
+    const VkResult result = vk().QueueSubmit(queue_, 1, &info, &part == &parts.back() ? fence : VkFence{});
+    if (result != VK_SUCCESS) vk().QueueWaitIdle(queue_);  // The earlier parts use memory that the caller may free.
+    check(result, kAction);
+  }
   if (meanwhile) meanwhile();
   check(vk().WaitForFences(device(), 1, &fence, VK_TRUE, UINT64_MAX), kAction);
 }

@@ -16,14 +16,27 @@ struct Allocation {
   Owned<VkBuffer> buffer;
   size_t size = 0;
   std::byte* mapped = nullptr;
+  bool is_coherent = true;
+};
+
+// As the prelude declares them.
+struct PushConstants {
+  khronos::Grid first_group;
+  int padding = 0;
+  decltype(khronos::Command::arguments) arguments;
 };
 
 enum class Access { kDevice, kHostWrites, kHostReads };
 
+// Returns the index of a family that can compute, if there is one. With `avoids_graphics`, one that cannot draw comes
+// first, since the desktop then need not wait for our submissions.
+std::optional<std::uint32_t> choose_queue_family(std::span<const VkQueueFamilyProperties> families,
+                                                 bool avoids_graphics);
+
 // A logical device with one queue, and the layout that all kernels share.
 class Context {
  public:
-  Context(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, const khronos::DeviceFacts& facts);
+  Context(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, const khronos::Device& owner);
 
   const Instance& vk() const { return *instance_; }
   VkDevice device() const { return device_.get(); }
@@ -48,15 +61,18 @@ class Context {
 
   std::uint64_t free_bytes() const;
   Allocation allocate(size_t bytes, Access access) const;
-  void submit_and_wait(VkCommandBuffer commands, const std::function<void()>& meanwhile) const;
+  // Lets the host see what the device has written to memory for Access::kHostReads.
+  void invalidate(const Allocation& allocation) const;
+  void submit_and_wait(std::span<const VkCommandBuffer> parts, const std::function<void()>& meanwhile) const;
 
  private:
   std::optional<std::uint32_t> find_memory_type(std::uint32_t allowed, VkMemoryPropertyFlags flags) const;
+  std::uint32_t choose_memory_type(std::uint32_t allowed, Access access) const;
   void make_layouts();
 
   std::shared_ptr<const Instance> instance_;
   VkPhysicalDevice physical_;
-  const khronos::DeviceFacts& facts_;
+  const khronos::Device& owner_;
   VkPhysicalDeviceMemoryProperties memory_{};
   bool has_budget_ = false;
   std::uint32_t queue_family_ = 0;

@@ -21,7 +21,8 @@
   F(EnumeratePhysicalDevices) F(FreeMemory) F(GetBufferMemoryRequirements) F(GetDeviceQueue)                          \
   F(GetPhysicalDeviceMemoryProperties) F(GetPhysicalDeviceMemoryProperties2) F(GetPhysicalDeviceProperties)           \
   F(GetPhysicalDeviceProperties2) F(GetPhysicalDeviceQueueFamilyProperties) F(GetPipelineCacheData) F(MapMemory)      \
-  F(QueueSubmit) F(ResetFences) F(UpdateDescriptorSets) F(WaitForFences)
+  F(InvalidateMappedMemoryRanges) F(QueueSubmit) F(QueueWaitIdle) F(ResetFences) F(UpdateDescriptorSets)              \
+  F(WaitForFences)
 // clang-format on
 
 namespace qwick::vulkan {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+
 namespace qwick::vulkan {
 namespace {
 
@@ -28,12 +30,8 @@ Recording::Recording(const Context& context, const Resources& resources, const k
   pool_ = context.make(
       vk.CreateCommandPool, vk.DestroyCommandPool,
       {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = context.queue_family()}, kAction);
-  const VkCommandBufferAllocateInfo one = {
-      .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = pool_.get(), .commandBufferCount = 1};
-  context.check(vk.AllocateCommandBuffers(context.device(), &one, &buffer_), kAction);
-  const VkCommandBufferBeginInfo begin = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-  context.check(vk.BeginCommandBuffer(buffer_, &begin), kAction);
 
+  begin_part();
   wait_before(kTransfer);
   for (size_t at = 0; const khronos::Write& write : submission.writes) {
     const Range to = writes_.emplace_back(write.range);
@@ -41,6 +39,11 @@ Recording::Recording(const Context& context, const Resources& resources, const k
     at += to.size;
   }
   for (const Command& command : commands_) {
+    if (command.starts_part) {
+      wait_before(kTransfer);
+      end_part();
+      begin_part();
+    }
     const bool is_copy = command.pipeline == khronos::Pipeline::kCopy;
     const VkPipelineStageFlags stage = is_copy ? kTransfer : kCompute;
     if (command.waits || stage != last_stages_) wait_before(stage);
@@ -57,10 +60,24 @@ Recording::Recording(const Context& context, const Resources& resources, const k
     copy(buffer_of(from), from.offset, resources.readback_staging.buffer.get(), at, from.size);
     at += from.size;
   }
-  VkBuffer completion = resources.completion.buffer.get();
-  copy(completion, 0, completion, sizeof(std::uint32_t), sizeof(std::uint32_t));
+  end_part();
+}
+
+void Recording::begin_part() {
+  const VkCommandBufferAllocateInfo one = {
+      .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = pool_.get(), .commandBufferCount = 1};
+  QWICK_ASSERT(parts_.size() < khronos::kMostParts);
+  context_.check(context_.vk().AllocateCommandBuffers(context_.device(), &one, &parts_.emplace_back()), kAction);
+  const VkCommandBufferBeginInfo begin = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+  context_.check(context_.vk().BeginCommandBuffer(parts_.back(), &begin), kAction);
+}
+
+void Recording::end_part() {
+  constexpr size_t kWord = sizeof(std::uint32_t);
+  copy(resources_.counter.buffer.get(), 0, resources_.completions.buffer.get(), kWord * (parts_.size() - 1), kWord);
   wait_before(VK_PIPELINE_STAGE_HOST_BIT);
-  context.check(vk.EndCommandBuffer(buffer_), kAction);
+  context_.check(context_.vk().EndCommandBuffer(parts_.back()), kAction);
+  last_stages_ = kCompute | kTransfer;
 }
 
 bool Recording::matches(const khronos::Submission& submission) const {
@@ -80,13 +97,13 @@ void Recording::wait_before(VkPipelineStageFlags stage) {
                            ? VkAccessFlags{VK_ACCESS_HOST_READ_BIT}
                            : access(stage, VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT,
                                     VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT)};
-  context_.vk().CmdPipelineBarrier(buffer_, last_stages_, stage, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+  context_.vk().CmdPipelineBarrier(parts_.back(), last_stages_, stage, 0, 1, &barrier, 0, nullptr, 0, nullptr);
   last_stages_ = stage;
 }
 
 void Recording::copy(VkBuffer from, size_t from_offset, VkBuffer to, size_t to_offset, size_t bytes) const {
   const VkBufferCopy region = {from_offset, to_offset, bytes};
-  context_.vk().CmdCopyBuffer(buffer_, from, to, 1, &region);
+  context_.vk().CmdCopyBuffer(parts_.back(), from, to, 1, &region);
 }
 
 void Recording::dispatch(const Command& command) const {
@@ -112,12 +129,12 @@ void Recording::dispatch(const Command& command) const {
   vk.UpdateDescriptorSets(context_.device(), command.range_count, writes.data(), 0, nullptr);
 
   VkPipelineLayout layout = context_.pipeline_layout();
-  vk.CmdBindPipeline(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE,
+  vk.CmdBindPipeline(parts_.back(), VK_PIPELINE_BIND_POINT_COMPUTE,
                      resources_.pipelines[static_cast<size_t>(command.pipeline)].get());
-  vk.CmdBindDescriptorSets(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, nullptr);
-  vk.CmdPushConstants(buffer_, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(command.arguments),
-                      command.arguments.data());
-  vk.CmdDispatch(buffer_, command.grid[0], command.grid[1], command.grid[2]);
+  vk.CmdBindDescriptorSets(parts_.back(), VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, nullptr);
+  const PushConstants constants = {.first_group = command.first_group, .arguments = command.arguments};
+  vk.CmdPushConstants(parts_.back(), layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(constants), &constants);
+  vk.CmdDispatch(parts_.back(), command.grid[0], command.grid[1], command.grid[2]);
 }
 
 }  // namespace qwick::vulkan

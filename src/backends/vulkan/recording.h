@@ -9,19 +9,22 @@ struct Resources {
   std::vector<Allocation> buffers;
   std::vector<Owned<VkPipeline>> pipelines;
   Allocation upload_staging, readback_staging;  // the writes and the reads, end to end
-  Allocation completion;                        // two words: the last command copies the first to the second
+  // The last command of each part copies the one word of `counter` to that part's word of `completions`.
+  Allocation counter, completions;
 };
 
-// A submission as a command buffer, which can run again for as long as its resources last.
+// A submission as a command buffer for each part, which can run again for as long as its resources last.
 class Recording {
  public:
   Recording(const Context& context, const Resources& resources, const khronos::Submission& submission);
 
   size_t size() const { return commands_.size(); }
   bool matches(const khronos::Submission& submission) const;
-  VkCommandBuffer commands() const { return buffer_; }
+  std::span<const VkCommandBuffer> parts() const { return parts_; }
 
  private:
+  void begin_part();
+  void end_part();
   void wait_before(VkPipelineStageFlags stage);
   void copy(VkBuffer from, size_t from_offset, VkBuffer to, size_t to_offset, size_t bytes) const;
   void dispatch(const khronos::Command& command) const;
@@ -35,7 +38,7 @@ class Recording {
   std::vector<khronos::Command> commands_;
   Owned<VkDescriptorPool> descriptors_;
   Owned<VkCommandPool> pool_;
-  VkCommandBuffer buffer_{};
+  std::vector<VkCommandBuffer> parts_;
   // These are the pipeline stages of the commands since the last barrier, which at first are those of earlier
   // submissions.
   VkPipelineStageFlags last_stages_ = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;

@@ -17,9 +17,9 @@ class VulkanDevice final : public khronos::Device {
  public:
   VulkanDevice(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, khronos::DeviceFacts device_facts,
                khronos::KernelCache cache)
-      : Device(std::move(device_facts)), context_(std::move(instance), physical, facts()), cache_(std::move(cache)) {
-    resources_.completion = context_.allocate(2 * sizeof(submissions_), Access::kHostReads);
-    std::fill_n(resources_.completion.mapped, resources_.completion.size, std::byte{});
+      : Device(std::move(device_facts)), context_(std::move(instance), physical, *this), cache_(std::move(cache)) {
+    resources_.counter = context_.allocate(sizeof(submissions_), Access::kHostWrites);
+    resources_.completions = context_.allocate(khronos::kMostParts * sizeof(submissions_), Access::kHostReads);
   }
 
   std::uint64_t free_bytes() const override { return context_.free_bytes(); }
@@ -41,14 +41,23 @@ class VulkanDevice final : public khronos::Device {
     for (std::byte* to = resources_.upload_staging.mapped; const auto& [range, from] : submission.writes) {
       std::memcpy(std::exchange(to, to + range.size), from, range.size);
     }
-    // Intel's kernel driver can cancel work that takes too long without reporting it. So the last command copies a
-    // counter, which shows that the submission ran to its end.
-    auto* completion = reinterpret_cast<std::uint32_t*>(resources_.completion.mapped);
-    completion[0] = ++submissions_;
-    context_.submit_and_wait(recording_of(submission).commands(), submission.meanwhile);
-    if (completion[1] != submissions_) fail_to(facts(), "run a step", khronos::Failure::kLost, "it was cut short");
+    std::memcpy(resources_.counter.mapped, &++submissions_, sizeof(submissions_));
+    const std::span<const VkCommandBuffer> parts = recording_of(submission).parts();
+    context_.submit_and_wait(parts, submission.meanwhile);
+    require_completion(parts.size());
+    if (!submission.reads.empty()) context_.invalidate(resources_.readback_staging);
     for (const std::byte* from = resources_.readback_staging.mapped; const auto& [range, to] : submission.reads) {
       std::memcpy(to, std::exchange(from, from + range.size), range.size);
+    }
+  }
+
+  // Intel's kernel driver can cancel work that takes too long without reporting it. So the last command of each part
+  // copies a counter, which shows that the part ran to its end.
+  void require_completion(size_t parts) const {
+    context_.invalidate(resources_.completions);
+    const std::span counters(reinterpret_cast<const std::uint32_t*>(resources_.completions.mapped), parts);
+    if (std::ranges::any_of(counters, [&](std::uint32_t counter) { return counter != submissions_; })) {
+      fail_to("run a step", khronos::Failure::kLost, "it was cut short");
     }
   }
 
@@ -129,8 +138,8 @@ class VulkanDevice final : public khronos::Device {
   Context context_;
   khronos::KernelCache cache_;
   Resources resources_;
-  std::list<Recording> recordings_;  // the latest first
-  std::uint32_t submissions_ = 0;
+  std::list<Recording> recordings_;         // the latest first
+  std::uint32_t submissions_ = 0x51C0FFEE;  // New memory is unlikely to hold the numbers that follow this one.
 };
 
 }  // namespace

@@ -5,8 +5,8 @@ endif()
 
 add_library(qwick_tested_device OBJECT tested_device.cpp)
 target_link_libraries(qwick_tested_device PUBLIC qwick_test_support qwick_models qwick_opencl qwick_vulkan)
-add_executable(khronos_test conformance_test.cpp driver_test.cpp limits_test.cpp spy.cpp ../gpu/large_test.cpp
-  ../gpu/logits_test.cpp ../gpu/spread_test.cpp)
+add_executable(khronos_test conformance_test.cpp driver_test.cpp limits_test.cpp range_test.cpp spy.cpp tuning_test.cpp
+  watchdog_test.cpp ../gpu/large_test.cpp ../gpu/logits_test.cpp ../gpu/spread_test.cpp)
 target_link_libraries(khronos_test PRIVATE qwick_tested_device qwick_cpu qwick_models)
 target_compile_options(khronos_test PRIVATE -O0)
 qwick_compile_by_folder(khronos_test)

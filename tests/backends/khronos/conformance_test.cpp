@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "backends/gpu/open_gpu.h"
+#include "backends/khronos/khronos_backend.h"
 #include "backends/khronos/tested_device.h"
 #include "models/tiny_model.h"
 
@@ -22,6 +23,21 @@ TEST(Kernels, AgreeWithTheReferenceBackEnd) {
     EXPECT_LE(test.error_of(*open_gpu()), is_software ? std::min(for_a_cpu, test.tolerance) : test.tolerance)
         << test.name;
   }
+}
+
+// The device is made to look so slow that every launch is cut into single work groups.
+TEST(CutLaunches, GiveTheSameBits) {
+  const std::vector<Token> tokens = Expected("qwen3_5_moe").tokens;
+  const auto run = [&](Backend& backend) {
+    return Feeder(tiny_model("qwen3_5_moe", Quantization::kQ4), backend).run(std::span(tokens).first(53), {50, 3});
+  };
+  const std::shared_ptr<khronos::Device> device = tuned_device("");
+  int readings = 0;
+  device->pace().clock = [&] { return 1e6 * ++readings; };
+  device->pace().raise(std::vector<khronos::Pace::Usage>(1000, {.has_run = true}), 1e9);
+  khronos::KhronosBackend slow(device);
+  EXPECT_EQ(run(slow), run(*open_gpu()));
+  EXPECT_GT(readings, 200) << "there are two for each wait";
 }
 
 TEST(PagesAndSlots, GiveTheSameBitsOnceCopiedOrSavedAndRestored) {

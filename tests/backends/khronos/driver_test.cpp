@@ -1,9 +1,11 @@
 #include <gtest/gtest.h>
 
+#include "backends/khronos/khronos_backend.h"
 #include "backends/khronos/open.h"
 #include "backends/khronos/recorder.h"
 #include "backends/khronos/spy.h"
 #include "backends/khronos/tested_device.h"
+#include "backends/vulkan/context.h"
 #include "base/os/process.h"
 #include "models/tiny_model.h"
 #include "support/errors.h"
@@ -33,13 +35,33 @@ class Driver : public testing::Test {
     return sum;
   }
 
+  // Its clock stands still, so how a step is cut does not depend on how busy this machine is.
+  std::shared_ptr<khronos::Device> open_without_time() const {
+    std::shared_ptr<khronos::Device> device = adapter.open(adapter.facts, {});
+    device->pace().clock = [] { return 0.0; };
+    return device;
+  }
+  // Adds one five times, and announces each addition as two fifths of a submission. Returns the sum.
+  static float count_to_five(khronos::Device& device) {
+    khronos::Recorder recorder(device);
+    const khronos::Range one = recorder.stage(std::vector{1.0F}), x = recorder.stage(std::vector{0.0F});
+    for (int i = 0; i < 5; ++i) {
+      recorder.expect_work({0.4 * device.facts().tuning.submission_seconds() / khronos::Pace::kFirstSecondsPerWork});
+      add(recorder, one, x);
+    }
+    float sum = 0;
+    recorder.read(x.part(0, sizeof(sum)), &sum);
+    recorder.submit();
+    return sum;
+  }
+
   khronos::Adapter adapter = tested_adapter(spying_loader());
   const TemporaryFolder folder;
 };
 
 TEST_F(Driver, GetsAStepWholeAndIsWaitedForOnce) {
-  const std::unique_ptr<Backend> backend = open_backend(adapter, {});
-  Feeder feeder(tiny_model("qwen3_5_moe", Quantization::kBf16), *backend);
+  khronos::KhronosBackend backend(open_without_time());
+  Feeder feeder(tiny_model("qwen3_5_moe", Quantization::kBf16), backend);
   const std::vector<Token> tokens(10, 7);
   feeder.run(std::span(tokens).first(2), kOneByOne);  // which uploads the weights
   spy = {};
@@ -63,24 +85,53 @@ TEST_F(Driver, ALossShowsInTheBackEndEvenIfTheDriverReportsNone) {
   const Rows x = backend->add_rows(1);
   backend->upload(std::vector{1.0F}, x);
   EXPECT_FALSE(backend->is_lost());
-  (tested_api() == "vulkan" ? spy.drops_work : spy.is_lost) = true;
+  spy = {.is_lost = tested_api() != "vulkan", .dropped_submission = 1};
+  EXPECT_TRUE(fails_with(ErrorKind::kIo, "the device was lost", [&] { backend->upload(std::vector{2.0F}, x); }));
+  EXPECT_TRUE(backend->is_lost());
+  spy = {};
   EXPECT_TRUE(fails_with(ErrorKind::kIo, "the device was lost", [&] { backend->upload(std::vector{2.0F}, x); }));
   EXPECT_TRUE(backend->is_lost());
 }
 
-TEST_F(Driver, GetsAStepInPartsIfItWouldBeTakenForAHang) {
-  const std::shared_ptr<khronos::Device> device = adapter.open(adapter.facts, {});
-  khronos::Recorder recorder(*device);
-  const khronos::Range one = recorder.stage(std::vector{1.0F}), x = recorder.stage(std::vector{0.0F});
-  for (int i = 0; i < 5; ++i) {
-    recorder.expect_work(0.4 * most_multiply_adds(adapter.facts));
-    add(recorder, one, x);
+// A kernel is compiled when a request first needs it, and the server would answer kUnsupported with a 400.
+TEST_F(Driver, AFailureInCompilingIsNotBlamedOnTheRequestAndALossThereShows) {
+  const std::shared_ptr<khronos::Device> device = open_without_time();
+  spy.fails_to_compile = true;
+  EXPECT_TRUE(fails_with(ErrorKind::kIo, "could not compile the add_rows kernel", [&] { count_to_five(*device); }));
+  EXPECT_FALSE(device->is_lost());
+  spy.is_lost_in_compiling = true;
+  EXPECT_TRUE(fails_with(ErrorKind::kIo, "the device was lost", [&] { count_to_five(*device); }));
+  EXPECT_TRUE(device->is_lost());
+}
+
+TEST_F(Driver, GetsAStepInPartsIfItWouldBeTakenForAHangAndIsStillWaitedForOnce) {
+  EXPECT_EQ(count_to_five(*open_without_time()), 5);
+  EXPECT_EQ(spy.submissions + spy.flushes, 3);
+  EXPECT_EQ(spy.waits, 1);
+}
+
+TEST_F(Driver, ACancelledPartIsNoticedThoughTheLastOneRan) {
+  if (tested_api() != "vulkan") GTEST_SKIP() << "OpenCL's drivers report it";
+  spy.dropped_submission = 2;
+  EXPECT_TRUE(fails_with(ErrorKind::kIo, "it was cut short", [&] { count_to_five(*open_without_time()); }));
+}
+
+TEST_F(Driver, ResultsAreReadFromCachedMemoryEvenIfThatIsNotCoherent) {
+  if (tested_api() != "vulkan" || adapter.facts.kind != khronos::DeviceKind::kSoftware) {
+    GTEST_SKIP() << "it needs lavapipe's memory, which is of every type at once";
   }
-  float sum = 0;
-  recorder.read(x.part(0, sizeof(sum)), &sum);
-  recorder.submit();
-  EXPECT_EQ(sum, 5);
-  EXPECT_EQ(spy.submissions, 3);
+  spy.lacks_coherent_cache = true;
+  EXPECT_EQ(one_plus_two(), 3);
+  EXPECT_EQ(spy.cached_allocations, 2) << "for the results, and for the parts' counters";
+}
+
+TEST(QueueFamily, ThatCannotDrawIsPreferred) {
+  constexpr VkQueueFamilyProperties kAll = {VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT},
+                                    kCopies = {VK_QUEUE_TRANSFER_BIT}, kComputes = {VK_QUEUE_COMPUTE_BIT};
+  EXPECT_EQ(vulkan::choose_queue_family(std::array{kAll, kCopies, kComputes}, true), 2U);
+  EXPECT_EQ(vulkan::choose_queue_family(std::array{kAll, kCopies, kComputes}, false), 0U);
+  EXPECT_EQ(vulkan::choose_queue_family(std::array{kCopies, kAll}, true), 1U);
+  EXPECT_EQ(vulkan::choose_queue_family(std::array{kCopies}, true), std::nullopt);
 }
 
 TEST_F(Driver, AKernelComesFromTheCacheUnlessThatIsDamagedOrStale) {

@@ -1,5 +1,7 @@
 #include "backends/khronos/spy.h"
 
+#include <cstring>
+#include <map>
 #include <string_view>
 
 #include "backends/khronos/tested_device.h"
@@ -26,18 +28,72 @@ constexpr auto kCount = [](auto real, auto... arguments) {
   return real(arguments...);
 };
 
-void* spy_on_vulkan(std::string_view name, void* real) {
 #define TYPE_OF(function) PFN_##function
+
+// What the host sees of an allocation that is not coherent, and the driver's own mapping of it.
+struct HostCache {
+  std::vector<std::byte> seen;
+  void* real = nullptr;
+};
+std::map<VkDeviceMemory, HostCache> host_caches;
+
+// With Spy::lacks_coherent_cache, this shows the driver's first memory type as two: a coherent and a cached one.
+void* spy_on_memory(std::string_view name, void* real) {
+  const auto list_types = [](auto next, VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties* memory) {
+    next(device, memory);
+    if (!spy.lacks_coherent_cache) return;
+    memory->memoryTypeCount = 2;
+    memory->memoryTypes[1] = memory->memoryTypes[0];
+    memory->memoryTypes[0].propertyFlags &= ~VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+    memory->memoryTypes[1].propertyFlags &= ~VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  };
+  const auto allow_types = [](auto next, VkDevice device, VkBuffer buffer, VkMemoryRequirements* needs) {
+    next(device, buffer, needs);
+    if (spy.lacks_coherent_cache) needs->memoryTypeBits = 3;
+  };
+  const auto allocate = [](auto next, VkDevice device, const VkMemoryAllocateInfo* wanted, auto host, auto* memory) {
+    if (spy.is_out_of_memory) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    VkMemoryAllocateInfo info = *wanted;
+    const bool is_cached = spy.lacks_coherent_cache && std::exchange(info.memoryTypeIndex, 0) == 1;
+    const VkResult result = next(device, &info, host, memory);
+    host_caches.erase(*memory);
+    if (is_cached) host_caches[*memory].seen.resize(info.allocationSize);
+    spy.cached_allocations += is_cached ? 1 : 0;
+    return result;
+  };
+  const auto map = [](auto next, VkDevice device, VkDeviceMemory memory, auto start, auto size, auto flags, void** to) {
+    const VkResult result = next(device, memory, start, size, flags, to);
+    if (host_caches.contains(memory)) host_caches[memory].real = std::exchange(*to, host_caches[memory].seen.data());
+    return result;
+  };
+  const auto invalidate = [](auto next, VkDevice device, std::uint32_t count, const VkMappedMemoryRange* range) {
+    const VkResult result = next(device, count, range);
+    if (const auto cache = host_caches.find(range->memory); cache != host_caches.end()) {
+      std::memcpy(cache->second.seen.data(), cache->second.real, cache->second.seen.size());
+    }
+    return result;
+  };
+  INTERCEPT(vkGetPhysicalDeviceMemoryProperties, list_types);
+  INTERCEPT(vkGetBufferMemoryRequirements, allow_types);
+  INTERCEPT(vkAllocateMemory, allocate);
+  INTERCEPT(vkMapMemory, map);
+  INTERCEPT(vkInvalidateMappedMemoryRanges, invalidate);
+  return real;
+}
+
+void* spy_on_vulkan(std::string_view name, void* real) {
   const auto find = [](auto next, VkInstance instance, const char* function) {
     return reinterpret_cast<PFN_vkVoidFunction>(
         spy_on_vulkan(function, reinterpret_cast<void*>(next(instance, function))));
   };
   const auto submit = [](auto next, VkQueue queue, std::uint32_t count, auto... rest) {
     ++spy.submissions;
-    return spy.is_lost ? VK_ERROR_DEVICE_LOST : next(queue, spy.drops_work ? 0 : count, rest...);
+    return spy.is_lost ? VK_ERROR_DEVICE_LOST
+                       : next(queue, spy.submissions == spy.dropped_submission ? 0 : count, rest...);
   };
-  const auto allocate = [](auto next, auto... arguments) {
-    return spy.is_out_of_memory ? VK_ERROR_OUT_OF_DEVICE_MEMORY : next(arguments...);
+  const auto compile = [](auto next, auto... arguments) {
+    if (spy.is_lost_in_compiling) return VK_ERROR_DEVICE_LOST;
+    return spy.fails_to_compile ? VK_ERROR_UNKNOWN : next(arguments...);
   };
   const auto make_cache = [](auto next, VkDevice device, const VkPipelineCacheCreateInfo* info, auto... rest) {
     ++(info->initialDataSize > 0 ? spy.compiled_from_cache : spy.compiled_afresh);
@@ -45,11 +101,11 @@ void* spy_on_vulkan(std::string_view name, void* real) {
   };
   INTERCEPT(vkGetInstanceProcAddr, find);
   INTERCEPT(vkQueueSubmit, submit);
-  INTERCEPT(vkAllocateMemory, allocate);
+  INTERCEPT(vkCreateComputePipelines, compile);
   INTERCEPT(vkCreatePipelineCache, make_cache);
   INTERCEPT(vkWaitForFences, kCount<&Spy::waits>);
   INTERCEPT(vkBeginCommandBuffer, kCount<&Spy::recordings>);
-  return real;
+  return spy_on_memory(name, real);
 #undef TYPE_OF
 }
 
@@ -64,10 +120,16 @@ void* spy_on_opencl(std::string_view name, void* real) {
   const auto launch = [](auto next, auto... arguments) {
     return spy.is_out_of_memory ? CL_MEM_OBJECT_ALLOCATION_FAILURE : next(arguments...);
   };
+  const auto compile = [](auto next, auto... arguments) {
+    if (spy.is_lost_in_compiling) return CL_DEVICE_NOT_AVAILABLE;
+    return spy.fails_to_compile ? CL_OUT_OF_RESOURCES : next(arguments...);
+  };
+  INTERCEPT(clBuildProgram, compile);
   INTERCEPT(clWaitForEvents, wait);
   INTERCEPT(clEnqueueNDRangeKernel, launch);
   INTERCEPT(clFinish, kCount<&Spy::waits>);
   INTERCEPT(clEnqueueMarkerWithWaitList, kCount<&Spy::submissions>);
+  INTERCEPT(clFlush, kCount<&Spy::flushes>);
   INTERCEPT(clCreateProgramWithSource, kCount<&Spy::compiled_afresh>);
   INTERCEPT(clCreateProgramWithBinary, kCount<&Spy::compiled_from_cache>);
   return real;

@@ -7,11 +7,17 @@ namespace qwick::test {
 // What has reached the driver through spying_loader(), and what is to go wrong there.
 struct Spy {
   int submissions = 0;  // which OpenCL ends with a marker
+  int flushes = 0;      // which end OpenCL's other parts
   int waits = 0;
   int recordings = 0;  // of Vulkan's command buffers
   int compiled_afresh = 0, compiled_from_cache = 0;
   bool is_out_of_memory = false, is_lost = false;
-  bool drops_work = false;  // and reports success, as only Vulkan's drivers are known to
+  bool is_lost_in_compiling = false, fails_to_compile = false;
+  // The rest are Vulkan's alone.
+  int dropped_submission = 0;  // It counts from 1, and is reported as a success.
+  // The only cached memory is then not coherent, and the host sees new values there only after invalidating it.
+  bool lacks_coherent_cache = false;
+  int cached_allocations = 0;
 };
 inline Spy spy;
 

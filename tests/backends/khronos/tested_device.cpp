@@ -17,7 +17,9 @@ namespace {
 class PoisonedDevice final : public khronos::Device {
  public:
   explicit PoisonedDevice(const khronos::Adapter& adapter)
-      : Device(adapter.facts), real_(adapter.open(adapter.facts, {})) {}
+      : PoisonedDevice(adapter.facts, adapter.open(adapter.facts, {})) {}
+  PoisonedDevice(const khronos::DeviceFacts& facts, std::shared_ptr<khronos::Device> real)
+      : Device(facts), real_(std::move(real)) {}
 
   std::uint64_t free_bytes() const override { return real_->free_bytes(); }
   khronos::Buffer allocate(size_t bytes) override {
@@ -58,6 +60,16 @@ std::shared_ptr<khronos::Device> tested_device() {
 }
 
 std::unique_ptr<Backend> open_gpu() { return std::make_unique<khronos::KhronosBackend>(tested_device()); }
+
+std::shared_ptr<khronos::Device> tuned_device(std::string_view changes) {
+  khronos::DeviceFacts facts = tested_device()->facts();
+  facts.tuning = choose_tuning(facts, changes);
+  return std::make_shared<PoisonedDevice>(facts, tested_device());
+}
+
+std::unique_ptr<Backend> open_tuned(std::string_view changes) {
+  return std::make_unique<khronos::KhronosBackend>(tuned_device(changes));
+}
 
 std::unique_ptr<Backend> open_second_gpu() {
   return std::make_unique<khronos::KhronosBackend>(std::make_shared<PoisonedDevice>(tested_adapter()));

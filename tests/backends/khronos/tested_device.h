@@ -4,6 +4,7 @@
 
 #include "backends/khronos/device.h"
 #include "base/os/drivers.h"
+#include "ops/backend.h"
 
 namespace qwick::test {
 
@@ -12,5 +13,8 @@ std::string tested_api();
 khronos::Adapter tested_adapter(const Symbols& loader = nullptr);
 // The one behind open_gpu(), so that all tests share its pipelines.
 std::shared_ptr<khronos::Device> tested_device();
+// These use that device, with changes to its tuning and a pace of their own.
+std::shared_ptr<khronos::Device> tuned_device(std::string_view changes);
+std::unique_ptr<Backend> open_tuned(std::string_view changes);
 
 }  // namespace qwick::test

@@ -1,0 +1,54 @@
+#include "backends/khronos/tuning.h"
+
+#include <algorithm>
+#include <array>
+
+#include "backends/khronos/device.h"
+#include "base/error.h"
+#include "base/os/process.h"
+#include "base/strings/strings.h"
+
+namespace qwick::khronos {
+namespace {
+
+constexpr const char* kVariable = "QWICK_KHRONOS_TUNING";
+
+struct Switch {
+  std::string_view name;
+  int Tuning::* value;
+  int least = 0, most = 1;
+};
+
+constexpr std::array kSwitches = {Switch{"submission_ms", &Tuning::submission_ms, 1, 60'000},
+                                  Switch{"attention_spans", &Tuning::attention_spans, 1, 256},
+                                  Switch{"compute_queue", &Tuning::compute_queue}};
+
+void change(Tuning& tuning, std::string_view setting) {
+  const std::vector<std::string_view> sides = split_at(setting, '=');
+  const auto known = std::ranges::find(kSwitches, trim_space(sides[0]), &Switch::name);  // NOLINT(*-qualified-auto)
+  if (known == kSwitches.end()) {
+    std::string names;
+    for (const Switch& each : kSwitches) names += fmt::format("{}{}", names.empty() ? "" : ", ", each.name);
+    fail(ErrorKind::kInvalidArgument, "{} has \"{}\", and takes NAME=NUMBER for {}", kVariable, setting, names);
+  }
+  const std::optional<int> value = sides.size() == 2 ? parse_integer<int>(trim_space(sides[1])) : std::nullopt;
+  if (!value || *value < known->least || *value > known->most) {
+    fail(ErrorKind::kInvalidArgument, "{} has \"{}\", and {} takes a number from {} to {}", kVariable, setting,
+         known->name, known->least, known->most);
+  }
+  tuning.*known->value = *value;
+}
+
+}  // namespace
+
+Tuning choose_tuning(const DeviceFacts& /*device*/, std::string_view changes) {
+  Tuning tuning;
+  for (const std::string_view setting : split_at(changes, ',')) {
+    if (!trim_space(setting).empty()) change(tuning, setting);
+  }
+  return tuning;
+}
+
+Tuning choose_tuning(const DeviceFacts& device) { return choose_tuning(device, environment(kVariable).value_or("")); }
+
+}  // namespace qwick::khronos

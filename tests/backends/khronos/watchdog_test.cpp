@@ -1,0 +1,177 @@
+#include <gtest/gtest.h>
+
+#include <cstring>
+#include <numeric>
+
+#include "backends/khronos/khronos_backend.h"
+
+// Steps of real sizes, on a simulated GPU that computes nothing and has a clock of its own.
+namespace qwick::test {
+namespace {
+
+using khronos::Command;
+
+// It works a kernel's time out from what the kernel is given, and not from the work that the back end announces.
+class TimedDevice final : public khronos::Device {
+ public:
+  explicit TimedDevice(double speed)
+      : Device({.buffer_bytes = INT32_MAX, .shared_bytes = 32 << 10, .grid_side = 65535}),
+        multiply_adds_a_second(speed) {
+    pace().clock = [this] { return now; };
+  }
+
+  std::uint64_t free_bytes() const override { return UINT64_MAX; }
+  khronos::Buffer allocate(size_t /*bytes*/) override { return {}; }
+  void release(khronos::Buffer /*buffer*/) noexcept override {}
+
+  double multiply_adds_a_second;
+  int visible_keys = 0;
+  double now = 0;
+  std::vector<double> submissions;  // their seconds
+  int waits = 0;
+
+ private:
+  khronos::Pipeline compile(const khronos::Program& program) override {
+    programs_.push_back(program);
+    return static_cast<khronos::Pipeline>(programs_.size() - 1);
+  }
+
+  void execute(const khronos::Submission& submission) override {
+    if (submission.commands.empty()) return;
+    ++waits;
+    submissions.push_back(0);
+    for (const Command& command : submission.commands) {
+      if (command.starts_part) submissions.push_back(0);
+      // The GPU runs 32 groups at once, so fewer take as long as that many.
+      const double groups = std::max(32.0, 1.0 * command.grid[0] * command.grid[1] * command.grid[2]);
+      const double seconds = 5e-6 + groups * work_of_group(command) / multiply_adds_a_second;
+      submissions.back() += seconds;
+      now += seconds;
+    }
+  }
+
+  template <class Arguments>
+  static Arguments arguments_of(const Command& command) {
+    Arguments arguments;
+    std::memcpy(&arguments, command.arguments.data(), sizeof(arguments));
+    return arguments;
+  }
+
+  // Attention is ten times less efficient than a wide product here, and a narrow product four times.
+  double work_of_group(const Command& command) const {
+    const auto& [kernel, variant] = programs_.at(static_cast<size_t>(command.pipeline));
+    if (kernel == "attend") {
+      const auto arguments = arguments_of<khronos::AttentionArguments>(command);
+      const int keys = std::min(visible_keys - arguments.pass_start, arguments.pass_keys);
+      const int spans = khronos::divide_up(keys, khronos::kThreads * arguments.splits);
+      return 10.0 * 2 * khronos::kRunQueries * variant.head_dim * khronos::kThreads * spans;
+    }
+    if (!kernel.ends_with("_product")) return 20'000;
+    const double columns = arguments_of<khronos::ProductArguments>(command).columns;
+    return columns * variant.tokens *
+           (kernel == "wide_product" ? khronos::kWideRows * khronos::kWideLanes : 4 * khronos::kNarrowRows);
+  }
+
+  std::vector<khronos::Program> programs_;
+};
+
+// Layers with the sizes of Qwen3-4B's.
+class TimedModel {
+ public:
+  static constexpr int kWidth = 2560, kHidden = 9728, kMostTokens = 1 << 18;
+
+  TimedModel(double multiply_adds_a_second, int max_rows, int kv_heads = 8)
+      : device(std::make_shared<TimedDevice>(multiply_adds_a_second)) {
+    backend_.configure({.attention = {.layers = 1, .heads = 32, .kv_heads = kv_heads, .head_dim = 128}}, max_rows);
+    std::iota(pages_.begin(), pages_.end(), 0);
+    backend_.allocate_cache(pages_for(kv_heads > 8 ? max_rows : kMostTokens), 0);
+    x_ = backend_.add_rows(kWidth);
+    attention_ = {.q = backend_.add_rows(4096),
+                  .k = backend_.add_rows(128 * kv_heads),
+                  .v = backend_.add_rows(128 * kv_heads),
+                  .out = backend_.add_rows(4096)};
+    const Matrix up = backend_.add_matrix({Format::kLinear4, kHidden, kWidth, tiles_.data()});
+    mlp_ = {up, up, backend_.add_matrix({Format::kLinear4, kWidth, kHidden, tiles_.data()})};
+  }
+
+  // Returns the seconds of the longest submission. In a picture, every row sees all others.
+  double step(int rows, int past, int layers = 36, bool is_picture = false) {
+    Batch batch;
+    batch.add_text(std::vector<Token>(rows), past, std::span(pages_).first(pages_for(past + rows)), kNoSlot);
+    batch.visible_tokens = is_picture ? rows : 0;
+    device->visible_keys = past + rows;
+    device->submissions.clear();
+    device->waits = 0;
+    backend_.begin(batch);
+    for (int layer = 0; layer < layers; ++layer) {
+      backend_.attention(attention_);
+      backend_.mlp(x_, std::nullopt, mlp_, x_);
+    }
+    backend_.finish();
+    return std::ranges::max(device->submissions);
+  }
+
+  double mean_submission() const {
+    const std::vector<double>& seconds = device->submissions;
+    return std::reduce(seconds.begin(), seconds.end()) / static_cast<double>(seconds.size());
+  }
+
+  const std::shared_ptr<TimedDevice> device;
+
+ private:
+  khronos::KhronosBackend backend_{device};
+  std::vector<PageId> pages_ = std::vector<PageId>(pages_for(kMostTokens));
+  std::vector<std::byte> tiles_{packed_bytes(Format::kLinear4, kHidden, kWidth)};
+  Rows x_{};
+  AttentionOp attention_;
+  Mlp mlp_;
+};
+
+// A part may be a little longer than its estimate, since a small piece of a launch does not fill the GPU.
+constexpr double kLongest = 0.3;
+// These are an ARM board's GPU, a small integrated one, and a large card.
+constexpr double kBoard = 5e10, kIntegrated = 2e11, kCard = 1e13;
+
+TEST(Watchdog, IsNotApproachedFromTheFirstStepOnNorAfterAJumpToGreatDepth) {
+  for (const double speed : {kBoard, kIntegrated, kCard}) {
+    TimedModel model(speed, 256);
+    EXPECT_LT(model.step(256, 0), kLongest) << speed;
+    EXPECT_LT(model.step(1, 256), kLongest) << speed;
+    EXPECT_LT(model.step(48, 257), kLongest) << speed;
+    // A prompt that comes from the cache on disk starts deep, and one layer's attention then takes up to 100 s.
+    EXPECT_LT(model.step(256, 250'000, 2), kLongest) << speed;
+    EXPECT_LT(model.step(3, 260'000), kLongest) << speed;
+  }
+}
+
+TEST(Watchdog, IsNotApproachedByALargePicture) {
+  for (const double speed : {kBoard, kCard}) {
+    EXPECT_LT(TimedModel(speed, 16384, 32).step(16384, 0, 2, /*is_picture=*/true), kLongest) << speed;
+  }
+}
+
+TEST(Watchdog, IsNotApproachedAgainOnceTheGpuIsSeenToHaveSlowed) {
+  TimedModel model(kIntegrated, 256);
+  for (const int past : {0, 256}) model.step(256, past);
+  model.device->multiply_adds_a_second /= 4;
+  EXPECT_LT(model.step(256, 512), 4 * kLongest);
+  EXPECT_LT(model.step(256, 768), kLongest);
+}
+
+TEST(Watchdog, CostsFewSubmissionsAndFewerWaitsOnceTheGpuHasBeenMeasured) {
+  TimedModel card(kCard, 1024);
+  card.step(1024, 0);
+  EXPECT_LE(card.device->waits, 8);
+  card.step(1024, 1024);
+  EXPECT_GT(card.mean_submission(), 0.08);
+  EXPECT_EQ(card.device->waits, 1);
+  for (const int past : {2048, 2049}) card.step(1, past);
+  EXPECT_EQ(card.device->submissions.size(), 1U);
+
+  TimedModel integrated(kIntegrated, 256);
+  for (const int past : {0, 256}) integrated.step(256, past);
+  EXPECT_GT(integrated.mean_submission(), 0.08);
+}
+
+}  // namespace
+}  // namespace qwick::test

@@ -30,7 +30,7 @@ struct Capabilities {
 
   // These two limit a GPU's steps. On the host, the model's shape decides how long a step should be.
   int step_rows = 0;                     // the number of rows that keeps the GPU busy
-  double step_multiply_adds = HUGE_VAL;  // the most work in a step before the driver suspects a hang
+  double step_multiply_adds = HUGE_VAL;  // the most work in a step, since other streams wait for it
 
   // On a GPU, rounding depends on how a prompt was cut into steps, and pages and slots take their memory from the
   // start. An NPU counts as a GPU.

@@ -37,7 +37,7 @@ HeadArguments KhronosBackend::head_arguments(int heads, int stride, const std::o
 
 void KhronosBackend::append_to_cache(const AttentionOp& op) {
   const MixerShapes::Attention& shape = shapes_.attention;
-  recorder_.launch({"append"}, {shape.kv_heads, rows(), 1},
+  recorder_.launch({"append", with_subgroups()}, {shape.kv_heads, rows(), 1},
                    {tensors_[op.k], op.k_norm ? tensors_[op.k_norm->weight] : Range{}, step_.rotations, step_.rows,
                     tensors_[op.v], pages_[2 * op.layer], pages_[2 * op.layer + 1]},
                    head_arguments(shape.kv_heads, shape.head_dim, op.k_norm));
@@ -80,7 +80,7 @@ void KhronosBackend::attention(const AttentionOp& op) {
     append_to_cache(op);
     recorder_.overlap();
   }
-  recorder_.launch({"prepare_queries"}, {shape.heads, rows(), 1},
+  recorder_.launch({"prepare_queries", with_subgroups()}, {shape.heads, rows(), 1},
                    {tensors_[op.q], op.q_norm ? tensors_[op.q_norm->weight] : Range{}, step_.rotations, queries},
                    head_arguments(shape.heads, shape.query_stride(), op.q_norm));
 

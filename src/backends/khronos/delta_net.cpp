@@ -50,8 +50,8 @@ void KhronosBackend::delta_net(const DeltaNetOp& op) {
   recorder_.launch(
       {"delta_rule", {.head_dim = shape.key_dim}}, {shape.value_dim / kStripColumns, shape.value_heads, sequences},
       {step_.sequences, tokens, tokens, tensors_[op.decay_rate], tensors_[op.dt_bias], slots, out}, delta_);
-  recorder_.launch({"gated_norm"}, {shape.value_heads, rows(), 1}, {tensors_[op.z], tensors_[op.norm.weight], out},
-                   delta_);
+  recorder_.launch({"gated_norm", with_subgroups()}, {shape.value_heads, rows(), 1},
+                   {tensors_[op.z], tensors_[op.norm.weight], out}, delta_);
 }
 
 }  // namespace qwick::khronos

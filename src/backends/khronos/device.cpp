@@ -19,6 +19,7 @@ void Device::fail_to(std::string_view action, Failure failure, std::string_view 
   if (failure == Failure::kOutOfMemory) {
     fail(ErrorKind::kOutOfMemory, "{}: it is out of memory; give a lower --memory, or use a smaller model", what);
   }
+  if (action == kStarting) throw_error(ErrorKind::kUnsupported, what);  // so that another device may be tried
   if (failure == Failure::kLost) {
     is_lost_ = true;
     fail(ErrorKind::kIo, "{}: the device was lost, as when its driver resets it; start again, or use --backend cpu",

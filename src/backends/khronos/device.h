@@ -20,6 +20,9 @@ namespace qwick::khronos {
 // The kinds are listed in order of preference.
 enum class DeviceKind { kDiscrete, kIntegrated, kSoftware };
 
+// Whether a device multiplies four bytes by four others in one operation.
+enum class IntegerDot { kAbsent, kEmulated, kFast };
+
 struct DeviceFacts {
   std::string api;  // as --backend names it
   std::string name;
@@ -30,6 +33,9 @@ struct DeviceFacts {
   int group_threads = 0;
   int shared_bytes = 0;
   int grid_side = 0;  // in groups
+  // The sizes of subgroup that a kernel may ask for, all powers of two. They are 0 if it cannot count on any.
+  int least_subgroup = 0, most_subgroup = 0;
+  IntegerDot integer_dot = IntegerDot::kAbsent;
   Tuning tuning;
 };
 
@@ -87,6 +93,7 @@ struct Submission {
 };
 
 enum class Failure { kOutOfMemory, kLost, kOther };
+inline constexpr std::string_view kStarting = "start";  // the action of opening a device
 
 // A Vulkan or OpenCL device. Failures throw, and only one thread at a time may use it.
 class Device {
@@ -108,7 +115,8 @@ class Device {
   // All back ends on this device share what has been measured of it.
   Pace& pace() { return pace_; }
 
-  // Throws the error for a failed call of the driver, which said `status`. None of its kinds blames the request.
+  // Throws the error for a failed call of the driver, which said `status`. Once the device is open, none of its
+  // kinds blames the request.
   [[noreturn]] void fail_to(std::string_view action, Failure failure, std::string_view status) const;
   // A loss is final, since the device's memory cannot be trusted afterwards. Any thread may call this.
   bool is_lost() const { return is_lost_; }

@@ -7,7 +7,6 @@
 namespace qwick::khronos {
 
 void KhronosBackend::head(Rows x, const std::optional<Norm>& norm, const OutputHead& head) {
-  const DeviceMatrix& weight = tensors_[head.weight];
   std::span<const Batch::Output> rest = batch_->outputs;
   if (rest.empty()) return;
   const size_t width = this->width(x), vocabulary = matrix(head.weight).rows;
@@ -22,7 +21,8 @@ void KhronosBackend::head(Rows x, const std::optional<Norm>& norm, const OutputH
     indices_.clear();
     for (const Batch::Output& output : pending_.outputs) indices_.push_back(output.row);
     add_norm({tensors_[x], recorder_.stage(indices_), count, static_cast<int>(width), hidden}, norm);
-    launch_product(recorder_, weight, {hidden, logits}, count, choose_tiling(device_->facts(), rows(), count));
+    scratch_.rewind();
+    add_product(head.weight, hidden, {logits}, count);
 
     hidden_.resize(count * width);
     logits_.resize(count * vocabulary);

@@ -24,8 +24,8 @@ void KernelCache::save(const DeviceFacts& device, const Program& program, std::s
   if (is_kept()) write_sealed(path_of(device, program), device.versions, compiled);
 }
 
-std::string_view source_of(const Program& program, std::span<const EmbeddedFile> kernels) {
-  const auto file = std::ranges::find(kernels, program.kernel, &EmbeddedFile::path);
+std::string_view source_of(std::string_view name, std::span<const EmbeddedFile> kernels) {
+  const auto file = std::ranges::find(kernels, name, &EmbeddedFile::path);
   QWICK_ASSERT(file != kernels.end());
   return file->bytes;
 }

@@ -30,7 +30,7 @@ class KernelCache {
   std::filesystem::path folder_;
 };
 
-std::string_view source_of(const Program& program, std::span<const EmbeddedFile> kernels);
+std::string_view source_of(std::string_view name, std::span<const EmbeddedFile> kernels);
 // Returns a version string that changes whenever any of the kernels does.
 std::string version_of(std::span<const EmbeddedFile> kernels);
 

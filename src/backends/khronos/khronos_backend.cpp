@@ -4,6 +4,7 @@
 
 #include "backends/khronos/open.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/machine/machine.h"
 #include "ops/step_ends.h"
 
@@ -19,6 +20,7 @@ std::unique_ptr<Backend> open_backend(const Adapter& adapter, const KernelCache&
         describe(facts), facts.group_threads, facts.shared_bytes, facts.bindings, kThreads, kSharedBytes,
         kMostBindings);
   }
+  log_detail(fmt::format("{} is tuned with {}", describe(facts), describe(facts.tuning)));
   return std::make_unique<KhronosBackend>(adapter.open(facts, cache));
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/khronos/cache_buffers.h"
-#include "backends/khronos/product.h"
+#include "backends/khronos/multiplier.h"
 #include "backends/khronos/step_tables.h"
 #include "ops/backend.h"
 
@@ -75,15 +75,19 @@ class KhronosBackend final : public Backend {
   // The rows are sized for the largest step, so that the first step already finds out whether there is enough memory.
   Range scratch_rows(size_t width) { return scratch_.take<float>(max_rows_, width); }
 
+  // Returns the variant of a kernel that uses subgroups if the device has them.
+  Variant with_subgroups() const { return {.lanes = device_->facts().tuning.subgroup_size}; }
+
   void add_norm(const NormRows& rows, const std::optional<Norm>& norm);  // Without a norm, it copies the rows.
   // Each begins an operation, and so rewinds the scratch memory.
   Range normed(Rows x, const std::optional<Norm>& norm);
   Range normed(Rows x, const LayerNorm& norm);
-  // Returns `x` itself, or for a rotated matrix a rotated copy with `rows_each` rows for each token.
-  Range input_for(const DeviceMatrix& weight, Range x, const ExpertJobs& jobs, int rows_each = 1);
-  void add_product(Matrix weight, Product product, int tokens);
-  void project(Range x, std::span<const Projection> projections);
-  void add_mlp(Range x, const Mlp& mlp, Range result, int epilogue);
+  // Does the same, but may leave the norm to the launch that prepares the products' input.
+  Input normed_input(Rows x, const std::optional<Norm>& norm);
+  Tokens tokens_of(int count) const;
+  void add_product(Matrix weight, Range x, Product product, int tokens);
+  void project(const Input& input, std::span<const Projection> projections);
+  void add_mlp(const Input& input, const Mlp& mlp, Range result, int epilogue);
   void add_gelu_mlp(Rows x, const GeluMlp& mlp, int tokens, int gelu, Rows result, int epilogue);
   void add_shift(Range x, Rows previous);
   void submit_and_deliver();
@@ -103,11 +107,13 @@ class KhronosBackend final : public Backend {
   CacheBuffers slots_{*device_}, draft_log_{*device_};
   Arena scratch_{*device_};  // no operation keeps anything there for the next
   Recorder recorder_{*device_};
+  Multiplier multiplier_{recorder_, scratch_, max_rows_};
   StepTables step_;
   DeltaArguments delta_{};
 
   std::vector<float> floats_;  // on their way to the recorder
   std::vector<int> indices_;
+  std::vector<Product> products_;
   PendingOutputs pending_;
   std::vector<float> hidden_, logits_;
 };

@@ -21,26 +21,20 @@ ExpertJobs KhronosBackend::add_sorting(const Mixture& mixture, Range assignments
 void KhronosBackend::add_routed_experts(Range input, const Mixture& mixture, Range weights, Range results) {
   const int experts = mixture.expert_count(), choices = mixture.experts_per_token;
   const Range scores = scratch_rows(experts), assignments = scratch_.take<Job>(max_rows_, choices);
-  add_product(mixture.router, {input, scores}, rows());
-  recorder_.launch({"route"}, {rows(), 1, 1}, {scores, assignments, weights},
+  add_product(mixture.router, input, {scores}, rows());
+  recorder_.launch({"route", with_subgroups()}, {rows(), 1, 1}, {scores, assignments, weights},
                    RouteArguments{experts, choices, mixture.renormalize});
 
   // Streamed experts replace those of the last layer, whose kernels must have run by then.
   if (mixture.source != nullptr) recorder_.submit([&] { mixture.source->request_all(); });
   const auto& [gate, up, down] =
       mixture.source != nullptr ? tensors_.stream(*mixture.source) : tensors_.of_experts(mixture.experts);
-  const Range hidden = scratch_rows(static_cast<size_t>(choices) * up[0].rows);
   const Tiling tiling = choose_tiling(device_->facts(), rows(), divide_up(rows() * choices, experts));
   ExpertJobs jobs = {.jobs = assignments, .count = rows() * choices};
   if (tiling.tokens > 1) jobs = add_sorting(mixture, assignments, tiling);
   jobs.least_each = 1.0 * rows() * choices / tiling.tokens / experts;
-  jobs.assignments_per_input = choices;
-  const Range for_gate = input_for(gate, input, jobs, choices);
-  if (is_rotated(gate[0].format)) jobs.assignments_per_input = 1;
-  launch_product(recorder_, gate, {for_gate, hidden}, jobs, tiling);
-  launch_product(recorder_, up, {for_gate, hidden, kGate}, jobs, tiling);
-  jobs.assignments_per_input = 1;
-  launch_product(recorder_, down, {input_for(down, hidden, jobs, choices), results}, jobs, tiling);
+  jobs.assignments_per_token = choices;
+  multiplier_.mlp({input}, {gate, up, down}, results, kStore, {rows(), rows() <= kMostNarrowRows, tiling, jobs});
 }
 
 void KhronosBackend::mixture(Rows in, const std::optional<Norm>& norm, const Mixture& mixture, Rows x) {
@@ -59,9 +53,9 @@ void KhronosBackend::mixture(Rows in, const std::optional<Norm>& norm, const Mix
     shared_gates = scratch_rows(1);
     of_shared = scratch_rows(width);
     if (choices > 0) recorder_.overlap();
-    add_product(mixture.shared->gate, {input, shared_gates}, rows());
+    add_product(mixture.shared->gate, input, {shared_gates}, rows());
     recorder_.overlap();
-    add_mlp(input, mixture.shared->expert, of_shared, kStore);
+    add_mlp({input}, mixture.shared->expert, of_shared, kStore);
   }
   recorder_.launch({"combine"}, {divide_up(width / 4, kThreads), rows(), 1},
                    {weights, of_assignments, shared_gates, of_shared, tensors_[x]},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "backends/khronos/device.h"
 #include "base/error.h"
@@ -21,7 +22,13 @@ struct Switch {
 
 constexpr std::array kSwitches = {Switch{"submission_ms", &Tuning::submission_ms, 1, 60'000},
                                   Switch{"attention_spans", &Tuning::attention_spans, 1, 256},
-                                  Switch{"compute_queue", &Tuning::compute_queue}};
+                                  Switch{"compute_queue", &Tuning::compute_queue},
+                                  Switch{"slices", &Tuning::slices, kFewestSlices, 64},
+                                  Switch{"split_rounds", &Tuning::split_rounds, 0, 64},
+                                  Switch{"staging", &Tuning::staging},
+                                  Switch{"fusion", &Tuning::fusion},
+                                  Switch{"subgroup_size", &Tuning::subgroup_size, 0, kThreads},
+                                  Switch{"integer_dot", &Tuning::integer_dot}};
 
 void change(Tuning& tuning, std::string_view setting) {
   const std::vector<std::string_view> sides = split_at(setting, '=');
@@ -41,14 +48,32 @@ void change(Tuning& tuning, std::string_view setting) {
 
 }  // namespace
 
-Tuning choose_tuning(const DeviceFacts& /*device*/, std::string_view changes) {
-  Tuning tuning;
+Tuning choose_tuning(const DeviceFacts& device, std::string_view changes) {
+  // 16 lanes hold a whole rotation, and larger subgroups leave each thread fewer registers on Intel's GPUs.
+  Tuning tuning = {.subgroup_size = 16, .integer_dot = device.integer_dot == IntegerDot::kFast};
+  // A small GPU is already full with the fewest groups, and would only pay for adding up more of them.
+  if (device.kind == DeviceKind::kDiscrete) {
+    tuning.slices = 32;
+    tuning.split_rounds = 4;
+  }
   for (const std::string_view setting : split_at(changes, ',')) {
     if (!trim_space(setting).empty()) change(tuning, setting);
   }
+  if (tuning.subgroup_size > 0) {
+    const auto wanted = static_cast<int>(std::bit_floor<unsigned>(tuning.subgroup_size));
+    tuning.subgroup_size = std::clamp(wanted, device.least_subgroup, device.most_subgroup);
+  }
+  if (device.integer_dot == IntegerDot::kAbsent) tuning.integer_dot = 0;
   return tuning;
 }
 
 Tuning choose_tuning(const DeviceFacts& device) { return choose_tuning(device, environment(kVariable).value_or("")); }
+
+std::string describe(const Tuning& tuning) {
+  std::string list;
+  for (const Switch& each : kSwitches)
+    list += fmt::format("{}{}={}", list.empty() ? "" : ",", each.name, tuning.*each.value);
+  return list;
+}
 
 }  // namespace qwick::khronos

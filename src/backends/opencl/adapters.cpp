@@ -1,6 +1,7 @@
 #include "backends/opencl/adapters.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "backends/opencl/library.h"
 #include "base/error.h"
@@ -37,6 +38,35 @@ std::string text_of(const Library& cl, cl_device_id device, cl_device_info quest
   return std::string(trim_space(read_text(std::bind_front(cl.GetDeviceInfo, device, question))));
 }
 
+bool has_extension(const Library& cl, cl_device_id device, std::string_view name) {
+  const std::string all = text_of(cl, device, CL_DEVICE_EXTENSIONS);
+  return std::ranges::count(split_at(all, ' '), name) > 0;
+}
+
+// The two questions below are newer than the headers that qwick needs, so they are given by number.
+void find_subgroups(const Library& cl, cl_device_id device, khronos::DeviceFacts& facts) {
+  constexpr cl_device_info kSubgroupSizesIntel = 0x4108;
+  if (!has_extension(cl, device, "cl_intel_subgroups") ||
+      !has_extension(cl, device, "cl_intel_required_subgroup_size")) {
+    return;
+  }
+  for (const size_t size : cl.ask<std::array<size_t, 16>>(device, kSubgroupSizesIntel)) {
+    if (!std::has_single_bit(size) || size > khronos::kThreads) continue;
+    const auto lanes = static_cast<int>(size);
+    facts.least_subgroup = facts.least_subgroup == 0 ? lanes : std::min(facts.least_subgroup, lanes);
+    facts.most_subgroup = std::max(facts.most_subgroup, lanes);
+  }
+}
+
+// Without an extension, the prelude spells the dot product out.
+khronos::IntegerDot find_integer_dot(const Library& cl, cl_device_id device) {
+  constexpr cl_device_info kPackedDotAcceleration = 0x1075;  // of six kinds, of which the signed one is the first
+  const bool is_fast = has_extension(cl, device, "cl_arm_integer_dot_product_int8") ||
+                       (has_extension(cl, device, "cl_khr_integer_dot_product") &&
+                        cl.ask<std::array<cl_bool, 6>>(device, kPackedDotAcceleration)[0] != CL_FALSE);
+  return is_fast ? khronos::IntegerDot::kFast : khronos::IntegerDot::kEmulated;
+}
+
 khronos::DeviceFacts facts_of(const Library& cl, cl_device_id device) {
   const auto capped = [](std::uint64_t limit) { return static_cast<int>(std::min<std::uint64_t>(limit, INT32_MAX)); };
   const bool is_software = (cl.ask<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
@@ -55,6 +85,8 @@ khronos::DeviceFacts facts_of(const Library& cl, cl_device_id device) {
       .group_threads = capped(cl.ask<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
       .shared_bytes = capped(cl.ask<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE)),
       .grid_side = 65535};  // OpenCL states no limit, so this is NVIDIA's.
+  find_subgroups(cl, device, facts);
+  facts.integer_dot = find_integer_dot(cl, device);
   facts.tuning = choose_tuning(facts);
   return facts;
 }

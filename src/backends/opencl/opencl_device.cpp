@@ -21,11 +21,12 @@ Failure failure_of(cl_int status, std::string_view action) {
   constexpr cl_int kNvidiasFault = -9999;
   switch (status) {
     case CL_MEM_OBJECT_ALLOCATION_FAILURE:
+    case CL_INVALID_BUFFER_SIZE:
     case CL_OUT_OF_HOST_MEMORY:
       return Failure::kOutOfMemory;
     // OpenCL has no status for a lost device, and drivers choose among these.
     case CL_OUT_OF_RESOURCES:
-      return action == kRunning ? Failure::kLost : Failure::kOther;
+      return action == kRunning ? Failure::kLost : Failure::kOutOfMemory;
     case CL_DEVICE_NOT_AVAILABLE:
     case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
     case CL_INVALID_COMMAND_QUEUE:
@@ -40,8 +41,8 @@ class OpenClDevice final : public khronos::Device {
  public:
   OpenClDevice(const Library& cl, cl_device_id device, khronos::DeviceFacts device_facts, khronos::KernelCache cache)
       : Device(std::move(device_facts)), cl_(cl), device_(device), cache_(std::move(cache)) {
-    context_ = make("start", cl.ReleaseContext, cl.CreateContext, nullptr, 1, &device, nullptr, nullptr);
-    queue_ = make("start", cl.ReleaseCommandQueue, cl.CreateCommandQueue, context_.get(), device, 0);
+    context_ = make(khronos::kStarting, cl.ReleaseContext, cl.CreateContext, nullptr, 1, &device, nullptr, nullptr);
+    queue_ = make(khronos::kStarting, cl.ReleaseCommandQueue, cl.CreateCommandQueue, context_.get(), device, 0);
   }
 
   // OpenCL does not say what other programs have taken.
@@ -143,7 +144,7 @@ class OpenClDevice final : public khronos::Device {
       options += fmt::format(" -DVARIANT_{}={}", id++, value);
     Owned<cl_program> built = build_binary(cache_.load(facts(), program), options);
     if (!built) {
-      built = build_source(source_of(program, embedded_kernels()), options, action);
+      built = build_source(khronos::source_of(program.kernel, embedded_kernels()), options, action);
       if (cache_.is_kept()) keep(program, built.get());
     }
     kernels_.push_back(make(action, cl_.ReleaseKernel, cl_.CreateKernel, built.get(), "entry"));

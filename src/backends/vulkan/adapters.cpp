@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/vulkan/instance.h"
+#include "backends/vulkan/features.h"
 #include "base/checksum.h"
 #include "base/error.h"
 
@@ -18,6 +18,7 @@ khronos::DeviceFacts facts_of(const Instance& vk, VkPhysicalDevice physical) {
   const VkPhysicalDeviceProperties& device = all.properties;
   const VkPhysicalDeviceLimits& limits = device.limits;
   const auto capped = [](std::uint32_t limit) { return static_cast<int>(std::min<std::uint32_t>(limit, INT32_MAX)); };
+  const Features features = features_of(vk, physical);
   khronos::DeviceFacts facts = {
       .api = "vulkan",
       .name = device.deviceName,
@@ -31,7 +32,10 @@ khronos::DeviceFacts facts_of(const Instance& vk, VkPhysicalDevice physical) {
       .bindings = capped(limits.maxPerStageDescriptorStorageBuffers),
       .group_threads = capped(std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])),
       .shared_bytes = capped(limits.maxComputeSharedMemorySize),
-      .grid_side = capped(std::ranges::min(limits.maxComputeWorkGroupCount))};
+      .grid_side = capped(std::ranges::min(limits.maxComputeWorkGroupCount)),
+      .least_subgroup = features.least_subgroup,
+      .most_subgroup = features.most_subgroup,
+      .integer_dot = features.integer_dot};
   facts.tuning = choose_tuning(facts);
   return facts;
 }

@@ -1,6 +1,7 @@
 #include "backends/vulkan/context.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/os/file.h"
@@ -8,6 +9,7 @@
 namespace qwick::vulkan {
 
 using khronos::Failure;
+using khronos::kStarting;
 
 std::optional<std::uint32_t> choose_queue_family(std::span<const VkQueueFamilyProperties> families,
                                                  bool avoids_graphics) {
@@ -21,36 +23,54 @@ std::optional<std::uint32_t> choose_queue_family(std::span<const VkQueueFamilyPr
 }
 
 Context::Context(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, const khronos::Device& owner)
-    : instance_(std::move(instance)), physical_(physical), owner_(owner) {
+    : instance_(std::move(instance)), physical_(physical), owner_(owner), features_(features_of(vk(), physical)) {
   const khronos::DeviceFacts& facts = owner.facts();
   vk().GetPhysicalDeviceMemoryProperties(physical, &memory_);
-  const auto extensions = enumerate<VkExtensionProperties>([&](std::uint32_t* count, VkExtensionProperties* list) {
-    vk().EnumerateDeviceExtensionProperties(physical, nullptr, count, list);
-  });
-  has_budget_ = std::ranges::any_of(extensions, [](const VkExtensionProperties& extension) {
-    return extension.extensionName == std::string_view(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
-  });
-
   const auto families = enumerate<VkQueueFamilyProperties>([&](std::uint32_t* count, VkQueueFamilyProperties* list) {
     vk().GetPhysicalDeviceQueueFamilyProperties(physical, count, list);
   });
   const std::optional<std::uint32_t> family = choose_queue_family(families, facts.tuning.compute_queue != 0);
   if (!family) fail(ErrorKind::kUnsupported, "{} has no queue for computing", describe(facts));
   queue_family_ = *family;
+  make_device();
+  fence_ = make(vk().CreateFence, vk().DestroyFence, {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, kStarting);
+  make_layouts();
+}
+
+void Context::make_device() {
+  std::vector<const char*> extensions;
+  void* wanted = nullptr;
+  VkPhysicalDeviceSubgroupSizeControlFeaturesEXT subgroups = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT,
+      .subgroupSizeControl = features_.takes_subgroup_size,
+      .computeFullSubgroups = VK_TRUE};
+  if (features_.most_subgroup > 0) {
+    extensions.push_back(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
+    subgroups.pNext = std::exchange(wanted, &subgroups);
+  }
+  VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR integer_dot = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR,
+      .shaderIntegerDotProduct = VK_TRUE};
+  if (features_.integer_dot != khronos::IntegerDot::kAbsent) {
+    extensions.push_back(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+    integer_dot.pNext = std::exchange(wanted, &integer_dot);
+  }
 
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                          .queueFamilyIndex = queue_family_,
                                          .queueCount = 1,
                                          .pQueuePriorities = &priority};
-  const VkDeviceCreateInfo info = {
-      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
+  const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                   .pNext = wanted,
+                                   .queueCreateInfoCount = 1,
+                                   .pQueueCreateInfos = &queue,
+                                   .enabledExtensionCount = static_cast<std::uint32_t>(extensions.size()),
+                                   .ppEnabledExtensionNames = extensions.data()};
   VkDevice handle{};
-  check(vk().CreateDevice(physical, &info, nullptr, &handle), "start");
+  check(vk().CreateDevice(physical_, &info, nullptr, &handle), kStarting);
   device_ = {handle, [destroy = vk().DestroyDevice](VkDevice owned) { destroy(owned, nullptr); }};
   vk().GetDeviceQueue(handle, queue_family_, 0, &queue_);
-  fence_ = make(vk().CreateFence, vk().DestroyFence, {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "start");
-  make_layouts();
 }
 
 void Context::make_layouts() {
@@ -62,7 +82,7 @@ void Context::make_layouts() {
                      {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                       .bindingCount = bindings.size(),
                       .pBindings = bindings.data()},
-                     "start");
+                     kStarting);
   VkDescriptorSetLayout set = set_layout();
   const VkPushConstantRange arguments = {VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(PushConstants)};
   pipeline_layout_ = make(vk().CreatePipelineLayout, vk().DestroyPipelineLayout,
@@ -71,12 +91,13 @@ void Context::make_layouts() {
                            .pSetLayouts = &set,
                            .pushConstantRangeCount = 1,
                            .pPushConstantRanges = &arguments},
-                          "start");
+                          kStarting);
 }
 
 void Context::check(VkResult result, std::string_view action) const {
   if (result == VK_SUCCESS) return;
-  const bool is_memory = result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  const bool is_memory = result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY ||
+                         result == VK_ERROR_TOO_MANY_OBJECTS || result == VK_ERROR_MEMORY_MAP_FAILED;
   const Failure otherwise = result == VK_ERROR_DEVICE_LOST ? Failure::kLost : Failure::kOther;
   owner_.fail_to(action, is_memory ? Failure::kOutOfMemory : otherwise, name_of(result));
 }
@@ -107,7 +128,7 @@ std::uint32_t Context::choose_memory_type(std::uint32_t allowed, Access access) 
 std::uint64_t Context::free_bytes() const {
   const std::uint32_t type = find_memory_type(UINT32_MAX, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT).value_or(0);
   const std::uint32_t heap = memory_.memoryTypes[type].heapIndex;
-  if (!has_budget_) return memory_.memoryHeaps[heap].size;
+  if (!features_.has_memory_budget) return memory_.memoryHeaps[heap].size;
   VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
   VkPhysicalDeviceMemoryProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, &budget};
   vk().GetPhysicalDeviceMemoryProperties2(physical_, &all);

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "backends/vulkan/instance.h"
+#include "backends/vulkan/features.h"
 
 namespace qwick::vulkan {
 
@@ -39,6 +39,7 @@ class Context {
   Context(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, const khronos::Device& owner);
 
   const Instance& vk() const { return *instance_; }
+  const Features& features() const { return features_; }
   VkDevice device() const { return device_.get(); }
   std::uint32_t queue_family() const { return queue_family_; }
   VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
@@ -68,13 +69,14 @@ class Context {
  private:
   std::optional<std::uint32_t> find_memory_type(std::uint32_t allowed, VkMemoryPropertyFlags flags) const;
   std::uint32_t choose_memory_type(std::uint32_t allowed, Access access) const;
+  void make_device();
   void make_layouts();
 
   std::shared_ptr<const Instance> instance_;
   VkPhysicalDevice physical_;
   const khronos::Device& owner_;
   VkPhysicalDeviceMemoryProperties memory_{};
-  bool has_budget_ = false;
+  Features features_;
   std::uint32_t queue_family_ = 0;
   Owned<VkDevice> device_;
   VkQueue queue_{};

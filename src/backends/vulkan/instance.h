@@ -22,7 +22,7 @@
   F(GetPhysicalDeviceMemoryProperties) F(GetPhysicalDeviceMemoryProperties2) F(GetPhysicalDeviceProperties)           \
   F(GetPhysicalDeviceProperties2) F(GetPhysicalDeviceQueueFamilyProperties) F(GetPipelineCacheData) F(MapMemory)      \
   F(InvalidateMappedMemoryRanges) F(QueueSubmit) F(QueueWaitIdle) F(ResetFences) F(UpdateDescriptorSets)              \
-  F(WaitForFences)
+  F(GetPhysicalDeviceFeatures2) F(WaitForFences)
 // clang-format on
 
 namespace qwick::vulkan {

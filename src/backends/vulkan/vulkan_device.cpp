@@ -93,7 +93,9 @@ class VulkanDevice final : public khronos::Device {
   khronos::Pipeline compile(const khronos::Program& program) override {
     const Instance& vk = context_.vk();
     const std::string action = fmt::format("compile the {} kernel", program.kernel);
-    const std::string_view source = source_of(program, embedded_kernels());
+    const bool has_subgroups = program.variant.lanes > 0;
+    const std::string_view source =
+        khronos::source_of(fmt::format("{}{}", program.kernel, has_subgroups ? "-subgroups" : ""), embedded_kernels());
     std::vector<std::uint32_t> words(source.size() / sizeof(std::uint32_t));
     std::memcpy(words.data(), source.data(), source.size());
     const Owned<VkShaderModule> shader = context_.make(
@@ -112,13 +114,18 @@ class VulkanDevice final : public khronos::Device {
     for (std::uint32_t id = 0; id < entries.size(); ++id)
       entries[id] = {id, id * std::uint32_t{sizeof(int)}, sizeof(int)};
     const VkSpecializationInfo variant = {entries.size(), entries.data(), sizeof(values), values.data()};
-    const VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                              .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                                                        .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                                                        .module = shader.get(),
-                                                        .pName = "main",
-                                                        .pSpecializationInfo = &variant},
-                                              .layout = context_.pipeline_layout()};
+    VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                                  .module = shader.get(),
+                                                  .pName = "main",
+                                                  .pSpecializationInfo = &variant},
+                                        .layout = context_.pipeline_layout()};
+    const VkPipelineShaderStageRequiredSubgroupSizeCreateInfoEXT size = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO_EXT,
+        .requiredSubgroupSize = static_cast<std::uint32_t>(program.variant.lanes)};
+    if (has_subgroups) info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT;
+    if (has_subgroups && context_.features().takes_subgroup_size) info.stage.pNext = &size;
     VkPipeline pipeline{};
     context_.check(vk.CreateComputePipelines(context_.device(), compiled.get(), 1, &info, nullptr, &pipeline), action);
     resources_.pipelines.push_back(context_.own(pipeline, vk.DestroyPipeline));

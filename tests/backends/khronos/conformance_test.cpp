@@ -19,7 +19,9 @@ TEST(Kernels, AgreeWithTheReferenceBackEnd) {
   const bool is_software = tested_device()->facts().kind == khronos::DeviceKind::kSoftware;
   const std::vector<ConformanceCase> for_cpus = conformance_cases();
   for (const ConformanceCase& test : accelerator_cases()) {
-    const double for_a_cpu = std::ranges::find(for_cpus, test.name, &ConformanceCase::name)->tolerance;
+    double for_a_cpu = std::ranges::find(for_cpus, test.name, &ConformanceCase::name)->tolerance;
+    // No software device has this by default, but QWICK_KHRONOS_TUNING may ask for it.
+    if (tested_device()->facts().tuning.integer_dot != 0) for_a_cpu = std::max(for_a_cpu, kIntegerInputError);
     EXPECT_LE(test.error_of(*open_gpu()), is_software ? std::min(for_a_cpu, test.tolerance) : test.tolerance)
         << test.name;
   }
@@ -36,7 +38,7 @@ TEST(CutLaunches, GiveTheSameBits) {
   device->pace().clock = [&] { return 1e6 * ++readings; };
   device->pace().raise(std::vector<khronos::Pace::Usage>(1000, {.has_run = true}), 1e9);
   khronos::KhronosBackend slow(device);
-  EXPECT_EQ(run(slow), run(*open_gpu()));
+  EXPECT_EQ(run(slow), run(*open_tuned("")));
   EXPECT_GT(readings, 200) << "there are two for each wait";
 }
 

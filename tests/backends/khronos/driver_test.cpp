@@ -93,6 +93,12 @@ TEST_F(Driver, ALossShowsInTheBackEndEvenIfTheDriverReportsNone) {
   EXPECT_TRUE(backend->is_lost());
 }
 
+// After an error of this kind, `auto` goes on to the next device.
+TEST_F(Driver, ADeviceThatCannotStartIsUnsupported) {
+  spy.fails_to_start = true;
+  EXPECT_TRUE(fails_with(ErrorKind::kUnsupported, "could not start", [&] { one_plus_two(); }));
+}
+
 // A kernel is compiled when a request first needs it, and the server would answer kUnsupported with a 400.
 TEST_F(Driver, AFailureInCompilingIsNotBlamedOnTheRequestAndALossThereShows) {
   const std::shared_ptr<khronos::Device> device = open_without_time();

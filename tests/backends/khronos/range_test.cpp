@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/gpu/open_gpu.h"
+#include "backends/khronos/tested_device.h"
 #include "backends/vulkan/adapters.h"
 #include "ops/conformance/conformance.h"
 #include "ops/conformance/fixture.h"
@@ -68,7 +69,9 @@ TEST(LargeActivations, AreNotClipped) {
     const Mlp mlp = {fixture.matrix({Format::kLinear8, 96, 64}), up, fixture.matrix({Format::kLinear8, 64, 96})};
     return fixture.run({{1, 0}, {64, 1}}, [&] { backend.mlp(in, std::nullopt, mlp, x); });
   };
-  EXPECT_LT((ConformanceCase{.run = run}.error_of(*open_gpu())), 0x1p-11);
+  for (const char* tuning : {"integer_dot=0", "integer_dot=1"}) {
+    EXPECT_LT((ConformanceCase{.run = run}.error_of(*open_tuned(tuning))), 0x1p-11) << tuning;
+  }
 }
 
 }  // namespace

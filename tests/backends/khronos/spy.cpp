@@ -99,6 +99,10 @@ void* spy_on_vulkan(std::string_view name, void* real) {
     ++(info->initialDataSize > 0 ? spy.compiled_from_cache : spy.compiled_afresh);
     return next(device, info, rest...);
   };
+  const auto start = [](auto next, auto... arguments) {
+    return spy.fails_to_start ? VK_ERROR_INITIALIZATION_FAILED : next(arguments...);
+  };
+  INTERCEPT(vkCreateDevice, start);
   INTERCEPT(vkGetInstanceProcAddr, find);
   INTERCEPT(vkQueueSubmit, submit);
   INTERCEPT(vkCreateComputePipelines, compile);
@@ -122,8 +126,14 @@ void* spy_on_opencl(std::string_view name, void* real) {
   };
   const auto compile = [](auto next, auto... arguments) {
     if (spy.is_lost_in_compiling) return CL_DEVICE_NOT_AVAILABLE;
-    return spy.fails_to_compile ? CL_OUT_OF_RESOURCES : next(arguments...);
+    return spy.fails_to_compile ? CL_COMPILER_NOT_AVAILABLE : next(arguments...);
   };
+  const auto start = [](auto next, cl_context context, cl_device_id device, auto properties, cl_int* status) {
+    if (!spy.fails_to_start) return next(context, device, properties, status);
+    *status = CL_DEVICE_NOT_AVAILABLE;
+    return cl_command_queue{};
+  };
+  INTERCEPT(clCreateCommandQueue, start);
   INTERCEPT(clBuildProgram, compile);
   INTERCEPT(clWaitForEvents, wait);
   INTERCEPT(clEnqueueNDRangeKernel, launch);

@@ -12,7 +12,7 @@ struct Spy {
   int recordings = 0;  // of Vulkan's command buffers
   int compiled_afresh = 0, compiled_from_cache = 0;
   bool is_out_of_memory = false, is_lost = false;
-  bool is_lost_in_compiling = false, fails_to_compile = false;
+  bool is_lost_in_compiling = false, fails_to_compile = false, fails_to_start = false;
   // The rest are Vulkan's alone.
   int dropped_submission = 0;  // It counts from 1, and is reported as a success.
   // The only cached memory is then not coherent, and the host sees new values there only after invalidating it.

@@ -8,6 +8,10 @@
 
 namespace qwick::test {
 
+// Rounding to steps of 1 / 32,639 of a block's largest input, which is up to twice the typical one in these tests, has
+// a standard deviation of 1.8e-5. The worst of some thousands of results lies about five of those out.
+inline constexpr double kIntegerInputError = 5 * 1.8e-5;
+
 // QWICK_TEST_BACKEND, or else "vulkan".
 std::string tested_api();
 khronos::Adapter tested_adapter(const Symbols& loader = nullptr);

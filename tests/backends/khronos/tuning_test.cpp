@@ -2,11 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <numeric>
+#include <random>
 
 #include "backends/khronos/tested_device.h"
 #include "ops/conformance/conformance.h"
-#include "ops/conformance/random_tensors.h"
+#include "ops/conformance/fixture.h"
 #include "support/errors.h"
 
 namespace qwick::test {
@@ -23,6 +25,80 @@ TEST(Tuning, IsChangedByAListAndRefusesAWrongOne) {
   EXPECT_TRUE(refuses("speed=1", "QWICK_KHRONOS_TUNING has \"speed=1\", and takes NAME=NUMBER for submission_ms, "));
   for (const char* list : {"compute_queue", "compute_queue=2", "compute_queue=on", "compute_queue=1=1"}) {
     EXPECT_TRUE(refuses(list, "compute_queue takes a number from 0 to 1"));
+  }
+}
+
+TEST(Tuning, AsksOfADeviceOnlyWhatItHas) {
+  using enum khronos::IntegerDot;
+  const khronos::DeviceFacts plain,
+      card = {.kind = khronos::DeviceKind::kDiscrete, .least_subgroup = 32, .most_subgroup = 64, .integer_dot = kFast};
+  EXPECT_TRUE(describe(choose_tuning(card, ""))
+                  .ends_with("slices=32,split_rounds=4,staging=0,fusion=1,subgroup_size=32,integer_dot=1"));
+  EXPECT_TRUE(
+      describe(choose_tuning(card, "subgroup_size=0,integer_dot=0")).ends_with("subgroup_size=0,integer_dot=0"));
+  EXPECT_EQ(choose_tuning(card, "subgroup_size=100").subgroup_size, 64);
+  EXPECT_TRUE(
+      describe(choose_tuning(plain, "subgroup_size=32,integer_dot=1")).ends_with("subgroup_size=0,integer_dot=0"));
+  EXPECT_EQ(khronos::choose_tuning({.integer_dot = kEmulated}, "").integer_dot, 0);
+}
+
+// The other tests run a software device's defaults. Between them, these two have every switch on its other side.
+constexpr const char* kAsOnACard = "slices=64,split_rounds=1,integer_dot=1";
+constexpr const char* kPlainest = "staging=1,fusion=0,subgroup_size=0,split_rounds=1";
+
+// Compiling the kernels of every case again would take minutes, so these are the two with the format of q4.
+TEST(Tunings, AgreeWithTheReferenceBackEnd) {
+  const std::array names = {"mlp_rotated", "mixture_rotated"};
+  const std::vector<ConformanceCase> cases = accelerator_cases();
+  for (const char* tuning : {kAsOnACard, kPlainest}) {
+    for (const char* name : names) {
+      const auto test = std::ranges::find(cases, name, &ConformanceCase::name);
+      ASSERT_NE(test, cases.end()) << name;
+      // The longest of these is three products, with gated results that lie twice as far out.
+      EXPECT_LT(test->error_of(*open_tuned(tuning)), 4 * kIntegerInputError) << name << " with " << tuning;
+    }
+  }
+}
+
+// Multiplies the same seven rows in steps of these sizes. There are 72 blocks in a row, so 64 slices take two rounds.
+std::vector<float> long_product(Backend& backend, Format format, const std::vector<int>& steps) {
+  constexpr int kRows = 41, kColumns = 2304;
+  Fixture fixture(backend);
+  const Matrix weight = fixture.matrix({format, kRows, kColumns, /*column_scales=*/true});
+  const Affine affine = {weight, fixture.vector(kRows, -1, 1)};
+  std::mt19937 random(1);  // The fixture's own also draws each step's tokens.
+  const Rows in =
+      fixture.input(kColumns, [&](int /*column*/) { return static_cast<float>(random() >> 8) * 0x1p-23F - 1; });
+  const Rows x = fixture.input(kRows, [](int column) { return 0.01F * static_cast<float>(column); });
+  std::vector<float> results;
+  for (const int rows : steps) {
+    fixture.run({{rows, 0}}, [&] { backend.affine_residual(in, affine, x); });
+    results.resize(results.size() + size_t{kRows} * rows);
+    backend.download(x, std::span(results).last(size_t{kRows} * rows));
+  }
+  return results;
+}
+
+TEST(Tunings, KeepATokensBitsInAnyShortStep) {
+  for (const char* tuning : {kAsOnACard, kPlainest}) {
+    EXPECT_EQ(long_product(*open_tuned(tuning), Format::kRotated4, {7}),
+              long_product(*open_tuned(tuning), Format::kRotated4, {1, 4, 2}))
+        << tuning;
+  }
+}
+
+TEST(IntegerDot, HasItsStatedPrecisionInEveryQuantisedFormat) {
+  if (tested_device()->facts().integer_dot == khronos::IntegerDot::kAbsent) GTEST_SKIP() << "this device has none";
+  // PoCL takes a second to compile each, and Vulkan runs the same code for all of them.
+  const bool is_pocl = tested_api() == "opencl" && tested_device()->facts().kind == khronos::DeviceKind::kSoftware;
+  for (int index = 0; index < kFormatCount; ++index) {
+    const auto format = static_cast<Format>(index);
+    if (is_float(format) || is_host_only(format) || (is_pocl && index % 3 != 0)) continue;
+    const ConformanceCase test = {.run = [&](Backend& backend) { return long_product(backend, format, {7}); }};
+    // Column scales, and a rotation, make a block's largest input up to twice as large again.
+    const double error = test.error_of(*open_tuned(kAsOnACard));
+    EXPECT_LT(error, 2 * kIntegerInputError) << traits(format).name;
+    EXPECT_GT(error, kIntegerInputError / 20) << traits(format).name << " did not take the integer kernel";
   }
 }
 

@@ -67,9 +67,11 @@ class TimedDevice final : public khronos::Device {
       return 10.0 * 2 * khronos::kRunQueries * variant.head_dim * khronos::kThreads * spans;
     }
     if (!kernel.ends_with("_product")) return 20'000;
-    const double columns = arguments_of<khronos::ProductArguments>(command).columns;
+    const auto arguments = arguments_of<khronos::ProductArguments>(command);
+    const double columns = std::min(arguments.columns, arguments.split_blocks * kBlockColumns);
+    const int narrow_rows = 4 << arguments.slice_shift;
     return columns * variant.tokens *
-           (kernel == "wide_product" ? khronos::kWideRows * khronos::kWideLanes : 4 * khronos::kNarrowRows);
+           (kernel == "wide_product" ? khronos::kWideRows * khronos::kWideLanes : 4 * narrow_rows);
   }
 
   std::vector<khronos::Program> programs_;

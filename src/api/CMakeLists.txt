@@ -3,7 +3,8 @@ qwick_library(api
     download.cpp messages.cpp model.cpp pipeline.cpp store.cpp
     checks/consistency.cpp checks/diagnostics.cpp checks/evaluation.cpp checks/known_answers.cpp
     checks/known_answers_table.cpp checks/pooling_checks.cpp checks/verification.cpp
-    devices/adapters.cpp devices/chat_benchmark.cpp devices/device_trial.cpp devices/registry.cpp devices/self_test.cpp
+    devices/adapters.cpp devices/chat_benchmark.cpp devices/device_trial.cpp devices/guarded_test.cpp
+    devices/registry.cpp devices/self_test.cpp
     load/assemble.cpp load/cache_identity.cpp load/candidate.cpp load/coarse_head.cpp load/conversions.cpp load/load.cpp
     load/locate.cpp load/mnn_settings.cpp load/model_check.cpp load/named_files.cpp load/outline.cpp load/plan.cpp
     load/planner.cpp load/spread_report.cpp load/weight_copier.cpp load/whole_graph.cpp

@@ -1,6 +1,6 @@
 qwick_test(api
-  SOURCES allocation_test.cpp evaluation_test.cpp format_test.cpp generation_test.cpp isolation_test.cpp
-    mix_test.cpp model_test.cpp picture_test.cpp pipeline_test.cpp plan_test.cpp sampling_defaults_test.cpp
+  SOURCES allocation_test.cpp evaluation_test.cpp format_test.cpp generation_test.cpp guard_test.cpp
+    isolation_test.cpp mix_test.cpp model_test.cpp picture_test.cpp pipeline_test.cpp plan_test.cpp sampling_defaults_test.cpp
     spread_test.cpp threads_test.cpp verification_test.cpp
   LINKS qwick_api)
 

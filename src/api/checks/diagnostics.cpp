@@ -60,7 +60,6 @@ std::string describe_api(std::string_view api) {
   return describe_or_none([&] { return describe_devices(list_devices(api)); });
 }
 
-// The trials come first, so that the choice of a back end has their new verdicts.
 std::vector<Finding> try_devices() {
   std::vector<Finding> findings;
   for (const khronos::Adapter& device : list_candidates("")) {
@@ -77,7 +76,7 @@ std::vector<Finding> try_npus() {
     for (int card = 0; card < std::max(ascend::count_cards(), 1); ++card) {
       findings.push_back({fmt::format("NPU {}", card), ascend::describe_card(card)});
     }
-    findings.push_back(test_ascend());
+    findings.push_back(ascend_test(0, {}).run_again());
   } catch (const Error& error) {
     findings.push_back(
         {"NPU",
@@ -92,6 +91,10 @@ std::vector<Finding> try_npus() {
 std::string_view version() { return QWICK_VERSION; }
 
 std::vector<Finding> diagnose() {
+  // These come first, so that the choice of a back end has their new verdicts.
+  const std::vector<Finding> cards =
+      cuda::is_installed() ? std::vector{cuda_test(0, {}).run_again()} : std::vector<Finding>();
+  const std::vector<Finding> npus = ascend::may_be_present() ? try_npus() : std::vector<Finding>();
   const std::vector<Finding> trials = try_devices();
   std::vector<Finding> findings = {
       finding_of("Processor", describe_processor),
@@ -113,9 +116,9 @@ std::vector<Finding> diagnose() {
       finding_of("Kernels", describe_kernels),
       finding_of("Store", describe_store),
   };
-  if (ascend::may_be_present()) std::ranges::copy(try_npus(), std::back_inserter(findings));
+  findings.insert(findings.end(), npus.begin(), npus.end());
   for (const cpu::Kernels* kernels : cpu::supported_kernels()) findings.push_back(test_cpu(*kernels));
-  if (cuda::is_installed()) findings.push_back(test_cuda());
+  findings.insert(findings.end(), cards.begin(), cards.end());
   findings.insert(findings.end(), trials.begin(), trials.end());
   return findings;
 }

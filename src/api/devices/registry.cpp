@@ -25,12 +25,14 @@ namespace {
 
 Allowance<int> gpu_threads() { return {1, "all that a GPU needs"}; }
 
-Device cuda_device(int card) {
-  return {"cuda", gpu_threads(), [=] { return cuda::open_backend(card); }, [=] { return test_cuda(card); }};
+Device cuda_device(int card, const StoreOptions& store) {
+  return {"cuda", gpu_threads(), [=] { return cuda::open_backend(card); },
+          [=] { return cuda_test(card, store).run(); }};
 }
 
-Device ascend_device(int card) {
-  return {"ascend", gpu_threads(), [=] { return ascend::open_backend(card); }, [=] { return test_ascend(card); }};
+Device ascend_device(int card, const StoreOptions& store) {
+  return {"ascend", gpu_threads(), [=] { return ascend::open_backend(card); },
+          [=] { return ascend_test(card, store).run(); }};
 }
 
 Device adapter_device(const khronos::Adapter& adapter, const StoreOptions& store) {
@@ -86,7 +88,8 @@ DeviceGroup find_cpu(const ModelOptions& options, const ThreadChoice& threads) {
   return {{cpu_device(threads, options.kv_type)}};
 }
 
-DeviceGroup numbered_cards(const ModelOptions& options, std::string_view api, int count, Device (*make)(int card)) {
+DeviceGroup numbered_cards(const ModelOptions& options, std::string_view api, int count,
+                           Device (*make)(int card, const StoreOptions& store)) {
   std::vector<int> cards(std::max(count, 1));  // With no card, opening the first says why.
   std::iota(cards.begin(), cards.end(), 0);
   const auto find = [&](const std::string& name) {
@@ -95,7 +98,7 @@ DeviceGroup numbered_cards(const ModelOptions& options, std::string_view api, in
     fail(ErrorKind::kInvalidArgument, "there is no device \"{}\"; {}'s cards go by their numbers, and it has {}", name,
          api, count);
   };
-  return group_of(options, cards, find, make);
+  return group_of(options, cards, find, [&](int card) { return make(card, options.store); });
 }
 
 DeviceGroup find_cuda(const ModelOptions& options, const ThreadChoice& /*threads*/) {
@@ -145,26 +148,28 @@ constexpr std::array<BackendKind, 6> kBackendKinds = {{{"cpu", find_cpu},
                                                        {"opencl", find_adapter},
                                                        {"reference", find_reference}}};
 
-bool can_use_cuda() {
-  if (!cuda::is_installed()) {
+bool can_use_cuda(const StoreOptions& store) {
+  // Even the question whether there is a card starts the driver, so the guarded test asks it.
+  const Finding finding =
+      cuda::driver_version() > 0 ? cuda_test(0, store).run() : Finding{"", std::string(kNoCudaCard), false};
+  if (finding.detail == kNoCudaCard) {
     log_detail("no CUDA: this build has no such back end, or the machine has no NVIDIA card with a driver");
     return false;
   }
-  const Finding finding = test_cuda();
   if (!finding.ok) log_notice(fmt::format("not using CUDA, because the GPU failed its self-test: {}", finding.detail));
   return finding.ok;
 }
 
-bool can_use_ascend() {
+bool can_use_ascend(const StoreOptions& store) {
   if (!ascend::may_be_present()) return false;
-  const Finding finding = test_ascend();
+  const Finding finding = ascend_test(0, store).run();
   if (!finding.ok) log_notice(fmt::format("not using the NPU, because it failed its self-test: {}", finding.detail));
   return finding.ok;
 }
 
 std::optional<DeviceGroup> find_working_cards(const ModelOptions& options, const ThreadChoice& threads) {
-  if (can_use_cuda()) return find_cuda(options, threads);
-  return can_use_ascend() ? std::optional(find_ascend(options, threads)) : std::nullopt;
+  if (can_use_cuda(options.store)) return find_cuda(options, threads);
+  return can_use_ascend(options.store) ? std::optional(find_ascend(options, threads)) : std::nullopt;
 }
 
 // `preferred` is the backend_type of an MNN folder. It counts as the user's choice, though it may have been made for

@@ -1,5 +1,6 @@
 #include "api/devices/self_test.h"
 
+#include "api/devices/adapters.h"
 #include "backends/ascend/open.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/open.h"
@@ -11,11 +12,14 @@ namespace qwick {
 namespace {
 
 template <class Make>
-Finding self_test(std::string_view subject, const std::vector<ConformanceCase>& cases, const Make& make) {
+Finding self_test(
+    std::string_view subject, const std::vector<ConformanceCase>& cases, const Make& make,
+    const GuardedTest::Progress& progress = [] {}) {
   Finding finding = {fmt::format("Self-test of {}", subject)};
   try {
     for (const ConformanceCase& test : cases) {
       const double error = test.error_of(*make());
+      progress();
       if (error <= test.tolerance) continue;
       fail(ErrorKind::kUnsupported, "{} is off by {:.2g}, and the limit is {:.2g}", test.name, error, test.tolerance);
     }
@@ -27,6 +31,33 @@ Finding self_test(std::string_view subject, const std::vector<ConformanceCase>& 
   return finding;
 }
 
+// The cases are too small for a large GPU to give a prompt's products the blocks of eight warps that a real model gets.
+// So some are first run with those forced.
+Finding test_cuda(int card, const GuardedTest::Progress& progress) {
+  if (!cuda::is_installed()) return {"Self-test of cuda", std::string(kNoCudaCard), false};
+  const auto open_with_eight_warps = [=] {
+    cuda::Tuning tuning = cuda::tuning_of_environment();
+    tuning.wide_warps = 8;
+    return cuda::open_backend(card, tuning);
+  };
+  std::vector<ConformanceCase> cases = accelerator_cases();
+  std::erase_if(cases, [](const ConformanceCase& test) { return !test.name.starts_with("mlp_"); });
+  for (ConformanceCase& test : cases) test.name += " with eight warps";
+  const Finding finding = self_test("cuda", cases, open_with_eight_warps, progress);
+  return finding.ok ? self_test(
+                          "cuda", accelerator_cases(), [=] { return cuda::open_backend(card); }, progress)
+                    : finding;
+}
+
+Finding test_ascend(int card, const GuardedTest::Progress& progress) {
+  const auto open = [=] { return ascend::open_backend(card); };
+  try {
+    return self_test("ascend", accelerator_cases(open()->capabilities()), open, progress);
+  } catch (const Error& error) {
+    return {"Self-test of ascend", error.what(), false};
+  }
+}
+
 }  // namespace
 
 Finding test_cpu(const cpu::Kernels& kernels) {
@@ -35,17 +66,14 @@ Finding test_cpu(const cpu::Kernels& kernels) {
                    [&] { return std::make_unique<cpu::CpuBackend>(kernels, kThreads); });
 }
 
-Finding test_ascend(int card) {
-  const auto open = [=] { return ascend::open_backend(card); };
-  try {
-    return self_test("ascend", accelerator_cases(open()->capabilities()), open);
-  } catch (const Error& error) {
-    return {"Self-test of ascend", error.what(), false};
-  }
+GuardedTest ascend_test(int card, const StoreOptions& store) {
+  return {"Self-test of ascend", std::bind_front(test_ascend, card), devices_folder(store),
+          fmt::format("{} {}", card, version())};
 }
 
-Finding test_cuda(int card) {
-  return self_test("cuda", accelerator_cases(), [=] { return cuda::open_backend(card); });
+GuardedTest cuda_test(int card, const StoreOptions& store) {
+  return {"Self-test of cuda", std::bind_front(test_cuda, card), devices_folder(store),
+          fmt::format("{} {} {}", card, version(), cuda::driver_version())};
 }
 
 Finding test_device(const khronos::Adapter& adapter, const khronos::KernelCache& cache) {

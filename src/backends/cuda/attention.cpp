@@ -33,8 +33,8 @@ void CudaBackend::configure_attention() {
   const MixerShapes::Attention& shape = shapes_.attention;
   attention_kernels_ = attention_kernels(shape.head_dim);
   const size_t pairs = shape.rotary.frequencies.size();
-  queue_.device().copy(frequencies_.get<float>(pairs), shape.rotary.frequencies.data(), sizeof(float) * pairs);
-  queue_.device().copy(axes_.get<std::uint8_t>(pairs), shape.rotary.axes.data(), pairs);
+  queue_.upload(frequencies_.get<float>(pairs), shape.rotary.frequencies.data(), sizeof(float) * pairs);
+  queue_.upload(axes_.get<std::uint8_t>(pairs), shape.rotary.axes.data(), pairs);
 }
 
 const float* CudaBackend::step_rotations() {
@@ -67,6 +67,7 @@ AttentionArguments CudaBackend::attention_arguments(const AttentionOp& op) {
           .q_norm = resolve(op.q_norm),
           .k_norm = resolve(op.k_norm),
           .out = tensors_[op.out],
+          .has_overflowed = has_overflowed_.as<int>(),
           .heads = shape.heads,
           .kv_heads = shape.kv_heads,
           .query_stride = shape.query_stride(),
@@ -117,7 +118,9 @@ void CudaBackend::attention(const AttentionOp& op) {
   if (step_.short_queries.size() > 0) {
     if (step_.long_queries.size() > 0) arguments.appends = 0;
     arguments.part_queries = step_.short_part_queries;
-    add_split_attention(attention_kernels_.attend_short, arguments, step_.short_queries, step_.short_keys);
+    const bool is_small = queue_.tuning().small_attention != 0;
+    add_split_attention(is_small ? attention_kernels_.attend_short_small : attention_kernels_.attend_short, arguments,
+                        step_.short_queries, step_.short_keys);
   }
 }
 

@@ -27,7 +27,7 @@ std::uint64_t best_rate(Device& device, std::uint64_t amount, const Start& start
 // The measurement runs on a stream of its own, since any thread may ask for it.
 Work CudaBackend::measure_ceilings() const {
   constexpr int kCopies = 8, kRounds = 4096;
-  Queue queue(open_device(queue_.properties().card));
+  Queue queue(queue_.properties().card, queue_.tuning());
   Device& device = queue.device();
   const size_t half = std::min<size_t>(device.free_bytes() / 4, size_t{1} << 30);
   Buffer buffer(queue);

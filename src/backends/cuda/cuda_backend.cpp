@@ -9,21 +9,24 @@
 
 namespace qwick::cuda {
 
-std::unique_ptr<Backend> open_backend(int card) { return std::make_unique<CudaBackend>(open_device(card)); }
+std::unique_ptr<Backend> open_backend(int card, const Tuning& tuning) {
+  return std::make_unique<CudaBackend>(card, tuning);
+}
 
-std::unique_ptr<Backend> CudaBackend::make_sibling() { return open_backend(queue_.properties().card); }
+std::unique_ptr<Backend> CudaBackend::make_sibling() { return open_backend(queue_.properties().card, queue_.tuning()); }
 
 Capabilities CudaBackend::capabilities() const {
+  using enum Capabilities::Memory;
   return {.kernels = queue_.properties().name,
-          .memory = Capabilities::Memory::kOwn,
+          .memory = queue_.properties().shares_host_memory ? kSharedWithHost : kOwn,
           .streams_experts = true,
           .step_rows = 2048};
 }
 
 Footprint CudaBackend::footprint(const MixerShapes& shapes, int max_rows) const {
-  // This allowance covers the kernels' code, the CUDA graphs, the logits, and the buffers' room to grow.
-  constexpr std::uint64_t kFixedBytes = 512 << 20;
-  Footprint needs = {.scratch_bytes = kFixedBytes};
+  // This allowance covers the kernels' code, the logits, and the buffers' room to grow.
+  constexpr std::uint64_t kFixedBytes = 256 << 20;
+  Footprint needs = {.scratch_bytes = kFixedBytes + kGraphBytes};
   add_attention_to(needs, shapes.attention);
   const DeltaShape delta = delta_shape_of(shapes.delta_net);
   const size_t heads = static_cast<size_t>(shapes.delta_net.layers) * delta.value_heads;
@@ -85,14 +88,16 @@ void CudaBackend::save(CacheUnit unit, std::int32_t id, size_t offset, std::span
 
 void CudaBackend::restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) {
   queue_.flush();
-  queue_.device().copy(address(unit, id) + offset, from.data(), from.size());
+  queue_.upload(address(unit, id) + offset, from.data(), from.size());
 }
 
 void CudaBackend::begin_step() {
   has_rotations_ = has_results_ = false;
   tensors_.upload();
   queue_.begin_step();
+  if (queue_.held_steps() == 0) *has_overflowed_.get<int>(1) = 0;
   step_.upload(*batch_, shapes_, drafts_.index());
+  if (rows() <= kMostNarrowTokens || step_.long_sequences.size() == 0) queue_.expect_repeats();
   queue_.enter(Operation::kEmbed);
 }
 
@@ -103,8 +108,14 @@ void CudaBackend::finish_step() {
     deliver_placeholders();
   } else {
     Batch::Deferral* deferral = queue_.held_steps() > 0 ? deferral_ : nullptr;
-    const double held_seconds = queue_.finish_step(rows() <= kMostNarrowTokens || step_.long_sequences.size() == 0);
+    const double held_seconds = queue_.finish_step();
     if (deferral != nullptr) deferral->seconds += held_seconds;
+    if (*has_overflowed_.as<int>() != 0) {
+      fail(
+          ErrorKind::kBadModel,
+          "a query, a key or a value of the model is beyond 65,504, the most that a GPU's attention holds; its weights "
+          "may be damaged");
+    }
     if (has_results_) deliver_results();
   }
 }
@@ -131,7 +142,7 @@ ProductPart CudaBackend::part_for(Matrix weight, Rows out) const {
 void CudaBackend::multiply(Rows in, Matrix weight, Rows out, int count) {
   tensors_.upload();  // The rows may have been added within this step.
   const ProductPart part = part_for(weight, out);
-  multiplier_.run({multiplier_.input_from(plain_input(in), count), {&part, 1}});
+  multiplier_.run({{plain_input(in), count}, {&part, 1}});
 }
 
 void CudaBackend::norm_linear(Rows x, const std::optional<Norm>& norm, std::span<const Projection> projections) {
@@ -146,25 +157,26 @@ void CudaBackend::project(const FloatInput& input, std::span<const Projection> p
     parts[i] = part_for(projections[i].weight, projections[i].out);
     if (projections[i].bias) parts[i].bias = tensors_[*projections[i].bias];
   }
-  multiplier_.run({multiplier_.input_from(input, rows()), std::span(parts).first(projections.size())});
+  multiplier_.run({{input, rows()}, std::span(parts).first(projections.size())});
 }
 
 void CudaBackend::linear_residual(Rows in, Matrix weight, Rows x) {
   queue_.enter(Operation::kMixerOutput);
   const ProductPart part = part_for(weight, x);
-  multiplier_.run({multiplier_.input_from(plain_input(in), rows()), {&part, 1}, Epilogue::kAdd});
+  multiplier_.run({{plain_input(in), rows()}, {&part, 1}, Epilogue::kAdd});
 }
 
 void CudaBackend::mlp(Rows in, const std::optional<Norm>& norm, const Mlp& mlp, Rows x) {
   queue_.enter(Operation::kMlp);
   const int width = tensors_[mlp.up].rows;
-  Half* hidden = halves_.get<Half>(static_cast<size_t>(rows()) * width);
-  const ProductPart up = {.weight = tensors_[mlp.up], .out = hidden, .out_stride = width};
-  ProductPart down = part_for(mlp.down, x);
-  down.weight.gain /= kGatedScale;
-  multiplier_.run(
-      {multiplier_.input_from(normed_input(in, norm), rows()), {&up, 1}, Epilogue::kGate, tensors_[mlp.gate]});
-  multiplier_.run({{.halves = hidden, .stride = width, .tokens = rows()}, {&down, 1}, Epilogue::kAdd});
+  auto* hidden = floats_.get<float>(static_cast<size_t>(rows()) * width);
+  const ProductPart up = {.weight = tensors_[mlp.up], .out = hidden, .out_stride = width}, down = part_for(mlp.down, x);
+  multiplier_.run({.input = {normed_input(in, norm), rows()},
+                   .parts = {&up, 1},
+                   .epilogue = Epilogue::kGate,
+                   .gate = tensors_[mlp.gate],
+                   .gates_match = tensors_[mlp].gate_matches()});
+  multiplier_.run({{{.rows = hidden, .width = width}, rows()}, {&down, 1}, Epilogue::kAdd});
 }
 
 void CudaBackend::add_shift(const float* x, Rows previous) {
@@ -191,22 +203,20 @@ void CudaBackend::mtp_input(const MtpInputOp& op) {
              MtpInputArguments{normed_input(op.embedding, op.embedding_norm), hidden,
                                normed_input(op.hidden, op.hidden_norm), joined, streams});
   const ProductPart part = {.weight = tensors_[op.weight], .out = tensors_[op.out], .out_stride = width};
-  multiplier_.run({multiplier_.input_from({.rows = joined, .width = 2 * width}, count), {&part, 1}});
+  multiplier_.run({{{.rows = joined, .width = 2 * width}, count}, {&part, 1}});
 }
 
 void CudaBackend::upload(std::span<const float> values, Rows to) {
   QWICK_ASSERT(values.size() <= capacity(to));
   tensors_.upload();
   queue_.flush();
-  queue_.device().copy(tensors_[to], values.data(), values.size_bytes());
+  queue_.upload(tensors_[to], values.data(), values.size_bytes());
 }
 
 void CudaBackend::download(Rows from, std::span<float> values) {
   QWICK_ASSERT(values.size() <= capacity(from));
   tensors_.upload();
-  queue_.flush();
-  queue_.device().copy(values.data(), tensors_[from], values.size_bytes());
-  queue_.device().wait();
+  queue_.download(values.data(), tensors_[from], values.size_bytes());
 }
 
 }  // namespace qwick::cuda

@@ -16,7 +16,7 @@ namespace qwick::cuda {
 // Turns operations into kernel launches. This code is the same on a GPU and in the tests' emulation of one.
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(std::unique_ptr<Device> device) : queue_(std::move(device)) {}
+  CudaBackend(int card, const Tuning& tuning) : queue_(card, tuning) {}
 
   Capabilities capabilities() const override;
   Footprint footprint(const MixerShapes& shapes, int max_rows) const override;
@@ -59,6 +59,7 @@ class CudaBackend final : public Backend {
   void upload(std::span<const float> values, Rows to) override;
   void download(Rows from, std::span<float> values) override;
 
+  bool is_lost() const override { return queue_.device().is_lost(); }
   std::vector<OperationProfile> profile() const override { return queue_.profile(); }
   Work measure_ceilings() const override;
 
@@ -72,6 +73,7 @@ class CudaBackend final : public Backend {
     explicit ExpertTables(Queue& queue) : memory(queue) {}
     Buffer memory;
     ExpertMatrices gate, up, down;
+    bool gates_match = true;
   };
 
   void prepare_for_shapes() override;
@@ -114,6 +116,7 @@ class CudaBackend final : public Backend {
   void fill_tables(std::vector<DeviceMlp> experts, const Mixture& mixture, ExpertTables& tables);
   const ExpertTables& tables_for(const Mixture& mixture);
   void add_sampling(int first, int count, const float* logits, int vocabulary);
+  void deliver_rows(std::span<const Batch::Output> outputs, const Input& input, const float* logits, int vocabulary);
   void deliver_placeholders();
   void deliver_results();
   FloatInput add_layer_norm(Rows x, const LayerNorm& norm);
@@ -137,6 +140,7 @@ class CudaBackend final : public Backend {
   Buffer halves_{queue_}, floats_{queue_}, more_floats_{queue_}, bookkeeping_{queue_};
   Buffer kept_drafts_{queue_};
   Buffer results_{queue_, MemoryKind::kPinned};
+  Buffer has_overflowed_{queue_, MemoryKind::kPinned};  // set by a kernel that has a value too large for the cache
 
   Batch::Deferral* deferral_ = nullptr;  // receives the time that the held steps took
   bool has_rotations_ = false, has_results_ = false;

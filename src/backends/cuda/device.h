@@ -7,14 +7,17 @@
 #include <string>
 
 #include "backends/cuda/kernels/kernel.h"
+#include "backends/cuda/tuning.h"
 
 namespace qwick::cuda {
 
 struct DeviceProperties {
   std::string name;
+  int capability = 0;  // such as 90
   int multiprocessors = 0;
   int block_shared_bytes = 0;  // the most that one block can have
-  int card = 0;                // its number in CUDA's list
+  bool shares_host_memory = false;
+  int card = 0;  // its number in CUDA's list
 };
 
 QWICK_BEGIN_ARGUMENTS
@@ -42,6 +45,9 @@ void for_each_launch(std::span<const std::byte> recording, const Visit& visit) {
   }
 }
 
+// The most of the GPU's memory that a device's CUDA graphs take.
+inline constexpr int kGraphBytes = 256 << 20;
+
 enum class MemoryKind {
   kDevice,
   kPinned,  // the host's memory, which kernels can reach too
@@ -54,11 +60,13 @@ class Device {
   virtual ~Device() = default;
 
   virtual const DeviceProperties& properties() const = 0;
+  // Returns whether an error has ended this process's use of the GPU. Any thread may call it.
+  virtual bool is_lost() const = 0;
   virtual std::uint64_t free_bytes() const = 0;
   virtual std::byte* allocate(size_t bytes, MemoryKind kind) = 0;
   virtual void release(std::byte* memory, MemoryKind kind) noexcept = 0;
 
-  // If `from` is pageable host memory, it has been read by the time this returns.
+  // `from` must be memory of this device, of either kind: CUDA does not say when it reads any other.
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
   virtual void clear(void* memory, size_t bytes) = 0;
   // Launches the recorded kernels. If `is_likely_again` is set and the same recording does recur, it becomes a CUDA
@@ -67,7 +75,6 @@ class Device {
   virtual void wait() = 0;
 };
 
-// The tests link their own definition, which runs the kernels on the host.
-std::unique_ptr<Device> open_device(int card);
+std::unique_ptr<Device> open_device(int card, const Tuning& tuning);
 
 }  // namespace qwick::cuda

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backends/cuda/cuda_backend.h"
+#include "backends/cuda/kernels/rows.h"
 #include "base/error.h"
 
 namespace qwick::cuda {
@@ -13,26 +14,33 @@ void CudaBackend::head(Rows x, const std::optional<Norm>& norm, const OutputHead
   has_results_ = true;
   for (int first = 0; first < all; first += kTogether) {
     const int count = std::min(kTogether, all - first);
-    const std::span outputs = std::span(batch_->outputs).subspan(first, count);
-    auto* logits = floats_.get<float>(static_cast<size_t>(count) * (weight.rows + weight.columns) + 4);
-    float* hidden = logits + (static_cast<size_t>(count) * weight.rows + 3) / 4 * 4;
+    auto* logits = floats_.get<float>(static_cast<size_t>(count) * weight.rows);
+    const Input input = {normed_input(x, norm), count, step_.output_rows.on_device + first};
     queue_.enter(Operation::kHead);
     const ProductPart part = {.weight = weight, .out = logits, .out_stride = weight.rows};
-    multiplier_.run({multiplier_.input_from(normed_input(x, norm), step_.output_rows.on_device + first, count, hidden),
-                     {&part, 1}});
+    multiplier_.run({input, {&part, 1}});
     add_sampling(first, count, logits, weight.rows);
-
-    const auto copy_if_wanted = [&](std::span<float> to, const float* from, size_t size, size_t index) {
-      if (to.empty()) return;
-      QWICK_ASSERT(to.size() == size);
-      queue_.flush();
-      queue_.device().copy(to.data(), from + index * size, to.size_bytes());
-    };
-    for (int i = 0; i < count; ++i) {
-      copy_if_wanted(outputs[i].logits, logits, weight.rows, i);
-      copy_if_wanted(outputs[i].hidden, hidden, weight.columns, i);
-    }
+    deliver_rows(std::span(batch_->outputs).subspan(first, count), input, logits, weight.rows);
   }
+}
+
+// Fills the logits and the hidden states of the outputs that want them.
+void CudaBackend::deliver_rows(std::span<const Batch::Output> outputs, const Input& input, const float* logits,
+                               int vocabulary) {
+  const auto download_wanted = [&](std::span<float> Batch::Output::* which, const float* rows, size_t width) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const std::span<float> to = outputs[i].*which;
+      QWICK_ASSERT(to.empty() || to.size() == width);
+      if (!to.empty()) queue_.download(to.data(), rows + i * width, to.size_bytes());
+    }
+  };
+  download_wanted(&Batch::Output::logits, logits, vocabulary);
+  if (std::ranges::all_of(outputs, [](const Batch::Output& output) { return output.hidden.empty(); })) return;
+  const int width = input.floats.width;
+  auto* hidden = more_floats_.get<float>(outputs.size() * width);
+  queue_.add(pick_kernel(), {{input.tokens}, kRowThreads, norm_shared_bytes(width)},
+             PickArguments{input.floats, input.rows, hidden});
+  download_wanted(&Batch::Output::hidden, hidden, width);
 }
 
 void CudaBackend::add_sampling(int first, int count, const float* logits, int vocabulary) {
@@ -51,12 +59,16 @@ void CudaBackend::add_sampling(int first, int count, const float* logits, int vo
                                        .vocabulary = vocabulary,
                                        .segments = segments};
   const Queue::Shape each_output = {{count}, kSamplingThreads, kSamplingSharedBytes};
+  const Queue::Shape each_segment = {{count, segments}, kSamplingThreads, kSamplingSharedBytes};
   queue_.enter(Operation::kSampling);
   if (std::ranges::any_of(outputs, &Batch::Output::token)) {
-    queue_.add(adjust_kernel(), {{count, segments}, kSamplingThreads, kSamplingSharedBytes}, arguments);
+    queue_.add(adjust_kernel(), each_segment, arguments);
     queue_.add(draw_kernel(), each_output, arguments);
   }
-  if (std::ranges::any_of(outputs, &Batch::Output::logprobs)) queue_.add(logprobs_kernel(), each_output, arguments);
+  if (std::ranges::any_of(outputs, &Batch::Output::logprobs)) {
+    queue_.add(sum_runs_kernel(), each_segment, arguments);
+    queue_.add(logprobs_kernel(), each_output, arguments);
+  }
 }
 
 void CudaBackend::deliver_placeholders() {

@@ -16,8 +16,6 @@ void grow_to_hold(const DeviceMatrix& matrix, DeviceMatrix& largest) {
   largest.tile_bytes = std::max(largest.tile_bytes, matrix.tile_bytes);
   largest.block_bytes = std::max(largest.block_bytes, matrix.block_bytes);
   largest.header_bytes = std::max(largest.header_bytes, matrix.header_bytes);
-  if (matrix.column_scales != nullptr) largest.column_scales = matrix.column_scales;
-  if (is_rotated(static_cast<Format>(matrix.format))) largest.format = matrix.format;
 }
 
 }  // namespace
@@ -29,14 +27,14 @@ void CudaBackend::fill_tables(std::vector<DeviceMlp> experts, const Mixture& mix
     ExpertMatrices result = {.on_device = next};
     std::vector<DeviceMatrix> matrices;
     for (const DeviceMlp& expert : experts) grow_to_hold(matrices.emplace_back(expert.*which), result.largest);
-    for (DeviceMatrix& matrix : matrices) matrix.gain /= which == &DeviceMlp::down ? kGatedScale : 1;
-    queue_.device().copy(next, matrices.data(), sizeof(DeviceMatrix) * matrices.size());
+    queue_.upload(next, matrices.data(), sizeof(DeviceMatrix) * matrices.size());
     next += matrices.size();
     return result;
   };
   tables.gate = upload(&DeviceMlp::gate);
   tables.up = upload(&DeviceMlp::up);
   tables.down = upload(&DeviceMlp::down);
+  tables.gates_match = std::ranges::all_of(experts, &DeviceMlp::gate_matches);
 }
 
 const CudaBackend::ExpertTables& CudaBackend::tables_for(const Mixture& mixture) {
@@ -57,7 +55,7 @@ void CudaBackend::add_from_host(const HostWork& compute, Rows x) {
   queue_.flush();
   const std::span<const float> values = compute();
   auto* on_device = floats_.get<float>(values.size());
-  queue_.device().copy(on_device, values.data(), values.size_bytes());
+  queue_.upload(on_device, values.data(), values.size_bytes());
   queue_.add(accumulate_kernel(), {{rows()}, kRowThreads}, AccumulateArguments{on_device, tensors_[x], width(x)});
 }
 
@@ -71,7 +69,7 @@ void CudaBackend::mixture(Rows in, const std::optional<Norm>& norm, const Mixtur
   }
   queue_.enter(Operation::kMixture);
   const ExpertTables& tables = tables_for(mixture);
-  const Input input = multiplier_.input_from(normed_input(in, norm), rows());
+  const Input input = {normed_input(in, norm), rows()};
 
   auto* scores = more_floats_.get<float>(static_cast<size_t>(rows()) * (experts + 1));
   float* shared_scores = mixture.shared ? scores + static_cast<size_t>(rows()) * experts : nullptr;
@@ -102,22 +100,24 @@ void CudaBackend::mixture(Rows in, const std::optional<Norm>& norm, const Mixtur
   queue_.add(route_kernel(), {{divide_up(rows(), kRouteWarps)}, kRouteWarps * kWarpThreads, kRouteSharedBytes}, route);
 
   const int hidden_width = tables.up.largest.rows;
-  Half* hidden = halves_.get<Half>(static_cast<size_t>(assignments) * hidden_width);
-  auto* results = floats_.get<float>(static_cast<size_t>(assignments) * width);
+  auto* results = floats_.get<float>(static_cast<size_t>(assignments) * (width + hidden_width));
+  float* hidden = results + static_cast<size_t>(assignments) * width;
   ProductPart part = {.weight = tables.up.largest, .out = hidden, .out_stride = hidden_width};
-  Product product = {.input = input,
+  Product product = {.input = {input.floats, rows(), route.input_rows},
                      .parts = {&part, 1},
                      .epilogue = Epilogue::kGate,
                      .gate = tables.gate.largest,
-                     .experts = {tables.up.on_device, tables.gate.on_device, route.groups, route.input_rows},
+                     .gates_match = tables.gates_match,
+                     .experts = {tables.up.on_device, tables.gate.on_device, route.groups},
                      .groups = groups,
                      .group_tokens = group_tokens,
                      .assignments_each = assignments_each};
   multiplier_.run(product);
   part = {.weight = tables.down.largest, .out = results, .out_stride = width};
-  product.input = {.halves = hidden, .stride = hidden_width, .tokens = rows()};
+  product.input = {{.rows = hidden, .width = hidden_width}, rows()};
   product.epilogue = Epilogue::kStore;
   product.experts = {.weights = tables.down.on_device, .groups = route.groups};
+  product.follows_routing = false;
   multiplier_.run(product);
   queue_.add(combine_kernel(), {{rows(), divide_up(width, 4 * kCombineThreads)}, kCombineThreads},
              CombineArguments{route.assignments, results, tensors_[x], width, assignments_each});

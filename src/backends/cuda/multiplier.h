@@ -8,12 +8,10 @@ namespace qwick::cuda {
 // Products of up to this many tokens take the narrow kernels.
 inline constexpr int kMostNarrowTokens = 64;
 
-// A product's input rows, which are either floats or halves.
 struct Input {
   FloatInput floats{};
-  const Half* halves = nullptr;
-  int stride = 0;
   int tokens = 0;
+  const int* rows = nullptr;  // on the GPU: the row of each token, or of each token-expert pair; null for all in order
 
   bool is_wide() const { return tokens > kMostNarrowTokens; }
 };
@@ -25,32 +23,30 @@ struct Product {
   std::span<const ProductPart> parts;
   Epilogue epilogue = Epilogue::kStore;
   DeviceMatrix gate{};
+  bool gates_match = true;  // as DeviceMlp::gate_matches()
 
   Experts experts{};
   int groups = 0, group_tokens = 0, assignments_each = 1;
+  bool follows_routing = true;  // The kernel just before this product writes the groups.
 };
 
 // Chooses a kernel and a grid for each product.
 class Multiplier {
  public:
-  explicit Multiplier(Queue& queue) : queue_(queue), halves_(queue), rotated_(queue) {}
+  explicit Multiplier(Queue& queue) : queue_(queue), halves_(queue), gains_(queue) {}
 
-  // The returned input serves any number of products, and stays valid until the next call.
-  Input input_from(const FloatInput& floats, int tokens);
-  // This overload takes only the picked rows, and also writes them as floats to `normed` if that is not null.
-  Input input_from(const FloatInput& floats, const int* picked_rows, int tokens, float* normed);
   // Returns how many tokens an expert's group may have for this input.
   static int group_tokens(const Input& input);
 
   void run(const Product& product);
 
  private:
-  void add_rotation(const Product& product, ProductArguments& arguments);
+  void add_preparation(const Product& product, ProductArguments& arguments);
   void run_narrow(const Product& product);
   void run_wide(const Product& product);
 
   Queue& queue_;
-  Buffer halves_, rotated_;
+  Buffer halves_, gains_;
 };
 
 }  // namespace qwick::cuda

@@ -29,7 +29,7 @@ void Buffer::resize(size_t bytes) {
   }
 }
 
-Queue::Queue(std::unique_ptr<Device> device) : device_(std::move(device)) {
+Queue::Queue(int card, const Tuning& tuning) : tuning_(tuning), device_(open_device(card, tuning)) {
   clocks_.get<Nanoseconds>(kClocks);
   copied_clocks_.get<Nanoseconds>(kClocks);
   held_clocks_.get<Nanoseconds>(kClocks);
@@ -48,19 +48,47 @@ void Queue::add(const void* entry, const Shape& shape, std::span<const std::byte
        {std::span<const std::byte>(std::as_bytes(std::span(&launch, 1))), arguments}) {
     recording_.insert(recording_.end(), bytes.begin(), bytes.end());
   }
+  // The GPU is idle when a step begins. So it gets the first kernels at once, and runs them while the host records and
+  // starts the rest.
+  if (is_in_step_ && ++kernels_ == tuning_.head_start) flush();
 }
 
 void Queue::flush() {
-  device_->run(recording_, false);
+  if (!recording_.empty()) device_->run(recording_, is_likely_again_);
   recording_.clear();
 }
 
+// The bytes pass through pinned memory in pieces, so that the GPU fetches one while the host copies the next.
+void Queue::upload(void* to, const void* from, size_t bytes) {
+  constexpr size_t kStagingBytes = 4 << 20, kPieceBytes = 256 << 10;
+  for (size_t done = 0; done < bytes;) {
+    const size_t size = std::min(kPieceBytes, bytes - done);
+    if (staged_bytes_ + size > kStagingBytes) {
+      device_->wait();
+      staged_bytes_ = 0;
+    }
+    std::byte* piece = staging_.get_exactly(kStagingBytes) + staged_bytes_;
+    staged_bytes_ += size;
+    std::memcpy(piece, static_cast<const std::byte*>(from) + done, size);
+    device_->copy(static_cast<std::byte*>(to) + done, piece, size);
+    done += size;
+  }
+}
+
+void Queue::download(void* to, const void* from, size_t bytes) {
+  flush();
+  device_->copy(to, from, bytes);
+  device_->wait();
+  staged_bytes_ = 0;
+}
+
 void Queue::begin_step() {
+  is_likely_again_ = false;
   if (!std::exchange(is_in_step_, true)) return;
   // The last step failed, and may have left a clock running.
   recording_.clear();
-  held_steps_ = 0;
-  device_->copy(clocks_.as<Nanoseconds>(), published_.data(), sizeof(published_));
+  held_steps_ = kernels_ = 0;
+  upload(clocks_.as<Nanoseconds>(), published_.data(), sizeof(published_));
   device_->wait();
   running_clock_ = kIdle;
 }
@@ -81,12 +109,12 @@ void Queue::hold_step() {
   is_in_step_ = false;
 }
 
-double Queue::finish_step(bool is_likely_again) {
+double Queue::finish_step() {
   stop_clocks(copied_clocks_);
-  device_->run(recording_, is_likely_again);
-  recording_.clear();
+  flush();
   device_->wait();
-  is_in_step_ = false;
+  staged_bytes_ = kernels_ = 0;
+  is_in_step_ = is_likely_again_ = false;
   const auto busy = [](const Nanoseconds* clocks) { return std::accumulate(clocks, clocks + kIdle, Nanoseconds{}); };
   const Nanoseconds held =
       std::exchange(held_steps_, 0) > 0 ? busy(held_clocks_.as<Nanoseconds>()) - busy(published_.data()) : 0;

@@ -44,13 +44,14 @@ class Buffer {
   size_t size_ = 0;
 };
 
-// Records a step's kernels, so that the device gets them at once, and has them time their operations.
+// Records a step's kernels, so that the device gets many at once, and has them time their operations.
 class Queue {
  public:
-  explicit Queue(std::unique_ptr<Device> device);
+  Queue(int card, const Tuning& tuning);
 
   Device& device() const { return *device_; }
   const DeviceProperties& properties() const { return device_->properties(); }
+  const Tuning& tuning() const { return tuning_; }
 
   struct Shape {
     Grid grid;
@@ -63,8 +64,14 @@ class Queue {
   }
   // Starts what has been recorded, so that a copy can follow it.
   void flush();
+  // Copies from any memory of the host, which has been read by the time this returns. It does not flush.
+  void upload(void* to, const void* from, size_t bytes);
+  // Copies to any memory of the host, after all that has been recorded, and waits.
+  void download(void* to, const void* from, size_t bytes);
 
   void begin_step();
+  // Says that later steps will probably record the same kernels as this one, which can then run as CUDA graphs.
+  void expect_repeats() { is_likely_again_ = true; }
   // The kernels that follow count as this operation.
   void enter(Operation operation);
   Work& work() { return profiler_.work(); }
@@ -72,7 +79,7 @@ class Queue {
   void hold_step();
   int held_steps() const { return held_steps_; }
   // Returns the seconds that the held steps took.
-  double finish_step(bool is_likely_again);
+  double finish_step();
 
   // Returns the profile as of the last complete step. Any thread may call this.
   std::vector<OperationProfile> profile() const;
@@ -83,12 +90,16 @@ class Queue {
   void add(const void* entry, const Shape& shape, std::span<const std::byte> arguments);
   void stop_clocks(const Buffer& copy);
 
+  Tuning tuning_;
   std::unique_ptr<Device> device_;
   std::vector<std::byte> recording_;
   Buffer clocks_{*this}, copied_clocks_{*this, MemoryKind::kPinned}, held_clocks_{*this, MemoryKind::kPinned};
+  Buffer staging_{*this, MemoryKind::kPinned};
+  size_t staged_bytes_ = 0;  // which copies may still be reading
+  int kernels_ = 0;          // of this step and the held ones
   int running_clock_ = kIdle, next_clock_ = kIdle;
   int held_steps_ = 0;
-  bool is_in_step_ = false;
+  bool is_in_step_ = false, is_likely_again_ = false;
   Profiler profiler_;  // only counts the work, since its own times would be the host's
   mutable std::mutex mutex_;
   std::array<Nanoseconds, kClocks> published_{};

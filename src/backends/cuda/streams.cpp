@@ -36,9 +36,9 @@ void CudaBackend::read_streams(Rows streams, const StreamGate& gate, const Block
   const ProductPart up = {.weight = tensors_[gate.up], .out = gates, .out_stride = all};
 
   queue_.add(stream_kernels().norm, each_stream(arguments.count), arguments);
-  multiplier_.run({multiplier_.input_from({.rows = arguments.normed, .width = all}, rows()), {&down, 1}});
+  multiplier_.run({{{.rows = arguments.normed, .width = all}, rows()}, {&down, 1}});
   queue_.add(stream_kernels().activate, each_stream(1), arguments);
-  multiplier_.run({multiplier_.input_from({.rows = arguments.hidden, .width = rank}, rows()), {&up, 1}});
+  multiplier_.run({{{.rows = arguments.hidden, .width = rank}, rows()}, {&up, 1}});
   queue_.add(stream_kernels().mix, each_stream(arguments.count), arguments);
 }
 
@@ -54,7 +54,7 @@ void CudaBackend::add_ngrams(const NgramOp& op, Rows streams) {
   auto* values = floats_.get<float>(static_cast<size_t>(rows()) * size);
   const std::array<ProductPart, 2> parts = {{{.weight = tensors_[op.key], .out = keys, .out_stride = all},
                                              {.weight = tensors_[op.value], .out = values, .out_stride = size}}};
-  multiplier_.run({multiplier_.input_from(plain_input(op.embedding), rows()), parts});
+  multiplier_.run({{plain_input(op.embedding), rows()}, parts});
 
   const NgramArguments arguments = {.places = row_places(),
                                     .ring = view_of(shapes_.ngram_ring()),

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "backends/cuda/kernels/rows.h"
-#include "quant/half.h"
 
 namespace qwick::cuda {
 namespace {
@@ -17,7 +16,7 @@ size_t tile_bytes_on_device(const PackedMatrix& matrix) {
   return packed_bytes(format_on_device(matrix), matrix.rows, matrix.columns);
 }
 size_t scale_bytes_on_device(const PackedMatrix& matrix) {
-  return matrix.column_scales != nullptr ? sizeof(Half) * matrix.columns : 0;
+  return matrix.column_scales != nullptr ? sizeof(float) * matrix.columns : 0;
 }
 size_t arena_bytes(const PackedMatrix& matrix) {
   return aligned(scale_bytes_on_device(matrix)) + aligned(tile_bytes_on_device(matrix));
@@ -31,7 +30,7 @@ class Tensors::Uploader {
   Uploader(Queue& queue, std::byte* arena) : queue_(queue), next_(arena), staging_(queue) {}
 
   const std::byte* put(const void* from, size_t bytes) {
-    queue_.device().copy(next_, from, bytes);
+    queue_.upload(next_, from, bytes);
     return take(bytes);
   }
 
@@ -56,9 +55,14 @@ class Tensors::Uploader {
   void put_scales(std::span<const float> scales, DeviceMatrix& matrix) {
     const float largest = std::abs(std::ranges::max(scales, {}, [](float scale) { return std::abs(scale); }));
     if (largest > 0) matrix.gain = largest;
-    std::vector<Half> halves(scales.size());
-    std::ranges::transform(scales, halves.begin(), [&](float scale) { return float_to_half(scale / matrix.gain); });
-    matrix.column_scales = reinterpret_cast<const Half*>(put(halves.data(), sizeof(Half) * halves.size()));
+    std::vector<float> normalized(scales.size());
+    std::ranges::transform(scales, normalized.begin(), [&](float scale) { return scale / matrix.gain; });
+    // An MLP's gate and up projection usually have the same scales. One copy for both shows the kernels that.
+    if (normalized != last_scales_) {
+      last_on_device_ = reinterpret_cast<const float*>(put(normalized.data(), scales.size_bytes()));
+      last_scales_ = std::move(normalized);
+    }
+    matrix.column_scales = last_on_device_;
   }
 
   const std::byte* put_floats(const PackedMatrix& matrix) {
@@ -68,7 +72,7 @@ class Tensors::Uploader {
     for (size_t first = 0; first < blocks; first += kMostBlocks) {
       const auto count = static_cast<int>(std::min(kMostBlocks, blocks - first));
       auto* stored = staging_.get<std::byte>(count * stored_bytes);
-      queue_.device().copy(stored, matrix.tiles + first * stored_bytes, count * stored_bytes);
+      queue_.upload(stored, matrix.tiles + first * stored_bytes, count * stored_bytes);
       queue_.add(
           repack_kernel(), {{divide_up(count, kRowThreads / kWarpThreads)}, kRowThreads},
           RepackArguments{stored, tiles + first * block_bytes(Format::kF16), count, static_cast<int>(matrix.format)});
@@ -80,6 +84,8 @@ class Tensors::Uploader {
   Queue& queue_;
   std::byte* next_;
   Buffer staging_;
+  std::vector<float> last_scales_;
+  const float* last_on_device_ = nullptr;
 };
 
 void Tensors::add(const PackedMatrix& matrix) { waiting_matrices_.push_back(matrix); }

@@ -12,6 +12,9 @@ namespace qwick::cuda {
 
 struct DeviceMlp {
   DeviceMatrix gate, up, down;
+
+  // Returns whether one loop over one input can multiply by both the gate and the up projection.
+  bool gate_matches() const { return gate.format == up.format && takes_the_same_input(gate, up); }
 };
 
 // The GPU's copies of the weights, and the activations. Nothing is allocated before upload(), so that the memory can

@@ -16,7 +16,7 @@ FloatInput CudaBackend::add_layer_norm(Rows x, const LayerNorm& norm) {
 void CudaBackend::add_affine(const FloatInput& input, int tokens, const Affine& affine, float* out, Epilogue epilogue) {
   const DeviceMatrix& weight = tensors_[affine.weight];
   const ProductPart part = {.weight = weight, .bias = tensors_[affine.bias], .out = out, .out_stride = weight.rows};
-  multiplier_.run({multiplier_.input_from(input, tokens), {&part, 1}, epilogue});
+  multiplier_.run({{input, tokens}, {&part, 1}, epilogue});
 }
 
 FloatInput CudaBackend::add_up_to_gelu(Rows x, const GeluMlp& mlp, int tokens, bool is_exact) {

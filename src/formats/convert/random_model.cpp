@@ -115,7 +115,10 @@ ModelFile make_random_model(ModelConfig config, Quantization quantization, Threa
     }
     std::mt19937 random(index);
     supplies.at(kind_of(tensor)).fill(tensor, random, memory.data() + tensor.offset);
-    if (tensor.has_column_scales) std::fill_n(floats_at(tensor.column_scales_offset), tensor.spec.columns, 1.0F);
+    if (!tensor.has_column_scales || tensor.shares_column_scales) return;
+    // They differ from column to column, so that a kernel which misplaces them gives other results.
+    std::generate_n(floats_at(tensor.column_scales_offset), tensor.spec.columns,
+                    [&] { return 0.75F + static_cast<float>(random() % 256) / 512; });
   });
   return {std::move(memory), "the random model",
           config.ngrams ? std::make_unique<RandomTable>(*config.ngrams) : nullptr};

@@ -2,6 +2,7 @@
 
 #include "api/spread_check.h"
 #include "backends/cuda/emulation/device.h"
+#include "backends/cuda/kernels/product.h"
 #include "backends/cuda/kernels/routing.h"
 #include "qwick/plan.h"
 #include "support/environment.h"
@@ -37,10 +38,36 @@ TEST_F(Choice, AGpuThatPassesItsSelfTestIsUsedAndWithRoomGetsUnquantisedWeights)
 }
 
 TEST_F(Choice, AGpuThatComputesWronglyIsPassedOver) {
-  condition.skipped_kernel = cuda::combine_kernel().entry;
+  condition.skips = [](const cuda::Launch& launch) { return launch.entry == cuda::combine_kernel().entry; };
   const std::string outcome = load({.model = tiny});
   EXPECT_TRUE(outcome.starts_with("cpu q4 ")) << outcome;
   EXPECT_NE(outcome.find("failed its self-test: mixture_floats is off by"), std::string::npos) << outcome;
+}
+
+TEST_F(Choice, TheSelfTestReachesTheBlocksThatARealPromptGetsOnALargeGpu) {
+  condition.multiprocessors = 132;
+  condition.skips = [](const cuda::Launch& launch) {
+    return launch.entry == cuda::wide_product_kernel().entry && launch.threads == 8 * cuda::kWarpThreads;
+  };
+  const std::string outcome = load({.model = tiny});
+  EXPECT_NE(outcome.find("with eight warps is off by"), std::string::npos) << outcome;
+}
+
+// The server answers this kind with 500, and its health check reads the statistics.
+TEST_F(Choice, AFaultOfTheGpuIsNotTheRequestsAndShowsInTheStatistics) {
+  Model model({.model = tiny, .backend = "cuda"});
+  const auto chat = [&] { model.chat(std::vector<Message>{{"user", "Hello"}}, {.max_tokens = 2}); };
+  chat();
+  EXPECT_FALSE(model.statistics().device_lost);
+  condition.has_faulted = true;
+  for (int attempt = 0; attempt < 2; ++attempt) EXPECT_TRUE(fails_with(ErrorKind::kIo, "the GPU is lost", chat));
+  EXPECT_TRUE(model.statistics().device_lost);
+}
+
+TEST_F(Choice, AnIntegratedGpuIsUsedHoweverLittleCudaCallsFree) {
+  condition.is_integrated = true;
+  condition.free_bytes = 100 << 20;
+  EXPECT_EQ(load({.model = tiny, .backend = "cuda"}), "cuda q4 ");
 }
 
 TEST_F(Choice, AModelThatDoesNotFitGoesToTheCpu) {

@@ -16,24 +16,32 @@ TEST(CudaKernels, AgreeWithTheReferenceBackEnd) {
   }
 }
 
-// A norm of this size makes hidden values of some hundreds of thousands.
-TEST(CudaKernels, KeepAnMlpsHiddenValuesBeyondTheLargestHalf) {
-  constexpr int kWidth = 64;
-  const auto results = [](Backend& backend, bool has_experts) {
-    Fixture fixture(backend);
-    const Rows x = fixture.residual(kWidth, 1);
-    const Norm norm = {fixture.vector(kWidth, 200, 300), 1e-5F};
-    const auto matrix = [&](int rows) { return fixture.matrix({Format::kBf16, rows, kWidth}); };
-    const Mlp mlp = {matrix(kWidth), matrix(kWidth), matrix(kWidth)};
-    Mixture mixture = {.router = matrix(2), .experts_per_token = 2};
-    mixture.experts = {mlp, mlp};
-    return fixture.run({{2, 1}, {70, 0}},
-                       [&] { has_experts ? backend.mixture(x, norm, mixture, x) : backend.mlp(x, norm, mlp, x); });
-  };
-  for (const bool has_experts : {false, true}) {
-    const std::vector<float> expected = results(*make_reference_backend(), has_experts);
-    EXPECT_LT(relative_errors(results(*cuda::open_backend(), has_experts), expected, kWidth).worst_token, 8 * 0x1p-11);
+TEST(CudaKernels, AgreeWithEachSwitchTheOtherWay) {
+  const cuda::Tuning tuning = cuda::parse_tuning(
+      "graphs=0,overlap=0,head_start=1,carveout=100,warps=32,prefetch=0,early_experts=0,small_attention=0,wide_warps=8,"
+      "stages=3,half_groups=0");
+  int cases = 0;
+  for (const ConformanceCase& test : accelerator_cases()) {
+    if (test.name != "mlp_rotated" && test.name != "mixture_quantized" && test.name != "attention_of_qwen3") continue;
+    EXPECT_LE(test.error_of(*cuda::open_backend(0, tuning)), test.tolerance) << test.name;
+    ++cases;
   }
+  EXPECT_EQ(cases, 3);
+}
+
+// Some GGUF files give the two different types.
+TEST(CudaKernels, MultiplyAGateOfAnotherFormatThanItsUpProjection) {
+  constexpr int kWidth = 96;  // which ends with half a stage
+  const auto run = [](Backend& backend) {
+    Fixture fixture(backend);
+    const Rows x = fixture.residual(kWidth, 0.02F);
+    const Norm norm = fixture.norm(kWidth);
+    const auto matrix = [&](Format format) { return fixture.matrix({format, kWidth, kWidth}); };
+    const Mlp mlp = {matrix(Format::kLinear8), matrix(Format::kLinear4), matrix(Format::kLinear6)};
+    return fixture.run({{1, 0}, {66, 0}}, [&] { backend.mlp(x, norm, mlp, x); });
+  };
+  EXPECT_LT(relative_errors(run(*cuda::open_backend()), run(*make_reference_backend()), kWidth).worst_token,
+            8 * 0x1p-11);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 struct Outcome {
   std::vector<TokenLogprobs> tokens;
   DraftCounts drafts;
-  int steps = 0, submissions = 0;
+  int steps = 0, waits = 0;
 };
 
 // Two replies at once. The biases leave few tokens to choose from, so that some drafts are right and penalties matter.
@@ -32,9 +32,9 @@ Outcome generate(Scheduler& scheduler, const Decoder& decoder) {
     scheduler.add(own, streams[i] = std::make_shared<TokenStream>(request.max_tokens));
   }
   Outcome outcome;
-  const int before = cuda::emulation::submissions;
+  const int before = cuda::emulation::counts.waits;
   for (; !scheduler.idle(); scheduler.commit(), ++outcome.steps) decoder.forward(schedule(scheduler));
-  outcome.submissions = cuda::emulation::submissions - before;
+  outcome.waits = cuda::emulation::counts.waits - before;
   outcome.drafts = scheduler.statistics().drafts;
   for (const auto& stream : streams) {
     while (const TokenStream::Event* event = stream->next({})) outcome.tokens.push_back(*event->logprobs);
@@ -42,7 +42,7 @@ Outcome generate(Scheduler& scheduler, const Decoder& decoder) {
   return outcome;
 }
 
-TEST(CudaRounds, GoToTheGpuAtOnceAndChangeNeitherTheDraftsNorTheReply) {
+TEST(CudaRounds, WaitForTheGpuOnceAndChangeNeitherTheDraftsNorTheReply) {
   const std::unique_ptr<Backend> backend = cuda::open_backend();
   const Decoder decoder(tiny_model("qwen3_5_moe", Quantization::kQ4), *backend, 64, Decoder::Drafts::kAllowed);
   PrefixCache cache(*backend, {.pages = 4, .slots = 4});
@@ -61,8 +61,8 @@ TEST(CudaRounds, GoToTheGpuAtOnceAndChangeNeitherTheDraftsNorTheReply) {
   EXPECT_EQ(together.drafts.accepted, apart.drafts.accepted);
   EXPECT_GT(together.drafts.accepted, 0);
   EXPECT_LT(together.drafts.accepted, together.drafts.made);
-  EXPECT_GT(apart.submissions, apart.steps);
-  EXPECT_EQ(together.submissions, together.steps);
+  EXPECT_GT(apart.waits, apart.steps);
+  EXPECT_EQ(together.waits, together.steps);
 }
 
 TEST(CudaSteps, GiveManySequencesTheBitsThatFewGet) {

@@ -101,6 +101,20 @@ TEST_F(CudaSampling, ScoresTheSampledTokenOrAGivenOne) {
   }
 }
 
+// Every alternative but the first then has to come from a run whose best token is already listed.
+TEST_F(CudaSampling, ListsAlternativesThatLieSideBySide) {
+  head.weight = tensors.matrix({Format::kF16, 18, kWidth});
+  logits.resize(18);
+  TokenLogprobs actual = {.token = 17};
+  actual.top.resize(20);
+  batch.outputs = {{.logits = logits, .logprobs = &actual}};
+  step(hidden);
+  std::vector<TokenLogprobs::Alternative> best(logits.size());
+  find_best(logits, best);
+  for (size_t i = 0; i < best.size(); ++i) EXPECT_EQ(actual.top[i].token, best[i].token);
+  EXPECT_EQ(actual.top[18].logprob, -INFINITY);
+}
+
 TEST_F(CudaSampling, LogitsThatAreNotNumbersFailAReplyButNotADraft) {
   const std::vector<float> damaged(kWidth, NAN);
   Token token = -5;

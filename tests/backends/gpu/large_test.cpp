@@ -4,17 +4,16 @@
 #include <random>
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/gpu/open_gpu.h"
-#include "formats/convert/random_model.h"
-#include "formats/hf/config.h"
+#include "backends/gpu/real_widths.h"
 #include "models/logit_errors.h"
+#include "ops/reference_backend.h"
 #include "support/kernels.h"
 
 // Sizes that would take the emulation hours: real widths, whole steps, and more keys than attention has splits.
 namespace qwick::test {
 namespace {
 
-constexpr int kStepRows = 2048, kThreads = 8;
+constexpr int kStepRows = 2048;
 constexpr double kHalvesError = 16 * 0x1p-11, kBytesError = 16 * 0.008;
 
 // The logits of up to 16 tokens from the end of each step.
@@ -43,9 +42,8 @@ std::vector<float> run(const ModelFile& file, Backend& backend, const std::vecto
 }
 
 // Each step has its own kernels, so each must be right.
-void expect_the_cpus_logits(const ModelFile& file, const std::vector<int>& steps, double limit) {
-  cpu::CpuBackend cpu(precise_kernels(), kThreads);
-  const std::vector<float> actual = run(file, *open_gpu(), steps), expected = run(file, cpu, steps);
+void expect_the_logits_of(Backend& oracle, const ModelFile& file, const std::vector<int>& steps, double limit) {
+  const std::vector<float> actual = run(file, *open_gpu(), steps), expected = run(file, oracle, steps);
   const size_t vocabulary = file.config().vocabulary_size;
   size_t start = 0;
   for (const int rows : steps) {
@@ -59,25 +57,30 @@ void expect_the_cpus_logits(const ModelFile& file, const std::vector<int>& steps
   EXPECT_EQ(run(file, *open_gpu(), steps), actual) << "a second run differs";
 }
 
+void expect_the_cpus_logits(const ModelFile& file, const std::vector<int>& steps, double limit) {
+  cpu::CpuBackend cpu(precise_kernels(), kRealThreads);
+  expect_the_logits_of(cpu, file, steps, limit);
+}
+
 class RealWidths : public testing::TestWithParam<std::string> {};
 
 TEST_P(RealWidths, MatchTheCpuBackEnd) {
-  ModelConfig config = parse_hf_config(Fields::read(data_path("configs") / (GetParam() + ".json")));
-  config.layers = {config.layers[0], config.layers[3]};
-  config.vocabulary_size = 5000;
-  ThreadPool pool(kThreads);
   const std::vector<int> steps = {700, 1, 1, 1, 3, 8, 13, 33, 64, 65};
-  expect_the_cpus_logits(make_random_model(config, Quantization::kBf16, pool, gpu_capabilities().formats()), steps,
-                         gpu_coarseness() * kHalvesError);
-  expect_the_cpus_logits(make_random_model(config, Quantization::kQ4, pool, gpu_capabilities().formats()), steps,
-                         kBytesError);
+  expect_the_cpus_logits(model_of_real_widths(GetParam(), Quantization::kBf16), steps, gpu_coarseness() * kHalvesError);
+  expect_the_cpus_logits(model_of_real_widths(GetParam(), Quantization::kQ4), steps, kBytesError);
 }
 
-INSTANTIATE_TEST_SUITE_P(Some, RealWidths,
-                         testing::Values("Qwen2.5-0.5B-Instruct", "Qwen3-4B", "Qwen3.5-0.8B", "Qwen3.6-35B-A3B"));
+// The CPU rounds the inputs of quantised weights to bytes, which would hide a small fault. The reference back end does
+// not, and is slow, so it gets only one step for each kind of kernel.
+TEST_P(RealWidths, OfFourBitsMatchTheReferenceBackEnd) {
+  expect_the_logits_of(*make_reference_backend(), model_of_real_widths(GetParam(), Quantization::kQ4),
+                       {65, 1, 3, 8, 17}, gpu_coarseness() * kHalvesError);
+}
+
+INSTANTIATE_TEST_SUITE_P(Some, RealWidths, testing::ValuesIn(kRealConfigs));
 
 TEST(LongContext, MatchesTheCpuBackEnd) {
-  for (const std::string name : {"qwen3", "qwen3_5"}) {
+  for (const std::string name : {"qwen3", "qwen3_5", "qwen4_exp"}) {
     expect_the_cpus_logits(gpu_model(name, Quantization::kBf16), {2048, 2048, 2048, 2047, 1, 1, 16, 700, 5, 1},
                            gpu_coarseness() * kHalvesError);
   }

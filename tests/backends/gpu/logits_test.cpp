@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "backends/gpu/open_gpu.h"
+#include "formats/convert/random_model.h"
 #include "models/logit_errors.h"
 #include "models/mtp_reader.h"
 #include "models/tiny_model.h"
@@ -42,6 +43,45 @@ TEST_P(GpuLogits, OfFourBitsMatchTheReferenceBackEndsOfThatFile) {
 
 INSTANTIATE_TEST_SUITE_P(Every, GpuLogits, testing::ValuesIn(kCheckpoints),
                          [](const auto& test) { return test.param; });
+
+// For a GPU these are stored with eight bits, or with offsets.
+TEST(GpuQuantized, ModelsThatOthersQuantisedMatchTheReferenceBackEnd) {
+  const std::vector<Token> tokens = {5, 9, 2, 7, 7, 1};
+  for (const std::string name : {"compressed-mxfp4", "compressed-w4a16-asymmetric", "modelopt-nvfp4"}) {
+    const ModelFile& file = gpu_model("../saved/" + name, Quantization::kAsStored);
+    const auto run = [&](Backend& backend) { return Feeder(file, backend).run(tokens, {1, 5}); };
+    EXPECT_LT(
+        relative_errors(run(*open_gpu()), run(*make_reference_backend()), file.config().vocabulary_size).worst_token,
+        32 * gpu_capabilities().rounding)
+        << name;
+  }
+}
+
+// An embedder has no head, and its eight bits are rotated. A model with a head gives its hidden states on the way.
+TEST(GpuEmbeddings, MatchTheReferenceBackEnd) {
+  for (const Task task : {Task::kEmbed, Task::kGenerate}) {
+    ModelConfig config = gpu_model("qwen3", Quantization::kBf16).config();
+    config.task = task;
+    config.tied_embeddings = false;
+    config.hidden_size = config.mlp_width = 64;
+    ThreadPool pool(1);
+    const ModelFile file = make_random_model(config, Quantization::kQ8, pool, gpu_capabilities().formats());
+    const auto run = [&](Backend& backend) {
+      Feeder feeder(file, backend);
+      std::vector<Token> tokens(66);
+      std::iota(tokens.begin(), tokens.end(), 0);
+      std::vector<float> states(size_t{2} * config.hidden_size);
+      feeder.add(0, std::span(tokens).first(3));
+      feeder.add(1, tokens);
+      feeder.batch().outputs = {{.row = 2, .hidden = std::span(states).first(config.hidden_size)},
+                                {.row = 68, .hidden = std::span(states).last(config.hidden_size)}};
+      feeder.step();
+      return states;
+    };
+    EXPECT_LT(relative_errors(run(*open_gpu()), run(*make_reference_backend()), config.hidden_size).worst_token,
+              gpu_limit(file));
+  }
+}
 
 // This is how an operation runs that a GPU has no kernel for yet. The cases that are left out use only primitives.
 TEST(GpuPrimitives, RunTheDefaultOfEveryOperation) {

@@ -203,7 +203,8 @@ QWICK_DEVICE void attend_short(const AttentionArguments& a, const ClockSwitch& c
   sync_block();
   task.attend();
   sync_block();
-  task.finish();
+  // The task is found again, since there are few registers to keep it in.
+  ShortTask<kSize, kIsSparse>(a).finish();
 }
 
 template <int kSize>
@@ -268,8 +269,11 @@ QWICK_DEVICE void attend_long(const AttentionArguments& a, const ClockSwitch& cl
 
 template <int kSize>
 AttentionKernels kernels_for() {
+  // Smaller heads take about that few registers anyway, and those of 256 would have to spill some.
+  constexpr int kSmallBlocks = kSize == 128 ? 2 : 1;
   return {kernel_of<AttentionArguments, append<kSize>, kAppendWarps * kWarpThreads, 2>(),
           kernel_of<AttentionArguments, attend_short<kSize, false>, kShortThreads>(),
+          kernel_of<AttentionArguments, attend_short<kSize, false>, kShortThreads, kSmallBlocks>(),
           kernel_of<AttentionArguments, attend_short<kSize, true>, kShortThreads>(),
           kernel_of<AttentionArguments, attend_long<kSize>, kLongWarps * kWarpThreads>()};
 }

@@ -47,10 +47,9 @@ struct HeadValues {
   }
 
   template <class OffsetOf>
-  QWICK_DEVICE void write(Half* to, const OffsetOf& offset_of) const {
-    // Tokens that a query cannot see are still multiplied, by a weight of zero, so a page must never hold a NaN.
+  QWICK_DEVICE void write(const AttentionArguments& a, Half* to, const OffsetOf& offset_of) const {
     QWICK_UNROLL
-    for (int i = 0; i < kEach; ++i) to[offset_of(element(i))] = to_half(fmaxf(at[i], -INFINITY));
+    for (int i = 0; i < kEach; ++i) to[offset_of(element(i))] = to_cached_half(at[i], a.has_overflowed);
   }
 };
 
@@ -65,11 +64,11 @@ QWICK_DEVICE void append_head(const AttentionArguments& a, int row, int kv_head,
   auto* keys = reinterpret_cast<Half*>(page_part<kSize>(a, a.rows[row].page, kv_head));
   const size_t start = (static_cast<size_t>(row) * a.kv_heads + kv_head) * kSize;
   if (is_value) {
-    HeadValues<kSize>::plain(a.v + start).write(keys + kPageKeys * kSize, [&](int i) {
+    HeadValues<kSize>::plain(a.v + start).write(a, keys + kPageKeys * kSize, [&](int i) {
       return fragment_index(i, page_offset, kPageKeys);
     });
   } else {
-    HeadValues<kSize>::rotated(a, a.k + start, a.k_norm, row).write(keys, [&](int i) {
+    HeadValues<kSize>::rotated(a, a.k + start, a.k_norm, row).write(a, keys, [&](int i) {
       return fragment_index(page_offset, i, kSize);
     });
   }
@@ -81,7 +80,7 @@ QWICK_DEVICE const float* raw_query(const AttentionArguments& a, int row, int he
 
 template <int kSize>
 QWICK_DEVICE void prepare_query(const AttentionArguments& a, int row, int head, Half* to) {
-  HeadValues<kSize>::rotated(a, raw_query(a, row, head), a.q_norm, row).write(to, [](int i) {
+  HeadValues<kSize>::rotated(a, raw_query(a, row, head), a.q_norm, row).write(a, to, [](int i) {
     return transposed_column(i);
   });
 }

@@ -46,6 +46,7 @@ struct AttentionArguments {
   Half* queries;    // long sequences: normed and rotated, in the order of transposed_column(); null if none are wanted
   float* partials;  // short sequences: what each split has found
   int* counters;
+  int* has_overflowed;
   const float* chosen_blocks;
   SparseShape sparse;
   int heads, kv_heads, query_stride, pairs;
@@ -66,6 +67,9 @@ struct AttentionKernels {
   // s takes every span whose number is s modulo kMostSplits. So a query's sums do not depend on what else is in the
   // step.
   Kernel<AttentionArguments> attend_short;
+  // This is the same in half of a multiprocessor's registers if the head's size allows, so that it can start beside the
+  // kernel before it.
+  Kernel<AttentionArguments> attend_short_small;
   // This is the same for chosen blocks. A part has the queries of one row, and the keys must have been appended.
   Kernel<AttentionArguments> attend_sparse;
   // The grid is (key heads, parts).

@@ -119,12 +119,12 @@ QWICK_DEVICE float rms_factor(float squares, int count, float epsilon) {
   return fast_inverse_root(fmaf(squares, fast_reciprocal(static_cast<float>(count)), epsilon));
 }
 
-QWICK_DEVICE Half to_half(float value) { return static_cast<Half>(to_halves(value, 0)); }
-QWICK_DEVICE Words multiply_halves(const Words& a, const Words& b) {
-  Words result;
-  QWICK_UNROLL
-  for (int w = 0; w < 4; ++w) result.at[w] = multiply_halves(a.at[w], b.at[w]);
-  return result;
+// Converts a value for the cache, which must never hold one that is not finite: tokens that a query cannot see are
+// still multiplied, by a weight of zero. A value that is too large is reported to the host, which fails the step.
+QWICK_DEVICE Half to_cached_half(float value, int* has_overflowed) {
+  constexpr float kLargestHalf = 65504;
+  if (fabsf(value) > kLargestHalf) *has_overflowed = 1;
+  return static_cast<Half>(to_halves(fabsf(value) <= kLargestHalf ? value : 0, 0));
 }
 
 // Four adjacent tensor-core results already have the layout of a first operand, so they only need rounding to halves.

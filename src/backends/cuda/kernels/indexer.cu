@@ -42,7 +42,7 @@ QWICK_DEVICE void append_key(const IndexArguments& a, const ClockSwitch& clocks)
   const float* rotation = place.values_of(first, a.rotations, 2 * a.pairs, a.ring, a.dim);
   Half* key = key_of(a, place, first / a.shape.block_tokens);
   for (int i = thread_index(); i < a.dim; i += block_threads())
-    key[i] = to_half(factor * turned(mean, a.k_norm, rotation, a.pairs, i));
+    key[i] = to_cached_half(factor * turned(mean, a.k_norm, rotation, a.pairs, i), a.has_overflowed);
 }
 
 QWICK_DEVICE void score_groups(const IndexArguments& a, const ClockSwitch& clocks) {

@@ -17,6 +17,7 @@ struct IndexArguments {
   HeadNorm q_norm, k_norm;
   float* scores;  // [row from first_row on][score_stride]
   float* chosen;
+  int* has_overflowed;
   SparseShape shape;
   int heads, dim, pairs;
   int first_row, score_stride;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cuda/kernels/kernel.h"
+#include "quant/format.h"
 
 namespace qwick::cuda {
 
@@ -9,13 +10,18 @@ QWICK_BEGIN_ARGUMENTS
 // upper Words and then their lower ones.
 struct DeviceMatrix {
   const std::byte* tiles;
-  const Half* column_scales;  // or null; normalised to at most 1, so that they cause no overflow
-  float gain;                 // the factor that this normalisation took out
+  const float* column_scales;  // or null; normalised to at most 1, so that they cause no overflow
+  float gain;                  // the factor that this normalisation took out
   int rows, columns;
   int tile_bytes;
   std::uint16_t block_bytes, header_bytes;
   int format;
 };
 QWICK_END_ARGUMENTS
+
+constexpr bool takes_the_same_input(const DeviceMatrix& a, const DeviceMatrix& b) {
+  return a.column_scales == b.column_scales &&
+         is_rotated(static_cast<Format>(a.format)) == is_rotated(static_cast<Format>(b.format));
+}
 
 }  // namespace qwick::cuda

@@ -123,10 +123,10 @@ QWICK_DEVICE Word in_register(Word constant) { return constant + threadIdx.z; }
 QWICK_DEVICE Word bits_of(float value) { return __float_as_uint(value); }
 QWICK_DEVICE float float_of(Word bits) { return __uint_as_float(bits); }
 
-// Values beyond the range of a half become its largest.
+// Values beyond the range of a half become infinite, so that none is ever changed unnoticed.
 QWICK_DEVICE Word to_halves(float first, float second) {
   Word result;
-  asm("cvt.rn.satfinite.f16x2.f32 %0, %1, %2;" : "=r"(result) : "f"(second), "f"(first));
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(result) : "f"(second), "f"(first));
   return result;
 }
 QWICK_DEVICE float from_half(Half bits) {

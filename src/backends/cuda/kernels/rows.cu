@@ -1,7 +1,8 @@
 #include "backends/cuda/kernels/rows.h"
 
-#include "backends/cuda/kernels/product.cuh"
+#include "backends/cuda/kernels/norm.cuh"
 #include "backends/cuda/kernels/recent.cuh"
+#include "backends/cuda/kernels/weights.cuh"
 
 namespace qwick::cuda {
 namespace {
@@ -48,7 +49,7 @@ QWICK_DEVICE void embed(const EmbedArguments& a, const ClockSwitch& clocks) {
       QWICK_UNROLL
       for (int i = 0; i < 8; ++i) {
         const int column = index * kBlockColumns + 8 * fragment_quarter() + i;
-        const float scale = table.column_scales != nullptr ? from_half(table.column_scales[column]) * table.gain : 1;
+        const float scale = table.column_scales != nullptr ? table.column_scales[column] * table.gain : 1;
         out[column] = from_half(static_cast<Half>(halves.at[i / 2] >> i % 2 * 16)) * scale;
       }
     }
@@ -110,11 +111,16 @@ QWICK_DEVICE void remember(const RememberArguments& a, const ClockSwitch& clocks
 QWICK_DEVICE void norm_row(const FloatInput& input, int row, float* run_sums, float* out) {
   sum_squares(input, row, run_sums);
   sync_block();
-  const float factor = norm_factor(input, run_sums);
-  for (int column = 8 * thread_index(); column < input.width; column += 8 * block_threads()) {
-    eight_halves(input, row, column, factor, out);
+  const float factor = input.norm != nullptr ? norm_factor(input, run_sums) : 1;
+  for (int column = 4 * thread_index(); column < input.width; column += 4 * block_threads()) {
+    store(out + column, weighted_four(input, row, column, factor));
   }
   sync_block();
+}
+
+QWICK_DEVICE void pick_rows(const PickArguments& a, const ClockSwitch& clocks) {
+  begin_kernel(clocks);
+  norm_row(a.input, a.picked_rows[block_x()], shared_as<float>(), row_of(a.out, block_x(), a.input.width));
 }
 
 QWICK_DEVICE void mtp_input(const MtpInputArguments& a, const ClockSwitch& clocks) {
@@ -141,6 +147,7 @@ Kernel<EmbedArguments> embed_kernel() { return kernel_of<EmbedArguments, embed, 
 Kernel<DeepStackArguments> deep_stack_kernel() { return kernel_of<DeepStackArguments, add_deep_stack, kRowThreads>(); }
 Kernel<AccumulateArguments> accumulate_kernel() { return kernel_of<AccumulateArguments, accumulate, kRowThreads>(); }
 Kernel<RememberArguments> remember_kernel() { return kernel_of<RememberArguments, remember, kRowThreads>(); }
+Kernel<PickArguments> pick_kernel() { return kernel_of<PickArguments, pick_rows, kRowThreads>(); }
 Kernel<MtpInputArguments> mtp_input_kernel() { return kernel_of<MtpInputArguments, mtp_input, kRowThreads>(); }
 Kernel<ShiftArguments> shift_kernel() { return kernel_of<ShiftArguments, shift_states, kRowThreads>(); }
 Kernel<CloseArguments> close_kernel() { return kernel_of<CloseArguments, close_step, kWarpThreads>(); }

@@ -49,6 +49,13 @@ struct ShiftArguments {
   int unused;
 };
 
+// Copies some rows, with the input's norm.
+struct PickArguments {
+  FloatInput input;
+  const int* picked_rows;
+  float* out;
+};
+
 struct MtpInputArguments {
   FloatInput embedding, hidden, hidden_again;  // the last has no rows of its own
   float* out;
@@ -78,7 +85,9 @@ Kernel<EmbedArguments> embed_kernel();
 Kernel<DeepStackArguments> deep_stack_kernel();
 Kernel<AccumulateArguments> accumulate_kernel();
 Kernel<RememberArguments> remember_kernel();
-Kernel<MtpInputArguments> mtp_input_kernel();  // with norm_shared_bytes()
+// These two also need norm_shared_bytes().
+Kernel<PickArguments> pick_kernel();
+Kernel<MtpInputArguments> mtp_input_kernel();
 // The grid is (sequences, blocks that share a sequence's rows).
 Kernel<ShiftArguments> shift_kernel();
 // It runs as one warp, which stops a step's last clock and copies one clock for each lane.

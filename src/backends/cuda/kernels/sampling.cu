@@ -227,26 +227,75 @@ QWICK_DEVICE void draw(const SamplingArguments& a, const ClockSwitch& clocks) {
   }
 }
 
+// A lane's four logits of a run, before any adjustment.
+struct RunPart {
+  float logits[4];
+  int first;
+
+  QWICK_DEVICE RunPart(const SamplingArguments& a, int run) : first(run * kRunTokens + 4 * lane()) {
+    QWICK_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      logits[i] = first + i < a.vocabulary ? row_of(a.logits, block_x(), a.vocabulary)[first + i] : NAN;
+    }
+  }
+
+  // The whole warp must call this.
+  QWICK_DEVICE TokenKey best_below(TokenKey limit) const {
+    TokenKey best = 0;
+    QWICK_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const TokenKey key = key_of(to_rank(logits[i]), first + i);
+      best = key < limit ? larger(best, key) : best;
+    }
+    return best_of_lanes(best);
+  }
+};
+
+QWICK_DEVICE int runs_of(const SamplingArguments& a) { return a.segments * kSegmentTokens / kRunTokens; }
+QWICK_DEVICE float* run_sums_of(const SamplingArguments& a) {
+  return row_of(reinterpret_cast<float*>(a.ranks), block_x(), runs_of(a));
+}
+
+// Finds each run's best token, and the sum of its exponentials relative to that token's.
+QWICK_DEVICE void sum_runs(const SamplingArguments& a, const ClockSwitch& clocks) {
+  constexpr int kRuns = kSegmentTokens / kRunTokens;
+  const bool is_wanted = a.outputs[block_x()].alternatives != kNone;
+  begin_kernel(clocks);
+  for (int run = block_y() * kRuns + warp(); is_wanted && run < (block_y() + 1) * kRuns; run += block_warps()) {
+    const RunPart part(a, run);
+    const TokenKey peak = part.best_below(~TokenKey{0});
+    float sum = 0;
+    QWICK_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      if (part.first + i < a.vocabulary && part.logits[i] != -INFINITY) sum += expf(part.logits[i] - logit_of(peak));
+    }
+    sum = sum_of_lanes(sum);
+    if (lane() > 0) continue;
+    row_of(a.peaks, block_x(), runs_of(a))[run] = peak;
+    run_sums_of(a)[run] = sum;
+  }
+}
+
+// Each thread looks after some runs' peaks. When a peak has been listed, the next best of its run takes its place.
 QWICK_DEVICE void score(const SamplingArguments& a, const ClockSwitch& clocks) {
   const StepOutput output = a.outputs[block_x()];
   const float* logits = row_of(a.logits, block_x(), a.vocabulary);
+  TokenKey* peaks = row_of(a.peaks, block_x(), runs_of(a));
   OutputResult& result = a.results[block_x()];
   begin_kernel(clocks);
   if (output.alternatives == kNone) return;
-  const auto best_below = [&](TokenKey limit) {
+  const auto own_best = [&] {
     TokenKey best = 0;
-    for (int token = thread_index(); token < a.vocabulary; token += kSamplingThreads) {
-      const TokenKey key = key_of(to_rank(logits[token]), token);
-      best = key < limit ? larger(best, key) : best;
-    }
+    for (int run = thread_index(); run < runs_of(a); run += kSamplingThreads) best = larger(best, peaks[run]);
     return best;
   };
-  TokenKey own = best_below(~TokenKey{0});
+  TokenKey own = own_best();
   const float largest = logit_of(best_of_block(own));
 
   float sum = 0;
-  for (int token = thread_index(); token < a.vocabulary; token += kSamplingThreads)
-    sum += expf(logits[token] - largest);
+  for (int run = thread_index(); run * kRunTokens < a.vocabulary; run += kSamplingThreads) {
+    sum = fmaf(run_sums_of(a)[run], expf(logit_of(peaks[run]) - largest), sum);
+  }
   sum = sum_of_lanes(sum);
   if (lane() == 0) scratch().sums[warp()] = sum;
   sync_block();
@@ -259,18 +308,24 @@ QWICK_DEVICE void score(const SamplingArguments& a, const ClockSwitch& clocks) {
   }
   for (int place = 0; place < output.alternatives; ++place) {
     const TokenKey best = best_of_block(own);
+    const bool exists = best >> kTokenBits != 0;
     if (thread_index() == 0) {
-      const bool exists = best >> kTokenBits != 0;
       result.top_tokens[place] = exists ? token_of(best) : 0;
       result.top_logprobs[place] = exists ? logit_of(best) - normalizer : -INFINITY;
     }
-    if (own == best) own = best_below(best);
+    const int run = token_of(best) / kRunTokens, owner = run % kSamplingThreads;
+    if (!exists || warp() != owner / kWarpThreads) continue;
+    const TokenKey next = RunPart(a, run).best_below(best);
+    if (thread_index() != owner) continue;
+    peaks[run] = next;
+    own = own_best();
   }
 }
 
 }  // namespace
 
 Kernel<SamplingArguments> adjust_kernel() { return kernel_of<SamplingArguments, adjust, kSamplingThreads>(); }
+Kernel<SamplingArguments> sum_runs_kernel() { return kernel_of<SamplingArguments, sum_runs, kSamplingThreads>(); }
 Kernel<SamplingArguments> draw_kernel() { return kernel_of<SamplingArguments, draw, kSamplingThreads>(); }
 Kernel<SamplingArguments> logprobs_kernel() { return kernel_of<SamplingArguments, score, kSamplingThreads>(); }
 

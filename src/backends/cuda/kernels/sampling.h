@@ -58,8 +58,12 @@ QWICK_END_ARGUMENTS
 inline constexpr int kRunTokens = 128, kSegmentTokens = 32 * kRunTokens;
 inline constexpr int kSamplingThreads = 256, kSamplingSharedBytes = 4 * kSegmentTokens;
 
+// A token is drawn by adjust and then draw. After those, sum_runs and then logprobs score it, and use the ranks' and
+// the peaks' memory again.
+//
 // The grid is (outputs, segments).
 Kernel<SamplingArguments> adjust_kernel();
+Kernel<SamplingArguments> sum_runs_kernel();
 // The grid has a block for each output.
 Kernel<SamplingArguments> draw_kernel();
 Kernel<SamplingArguments> logprobs_kernel();

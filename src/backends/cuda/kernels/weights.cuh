@@ -59,10 +59,6 @@ QWICK_DEVICE const std::byte* tile_of(const DeviceMatrix& matrix, int tile) {
   return row_of(matrix.tiles, tile, matrix.tile_bytes);
 }
 QWICK_DEVICE bool rotates(int format) { return is_rotated(static_cast<Format>(format)); }
-// A rotated matrix's column scales come before the rotation, so they are no longer the product's to apply.
-QWICK_DEVICE const Half* scales_in_product(const DeviceMatrix& matrix) {
-  return rotates(matrix.format) ? nullptr : matrix.column_scales;
-}
 
 QWICK_DEVICE int group_of(int block, int format) { return rotates(format) ? block / 2 : block / kGroupBlocks; }
 QWICK_DEVICE int header_offset(int block, int format, int block_bytes, int header_bytes) {

@@ -2,19 +2,34 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <vector>
+
+#include "backends/cuda/device.h"
+#include "backends/cuda/emulation/include/cuda_runtime_api.h"
 
 namespace qwick::cuda::emulation {
 
 // What tests may change of the GPU.
 struct Condition {
   std::uint64_t free_bytes = std::uint64_t{8} << 30;
-  const void* skipped_kernel = nullptr;
   std::vector<std::uint64_t> further_cards;  // the free bytes of each
+  int multiprocessors = 2;                   // few, so that small tests fill it
+  int driver_version = 12080;
+  bool is_integrated = false;
+
+  std::function<bool(const Launch&)> skips;
+  bool has_faulted = false;  // As after a kernel's illegal address, every call that needs the context fails.
+  cudaError_t of_loading = cudaSuccess, of_launching = cudaSuccess;
+  cudaError_t of_capturing = cudaSuccess, of_instantiating = cudaSuccess, of_launching_graphs = cudaSuccess;
 };
 inline Condition condition;
 
-// How often the host has given a GPU kernels to run.
-inline std::atomic<int> submissions;
+// What the host has asked of the GPUs so far.
+struct Counts {
+  std::atomic<int> waits, captures, graph_launches, direct_launches;
+  std::atomic<int> kernels_in_graphs;  // of the graphs that exist
+};
+inline Counts counts;
 
 }  // namespace qwick::cuda::emulation

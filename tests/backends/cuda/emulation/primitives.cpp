@@ -113,10 +113,7 @@ QWICK_UNCHECKED Word permute_bytes(Word low, Word high, Word selector) {
   return result;
 }
 
-Word to_halves(float first, float second) {
-  const auto one = [](float value) -> Word { return float_to_half(std::clamp(value, -65504.0F, 65504.0F)); };
-  return one(first) | one(second) << 16;
-}
+Word to_halves(float first, float second) { return float_to_half(first) | Word{float_to_half(second)} << 16; }
 
 float from_half(Half bits) { return kHalves.values[bits]; }
 

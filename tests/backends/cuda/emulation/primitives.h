@@ -86,7 +86,7 @@ namespace emulation {
 // What a Kernel's entry points to.
 struct Entry {
   void (*run)(const std::byte* arguments, const ClockSwitch& clocks);
-  int most_threads;
+  int most_threads, argument_bytes;
 };
 
 }  // namespace emulation
@@ -96,7 +96,7 @@ Kernel<Arguments> kernel_of() {
   static constexpr emulation::Entry kEntry = {[](const std::byte* arguments, const ClockSwitch& clocks) {
                                                 kBody(*reinterpret_cast<const Arguments*>(arguments), clocks);
                                               },
-                                              kMostThreads};
+                                              kMostThreads, sizeof(Arguments)};
   return {&kEntry};
 }
 

@@ -12,10 +12,12 @@ RUN install -D -m 644 LICENSE licences/LICENSE \
       cp /usr/share/doc/$p/copyright licences/LICENSE.$p; done
 
 FROM debian:bookworm-slim
+# These are the drivers for a GPU, which compose.dri.yaml names.
+ARG GPU_PACKAGES=
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends \
       ca-certificates curl libcurl4 libedit2 libfmt9 libhwloc15 libpcre2-8-0 libssl3 libutf8proc2 \
-      libexif12 libgif7 libjpeg62-turbo libpng16-16 libsodium23 libwebp7 libwebpdemux2 libgrpc++1.51 \
+      libexif12 libgif7 libjpeg62-turbo libpng16-16 libsodium23 libwebp7 libwebpdemux2 libgrpc++1.51 $GPU_PACKAGES \
  && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin qwick \
  && install -d -o qwick -g qwick -m 700 /data

@@ -121,9 +121,11 @@ fuzz:
 	CXX=clang++-19 scripts/build $(BUILD)/fuzzed fuzz -DQWICK_BUILD_TESTS=ON -DQWICK_FUZZ=ON -DQWICK_CUDA=OFF
 	scripts/fuzz $(BUILD)/fuzzed $(FUZZ_SECONDS) $(PARSERS)
 
+# The check also has the driver compile the kernels, so a list of architectures must include a virtual one.
 gpu-pack:
-	@scripts/install-packages build test gpu
-	scripts/build $(BUILD) "qwick api_test cpu_test cuda_gpu_test khronos_test models_test" $(MAIN_OPTIONS)
+	@scripts/install-packages build test gpu loaders
+	CUDAARCHS="$${CUDAARCHS:+$$CUDAARCHS;90-virtual}" \
+	  scripts/build $(BUILD) "qwick api_test cuda_gpu_test khronos_test" $(MAIN_OPTIONS)
 	scripts/pack-gpu-check $(BUILD)
 
 deb:

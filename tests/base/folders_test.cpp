@@ -41,6 +41,7 @@ TEST(Folders, AFileInUseIsReplacedOrRemovedAtOnceAndKeepsItsContents) {
     EXPECT_EQ(list_folder(folder.path()), std::vector{folder / "model"});
 
     const MappedFile second(folder / "model");
+    fs::permissions(folder / "model", fs::perms::owner_read);
     EXPECT_TRUE(remove_file(folder / "model"));
     EXPECT_TRUE(list_folder(folder.path()).empty());
     write_file(folder / "model", "third");

@@ -26,6 +26,7 @@ FILES_NOT_IN_WINE = {
     "test_portability.py": "it runs Linux's program under qemu",
     "test_python.py": "there is no Python package for Windows",
     "test_replica_tool.py": "it tests a script, and not the program",
+    "test_router.py": "it tests the deployment for Linux",
 }
 
 

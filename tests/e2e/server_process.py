@@ -13,8 +13,10 @@ from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest import mock
 
 import openai
+from built import IN_WINE
 from program import CHECKPOINTS, PATIENCE, REPOSITORY, STOP_SIGNAL, Qwick, as_on_linux
 from server_replies import Answer, read_stream, read_whole
 
@@ -103,6 +105,11 @@ class Server:
         )
         if wait:
             self.await_log("ready: ")
+
+    @property
+    def pid(self) -> object:
+        """As the server knows it. Wine numbers its processes itself."""
+        return mock.ANY if IN_WINE else self.process.pid
 
     @property
     def log(self) -> str:

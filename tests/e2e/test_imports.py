@@ -288,6 +288,7 @@ def test_a_failed_conversion_keeps_the_earlier_file(qwick: Qwick) -> None:
     assert read_folder(qwick.folder / "out") == before
 
 
+@not_in_wine("it takes Linux's lock on the file")
 def test_a_conversion_that_waited_for_another_still_writes_its_own(qwick: Qwick) -> None:
     (out := qwick.folder / "out").mkdir()
     with (out / "model.qwick.partial").open("wb") as other:

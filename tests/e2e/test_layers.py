@@ -62,7 +62,7 @@ LIBRARIES = (
 # The C++ library's own headers declare some system calls too.
 SYSTEM_CALLS = r"\b(getenv|setenv|fopen|fileno|popen|system|signal|sigaction|kill|socket|setlocale|\w+time_r|memmem)\("
 # On Windows these of std::filesystem go wrong, so base/os/folders.h has its own.
-FOLDER_CALLS = r"\b(?:fs|filesystem)::(absolute|\w*canonical|\w*directory_iterator|remove\w*|rename|\w*symlink_status|is_symlink)\b"
+FOLDER_CALLS = r"\b(?:fs|filesystem)::(absolute|\w*canonical|\w*_iterator|remove\w*|rename|symlink_\w+|is_symlink)\b"
 
 
 def layer_of(name: str) -> str | None:

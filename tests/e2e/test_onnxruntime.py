@@ -130,6 +130,7 @@ def test_the_trained_model_keeps_its_text_skills_through_the_server(serve, skill
         assert sum(pool.map(is_right, held_out(skill)[:40])) >= 36
 
 
+@not_in_wine("the Windows build has no gRPC")
 def test_a_follow_up_reuses_its_state_over_grpc_and_after_a_restart(qwick, serve):
     options = [TRAINED, *GRAPH, "--grpc-port", 0, "--temperature", 0, "--cache-dir", qwick.folder / "cache"]
     server, history = serve(*options), [user("Ann has figs."), assistant("Noted."), user("What does Ann have?")]
@@ -258,6 +259,7 @@ def test_each_fault_gets_one_line(qwick):
     assert "model.onnx.data" in error(newer, status=4)
 
 
+@not_in_wine("it builds a library for Linux")
 def test_telemetry_is_off_before_the_library_is_loaded_and_an_old_one_is_refused(qwick):
     source = """
     #include <cstdlib>

@@ -7,6 +7,7 @@ import shutil
 import time
 
 import pytest
+from built import IN_WINE
 from drawing import plain, saved, site
 from program import CHECKPOINTS, REPOSITORY
 from server_process import HYBRID
@@ -31,7 +32,14 @@ def test_run_names_the_colour_and_reports_the_towers_speed(qwick, model):
 def test_a_chat_takes_pictures_across_turns_and_survives_a_bad_one(qwick):
     (qwick.folder / "a.bmp").write_bytes(saved(plain("red"), "BMP"))
     with site() as web:
-        tags = ["~/blue.jpg", "gone.png", "a.bmp", web.url("missing"), web.url("to/" + web.url("green"))]
+        # Wine does not let a test choose the home folder.
+        tags = [
+            "blue.jpg" if IN_WINE else "~/blue.jpg",
+            "gone.png",
+            "a.bmp",
+            web.url("missing"),
+            web.url("to/" + web.url("green")),
+        ]
         lines = "".join(f"<img>{tag}</img>{ASK}\n" for tag in tags)
         result = qwick("chat", HYBRID, "--temperature", 0, input=lines + "/stats\n", status=3)
     assert result.stdout == "It is blue.\nIt is green.\n"

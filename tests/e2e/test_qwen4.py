@@ -6,6 +6,7 @@ import shutil
 import gguf
 import numpy as np
 import pytest
+from built import IN_WINE
 from gguf_files import floats_of, write_gguf, writer_like
 from logits import qwick_logits, relative_errors
 from mock_hub import read_folder
@@ -37,7 +38,7 @@ def backbone_in(folder, name="M-Q4_0.gguf"):
 
 
 def test_the_store_reads_the_table_where_it_lies(qwick):
-    model = copy_of(SHARDED, qwick.folder, "caf\udce9")  # a name that is not UTF-8
+    model = copy_of(SHARDED, qwick.folder, "café" if IN_WINE else "caf\udce9")  # on Linux, a name that is not UTF-8
     shards = []
     edit_tensors(
         model, lambda tensors: shards.extend(data for name, (_, _, data) in tensors.items() if "shard" in name)

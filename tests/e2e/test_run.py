@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+from built import IN_WINE
 from model_folders import COPY, TINY, copy_of
 from program import CHECKPOINTS, Qwick, not_in_wine
 from terminal import Terminal
@@ -113,7 +114,7 @@ def test_stops_at_a_string_or_a_token(qwick: Qwick) -> None:
         ([MODEL, "-f", "."], 8, "directory"),
         ([MODEL, "-f", "-"], 2, "no prompts"),
         ([MODEL], 2, "empty"),
-        ([MODEL, os.fsdecode(b"caf\xe9")], 2, "UTF-8"),
+        pytest.param([MODEL, os.fsdecode(b"caf\xe9")], 2, "UTF-8", marks=not_in_wine("arguments are UTF-16 there")),
         ([MODEL, "Hello", "there"], 2, "there"),
         ([MODEL, "Hello", "--top-p", 7], 2, "--top-p"),
         ([MODEL, "Hello", "--quant", "q3"], 2, "q4, q6, q8 or bf16"),
@@ -216,7 +217,7 @@ def test_under_nohup_there_is_no_document(qwick: Qwick) -> None:
 
 def test_a_silent_pipe_is_waited_for_with_a_notice(qwick: Qwick) -> None:
     process = qwick.start("run", MODEL, "Sum it up.", "--json", "--max-tokens", 1)
-    assert b"</dev/null" in process.stderr.readline()
+    assert (b"<NUL" if IN_WINE else b"</dev/null") in process.stderr.readline()
     late = json.loads(process.communicate(b"Late.")[0])["prompt_token_ids"]
     assert [late] == prompt_ids(qwick, "Late.\n\nSum it up.")
 

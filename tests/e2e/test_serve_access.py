@@ -46,7 +46,7 @@ def test_every_route_of_the_api_but_health_needs_the_key(serve: Serve, from_envi
         for right in ({"Authorization": f"bearer {KEY}"}, {"X-Api-Key": KEY}):
             assert server.request(path, body, right).status == 200
     assert server.request("/absent", headers={}).error(401).code == "invalid_api_key"
-    assert server.request("/health", headers={}).json() == {"alive": True, "pid": server.process.pid}
+    assert server.request("/health", headers={}).json() == {"alive": True, "pid": server.pid}
     assert server.chat("Ann has figs.").text == "Noted."
     assert "quillfer" not in server.log
 

@@ -28,7 +28,7 @@ def test_while_loading_clients_are_told_to_wait_and_a_signal_ends_it(serve: Serv
     hub.faults = [Fault(stall_at=0.5)]
     server = serve("team/tiny", wait=False)
     health = server.request("/health")
-    assert (health.status, health.json()) == (503, {"alive": False, "pid": server.process.pid, "status": "loading"})
+    assert (health.status, health.json()) == (503, {"alive": False, "pid": server.pid, "status": "loading"})
     for response in (server.request(CHAT, ENDLESS), server.request("/v1/models")):
         assert response.error(503).code == "model_loading" and response.headers["Retry-After"]
     server.stop()

@@ -50,7 +50,9 @@ void change(Tuning& tuning, std::string_view setting) {
 
 Tuning choose_tuning(const DeviceFacts& device, std::string_view changes) {
   // 16 lanes hold a whole rotation, and larger subgroups leave each thread fewer registers on Intel's GPUs.
-  Tuning tuning = {.subgroup_size = 16, .integer_dot = device.integer_dot == IntegerDot::kFast};
+  // No driver has yet run the products in OpenCL's subgroups, so there they wait to be asked for.
+  Tuning tuning = {.subgroup_size = device.api == "opencl" ? 0 : 16,
+                   .integer_dot = device.integer_dot == IntegerDot::kFast};
   // A small GPU is already full with the fewest groups, and would only pay for adding up more of them.
   if (device.kind == DeviceKind::kDiscrete) {
     tuning.slices = 32;

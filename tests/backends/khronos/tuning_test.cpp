@@ -39,6 +39,7 @@ TEST(Tuning, AsksOfADeviceOnlyWhatItHas) {
   EXPECT_EQ(choose_tuning(card, "subgroup_size=100").subgroup_size, 64);
   EXPECT_TRUE(
       describe(choose_tuning(plain, "subgroup_size=32,integer_dot=1")).ends_with("subgroup_size=0,integer_dot=0"));
+  EXPECT_EQ(khronos::choose_tuning({.api = "opencl", .least_subgroup = 8, .most_subgroup = 32}, "").subgroup_size, 0);
   EXPECT_EQ(khronos::choose_tuning({.integer_dot = kEmulated}, "").integer_dot, 0);
 }
 

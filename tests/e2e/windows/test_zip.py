@@ -17,7 +17,10 @@ from server_process import HYBRID
 TOOLS = BUILD / "tools"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # These come with every Windows 10.
-OF_WINDOWS = r"(api-ms-win-.*|advapi32|bcrypt|crypt32|iphlpapi|kernel32|mswsock|ntdll|secur32|shell32|shlwapi|user32|winhttp|wldap32|ws2_32)\.dll"
+OF_WINDOWS = (
+    r"(api-ms-win-.*|advapi32|bcrypt|crypt32|iphlpapi|kernel32|mswsock"
+    r"|ntdll|secur32|shell32|shlwapi|user32|winhttp|wldap32|ws2_32)\.dll"
+)
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ constexpr const char* kRemovedEnding = ".qwick-removed";
 
 void delete_once_unused(const fs::path& path) {
   if (DeleteFileW(path.c_str()) != 0) return;
+  SetFileAttributesW(path.c_str(), FILE_ATTRIBUTE_NORMAL);  // It may have been marked as read-only.
   open_handle(path, DELETE, OPEN_EXISTING, FILE_FLAG_DELETE_ON_CLOSE | FILE_FLAG_OPEN_REPARSE_POINT);
 }
 
@@ -135,7 +136,7 @@ void rename_over(const fs::path& from, const fs::path& to, std::error_code& erro
   if (move_patiently(from, to, MOVEFILE_REPLACE_EXISTING)) return;
   const bool is_in_use = GetLastError() == ERROR_ACCESS_DENIED || GetLastError() == ERROR_USER_MAPPED_FILE;
   error = last_error();
-  if (!is_in_use || !is_present(to) || has_attribute(to, FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY)) return;
+  if (!is_in_use || !is_present(to) || has_attribute(to, FILE_ATTRIBUTE_DIRECTORY)) return;
 
   const fs::path replaced = with_suffix(to, ".qwick-replaced");
   std::error_code ignored;

@@ -1,6 +1,7 @@
 #include "base/os/streams.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/os/terminal.h"
 #include "base/os/windows/console.h"
@@ -36,7 +37,15 @@ bool leads_to_standard_input(const std::filesystem::path& /*path*/) { return fal
 
 std::string_view name_of_null_device() { return "NUL"; }
 
-Stream open_stream_to_read(const std::filesystem::path& path) { return Stream(_wfopen(path.c_str(), L"rbN")); }
+Stream open_stream_to_read(const std::filesystem::path& path) {
+  // For a folder the C runtime would blame the permissions.
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    errno = EISDIR;
+    return nullptr;
+  }
+  return Stream(_wfopen(path.c_str(), L"rbN"));
+}
+
 Stream open_stream_to_append(const std::filesystem::path& path) { return Stream(_wfopen(path.c_str(), L"abN")); }
 Descriptor descriptor_of(const Stream& stream) { return _fileno(stream.get()); }
 

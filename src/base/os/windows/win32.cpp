@@ -24,6 +24,8 @@ std::error_code last_error() {
     case ERROR_NO_DATA:
     case ERROR_PIPE_NOT_CONNECTED:
       return std::make_error_code(std::errc::broken_pipe);
+    case ERROR_BAD_EXE_FORMAT:  // whose own message needs an argument
+      return std::make_error_code(std::errc::executable_format_error);
     default:
       return {static_cast<int>(code), std::system_category()};
   }

@@ -19,6 +19,7 @@ collect_ignore = [] if IN_WINE else ["windows"]
 FILES_NOT_IN_WINE = {
     "test_ascend.py": "the Windows build has no Ascend back end",
     "test_default_model.py": "it checks the arithmetic on a large replica, as the unit tests do on small models",
+    "test_gpu_check.py": "it tests a script for Linux",
     "test_grpc.py": "the Windows build has no gRPC",
     "test_installed.py": "it installs Linux's files, and windows/test_zip.py is its counterpart",
     "test_interruptions.py": "its faults come through LD_PRELOAD",

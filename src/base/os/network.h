@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-struct sockaddr;
+struct sockaddr;  // NOLINT(readability-identifier-naming): the name is the system's
 
 namespace qwick {
 

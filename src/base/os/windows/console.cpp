@@ -18,7 +18,7 @@ bool await_interrupt() {
 
 }  // namespace
 
-HANDLE handle_of(Descriptor descriptor) { return reinterpret_cast<HANDLE>(_get_osfhandle(descriptor)); }
+HANDLE handle_of(Descriptor descriptor) { return std::bit_cast<HANDLE>(_get_osfhandle(descriptor)); }
 
 std::optional<DWORD> console_mode(Descriptor descriptor) {
   DWORD mode = 0;

@@ -11,11 +11,11 @@ DirectFile::DirectFile(const File& file)
           ReOpenFile(handle_of(file), GENERIC_READ, kShareAll, FILE_FLAG_NO_BUFFERING | FILE_FLAG_OVERLAPPED))) {}
 
 DirectFile::~DirectFile() {
-  if (handle_ != File::kNoHandle) CloseHandle(reinterpret_cast<HANDLE>(handle_));
+  if (handle_ != File::kNoHandle) CloseHandle(std::bit_cast<HANDLE>(handle_));
 }
 
 void DirectFile::read(std::uint64_t offset, size_t needed, std::span<std::byte> out) const {
-  const auto direct = reinterpret_cast<HANDLE>(handle_);
+  const auto direct = std::bit_cast<HANDLE>(handle_);
   const OwnedHandle finished(CreateEventW(nullptr, TRUE, FALSE, nullptr));
   OVERLAPPED place = at_offset(offset);
   place.hEvent = finished.get();

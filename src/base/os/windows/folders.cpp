@@ -107,7 +107,7 @@ fs::path real_path(const fs::path& path, std::error_code& error) {
 fs::path real_path_so_far(const fs::path& path) {
   const fs::path full = absolute_path(path);
   std::error_code missing;
-  const fs::path real = real_path(full, missing);
+  fs::path real = real_path(full, missing);
   if (!missing) return real;
   return full.has_relative_path() ? real_path_so_far(full.parent_path()) / full.filename() : full;
 }

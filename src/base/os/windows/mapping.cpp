@@ -31,7 +31,7 @@ LONG CALLBACK on_exception(EXCEPTION_POINTERS* exception) {
   const bool is_failed_read =
       (record.ExceptionCode == EXCEPTION_IN_PAGE_ERROR || record.ExceptionCode == EXCEPTION_ACCESS_VIOLATION) &&
       record.ExceptionInformation[0] == EXCEPTION_READ_FAULT;
-  return is_failed_read && repair_fault(reinterpret_cast<const void*>(record.ExceptionInformation[1]))
+  return is_failed_read && repair_fault(std::bit_cast<const void*>(record.ExceptionInformation[1]))
              ? EXCEPTION_CONTINUE_EXECUTION
              : EXCEPTION_CONTINUE_SEARCH;
 }

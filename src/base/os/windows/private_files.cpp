@@ -27,7 +27,7 @@ class Identity {
     OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &token);
     const OwnedHandle owned(token);
     DWORD size = 0;
-    if (GetTokenInformation(token, which, record_.data(), sizeof(record_), &size) == 0) {
+    if (GetTokenInformation(token, which, static_cast<void*>(record_.data()), sizeof(record_), &size) == 0) {
       fail(ErrorKind::kIo, "cannot tell who this user is: {}", last_error().message());
     }
   }

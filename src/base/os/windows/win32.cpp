@@ -33,17 +33,14 @@ std::error_code last_error() {
 
 std::wstring to_utf16(std::string_view utf8) {
   std::wstring utf16(utf8.size(), L'\0');
-  const int size = static_cast<int>(utf8.size());
-  utf16.resize(MultiByteToWideChar(CP_UTF8, 0, utf8.data(), size, utf16.data(), size));
+  utf16.resize(MultiByteToWideChar(CP_UTF8, 0, utf8.data(), utf8.size(), utf16.data(), utf16.size()));
   return utf16;
 }
 
 std::string from_utf16(std::wstring_view utf16) {
   constexpr int kMostBytesPerUnit = 3;
-  const int size = static_cast<int>(utf16.size());
   std::string utf8(kMostBytesPerUnit * utf16.size(), '\0');
-  utf8.resize(
-      WideCharToMultiByte(CP_UTF8, 0, utf16.data(), size, utf8.data(), kMostBytesPerUnit * size, nullptr, nullptr));
+  utf8.resize(WideCharToMultiByte(CP_UTF8, 0, utf16.data(), utf16.size(), utf8.data(), utf8.size(), nullptr, nullptr));
   return utf8;
 }
 

@@ -2,6 +2,7 @@
 
 #include <windows.h>
 
+#include <bit>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -29,7 +30,7 @@ inline constexpr DWORD kShareAll = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHA
 OwnedHandle open_handle(const std::filesystem::path& path, DWORD access, DWORD disposition = OPEN_EXISTING,
                         DWORD flags = 0);
 
-inline HANDLE handle_of(const File& file) { return reinterpret_cast<HANDLE>(file.handle()); }
+inline HANDLE handle_of(const File& file) { return std::bit_cast<HANDLE>(file.handle()); }
 
 inline OVERLAPPED at_offset(std::uint64_t offset) {
   OVERLAPPED place{};

@@ -135,6 +135,9 @@ def test_a_lost_card_fails_health_and_is_not_blamed_on_the_client(qwick, serve):
     assert response.status >= 500 and b"the device was lost" in response.body
     assert eventually(lambda: b"device_lost" in server.request("/health").body)
     assert server.request("/health").status == 503
+    server.ok("/api/generate", {"model": server.ok("/v1/models")["data"][0]["id"], "keep_alive": 0})
+    server.await_log("unloaded")
+    assert b"device_lost" in server.request("/health").body
 
 
 @pytest.mark.parametrize(("quantization", "most_bits"), [("q4", 5), ("q8", 9)])

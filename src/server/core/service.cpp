@@ -40,6 +40,7 @@ std::optional<ModelInfo> Service::load(const ProgressHandler& on_progress) {
 
 const char* Service::unhealthy_reason() const {
   if (phase != Phase::kServing) return phase == Phase::kLoading ? "loading" : "stopping";
+  if (models.has_lost_device()) return "device_lost";
   for (const ModelPool::Loaded& loaded : models.loaded()) {
     const Statistics& now = loaded.statistics;
     if (now.device_lost) return "device_lost";

@@ -217,6 +217,7 @@ void ModelPool::stop(ServedModel& served) {
 void ModelPool::unload(Resident& resident, Lock& lock, std::string_view reason) {
   resident.state = State::kUnloading;
   resident.is_stopped = false;
+  if (resident.model->statistics().device_lost) has_lost_device_ = true;
   std::unique_ptr<Model> model = std::move(resident.model);
   without_lock(lock, [&] {
     model.reset();

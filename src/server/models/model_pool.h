@@ -68,6 +68,8 @@ class ModelPool {
   void shut_down() { is_shutting_down_ = true; }
 
   std::vector<Loaded> loaded() const;
+  // Returns whether a model that has since been unloaded had lost its device, which stays lost to the process.
+  bool has_lost_device() const { return has_lost_device_; }
   // Logs what each model has done since the last call, unless that is nothing.
   void log_activity();
 
@@ -105,6 +107,7 @@ class ModelPool {
   const ServerOptions& options_;
   Roster& roster_;
   std::atomic<bool> is_shutting_down_ = false;
+  std::atomic<bool> has_lost_device_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/os/file_stamp.h"
 #include "base/os/windows/win32.h"
+// This needs windows.h first.
+#include <winternl.h>
 
 namespace qwick {
 namespace {
@@ -19,16 +21,23 @@ bool take_lock(const File& file, DWORD flags) {
   return LockFileEx(handle_of(file), LOCKFILE_EXCLUSIVE_LOCK | flags, 0, 1, 0, &place) != 0;
 }
 
-std::uint64_t join_halves(DWORD high, DWORD low) { return std::uint64_t{high} << 32 | low; }
-
-std::uint64_t index_of(const BY_HANDLE_FILE_INFORMATION& status) {
-  return join_halves(status.nFileIndexHigh, status.nFileIndexLow);
+// GetFileInformationByHandle() would give all of this at once, but it also asks the volume, and a served model's file
+// is examined at every step.
+template <class Record>
+Record examine(const File& file, FILE_INFO_BY_HANDLE_CLASS which) {
+  Record record{};
+  if (GetFileInformationByHandleEx(handle_of(file), which, &record, sizeof(record)) == 0) {
+    fail_to("examine", file.path(), last_error());
+  }
+  return record;
 }
 
-BY_HANDLE_FILE_INFORMATION status_of(const File& file) {
-  BY_HANDLE_FILE_INFORMATION status{};
-  if (GetFileInformationByHandle(handle_of(file), &status) == 0) fail_to("examine", file.path(), last_error());
-  return status;
+// Returns what other systems call the inode, or 0 on a file system that has none.
+std::uint64_t index_of(HANDLE handle) {
+  IO_STATUS_BLOCK status{};
+  std::uint64_t index = 0;
+  NtQueryInformationFile(handle, &status, &index, sizeof(index), FileInternalInformation);
+  return index;
 }
 
 // Windows counts tenths of a microsecond since 1601, and FAT keeps no time of change at all.
@@ -52,14 +61,10 @@ File::~File() {
 
 bool File::is_regular() const {
   return GetFileType(handle_of(*this)) == FILE_TYPE_DISK &&
-         (status_of(*this).dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) == 0;
+         examine<FILE_STANDARD_INFO>(*this, FileStandardInfo).Directory == 0;
 }
 
-std::uint64_t File::size() const {
-  LARGE_INTEGER size{};
-  if (GetFileSizeEx(handle_of(*this), &size) == 0) fail_to("examine", path_, last_error());
-  return size.QuadPart;
-}
+std::uint64_t File::size() const { return examine<FILE_STANDARD_INFO>(*this, FileStandardInfo).EndOfFile.QuadPart; }
 
 size_t File::read_some(std::uint64_t offset, std::span<std::byte> out) const {
   OVERLAPPED place = at_offset(offset);
@@ -101,20 +106,15 @@ void File::lock() { take_lock(*this, 0); }
 
 bool File::is_still_at_its_path() const {
   const OwnedHandle named = open_handle(path_, FILE_READ_ATTRIBUTES);
-  BY_HANDLE_FILE_INFORMATION status{};
-  return named && GetFileInformationByHandle(named.get(), &status) != 0 &&
-         index_of(status) == index_of(status_of(*this));
+  return named && index_of(named.get()) == index_of(handle_of(*this));
 }
 
 FileStamp stamp_of(const File& file) {
-  const BY_HANDLE_FILE_INFORMATION status = status_of(file);
-  FILE_BASIC_INFO times{};
-  if (GetFileInformationByHandleEx(handle_of(file), FileBasicInfo, &times, sizeof(times)) == 0) {
-    fail_to("examine", file.path(), last_error());
-  }
-  return {.inode = index_of(status),
-          .size = join_halves(status.nFileSizeHigh, status.nFileSizeLow),
-          .links = status.nNumberOfLinks,
+  const auto status = examine<FILE_STANDARD_INFO>(file, FileStandardInfo);
+  const auto times = examine<FILE_BASIC_INFO>(file, FileBasicInfo);
+  return {.inode = index_of(handle_of(file)),
+          .size = static_cast<std::uint64_t>(status.EndOfFile.QuadPart),
+          .links = status.NumberOfLinks,
           .modified = nanoseconds(times.LastWriteTime),
           .changed = nanoseconds(times.ChangeTime)};
 }

@@ -7,44 +7,22 @@
 #include "backends/khronos/device.h"
 #include "base/error.h"
 #include "base/os/process.h"
-#include "base/strings/strings.h"
+#include "base/strings/switches.h"
 
 namespace qwick::khronos {
 namespace {
 
 constexpr const char* kVariable = "QWICK_KHRONOS_TUNING";
 
-struct Switch {
-  std::string_view name;
-  int Tuning::* value;
-  int least = 0, most = 1;
-};
-
-constexpr std::array kSwitches = {Switch{"submission_ms", &Tuning::submission_ms, 1, 60'000},
-                                  Switch{"attention_spans", &Tuning::attention_spans, 1, 256},
-                                  Switch{"compute_queue", &Tuning::compute_queue},
-                                  Switch{"slices", &Tuning::slices, kFewestSlices, 64},
-                                  Switch{"split_rounds", &Tuning::split_rounds, 0, 64},
-                                  Switch{"staging", &Tuning::staging},
-                                  Switch{"fusion", &Tuning::fusion},
-                                  Switch{"subgroup_size", &Tuning::subgroup_size, 0, kThreads},
-                                  Switch{"integer_dot", &Tuning::integer_dot}};
-
-void change(Tuning& tuning, std::string_view setting) {
-  const std::vector<std::string_view> sides = split_at(setting, '=');
-  const auto known = std::ranges::find(kSwitches, trim_space(sides[0]), &Switch::name);  // NOLINT(*-qualified-auto)
-  if (known == kSwitches.end()) {
-    std::string names;
-    for (const Switch& each : kSwitches) names += fmt::format("{}{}", names.empty() ? "" : ", ", each.name);
-    fail(ErrorKind::kInvalidArgument, "{} has \"{}\", and takes NAME=NUMBER for {}", kVariable, setting, names);
-  }
-  const std::optional<int> value = sides.size() == 2 ? parse_integer<int>(trim_space(sides[1])) : std::nullopt;
-  if (!value || *value < known->least || *value > known->most) {
-    fail(ErrorKind::kInvalidArgument, "{} has \"{}\", and {} takes a number from {} to {}", kVariable, setting,
-         known->name, known->least, known->most);
-  }
-  tuning.*known->value = *value;
-}
+constexpr std::array<Switch<Tuning>, 9> kSwitches = {{{"submission_ms", &Tuning::submission_ms, 1, 60'000},
+                                                      {"attention_spans", &Tuning::attention_spans, 1, 256},
+                                                      {"compute_queue", &Tuning::compute_queue},
+                                                      {"slices", &Tuning::slices, kFewestSlices, 64},
+                                                      {"split_rounds", &Tuning::split_rounds, 0, 64},
+                                                      {"staging", &Tuning::staging},
+                                                      {"fusion", &Tuning::fusion},
+                                                      {"subgroup_size", &Tuning::subgroup_size, 0, kThreads},
+                                                      {"integer_dot", &Tuning::integer_dot}}};
 
 }  // namespace
 
@@ -58,9 +36,7 @@ Tuning choose_tuning(const DeviceFacts& device, std::string_view changes) {
     tuning.slices = 32;
     tuning.split_rounds = 4;
   }
-  for (const std::string_view setting : split_at(changes, ',')) {
-    if (!trim_space(setting).empty()) change(tuning, setting);
-  }
+  apply_switches<Tuning>(kSwitches, changes, kVariable, tuning);
   if (tuning.subgroup_size > 0) {
     const auto wanted = static_cast<int>(std::bit_floor<unsigned>(tuning.subgroup_size));
     tuning.subgroup_size = std::clamp(wanted, device.least_subgroup, device.most_subgroup);
@@ -73,7 +49,7 @@ Tuning choose_tuning(const DeviceFacts& device) { return choose_tuning(device, e
 
 std::string describe(const Tuning& tuning) {
   std::string list;
-  for (const Switch& each : kSwitches)
+  for (const Switch<Tuning>& each : kSwitches)
     list += fmt::format("{}{}={}", list.empty() ? "" : ",", each.name, tuning.*each.value);
   return list;
 }

@@ -133,9 +133,11 @@ TEST_F(CudaRuntime, AnUploadMayExceedItsStagingAndOutliveItsSource) {
 
 TEST(CudaTuning, RefusesWhatItDoesNotKnow) {
   EXPECT_EQ(cuda::parse_tuning("graphs=0,warps=32").warps, 32);
-  EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "no setting \"graph\"", [] { cuda::parse_tuning("graph=0"); }));
+  EXPECT_TRUE(
+      fails_with(ErrorKind::kInvalidArgument, "takes NAME=NUMBER for graphs", [] { cuda::parse_tuning("graph=0"); }));
   for (const char* list : {"warps", "warps=0", "warps=many", "stages=5", "wide_warps=6"}) {
-    EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "goes from", [&] { cuda::parse_tuning(list); })) << list;
+    EXPECT_TRUE(fails_with(ErrorKind::kInvalidArgument, "takes a number from", [&] { cuda::parse_tuning(list); }))
+        << list;
   }
 }
 

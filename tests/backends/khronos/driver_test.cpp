@@ -9,6 +9,7 @@
 #include "base/os/process.h"
 #include "models/tiny_model.h"
 #include "support/errors.h"
+#include "support/system.h"
 
 namespace qwick::test {
 namespace {
@@ -161,13 +162,15 @@ TEST_F(Driver, AKernelComesFromTheCacheUnlessThatIsDamagedOrStale) {
 }
 
 TEST_F(Driver, ALoaderThatLacksFunctionsIsRefused) {
-  EXPECT_TRUE(fails_with(ErrorKind::kUnsupported, tested_api() == "vulkan" ? "libvulkan.so.1" : "needs OpenCL 1.2",
+  EXPECT_TRUE(fails_with(ErrorKind::kUnsupported,
+                         tested_api() == "vulkan" ? utf8_of(vulkan_loader().names[0]) : "needs OpenCL 1.2",
                          [] { tested_adapter([](const char* /*name*/) { return nullptr; }); }));
 }
 
 // Or their silence in the other tests would mean nothing.
 TEST_F(Driver, TheValidationLayersNoticeAMissingBarrier) {
   if (tested_api() != "vulkan" || !environment("VK_INSTANCE_LAYERS")) GTEST_SKIP() << "they are not in use";
+  if (kIsWindows) GTEST_SKIP() << "under wine they are Linux's, and write where this program cannot read";
   khronos::Recorder recorder(*tested_device());
   const khronos::Range first = recorder.take(sizeof(float)), second = recorder.take(sizeof(float));
   add(recorder, first, second);

@@ -150,7 +150,7 @@ void* spy_on_opencl(std::string_view name, void* real) {
 
 Symbols spying_loader() {
   const bool is_vulkan = tested_api() == "vulkan";
-  return [is_vulkan, real = open_library({is_vulkan ? "libvulkan.so.1" : "libOpenCL.so.1"})](const char* name) {
+  return [is_vulkan, real = open_library((is_vulkan ? vulkan_loader() : opencl_loader()).names)](const char* name) {
     return (is_vulkan ? spy_on_vulkan : spy_on_opencl)(name, real(name));
   };
 }

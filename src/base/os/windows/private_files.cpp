@@ -113,7 +113,10 @@ void copy_access_rights(const fs::path& from, const fs::path& to) {
 }
 
 void make_private_folder(const fs::path& path) {
-  make_folders(path.parent_path());
+  const fs::path parent = path.parent_path();
+  const bool is_parent_new = !is_present(parent);
+  make_folders(parent);
+  if (is_parent_new) keep_others_out(parent);
   if (create_private_folder(path)) return;
   if (std::error_code ignored; is_link(path) || !fs::is_directory(path, ignored) || !is_this_users(path)) {
     fail(ErrorKind::kIo, "{} is not a folder of this user's own; remove it, or choose another place", path);

@@ -16,6 +16,8 @@ PATIENCE = 60  # seconds; only a hang takes this long
 
 # Wine passes SIGINT on as Ctrl-C, and has nothing for SIGTERM.
 STOP_SIGNAL = signal.SIGINT if IN_WINE else signal.SIGTERM
+# The bits of a mode that let other users in. Wine shows what an access list gives the user in the group's bits too.
+OTHER_USERS = 0o007 if IN_WINE else 0o077
 
 
 def not_in_wine(reason: str) -> pytest.MarkDecorator:

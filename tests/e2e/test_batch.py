@@ -4,6 +4,7 @@ import json
 import signal
 
 import pytest
+from built import IN_WINE
 from model_folders import with_stored_head
 from program import PATIENCE, REPOSITORY
 from server_process import CHAT, HYBRID, eventually, ledger, user
@@ -170,7 +171,8 @@ def test_following_the_advice_after_an_interrupted_overwrite_loses_no_answer(qwi
     notices = qwick(*COMMAND, *slow_model, "--max-tokens", 2).stderr
     assert "5 earlier answers were made with other options" in notices and "--overwrite" not in notices
     assert set(kept) < set(output.read_text().splitlines())
-    assert output.stat().st_mode & 0o777 == 0o600 and not output.with_suffix(".jsonl.overwritten").exists()
+    assert output.stat().st_mode & 0o777 == (0o770 if IN_WINE else 0o600)  # as wine shows the owner's rights
+    assert not output.with_suffix(".jsonl.overwritten").exists()
 
 
 def test_an_overwrite_in_which_requests_fail_keeps_the_old_output(qwick, output):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pyte
 import pytest
-from program import CHECKPOINTS, PATIENCE, Qwick, not_in_wine
+from built import IN_WINE
+from program import CHECKPOINTS, OTHER_USERS, PATIENCE, Qwick, not_in_wine
 from server_process import CHAT, DENSE, Serve, Server, user
 from terminal import Terminal
 
@@ -131,9 +132,10 @@ def test_a_saved_chat_goes_on_as_it_would_have(qwick: Qwick) -> None:
     whole = saved(qwick, first + "And now?\n")
     qwick("chat", MODEL, *SHORT, input=first + "/save 'my chat.json'\n/save my chat.json\n")
     file = qwick.folder / "my chat.json"
-    assert file.stat().st_mode & 0o077 == 0
+    assert file.stat().st_mode & OTHER_USERS == 0
     file.write_text(file.read_text(), encoding="utf-16", newline="\r\n")
-    assert saved(qwick, "Other talk.\n/load ~/my chat.json\nAnd now?\n") == whole
+    home = "." if IN_WINE else "~"  # Wine does not let a test choose the home folder.
+    assert saved(qwick, f"Other talk.\n/load {home}/my chat.json\nAnd now?\n") == whole
 
     before = file.read_bytes()
     assert "exists" in qwick.error("chat", MODEL, input="/save my chat.json\n", status=2)
@@ -190,7 +192,7 @@ def test_a_terminal_takes_several_lines_and_remembers_them(qwick: Qwick) -> None
     assert chat('"""/one', "", 'two"""', "你好 \\ a\x1b\rb") == ["/one\n\ntwo", "你好 \\ a\nb"]
     assert chat("secret", options=("--no-history",)) == ["secret"]
     assert chat("\x1b[A" * 2, "\x1b[A" * 4) == ["你好 \\ a\nb", "/one\n\ntwo"]
-    assert (qwick.store / "history").stat().st_mode & 0o077 == 0
+    assert (qwick.store / "history").stat().st_mode & OTHER_USERS == 0
 
 
 @not_in_wine("wine draws the console anew, and windows/test_console.py is its counterpart")

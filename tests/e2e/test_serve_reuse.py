@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from program import OTHER_USERS
 from server_process import HYBRID, Serve, Server, assistant, ledger, system, user
 from server_replies import Answer
 
@@ -121,7 +122,7 @@ def test_the_cache_outlives_a_restart_unless_it_is_unfit(
     first = ask(before, messages)
     before.stop()
     files = [path for path in folder.rglob("*") if path.is_file()]
-    assert files and not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [folder, *files])
+    assert files and not any(stat.S_IMODE(path.stat().st_mode) & OTHER_USERS for path in [folder, *files])
 
     for path in files if change == "damage" else []:
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])

@@ -219,7 +219,7 @@ std::optional<fs::path> find_graph(const fs::path& given) {
   std::string text = utf8_of(absolute_path(given));
   if (text.ends_with("/.")) text.resize(text.size() - 2);
   for (size_t dot = 0; (dot = text.find("/./")) != std::string::npos;) text.erase(dot, 2);
-  const fs::path path = to_path(text);
+  fs::path path = to_path(text);
   if (path.extension() == ".onnx") return path;
   const fs::path folder =
       path.filename() == kGenaiConfig || path.filename() == "config.json" ? path.parent_path() : path;

@@ -80,8 +80,8 @@ def units_of(build: Path) -> list[Unit]:
         names = (
             re.findall(r'^#include "(.+)"', file.read_text("utf-8"), re.MULTILINE) if "Unity" in file.parts else [file]
         )
-        # Neither generated code nor nanobind's is ours to mend.
-        paths = [Path(name).resolve() for name in names]
+        # Neither generated code nor nanobind's is ours to mend, and Windows' resources are not C++.
+        paths = [Path(name).resolve() for name in names if Path(name).suffix != ".rc"]
         ours = [path for path in paths if not path.is_relative_to(build) and "site-packages" not in path.parts]
         units.append(Unit(entry, [path for path in ours if path not in seen]))
         seen.update(ours)

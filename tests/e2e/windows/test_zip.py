@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 from built import BUILD
-from mock_hub import map_folder
 from program import REPOSITORY, Qwick
 from server_process import HYBRID
 
@@ -54,7 +53,8 @@ def test_it_holds_each_library_that_it_needs_with_its_licence(unpacked):
 
 
 def test_on_a_fresh_windows_it_downloads_a_model_and_holds_a_chat(unpacked, linux_qwick, hub, tmp_path):
-    hub.publish(SMOL, map_folder(Path(linux_qwick("pull", SMOL, store=BUILD.parent / "test-store").strip())))
+    folder = Path(linux_qwick("pull", SMOL, store=BUILD.parent / "test-store").strip())
+    hub.publish(SMOL, {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()})
     prefix = tmp_path / "prefix"
     chat = subprocess.run(
         [

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
-#include <set>
+#include <thread>
 
 #include "api/private_store.h"
 #include "base/machine/machine.h"
@@ -46,6 +46,17 @@ TEST_P(Chat, ATurnComputesOnlyWhatIsNewAndAnswersAsIfCold) {
 
 INSTANTIATE_TEST_SUITE_P(DenseAndHybrid, Chat, testing::Combine(testing::Values("qwen3", "qwen3_5"), testing::Bool()));
 
+int threads_bound_to(std::string_view cpus) {
+  int count = 0;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::ifstream status(thread.path() / "status");
+    for (std::string word; status >> word;) {
+      if (word == "Cpus_allowed_list:" && status >> word && word == cpus) ++count;
+    }
+  }
+  return count;
+}
+
 TEST(Model, PlacesItsOwnThreadsAndNotTheCallers) {
   const ScopedVariable two_nodes("HWLOC_SYNTHETIC", "package:2 numa:1 core:1 pu:1");
   if (choose_threads(2).placement.cpus.empty()) GTEST_SKIP() << "needs CPUs 0 and 1, and a quota of two";
@@ -54,15 +65,13 @@ TEST(Model, PlacesItsOwnThreadsAndNotTheCallers) {
   EXPECT_EQ(thread_affinity(), before);
   EXPECT_EQ(model.info().threads_reason, "the number asked for, on CPUs 0-1");
   if (kIsWindows) GTEST_SKIP() << "the rest reads /proc";
-  std::multiset<std::string> masks;
-  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
-    std::ifstream status(thread.path() / "status");
-    for (std::string word; status >> word;) {
-      if (word == "Cpus_allowed_list:" && status >> word) masks.insert(word);
-    }
+  // Each thread places itself once it runs, which on a busy machine may be well after the model has loaded.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  while (threads_bound_to("0") * threads_bound_to("1") == 0 && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();
   }
-  EXPECT_EQ(masks.count("0"), 1);
-  EXPECT_EQ(masks.count("1"), 1);
+  EXPECT_EQ(threads_bound_to("0"), 1);
+  EXPECT_EQ(threads_bound_to("1"), 1);
 }
 
 TEST(Model, CallsFromManyThreadsGetWhatEachGetsAlone) {

@@ -65,7 +65,8 @@ function(qwick_cuda_kernels library name)
   qwick_nvcc(kernels/${name}.cu ${name}.cu.o "${QWICK_CUDA_ARCHITECTURES}")
   target_sources(${library} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu.o)
   set(flags --Werror=all-warnings -Xptxas=--warn-on-spills,--warning-as-error)
-  # A GPU after Hopper gets compute_90 code, which its driver compiles. Only this kernel's differs from Hopper's.
+  # A GPU after Hopper gets compute_90 code, which its driver compiles. Of a model's kernels, only this
+  # one differs from Hopper's.
   if(name STREQUAL wide_product AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     list(APPEND flags -gencode=arch=compute_90,code=sm_120)
   endif()

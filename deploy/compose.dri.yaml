@@ -1,4 +1,4 @@
-# Gives the server of compose.yaml an Intel, AMD or Arm GPU, through Mesa's Vulkan drivers.
+# Gives the server of compose.yaml an Intel or AMD GPU, through Mesa's Vulkan drivers.
 #   export QWICK_API_KEY=... RENDER_GROUP=$(stat --format=%g /dev/dri/renderD128)
 #   docker compose -f deploy/compose.yaml -f deploy/compose.dri.yaml up --detach --build
 

@@ -41,5 +41,5 @@ EXPOSE 8456
 # The first start downloads and converts the model.
 HEALTHCHECK --interval=30s --timeout=5s --start-period=120m \
   CMD ["curl", "--fail", "--silent", "--noproxy", "*", "http://127.0.0.1:8456/health"]
-# It refuses to start without a GPU, and without QWICK_API_KEY or --allow-no-key.
-ENTRYPOINT ["qwick", "serve", "--backend", "cuda", "--host", "0.0.0.0", "--port", "8456"]
+# It refuses to start without QWICK_API_KEY or --allow-no-key. It names no back end, so that the GPU is tested first.
+ENTRYPOINT ["qwick", "serve", "--host", "0.0.0.0", "--port", "8456"]

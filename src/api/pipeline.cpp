@@ -43,6 +43,8 @@ Engine::Options Pipeline::engine_options(const ModelOptions& options) {
                             .cpus = model_.engine_cpus};
   if (info().task != Task::kGenerate && !model_.cache->has_recurrent_state())
     result.limits.sequences = Pooler::sequences_for(model_.step_rows);
+  result.limits.may_chain = runner.may_chain_steps();
+  result.collect = [&runner](const Batch& batch) { runner.collect(batch); };
   if (options.is_one_of_several) {
     static TimeSharing cores;
     result.cores = &cores;

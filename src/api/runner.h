@@ -16,7 +16,7 @@
 namespace qwick {
 
 // Whatever computes a model's steps. Ours is the decoder on its back ends, but another could hand whole steps to a
-// runtime of its own. Only the first two functions are required, and one thread at a time calls the first five.
+// runtime of its own. Only the first two functions are required, and one thread at a time calls the first seven.
 class Runner {
  public:
   virtual ~Runner() = default;
@@ -29,6 +29,9 @@ class Runner {
   virtual void draft(const Batch& /*batch*/, int /*level*/) {}
   // Returns whether forward() accepts the placeholder tokens of a deferred draft step: see Batch::Deferral.
   virtual bool may_defer_drafts() const { return false; }
+  // Returns whether forward() accepts the steps of a chain, which collect() then completes: see Batch::link.
+  virtual bool may_chain_steps() const { return false; }
+  virtual void collect(const Batch& /*batch*/) {}
   virtual PictureEncoder* encoder() { return nullptr; }
 
   // These are behind the functions of Model that have the same names.

@@ -8,6 +8,12 @@
 
 namespace qwick {
 
+// A device has failed for as long as this process lives, so only a restart helps.
+class DeviceLost final : public Error {
+ public:
+  explicit DeviceLost(const std::string& message) : Error(ErrorKind::kIo, message) {}
+};
+
 // Control characters and broken UTF-8 are escaped, since messages quote files and must stay one line.
 Error make_error(ErrorKind kind, std::string_view message);
 [[noreturn]] void throw_error(ErrorKind kind, std::string_view message);

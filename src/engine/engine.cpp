@@ -64,7 +64,7 @@ void Engine::run() {
   for (Clock::duration last_turn{};;) {
     wait_for_work();
     turns.take_turn(last_turn);
-    if (!admit()) break;
+    if (!scheduler_.has_step_under_way() && !admit()) break;
     const Clock::time_point start = Clock::now();
     step();
     last_turn = Clock::now() - start;
@@ -117,16 +117,12 @@ bool Engine::admit() {
 void Engine::step() {
   const Clock::time_point start = Clock::now();
   try {
-    with_scheduler([&] {
-      step_start_ = start;
-      scheduler_.plan_step();
-    });
-    scheduler_.draft();
-    const Batch& batch = scheduler_.fill_batch();
-    if (batch.rows() > 0) forward_(batch);
+    with_scheduler([&] { step_start_ = start; });
+    if (!scheduler_.has_step_under_way()) start_step();
+    if (scheduler_.batch().link) complete_link();
     with_scheduler([&] {
       step_start_.reset();
-      if (batch.rows() > 0) scheduler_.commit();
+      if (scheduler_.batch().rows() > 0) scheduler_.commit();
     });
   } catch (...) {
     with_scheduler([&] {
@@ -135,6 +131,21 @@ void Engine::step() {
     });
   }
   encode_for_a_while(Clock::now() - start);
+}
+
+void Engine::start_step() {
+  with_scheduler([&] { scheduler_.plan_step(); });
+  scheduler_.draft();
+  const Batch& batch = scheduler_.fill_batch();
+  if (batch.rows() > 0) forward_(batch);
+}
+
+// The chain's next step is started before this one is awaited. An arrival ends the chain, so that it can be admitted.
+void Engine::complete_link() {
+  const Batch* next = nullptr;
+  if (!is_interrupted()) with_scheduler([&] { next = scheduler_.extend_chain(); });
+  if (next != nullptr) forward_(*next);
+  options_.collect(scheduler_.batch());
 }
 
 // The encoder gets as long as the step took, so that a picture and the other requests each have half of the time.

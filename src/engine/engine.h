@@ -27,6 +27,7 @@ class Engine {
     PictureEncoder* encoder = nullptr;  // if any request is to have pictures
     TimeSharing* cores = nullptr;       // if other engines compute on the same ones
     CpuList cpus;                       // where its thread runs; empty for anywhere
+    Forward collect;                    // as Backend::collect(), if the limits allow chains
   };
 
   Engine(Forward forward, PrefixCache& cache, Options options);
@@ -49,6 +50,8 @@ class Engine {
   bool is_interrupted() const;
   bool admit();
   void step();
+  void start_step();
+  void complete_link();
   void encode_for_a_while(Clock::duration step_time);
   template <class Work>
   void with_scheduler(const Work& work) {

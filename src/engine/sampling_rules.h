@@ -22,6 +22,7 @@ class SamplingRules {
   bool awaits_constraint() const { return request_.constraint && !request_.constraint->is_ready(); }
   void catch_up() { request_.constraint->catch_up(); }
 
+  bool has_mask() const { return current_restriction().allowed != nullptr; }
   // Returns how many drafts the next round can use.
   int most_drafts() const;
   // Records what the constraint allows now, for use throughout the round. Calling it again in the same round changes

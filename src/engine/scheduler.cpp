@@ -29,7 +29,7 @@ bool is_at(const Sequence& sequence, const Pixels::Digest& digest) {
 Scheduler::Scheduler(PrefixCache& cache, const StepLimits& limits, Speculation speculation, Forward forward,
                      const PictureEncoder* encoder)
     : cache_(cache),
-      limits_{limits.rows, std::min(limits.sequences, limits.rows), limits.has_fixed_cost},
+      limits_{limits.rows, std::min(limits.sequences, limits.rows), limits.has_fixed_cost, limits.may_chain},
       speculator_(std::move(speculation)),
       forward_(std::move(forward)),
       encoder_(encoder),
@@ -96,10 +96,27 @@ const Batch& Scheduler::fill_batch() {
   // The memory plan leaves room for any one request.
   QWICK_ASSERT(sequences_.empty() || batch_.rows() > 0 || picture_to_encode() != nullptr ||
                std::ranges::any_of(sequences_, &Sequence::awaits_constraint));
+  if (can_chain()) batch_.link = 0;
   return batch_;
 }
 
+// A chain only decodes. It leaves all other decisions, such as whom to admit or to preempt, to ordinary steps.
+bool Scheduler::can_chain() const {
+  const bool fits_draft_log = !cache_.has_recurrent_state() || batch_.rows() <= kMaxStepDrafts;
+  return limits_.may_chain && fits_draft_log && !sequences_.empty() && batch_.rows() == std::ssize(sequences_) &&
+         std::ranges::all_of(sequences_, &Sequence::can_chain) && !speculator_.is_drafting_worthwhile();
+}
+
+const Batch* Scheduler::extend_chain() {
+  QWICK_ASSERT(batch_.link.has_value());
+  if (!can_chain() || !std::ranges::all_of(sequences_, &Sequence::make_room_for_link)) return nullptr;
+  next_link_.link = *batch_.link + 1;
+  for (Sequence& sequence : sequences_) sequence.add_link(next_link_, batch_.placeholder_of(next_link_.rows()));
+  return &next_link_;
+}
+
 void Scheduler::drop_cancelled() {
+  QWICK_ASSERT(!has_step_under_way());
   sequences_.remove_if([](Sequence& sequence) {
     const bool cancelled = sequence.stream().cancelled();
     if (cancelled) sequence.finish();
@@ -155,6 +172,8 @@ void Scheduler::pause_read_ahead() {
 
 void Scheduler::commit() {
   speculator_.observe(batch_);
+  if (next_link_.link) return commit_beside_next_link();
+  batch_.link.reset();
   sequences_.remove_if([](Sequence& sequence) { return sequence.commit(); });
   if (reading_ && reading_->commit()) {
     reading_.reset();
@@ -162,7 +181,21 @@ void Scheduler::commit() {
   }
 }
 
+void Scheduler::commit_beside_next_link() {
+  std::swap(batch_, next_link_);
+  next_link_.clear();
+  auto sequence = sequences_.begin();
+  for (Batch::Output& output : batch_.outputs) {
+    const bool is_finished = sequence->commit();
+    if (sequence->scheduled_rows() == 0) output = {};
+    sequence = is_finished ? sequences_.erase(sequence) : std::next(sequence);
+  }
+  speculator_.forgo_drafts(sequences_);
+}
+
 void Scheduler::abandon(const std::exception_ptr& failure) {
+  batch_.link.reset();
+  next_link_.clear();
   reading_.reset();
   read_aheads_.clear();
   // A failure with nothing scheduled would only happen again, so it ends every request.

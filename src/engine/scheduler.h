@@ -16,6 +16,7 @@ struct StepLimits {
   int rows = 0;
   int sequences = 0;
   bool has_fixed_cost = false;  // A short step of a prompt takes nearly as long as a full one.
+  bool may_chain = false;       // See Batch::link.
 };
 
 // Decides what each step computes. It knows no model.
@@ -27,7 +28,7 @@ class Scheduler {
 
   void add(Request request, std::shared_ptr<TokenStream> stream);
   void add(ReadAhead read_ahead);
-  bool idle() const { return sequences_.empty() && read_aheads_.empty(); }
+  bool idle() const { return sequences_.empty() && read_aheads_.empty() && !has_step_under_way(); }
   Statistics statistics() const;
 
   // These three put the next step together, in this order. The second runs the model's MTP head, which takes a while,
@@ -36,8 +37,13 @@ class Scheduler {
   void plan_step();
   void draft() { speculator_.run_mtp_head(); }
   const Batch& fill_batch();
-  // Takes in the results of the step, once it has run.
+  const Batch& batch() const { return batch_; }
+  // While a step of a chain runs, this puts the next one together. It returns null if the chain must end.
+  const Batch* extend_chain();
+  // Takes in the results of the step, once it has run. If the chain was extended, batch() is then its next step.
   void commit();
+  // Returns whether batch() is such a step. Until it is committed, nothing may be added or planned.
+  bool has_step_under_way() const { return batch_.link > 0; }
   // Replaces commit() if the step failed. The requests that were in the step fail with it.
   void abandon(const std::exception_ptr& failure);
 
@@ -56,6 +62,8 @@ class Scheduler {
   int snapshot_stride() const { return limits_.has_fixed_cost ? limits_.rows : 1; }
   void drop_cancelled();
   void share_rows();
+  bool can_chain() const;
+  void commit_beside_next_link();
   void schedule_read_ahead();
   void pause_read_ahead();
 
@@ -69,7 +77,7 @@ class Scheduler {
   std::deque<ReadAhead> read_aheads_;  // in order of arrival
   std::optional<Sequence> reading_;    // the first read-ahead, while it runs
   Admission admission_;
-  Batch batch_;
+  Batch batch_, next_link_;
 };
 
 }  // namespace qwick

@@ -217,13 +217,35 @@ void Sequence::add_to(Batch& batch) {
 
   rules_.begin_round();
   for (int i = 0; i <= drafts; ++i) {
-    batch.outputs.push_back({.row = batch.rows() - 1 - drafts + i,
-                             .token = &sampled_[i].token,
-                             .rule = rule_after(i),
-                             .logprobs = request_.logprobs ? &sampled_[i] : nullptr,
-                             .scoring = request_.scoring,
-                             .is_draft_right = i < drafts ? &is_draft_right_[i] : nullptr});
+    batch.outputs.push_back(output_for(batch.rows() - 1 - drafts + i, rule_after(i), sampled_[i]));
+    if (i < drafts) batch.outputs.back().is_draft_right = &is_draft_right_[i];
   }
+}
+
+Batch::Output Sequence::output_for(int row, const SamplingRule& rule, TokenLogprobs& result) const {
+  return {.row = row,
+          .token = &result.token,
+          .rule = rule,
+          .logprobs = request_.logprobs ? &result : nullptr,
+          .scoring = request_.scoring};
+}
+
+// The next rule is guessed as it is after a draft. A mask changes with most tokens, so the guess would seldom hold.
+bool Sequence::can_chain() const {
+  return is_decoding() && scheduled_rows_ == 1 && !stream_->cancelled() && !rules_.has_mask() &&
+         rules_.most_drafts() > 0;
+}
+
+// The running row's token may end the reply or change its rule, and a recurrent state cannot be rewound. So the new row
+// is a draft, which the step after it commits.
+void Sequence::add_link(Batch& batch, Token placeholder) {
+  drafts_.round()[0] = placeholder;
+  add_rows(batch, drafts_.round(), lease_.length + 1);
+  batch.sequences.back().drafts = cache_.has_recurrent_state() ? 1 : 0;
+  batch.sequences.back().accepted_drafts = scheduled_drafts_;
+  rules_.begin_round();
+  batch.outputs.push_back(output_for(batch.rows() - 1, rules_.rule_after(drafts_.round()), sampled_[0]));
+  has_next_link_ = true;
 }
 
 void Sequence::add_prompt_outputs(Batch& batch, int end) {
@@ -243,8 +265,10 @@ bool Sequence::commit() {
   if (scheduled_rows_ == 0) return false;
   const bool was_decoding = is_decoding();
   const int rows = std::exchange(scheduled_rows_, 0);
+  const bool has_next_link = std::exchange(has_next_link_, false);
   lease_.length += rows;
-  uncommitted_drafts_ = 0;
+  uncommitted_drafts_ = has_next_link ? 0 : scheduled_drafts_;
+  scheduled_drafts_ = 0;
   most_computed_ = std::max(most_computed_, lease_.length);
   if (!was_decoding) {
     (is_read_ahead() ? statistics_.read_ahead_tokens : statistics_.prefilled_tokens) += rows;
@@ -256,6 +280,10 @@ bool Sequence::commit() {
   const bool finished = pending_tokens() == 0 && (is_read_ahead() || wants_state() || accept_round());
   if (finished) finish();
   if (finished && wants_state()) stream_->push(0, TokenStream::Event::End::kLength, nullptr, {});
+  if (!finished && has_next_link && rules_.was_rule_right(1)) {
+    scheduled_rows_ = 1;
+    scheduled_drafts_ = cache_.has_recurrent_state() ? 1 : 0;
+  }
   return finished;
 }
 

@@ -89,7 +89,14 @@ class Sequence {
   void ask_for_draft(Batch& batch, int level);
 
   void add_to(Batch& batch);
-  // Takes in the results of the step, once it has run. Returns whether the request is finished.
+
+  // A chain's next step is put together while the sequence's scheduled row is still running. These three come in order.
+  bool can_chain() const;
+  bool make_room_for_link() { return cache_.make_room(lease_, 2); }
+  void add_link(Batch& batch, Token placeholder);
+
+  // Takes in the results of the step, once it has run. If the sequence can use its row in the chain's next step, that
+  // row is then the scheduled one. Returns whether the request is finished.
   bool commit();
 
  private:
@@ -105,6 +112,7 @@ class Sequence {
   void add_prompt_outputs(Batch& batch, int end);
   void add_rows(Batch& batch, std::span<const Token> tokens, int past) const;
   SamplingRule rule_after(int drafts) { return rules_.rule_after(drafts_.round().subspan(1, drafts)); }
+  Batch::Output output_for(int row, const SamplingRule& rule, TokenLogprobs& result) const;
   bool accept_round();
   bool accept_token(const TokenLogprobs& sampled);
 
@@ -131,6 +139,8 @@ class Sequence {
   int time_slice_end_ = 0;    // the length that has_used_time_slice() waits for
   int decode_slice_end_ = 0;  // the reply length that has_used_decode_slice() waits for
   int scheduled_rows_ = 0;
+  bool has_next_link_ = false;
+  int scheduled_drafts_ = 0;  // 1 if the scheduled row is a link that leaves the slot as it is
   std::array<TokenLogprobs, 1 + kMaxDraftDepth> sampled_;
   std::array<bool, kMaxDraftDepth> is_draft_right_{};
 };

@@ -10,6 +10,8 @@ namespace {
 
 // Estimates are noisy, so drafts are made only if they promise at least this speed-up.
 constexpr double kLeastGain = 1.03;
+// This is an estimate, for a GPU's step of 1.6 ms after which the host would need 50 microseconds.
+constexpr double kGainOfChains = 1.03;
 // The number of drafting steps between two varied steps doubles each time, up to 2 to this power.
 constexpr int kRarestVariation = 5;
 
@@ -28,14 +30,8 @@ Speculator::Speculator(Speculation options) : options_(std::move(options)) {
 
 void Speculator::choose_drafts(std::list<Sequence>& sequences, int spare_rows) {
   if (options_.depth == 0) return;
-  plans_.clear();
-  for (Sequence& sequence : sequences) {
-    if (!sequence.is_decoding() || sequence.awaits_constraint()) continue;
-    plans_.push_back(
-        {&sequence, sequence.prepare_drafts(), options_.draft ? DraftSource::kMtp : DraftSource::kContext});
-  }
+  list_plans(sequences);
   int rows = std::min(spare_rows, kMaxStepDrafts);
-  step_.sequences = static_cast<int>(plans_.size());
   if (options_.depth) {
     for (Plan& plan : plans_) {
       const Drafts& drafts = plan.sequence->drafts();
@@ -46,18 +42,49 @@ void Speculator::choose_drafts(std::list<Sequence>& sequences, int spare_rows) {
       rows -= plan.depth;
     }
   } else {
-    for (Plan& plan : plans_) plan.source = better_source(plan);
-    choose_depths(plans_, rows);
+    choose_for_speed(rows);
     explore_depths();
   }
+  take_rows();
+  has_chosen_ = true;
+}
 
-  step_.drafts = step_.levels = 0;
+bool Speculator::is_drafting_worthwhile() const {
+  return options_.depth ? *options_.depth > 0 : recent_gain_ > kGainOfChains;
+}
+
+void Speculator::forgo_drafts(std::list<Sequence>& sequences) {
+  if (options_.depth) return;
+  list_plans(sequences);
+  choose_for_speed(kMaxStepDrafts);
+  for (Plan& plan : plans_) plan.depth = 0;
+  take_rows();
+  drafting_start_ = verifying_start_ = options_.clock();
+}
+
+void Speculator::list_plans(std::list<Sequence>& sequences) {
+  plans_.clear();
+  for (Sequence& sequence : sequences) {
+    if (!sequence.is_decoding() || sequence.awaits_constraint()) continue;
+    plans_.push_back(
+        {&sequence, sequence.prepare_drafts(), options_.draft ? DraftSource::kMtp : DraftSource::kContext});
+  }
+}
+
+void Speculator::choose_for_speed(int rows) {
+  constexpr double kNewestWeight = 1.0 / 8;
+  for (Plan& plan : plans_) plan.source = better_source(plan);
+  const double gain = choose_depths(plans_, rows);
+  recent_gain_ += kNewestWeight * ((std::ranges::any_of(plans_, &Plan::depth) ? gain : 1) - recent_gain_);
+}
+
+void Speculator::take_rows() {
+  step_ = {.sequences = static_cast<int>(plans_.size())};
   for (Plan& plan : plans_) {
     plan.depth = plan.sequence->take_draft_rows(plan.source, plan.depth);
     step_.drafts += plan.depth;
     if (plan.source == DraftSource::kMtp) step_.levels = std::max(step_.levels, plan.depth);
   }
-  has_chosen_ = true;
 }
 
 // Chooses the source of drafts that would gain most if the sequence had the step to itself.

@@ -31,6 +31,11 @@ class Speculator {
   void run_mtp_head();
   void observe(const Batch& batch);
 
+  // A chain of steps hides the host's time, but has no drafts. This says whether drafts have lately promised more.
+  bool is_drafting_worthwhile() const;
+  // Takes the place of the first two calls for a step that extends a chain, and keeps the estimates up to date.
+  void forgo_drafts(std::list<Sequence>& sequences);
+
  private:
   struct Plan {
     Sequence* sequence;
@@ -40,6 +45,9 @@ class Speculator {
     double chance = 1;  // the probability that all of its drafts are accepted
   };
 
+  void list_plans(std::list<Sequence>& sequences);
+  void choose_for_speed(int rows);
+  void take_rows();
   DraftSource better_source(const Plan& plan) const;
   double choose_depths(std::span<Plan> plans, int rows) const;
   void explore_depths();
@@ -54,6 +62,7 @@ class Speculator {
   bool has_chosen_ = false;  // for the step that is being put together
   int drafting_steps_ = 0;   // the number of consecutive steps with drafts
   int variations_ = 0;
+  double recent_gain_ = 1;  // a moving average of the speed-ups that drafts have promised
 };
 
 }  // namespace qwick

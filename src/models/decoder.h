@@ -34,6 +34,8 @@ class Decoder {
 
   // Advances the batch's sequences and fills its outputs. A batch with no rows only commits accepted drafts.
   void forward(const Batch& batch) const;
+  // As Backend::collect().
+  void collect(const Batch& batch) const { head_backend().collect(batch); }
 
   // Any thread may call this.
   ExpertCounts expert_counts() const { return experts_.counts(); }

@@ -71,6 +71,9 @@ class Backend : public Primitives {
   // A row of `out` is mlp() of kMergedRows rows of x, end to end, with the exact GELU.
   virtual void merge_patches(Rows x, const GeluMlp& mlp, Rows out);
 
+  // Waits for the oldest step of a chain that is under way, and fills its outputs: see Batch::link.
+  virtual void collect(const Batch& /*batch*/) {}
+
   // Lets the back end find out from the coming steps how it decodes fastest, unless it understands the `remembered`
   // result of an earlier run. It passes a new result to `remember`.
   using Remember = std::function<void(std::string_view result)>;

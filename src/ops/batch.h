@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -45,6 +46,7 @@ struct Batch {
     // All rows but the first may be drafts. Their keys and values go into the pages, but they do not change the slot's
     // recurrent state yet. The sequence's next step says in `accepted_drafts` how many of them to commit first, and
     // counts those in `past`. No other step with drafts may run in between. A step with no rows only commits drafts.
+    // In a chain, a sequence's only row may be a draft too.
     int drafts = 0;
     int accepted_drafts = 0;
     std::array<Token, kMaxEarlierTokens> earlier{};  // the last of the `past` tokens, the nearest first
@@ -82,11 +84,18 @@ struct Batch {
   std::vector<Injection> injections;
   std::vector<Output> outputs;
   Deferral* deferral = nullptr;
+  // If this is set, the step is part of a chain, and this is its number there, from 0. The back end only starts such a
+  // step, and fills its outputs in Backend::collect(). Before that call, the caller may empty outputs that it no longer
+  // wants, and may start the chain's next step, so that the GPU never waits for the host. That step names the tokens
+  // which this one samples by their placeholders.
+  std::optional<int> link;
   // If this is not 0, attention is not causal and appends nothing. Every row attends to this many tokens, which must be
   // in its pages already.
   int visible_tokens = 0;
 
   int rows() const { return static_cast<int>(tokens.size()); }
+  // Two steps of a chain are under way at once, so they take turns with the numbers of their placeholders.
+  Token placeholder_of(int output) const { return ~(2 * output + link.value_or(0) % 2); }
   // Returns how many keys in the sequence's pages this step attends to.
   int keys_of(const Sequence& sequence) const { return std::max(visible_tokens, sequence.past + sequence.rows); }
   const Sequence& sequence_of(int row) const {
@@ -118,6 +127,7 @@ struct Batch {
     sequences.clear();
     injections.clear();
     outputs.clear();
+    link.reset();
     visible_tokens = 0;
   }
 };

@@ -25,6 +25,7 @@ struct Capabilities {
   CoarseHead coarse_head = CoarseHead::kIgnored;
   bool has_8_bit_cache = false;
   bool streams_experts = false;  // whether a GPU takes a mixture whose experts come from an ExpertSource
+  bool chains_steps = false;     // See Batch::link.
   bool has_only_linear_formats = false;
   double rounding = 0x1p-11;  // the relative error with which a GPU rounds a product's factors: f16's, or BF16's
 

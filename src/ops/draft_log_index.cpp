@@ -21,7 +21,7 @@ void DraftLogIndex::begin(const Batch& batch) {
   int rows = 0;
   for (const Batch::Sequence& sequence : batch.sequences) {
     if (sequence.drafts == 0) continue;
-    QWICK_ASSERT(sequence.rows == 1 + sequence.drafts && rows + sequence.drafts <= kMaxStepDrafts);
+    QWICK_ASSERT(sequence.rows == (batch.link ? 0 : 1) + sequence.drafts && rows + sequence.drafts <= kMaxStepDrafts);
     written_.push_back({sequence.slot, written_start_ + rows, sequence.drafts});
     rows += sequence.drafts;
   }

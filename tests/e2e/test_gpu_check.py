@@ -45,7 +45,7 @@ def test_a_failure_is_traced_to_its_switch_and_costs_no_measurement(check, tmp_p
     assert "It differs." in (tmp_path / "evidence/failed-tests.txt").read_text()
     assert (tmp_path / "evidence/log.txt").read_text() == result.stdout
     runs = [json.loads(line) for line in (tmp_path / "evidence/speed.json").read_text().splitlines()]
-    assert {"", "head_start=0", "carveout=50"} <= {run["results"][0]["tuning"] for run in runs}
+    assert {"", "chain=0", "carveout=50"} <= {run["results"][0]["tuning"] for run in runs}
 
 
 def test_it_passes_only_if_it_had_time_for_everything(check):

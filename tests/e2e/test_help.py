@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from program import REPOSITORY, Qwick, not_in_wine
@@ -40,6 +41,33 @@ def test_without_a_card_auto_uses_the_cpu_and_cuda_says_why_not(qwick: Qwick) ->
     assert re.search(r"^Back end +cpu$", report, re.MULTILINE)
     reason = re.search(r"^GPU +none \((.+)\)$", report, re.MULTILINE)
     assert reason and reason[1] in qwick.error("run", "no/such-model", "Hello", "--backend", "cuda", status=5)
+
+
+CRASHING_DRIVER = """
+#include <string.h>
+#include <unistd.h>
+static int fail(void) { return 3; }
+int cuInit(unsigned flags) { _exit(77); }
+int cuDriverGetVersion(int* version) { *version = 13000; return 0; }
+int cuGetProcAddress_v2(const char* name, void** function, int version, unsigned long long flags, int* status) {
+  if (status) *status = 0;
+  *function = !strcmp(name, "cuInit") ? (void*)cuInit
+            : !strcmp(name, "cuDriverGetVersion") ? (void*)cuDriverGetVersion
+            : !strcmp(name, "cuGetProcAddress") ? (void*)cuGetProcAddress_v2 : (void*)fail;
+  return 0;
+}
+"""
+
+
+def test_a_cuda_driver_that_crashes_in_starting_is_left_out_from_the_third_start(qwick: Qwick, tmp_path: Path) -> None:
+    if not (qwick.binary.parent / "src/backends/cuda/rows.cu.o").exists():
+        pytest.skip("This build has no CUDA back end.")
+    compiler = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "libcuda.so.1"]
+    subprocess.run(compiler, input=CRASHING_DRIVER, text=True, check=True)
+    command = ("run", REPOSITORY / "tests/data/checkpoints/qwen3", "Hello", "--max-tokens", 1)
+    for status in (77, 77, 0):
+        result = qwick(*command, env={"LD_LIBRARY_PATH": str(tmp_path)}, status=status)
+    assert "not using CUDA" in result.stderr and "crashed or hung" in result.stderr
 
 
 def test_doctor_finds_a_store_that_cannot_be_written(qwick: Qwick) -> None:

@@ -55,21 +55,24 @@ struct Rig {
   }
 
   std::shared_ptr<TokenStream> add(const Request& request) {
+    end_chain();
     auto stream = std::make_shared<TokenStream>(request.max_tokens);
     scheduler.add(request, stream);
     return stream;
   }
   // Returns how many rows it had.
-  int step() {
-    const Batch& batch = schedule(scheduler);
-    memory.forward(batch);
-    now += step_seconds(batch.rows());
+  int step(bool may_extend_chain = true) {
+    const int rows = run_step(scheduler, memory, may_extend_chain);
+    now += step_seconds(rows);
     scheduler.commit();
     if (const Pixels* picture = scheduler.picture_to_encode()) {
       encoder.advance(*picture);
       scheduler.count_encoding(*picture, 0);
     }
-    return batch.rows();
+    return rows;
+  }
+  void end_chain() {
+    if (scheduler.has_step_under_way()) step(false);
   }
   int drain() {
     int rows = 0;

@@ -136,7 +136,7 @@ void expect_cold_results(Rig& rig, const Request& request, TokenStream& stream) 
 }
 
 TEST(Scheduler, AnyMixUnderATinyBudgetGivesEachRequestItsColdAnswer) {
-  std::uint64_t preemptions = 0, cached = 0, accepted = 0;
+  std::uint64_t preemptions = 0, cached = 0, accepted = 0, chained = 0;
   for (unsigned seed = 0; seed < 120; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
@@ -145,7 +145,8 @@ TEST(Scheduler, AnyMixUnderATinyBudgetGivesEachRequestItsColdAnswer) {
                               .slots = seed % 2 == 0 ? 0 : 2 + below(5),
                               .bytes = (15 + below(20)) * TokenMemory::kPageBytes};
     const std::array<std::optional<int>, 3> draft_depths = {0, std::nullopt, 1 + below(kMaxDraftDepth)};
-    Rig rig(room, {3 + below(60), 1 + below(6)}, draft_depths[seed % 3]);
+    Rig rig(room, {.rows = 3 + below(60), .sequences = 1 + below(6), .may_chain = seed % 5 < 3},
+            draft_depths[seed % 3]);
     rig.is_draft_right = [&] { return below(4) != 0; };
     std::vector<std::pair<Request, std::shared_ptr<TokenStream>>> requests;
     Tokens base = {1};
@@ -168,7 +169,9 @@ TEST(Scheduler, AnyMixUnderATinyBudgetGivesEachRequestItsColdAnswer) {
     preemptions += rig.scheduler.statistics().preemptions;
     cached += rig.scheduler.statistics().cached_tokens;
     accepted += rig.scheduler.statistics().drafts.accepted;
+    chained += rig.memory.chained_steps;
   }
+  EXPECT_GT(chained, 2000);
   EXPECT_GT(accepted, 10000);
   EXPECT_GT(preemptions, 20);
   EXPECT_GT(cached, 10000);

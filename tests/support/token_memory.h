@@ -59,7 +59,45 @@ class TokenMemory final : public CacheMemory {
     return pick(hash, hash);
   }
 
-  void forward(const Batch& batch) {
+  void forward(const Batch& batch) { batch.link ? run_link(batch) : run(batch); }
+
+  void collect(const Batch& batch) {
+    check_device();
+    for (int i = 0; i < std::ssize(batch.outputs); ++i) deliver(batch.outputs[i], kept_.at(batch.placeholder_of(i)));
+  }
+
+  // An MTP head that is always right.
+  void draft(const Batch& batch) {
+    for (const Batch::Sequence& sequence : batch.sequences) {
+      Tokens tokens;
+      for (int place = 0; place <= sequence.past; ++place) {
+        std::uint32_t& cached = touch(CacheUnit::kPage, sequence.pages[place / kPageTokens])[place % kPageTokens];
+        if (place == sequence.past) cached = batch.tokens[sequence.first_row];
+        tokens.push_back(static_cast<Token>(cached));
+      }
+      *batch.outputs[sequence.first_row].token = next_token(tokens);
+    }
+  }
+
+  int rows_computed = 0, chained_steps = 0;
+  bool is_lost = false;  // as a GPU may be
+
+ private:
+  using Unit = std::vector<std::uint32_t>;
+
+  void run_link(Batch batch) {
+    if (batch.link > 0) {
+      for (Token& token : batch.tokens) token = kept_.at(token);
+      ++chained_steps;
+    }
+    for (int i = 0; i < std::ssize(batch.outputs); ++i) {
+      batch.outputs[i].token = &kept_[batch.placeholder_of(i)];
+      batch.outputs[i].logprobs = nullptr;
+    }
+    run(batch);
+  }
+
+  void run(const Batch& batch) {
     check_device();
     for (const Batch::Sequence& sequence : batch.sequences) {
       const auto cached = [&](int place) -> std::uint32_t& {
@@ -79,7 +117,7 @@ class TokenMemory final : public CacheMemory {
         if (i < sequence.rows - sequence.drafts) state = with_drafts;
         for (const Batch::Output& output : batch.outputs) {
           if (output.row != sequence.first_row + i) continue;
-          deliver(output, pick(hash, with_drafts));
+          deliver(output, output.rule.restriction.forced.value_or(pick(hash, with_drafts)));
           if (output.is_draft_right != nullptr) *output.is_draft_right = *output.token == batch.tokens[output.row + 1];
         }
       }
@@ -87,25 +125,6 @@ class TokenMemory final : public CacheMemory {
     keep_drafts(batch);
     rows_computed += batch.rows();
   }
-
-  // An MTP head that is always right.
-  void draft(const Batch& batch) {
-    for (const Batch::Sequence& sequence : batch.sequences) {
-      Tokens tokens;
-      for (int place = 0; place <= sequence.past; ++place) {
-        std::uint32_t& cached = touch(CacheUnit::kPage, sequence.pages[place / kPageTokens])[place % kPageTokens];
-        if (place == sequence.past) cached = batch.tokens[sequence.first_row];
-        tokens.push_back(static_cast<Token>(cached));
-      }
-      *batch.outputs[sequence.first_row].token = next_token(tokens);
-    }
-  }
-
-  int rows_computed = 0;
-  bool is_lost = false;  // as a GPU may be
-
- private:
-  using Unit = std::vector<std::uint32_t>;
 
   void check_device() const {
     if (is_lost) throw Error(ErrorKind::kIo, "the device was lost");
@@ -143,6 +162,7 @@ class TokenMemory final : public CacheMemory {
 
   std::vector<Unit> pages_, slots_;
   std::map<SlotId, Tokens> drafts_;
+  std::map<Token, Token> kept_;  // by placeholder
 };
 
 }  // namespace qwick::test

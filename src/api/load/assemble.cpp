@@ -69,6 +69,8 @@ class DecoderRunner final : public Runner {
   CacheMemory& memory() override { return memory_; }
   // A placeholder token means something only to the device that produced it, and the host hashes the n-grams.
   bool may_defer_drafts() const override { return backends_.size() == 1 && !file_.config().ngrams; }
+  bool may_chain_steps() const override { return may_defer_drafts() && head_backend_.capabilities().chains_steps; }
+  void collect(const Batch& batch) override { decoder_.collect(batch); }
   PictureEncoder* encoder() override { return tower_ ? &*tower_ : nullptr; }
 
   void add_to_statistics(Statistics& statistics) const override {

@@ -16,7 +16,7 @@ if(NOT QWICK_HAS_CUDA)
   return()
 endif()
 
-qwick_library(cuda SOURCES ${QWICK_CUDA_RUNTIME} LINKS qwick_ops)
+qwick_library(cuda SOURCES ${QWICK_CUDA_RUNTIME} runtime/driver_version.cpp LINKS qwick_ops)
 target_link_libraries(qwick_cuda PRIVATE qwick_cuda_host CUDA::cudart_static)
 foreach(kernel IN LISTS QWICK_CUDA_KERNELS)
   qwick_cuda_kernels(qwick_cuda ${kernel})

@@ -67,7 +67,7 @@ AttentionArguments CudaBackend::attention_arguments(const AttentionOp& op) {
           .q_norm = resolve(op.q_norm),
           .k_norm = resolve(op.k_norm),
           .out = tensors_[op.out],
-          .has_overflowed = has_overflowed_.as<int>(),
+          .has_overflowed = overflow_flag(op.layer),
           .heads = shape.heads,
           .kv_heads = shape.kv_heads,
           .query_stride = shape.query_stride(),

@@ -20,6 +20,7 @@ Capabilities CudaBackend::capabilities() const {
   return {.kernels = queue_.properties().name,
           .memory = queue_.properties().shares_host_memory ? kSharedWithHost : kOwn,
           .streams_experts = true,
+          .chains_steps = queue_.tuning().chain != 0,
           .step_rows = 2048};
 }
 
@@ -45,7 +46,7 @@ size_t CudaBackend::log_row_bytes(const MixerShapes& shapes) {
 }
 
 void CudaBackend::prepare_for_shapes() {
-  kept_drafts_.get<int>(kMaxStepDrafts);
+  kept_tokens_.get<int>(std::max(kMaxStepDrafts, 2 * max_rows_));
   if (shapes_.attention.layers > 0) configure_attention();
   delta_shape_ = delta_shape_of(shapes_.delta_net);
   delta_kernels_ = delta_kernels(delta_shape_.key_dim);
@@ -94,8 +95,9 @@ void CudaBackend::restore(CacheUnit unit, std::int32_t id, size_t offset, std::s
 void CudaBackend::begin_step() {
   has_rotations_ = has_results_ = false;
   tensors_.upload();
-  queue_.begin_step();
-  if (queue_.held_steps() == 0) *has_overflowed_.get<int>(1) = 0;
+  const bool extends_chain = batch_->link > 0;
+  queue_.begin_step(extends_chain);
+  if (queue_.held_steps() == 0 && !extends_chain) *has_overflowed_.get<int>(2) = 0;
   step_.upload(*batch_, shapes_, drafts_.index());
   if (rows() <= kMostNarrowTokens || step_.long_sequences.size() == 0) queue_.expect_repeats();
   queue_.enter(Operation::kEmbed);
@@ -106,24 +108,40 @@ void CudaBackend::finish_step() {
     deferral_ = batch_->deferral;
     queue_.hold_step();
     deliver_placeholders();
+  } else if (batch_->link) {
+    queue_.launch_step();
   } else {
     Batch::Deferral* deferral = queue_.held_steps() > 0 ? deferral_ : nullptr;
     const double held_seconds = queue_.finish_step();
     if (deferral != nullptr) deferral->seconds += held_seconds;
-    if (*has_overflowed_.as<int>() != 0) {
-      fail(
-          ErrorKind::kBadModel,
-          "a query, a key or a value of the model is beyond 65,504, the most that a GPU's attention holds; its weights "
-          "may be damaged");
-    }
-    if (has_results_) deliver_results();
+    require_no_overflow();
+    if (has_results_) deliver_results(*batch_);
   }
+}
+
+void CudaBackend::collect(const Batch& batch) {
+  queue_.await_step();
+  require_no_overflow();
+  deliver_results(batch);
+}
+
+// The MTP head has the last attention layer. It can only spoil drafts, so it gets a flag that nobody reads.
+int* CudaBackend::overflow_flag(int attention_layer) const {
+  const bool only_drafts = shapes_.mtp_hidden_width > 0 && attention_layer == shapes_.attention.layers - 1;
+  return has_overflowed_.as<int>() + (only_drafts ? 1 : 0);
+}
+
+void CudaBackend::require_no_overflow() const {
+  if (*has_overflowed_.as<int>() == 0) return;
+  fail(ErrorKind::kBadModel,
+       "a query, a key or a value of the model is not a number, or is beyond 65,504, the most that a GPU's attention "
+       "holds; its weights may be damaged");
 }
 
 void CudaBackend::embed(Matrix table, Rows out) {
   const auto* pool = reinterpret_cast<const float*>(step_.pool.on_device);
   queue_.add(embed_kernel(), {{rows()}, kRowThreads},
-             EmbedArguments{tensors_[table], step_.rows.on_device, pool, kept_drafts_.as<int>(), tensors_[out]});
+             EmbedArguments{tensors_[table], step_.rows.on_device, pool, kept_tokens_.as<int>(), tensors_[out]});
 }
 
 void CudaBackend::add_deep_stack(int layer, Rows x) {

@@ -59,6 +59,8 @@ class CudaBackend final : public Backend {
   void upload(std::span<const float> values, Rows to) override;
   void download(Rows from, std::span<float> values) override;
 
+  void collect(const Batch& batch) override;
+
   bool is_lost() const override { return queue_.device().is_lost(); }
   std::vector<OperationProfile> profile() const override { return queue_.profile(); }
   Work measure_ceilings() const override;
@@ -118,7 +120,9 @@ class CudaBackend final : public Backend {
   void add_sampling(int first, int count, const float* logits, int vocabulary);
   void deliver_rows(std::span<const Batch::Output> outputs, const Input& input, const float* logits, int vocabulary);
   void deliver_placeholders();
-  void deliver_results();
+  int* overflow_flag(int attention_layer) const;
+  void require_no_overflow() const;
+  void deliver_results(const Batch& batch);
   FloatInput add_layer_norm(Rows x, const LayerNorm& norm);
   void add_affine(const FloatInput& input, int tokens, const Affine& affine, float* out, Epilogue epilogue);
   FloatInput add_up_to_gelu(Rows x, const GeluMlp& mlp, int tokens, bool is_exact);
@@ -138,7 +142,7 @@ class CudaBackend final : public Backend {
   Buffer counters_{queue_};  // The counters are all zero, except while a kernel runs.
   // Any operation may use these scratch buffers, and none may rely on what an earlier operation left in them.
   Buffer halves_{queue_}, floats_{queue_}, more_floats_{queue_}, bookkeeping_{queue_};
-  Buffer kept_drafts_{queue_};
+  Buffer kept_tokens_{queue_};
   Buffer results_{queue_, MemoryKind::kPinned};
   Buffer has_overflowed_{queue_, MemoryKind::kPinned};  // set by a kernel that has a value too large for the cache
 

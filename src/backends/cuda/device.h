@@ -73,6 +73,9 @@ class Device {
   // graph.
   virtual void run(std::span<const std::byte> recording, bool is_likely_again) = 0;
   virtual void wait() = 0;
+  // wait_for_mark() waits only for the work that came before the last call of mark().
+  virtual void mark() = 0;
+  virtual void wait_for_mark() = 0;
 };
 
 std::unique_ptr<Device> open_device(int card, const Tuning& tuning);

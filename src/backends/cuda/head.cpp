@@ -10,7 +10,7 @@ void CudaBackend::head(Rows x, const std::optional<Norm>& norm, const OutputHead
   constexpr int kTogether = narrow_tokens(Narrow::kLarge);
   const DeviceMatrix& weight = tensors_[head.weight];
   const auto all = static_cast<int>(batch_->outputs.size());
-  results_.get<OutputResult>(std::max(all, max_rows_));
+  results_.get<OutputResult>(std::max(all, 2 * max_rows_));
   has_results_ = true;
   for (int first = 0; first < all; first += kTogether) {
     const int count = std::min(kTogether, all - first);
@@ -54,8 +54,8 @@ void CudaBackend::add_sampling(int first, int count, const float* logits, int vo
                                        .ranks = ranks,
                                        .peaks = bookkeeping_.get<TokenKey>(tokens / kRunTokens),
                                        .candidates = reinterpret_cast<int*>(ranks + tokens),
-                                       .kept_drafts = kept_drafts_.as<int>(),
-                                       .results = results_.as<OutputResult>() + first,
+                                       .kept_tokens = kept_tokens_.as<int>(),
+                                       .results = results_.as<OutputResult>(),
                                        .vocabulary = vocabulary,
                                        .segments = segments};
   const Queue::Shape each_output = {{count}, kSamplingThreads, kSamplingSharedBytes};
@@ -76,9 +76,10 @@ void CudaBackend::deliver_placeholders() {
     *batch_->outputs[i].token = placeholder_for(step_.outputs.items[i].kept_at);
 }
 
-void CudaBackend::deliver_results() {
-  const OutputResult* result = results_.as<OutputResult>();
-  for (const Batch::Output& output : batch_->outputs) {
+void CudaBackend::deliver_results(const Batch& batch) {
+  for (int index = 0; index < std::ssize(batch.outputs); ++index) {
+    const Batch::Output& output = batch.outputs[index];
+    const OutputResult* result = results_.as<OutputResult>() + place_of_result(batch, index);
     if (output.token != nullptr) {
       // An overflow in the draft head is no error: it only gives a wrong draft, which verification rejects.
       if (result->token == kNone && output.scoring != Scoring::kDraft) fail_for_logits_that_are_not_numbers();
@@ -89,7 +90,6 @@ void CudaBackend::deliver_results() {
       scores->logprob = result->logprob;
       for (size_t i = 0; i < scores->top.size(); ++i) scores->top[i] = {result->top_tokens[i], result->top_logprobs[i]};
     }
-    ++result;
   }
 }
 

@@ -19,7 +19,7 @@ IndexArguments CudaBackend::index_arguments(const IndexerOp& op) {
           .q_norm = {tensors_[op.q_norm.weight], op.q_norm.epsilon},
           .k_norm = {tensors_[op.k_norm.weight], op.k_norm.epsilon},
           .chosen = tensors_[op.chosen_blocks],
-          .has_overflowed = has_overflowed_.as<int>(),
+          .has_overflowed = overflow_flag(op.layer),
           .shape = {shape.block_tokens, shape.blocks},
           .heads = shape.heads,
           .dim = shape.dim,

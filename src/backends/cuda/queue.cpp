@@ -48,9 +48,9 @@ void Queue::add(const void* entry, const Shape& shape, std::span<const std::byte
        {std::span<const std::byte>(std::as_bytes(std::span(&launch, 1))), arguments}) {
     recording_.insert(recording_.end(), bytes.begin(), bytes.end());
   }
-  // The GPU is idle when a step begins. So it gets the first kernels at once, and runs them while the host records and
-  // starts the rest.
-  if (is_in_step_ && ++kernels_ == tuning_.head_start) flush();
+  // Outside a chain, the GPU is idle when a step begins. So it gets the first kernels at once, and runs them while the
+  // host records and starts the rest.
+  if (is_in_step_ && steps_under_way_ == 0 && ++kernels_ == tuning_.head_start) flush();
 }
 
 void Queue::flush() {
@@ -82,8 +82,14 @@ void Queue::download(void* to, const void* from, size_t bytes) {
   staged_bytes_ = 0;
 }
 
-void Queue::begin_step() {
+void Queue::begin_step(bool extends_chain) {
   is_likely_again_ = false;
+  if (extends_chain) {
+    device_->mark();
+  } else if (steps_under_way_ > 0) {  // A chain has failed, and nobody will collect its steps.
+    steps_under_way_ = 0;
+    drain();
+  }
   if (!std::exchange(is_in_step_, true)) return;
   // The last step failed, and may have left a clock running.
   recording_.clear();
@@ -110,11 +116,28 @@ void Queue::hold_step() {
 }
 
 double Queue::finish_step() {
+  launch_step();
+  steps_under_way_ = 0;
+  return drain();
+}
+
+void Queue::launch_step() {
   stop_clocks(copied_clocks_);
   flush();
-  device_->wait();
-  staged_bytes_ = kernels_ = 0;
+  ++steps_under_way_;
+  kernels_ = 0;
   is_in_step_ = is_likely_again_ = false;
+}
+
+void Queue::await_step() {
+  if (--steps_under_way_ > 0) return device_->wait_for_mark();
+  drain();
+}
+
+// Waits for all work, and publishes its times. Returns the seconds that the held steps took.
+double Queue::drain() {
+  device_->wait();
+  staged_bytes_ = 0;
   const auto busy = [](const Nanoseconds* clocks) { return std::accumulate(clocks, clocks + kIdle, Nanoseconds{}); };
   const Nanoseconds held =
       std::exchange(held_steps_, 0) > 0 ? busy(held_clocks_.as<Nanoseconds>()) - busy(published_.data()) : 0;

@@ -69,7 +69,8 @@ class Queue {
   // Copies to any memory of the host, after all that has been recorded, and waits.
   void download(void* to, const void* from, size_t bytes);
 
-  void begin_step();
+  // A step that extends a chain is recorded while the one before it is still under way.
+  void begin_step(bool extends_chain = false);
   // Says that later steps will probably record the same kernels as this one, which can then run as CUDA graphs.
   void expect_repeats() { is_likely_again_ = true; }
   // The kernels that follow count as this operation.
@@ -80,8 +81,11 @@ class Queue {
   int held_steps() const { return held_steps_; }
   // Returns the seconds that the held steps took.
   double finish_step();
+  // These two take the place of finish_step() in a chain. The second waits for the oldest step that is under way.
+  void launch_step();
+  void await_step();
 
-  // Returns the profile as of the last complete step. Any thread may call this.
+  // Returns the profile as of the last time that no step was under way. Any thread may call this.
   std::vector<OperationProfile> profile() const;
 
  private:
@@ -89,6 +93,7 @@ class Queue {
 
   void add(const void* entry, const Shape& shape, std::span<const std::byte> arguments);
   void stop_clocks(const Buffer& copy);
+  double drain();
 
   Tuning tuning_;
   std::unique_ptr<Device> device_;
@@ -98,7 +103,7 @@ class Queue {
   size_t staged_bytes_ = 0;  // which copies may still be reading
   int kernels_ = 0;          // of this step and the held ones
   int running_clock_ = kIdle, next_clock_ = kIdle;
-  int held_steps_ = 0;
+  int held_steps_ = 0, steps_under_way_ = 0;
   bool is_in_step_ = false, is_likely_again_ = false;
   Profiler profiler_;  // only counts the work, since its own times would be the host's
   mutable std::mutex mutex_;

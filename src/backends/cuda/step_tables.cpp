@@ -91,8 +91,10 @@ void StepTables::add_output(const Batch& batch, const Batch::Output& output) {
   const SamplingRule& rule = output.rule;
   const TokenLogprobs* scores = output.logprobs;
   QWICK_ASSERT(scores == nullptr || scores->top.size() <= kMostAlternatives);
-  const int kept_at =
-      batch.deferral != nullptr ? std::exchange(next_kept_draft_, (next_kept_draft_ + 1) % kMaxStepDrafts) : kNone;
+  const bool is_deferred = batch.deferral != nullptr;
+  const int result_at = is_deferred ? kNone : place_of_result(batch, outputs.size());
+  int kept_at = batch.link ? result_at : kNone;
+  if (is_deferred) kept_at = std::exchange(next_kept_draft_, (next_kept_draft_ + 1) % kMaxStepDrafts);
   output_rows.items.push_back(output.row);
   outputs.items.push_back(
       {.noise_key = noise_key(rule.seed, rule.position),
@@ -109,6 +111,7 @@ void StepTables::add_output(const Batch& batch, const Batch::Output& output) {
        .substitute = rule.restriction.substitute.value_or(kNone),
        .samples = output.token != nullptr,
        .kept_at = kept_at,
+       .result_at = result_at,
        .next_token = output.is_draft_right != nullptr ? batch.tokens[output.row + 1] : 0,
        .alternatives = scores != nullptr ? static_cast<int>(scores->top.size()) : kNone,
        .scored_token = scores != nullptr && output.token != &scores->token ? scores->token : kNone});
@@ -135,7 +138,7 @@ void StepTables::upload(const Batch& batch, const MixerShapes& shapes, const Dra
   for_each_table([&](const auto& table) { size += room_for(table); });
   if (std::ssize(upload_buffers_) == queue_.held_steps()) upload_buffers_.emplace_back(queue_);
   UploadBuffers& buffers = upload_buffers_[queue_.held_steps()];
-  auto* staging = buffers.staging.get<std::byte>(std::max(size, kLeastRoom));
+  auto* staging = buffers.staging[batch.link.value_or(0) % 2].get<std::byte>(std::max(size, kLeastRoom));
   auto* memory = buffers.memory.get<std::byte>(std::max(size, kLeastRoom));
   size_t offset = 0;
   for_each_table([&]<class T>(Table<T>& table) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <vector>
 
@@ -19,6 +20,11 @@ struct Table {
 
   int size() const { return static_cast<int>(items.size()); }
 };
+
+// Two steps of a chain are under way at once, so each has places of its own among the results.
+inline int place_of_result(const Batch& batch, int output) {
+  return batch.link ? ~batch.placeholder_of(output) : output;
+}
 
 // Builds the tables that describe a batch to the kernels, and uploads them in one copy.
 class StepTables {
@@ -43,8 +49,11 @@ class StepTables {
 
  private:
   struct UploadBuffers {
-    explicit UploadBuffers(Queue& queue) : staging(queue, MemoryKind::kPinned), memory(queue) {}
-    Buffer staging, memory;
+    explicit UploadBuffers(Queue& queue)
+        : staging{Buffer(queue, MemoryKind::kPinned), Buffer(queue, MemoryKind::kPinned)}, memory(queue) {}
+    // The steps of a chain take turns, since the GPU may not yet have fetched the tables of the one before.
+    std::array<Buffer, 2> staging;
+    Buffer memory;
   };
 
   template <class T>

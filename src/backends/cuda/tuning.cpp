@@ -11,8 +11,9 @@ namespace {
 
 constexpr const char* kVariable = "QWICK_CUDA_TUNING";
 
-constexpr std::array<Switch<Tuning>, 11> kSwitches = {{{"graphs", &Tuning::graphs, 0, 1},
+constexpr std::array<Switch<Tuning>, 12> kSwitches = {{{"graphs", &Tuning::graphs, 0, 1},
                                                        {"overlap", &Tuning::overlap, 0, 1},
+                                                       {"chain", &Tuning::chain, 0, 1},
                                                        {"head_start", &Tuning::head_start, 0, 1000},
                                                        {"carveout", &Tuning::carveout, -1, 100},
                                                        {"warps", &Tuning::warps, 1, 64},

@@ -8,6 +8,7 @@ namespace qwick::cuda {
 struct Tuning {
   int graphs = 1;
   int overlap = 1;
+  int chain = 1;
   int head_start = 16;  // in kernels
   int carveout = -1;    // in percent
   int warps = 20;       // for each multiprocessor

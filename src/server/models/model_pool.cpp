@@ -143,6 +143,7 @@ void ModelPool::load(Resident& resident, Lock& lock, const std::function<void()>
   } catch (const Error& error) {
     resident.state = State::kUnloaded;
     ++resident.failures;
+    if (dynamic_cast<const DeviceLost*>(&error) != nullptr) has_lost_device_ = true;
     resident.last_failure = fmt::format("{} cannot be loaded: {}", name, error.what());
     log_notice(resident.last_failure);
     roster_.note_failure(*resident.served);

@@ -68,7 +68,7 @@ class ModelPool {
   void shut_down() { is_shutting_down_ = true; }
 
   std::vector<Loaded> loaded() const;
-  // Returns whether a model that has since been unloaded had lost its device, which stays lost to the process.
+  // Returns whether a model that is not loaded now has lost its device, which stays lost to the process.
   bool has_lost_device() const { return has_lost_device_; }
   // Logs what each model has done since the last call, unless that is nothing.
   void log_activity();

@@ -1,10 +1,10 @@
 set(tests conformance_test.cpp open_gpu.cpp ../gpu/logits_test.cpp ../gpu/spread_test.cpp range_test.cpp
-  sampling_test.cpp)
+  rounds_test.cpp sampling_test.cpp)
 
 # These are the same tests on a real GPU. CTest does not run them, since most machines have no GPU.
 if(QWICK_HAS_CUDA)
   add_executable(cuda_gpu_test ${tests} overlap_test.cpp ../gpu/large_test.cpp)
-  target_link_libraries(cuda_gpu_test PRIVATE qwick_test_support qwick_cpu qwick_cuda qwick_models)
+  target_link_libraries(cuda_gpu_test PRIVATE qwick_test_support qwick_cpu qwick_cuda qwick_engine qwick_models)
   target_compile_options(cuda_gpu_test PRIVATE -O0)
   qwick_compile_by_folder(cuda_gpu_test)
 endif()
@@ -31,7 +31,7 @@ target_compile_options(qwick_emulated_gpu PRIVATE -O2 -fno-strict-aliasing)
 
 # As objects, these take the place of what qwick_cuda would bring.
 set(emulated qwick_cuda_host qwick_emulated_gpu qwick_emulated_cuda_kernels)
-qwick_test(cuda SOURCES ${tests} emulation_test.cpp rounds_test.cpp runtime_test.cpp
+qwick_test(cuda SOURCES ${tests} emulation_test.cpp runtime_test.cpp
   LINKS ${emulated} qwick_cpu qwick_engine qwick_models)
 qwick_test(cuda_api
   SOURCES choice_test.cpp ../../api/format_test.cpp ../../api/isolation_test.cpp ../../api/picture_test.cpp

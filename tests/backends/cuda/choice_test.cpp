@@ -4,6 +4,7 @@
 #include "backends/cuda/emulation/device.h"
 #include "backends/cuda/kernels/product.h"
 #include "backends/cuda/kernels/routing.h"
+#include "base/error.h"
 #include "qwick/plan.h"
 #include "support/environment.h"
 #include "support/errors.h"
@@ -62,6 +63,21 @@ TEST_F(Choice, AFaultOfTheGpuIsNotTheRequestsAndShowsInTheStatistics) {
   condition.has_faulted = true;
   for (int attempt = 0; attempt < 2; ++attempt) EXPECT_TRUE(fails_with(ErrorKind::kIo, "the GPU is lost", chat));
   EXPECT_TRUE(model.statistics().device_lost);
+  EXPECT_THROW(Model({.model = tiny, .backend = "cuda"}), DeviceLost);
+}
+
+TEST_F(Choice, StepsAreChainedUnlessThatIsSwitchedOff) {
+  const auto reply_and_waits = [&](const char* tuning) {
+    const ScopedVariable variable("QWICK_CUDA_TUNING", tuning);
+    Model model({.model = tiny, .backend = "cuda", .draft_depth = 0});
+    model.complete("a", {.max_tokens = 3, .ignore_eos = true});
+    const int before = cuda::emulation::counts.waits;
+    const Reply reply = model.complete("b", {.temperature = 1, .seed = 1, .max_tokens = 12, .ignore_eos = true});
+    return std::pair(reply.token_ids, cuda::emulation::counts.waits - before);
+  };
+  const auto [reply, waits] = reply_and_waits("chain=0");
+  EXPECT_EQ(waits, 12);
+  EXPECT_EQ(reply_and_waits(""), std::pair(reply, 2));
 }
 
 TEST_F(Choice, AnIntegratedGpuIsUsedHoweverLittleCudaCallsFree) {

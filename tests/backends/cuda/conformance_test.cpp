@@ -10,11 +10,15 @@
 namespace qwick::test {
 namespace {
 
-TEST(CudaKernels, AgreeWithTheReferenceBackEnd) {
-  for (const ConformanceCase& test : accelerator_cases()) {
-    EXPECT_LE(test.error_of(*cuda::open_backend()), test.tolerance) << test.name;
-  }
+// Each case is a test of its own, so that a fault of a real GPU in one does not cost the verdicts on the others.
+class CudaKernelCase : public testing::TestWithParam<ConformanceCase> {};
+
+TEST_P(CudaKernelCase, AgreesWithTheReferenceBackEnd) {
+  EXPECT_LE(GetParam().error_of(*cuda::open_backend()), GetParam().tolerance);
 }
+
+INSTANTIATE_TEST_SUITE_P(Each, CudaKernelCase, testing::ValuesIn(accelerator_cases()),
+                         [](const auto& each) { return each.param.name; });
 
 TEST(CudaKernels, AgreeWithEachSwitchTheOtherWay) {
   const cuda::Tuning tuning = cuda::parse_tuning(

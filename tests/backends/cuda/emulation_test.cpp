@@ -31,6 +31,7 @@ std::vector<Word> pass_around(bool waits, bool meets) {
   const Words sevens = {{7, 7, 7, 7}};
   std::vector<Word> seen(kThreads);
   emulation::run_grid({.threads = kThreads, .shared_bytes = kThreads * sizeof(Words)}, [&] {
+    wait_for_earlier_kernels();
     auto* shared = reinterpret_cast<Words*>(shared_memory());
     start_copy(shared + thread_index(), &sevens);
     close_copy_group();

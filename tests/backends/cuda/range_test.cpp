@@ -74,9 +74,27 @@ TEST(CudaRangeOfMixers, AValueThatTheCacheCannotHoldFailsItsStepAndNoOther) {
     return fixture.run({{rows, 0}}, [&] { backend->attention(op); }).back();
   };
   for (const int rows : {2, 20}) {
-    EXPECT_TRUE(fails_with(ErrorKind::kBadModel, "beyond 65,504", [&] { attend(rows, 7e4F); }));
+    for (const float bad : {7e4F, -INFINITY, NAN}) {
+      EXPECT_TRUE(fails_with(ErrorKind::kBadModel, "beyond 65,504", [&] { attend(rows, bad); })) << bad;
+    }
     EXPECT_NEAR(attend(1, 6e4F), 6e4F, 32);
   }
+}
+
+TEST(CudaRangeOfMixers, AnOverflowInTheMtpHeadFailsNoStep) {
+  const std::unique_ptr<Backend> backend = cuda::open_backend();
+  Fixture fixture(*backend,
+                  {.attention = {.layers = 2, .heads = 1, .kv_heads = 1, .head_dim = kWidth, .rotary = {{0.5F}, {0}}},
+                   .mtp_hidden_width = kWidth});
+  AttentionOp op = {.layer = 1,
+                    .q = fixture.input(kWidth),
+                    .k = fixture.input(kWidth),
+                    .v = fixture.input(kWidth, [](int /*column*/) { return NAN; }),
+                    .out = fixture.output(kWidth)};
+  const auto attend = [&] { return fixture.run({{1, 0}}, [&] { backend->attention(op); }).back(); };
+  EXPECT_EQ(attend(), 0);
+  op.layer = 0;
+  EXPECT_TRUE(fails_with(ErrorKind::kBadModel, "not a number", attend));
 }
 
 // A prompt's DeltaNet keeps its values as halves too.

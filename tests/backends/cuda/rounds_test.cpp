@@ -1,89 +1,63 @@
 #include <gtest/gtest.h>
 
-#include "backends/cuda/emulation/device.h"
-#include "backends/cuda/open.h"
-#include "engine/scheduler.h"
-#include "models/decoder.h"
+#include "backends/cuda/replies.h"
 #include "models/tiny_model.h"
-#include "support/schedule.h"
 
+// Steps that the host does not wait for.
 namespace qwick::test {
 namespace {
 
-struct Outcome {
-  std::vector<TokenLogprobs> tokens;
-  DraftCounts drafts;
-  int steps = 0, waits = 0;
-};
-
-// Two replies at once. The biases leave few tokens to choose from, so that some drafts are right and penalties matter.
-Outcome generate(Scheduler& scheduler, const Decoder& decoder) {
-  const Request request = {.prompt = {7, 8, 9},
-                           .max_tokens = 10,
-                           .sampling = {.temperature = 1},
-                           .penalties = {.repetition = 1.1F, .frequency = 9, .bias = {{5, 300}, {9, 290}}},
-                           .use_cache = false,
-                           .logprobs = 1};
-  std::array<std::shared_ptr<TokenStream>, 2> streams;
-  for (size_t i = 0; i < streams.size(); ++i) {
-    Request own = request;
-    own.sampling.seed = i;
-    own.prompt[0] += static_cast<Token>(i);
-    scheduler.add(own, streams[i] = std::make_shared<TokenStream>(request.max_tokens));
-  }
-  Outcome outcome;
-  const int before = cuda::emulation::counts.waits;
-  for (; !scheduler.idle(); scheduler.commit(), ++outcome.steps) decoder.forward(schedule(scheduler));
-  outcome.waits = cuda::emulation::counts.waits - before;
-  outcome.drafts = scheduler.statistics().drafts;
-  for (const auto& stream : streams) {
-    while (const TokenStream::Event* event = stream->next({})) outcome.tokens.push_back(*event->logprobs);
-  }
-  return outcome;
+TEST(CudaRounds, ChangeNeitherTheDraftsNorTheReply) {
+  Replier replier(tiny_model("qwen3_5_moe", Quantization::kQ4), {.pages = 4, .slots = 4});
+  const auto with = [&](const Replier::Style& style) { return replier.generate(biased_requests(2, 10), style); };
+  const Replier::Outcome plain = with({}), apart = with({.draft_depth = 3, .may_defer = false}),
+                         together = with({.draft_depth = 3});
+  EXPECT_EQ(apart.replies, plain.replies);
+  EXPECT_EQ(together.replies, plain.replies);
+  const DraftCounts& drafts = together.statistics.drafts;
+  EXPECT_EQ(drafts.accepted, apart.statistics.drafts.accepted);
+  EXPECT_GT(drafts.accepted, 0);
+  EXPECT_LT(drafts.accepted, drafts.made);
 }
 
-TEST(CudaRounds, WaitForTheGpuOnceAndChangeNeitherTheDraftsNorTheReply) {
-  const std::unique_ptr<Backend> backend = cuda::open_backend();
-  const Decoder decoder(tiny_model("qwen3_5_moe", Quantization::kQ4), *backend, 64, Decoder::Drafts::kAllowed);
-  PrefixCache cache(*backend, {.pages = 4, .slots = 4});
-  const auto with = [&](int depth, bool may_hold) {
-    const auto draft = [&](Batch batch, int level) {
-      if (!may_hold) batch.deferral = nullptr;
-      decoder.draft(batch, level);
-    };
-    Scheduler scheduler(cache, {64, 8}, {depth, draft}, [&](const Batch& batch) { decoder.forward(batch); });
-    return generate(scheduler, decoder);
+class CudaChains : public testing::TestWithParam<std::string> {};
+
+// The first reply stops early, and the second changes its penalties. The next turn then drafts from what they left.
+TEST_P(CudaChains, ChangeNeitherTheRepliesNorWhatTheyLeaveInTheCache) {
+  const auto converse = [&](bool may_chain) {
+    Replier replier(tiny_model(GetParam(), Quantization::kQ4), {.pages = 8, .slots = 8});
+    std::vector<Request> requests = biased_requests(2, 8);
+    for (Request& request : requests) request.use_cache = true;
+    requests[0].stop_tokens = {9};
+    requests[0].penalties.bias[9] = 270;
+    requests[1].penalties.reset_token = 9;
+    const Replier::Outcome first = replier.generate(requests, {.may_chain = may_chain});
+    EXPECT_GT(first.replies[0].size(), 2);
+    EXPECT_LT(first.replies[0].size(), 8);
+    size_t known = 0;
+    for (size_t i = 0; i < requests.size(); ++i) {
+      for (const TokenLogprobs& each : first.replies[i]) requests[i].prompt.push_back(each.token);
+      known += requests[i].prompt.size() - 1;
+      requests[i].max_tokens = 4;
+      requests[i].stop_tokens = {};
+    }
+    const Replier::Outcome second = replier.generate(requests, {.draft_depth = 1});
+    EXPECT_EQ(second.statistics.cached_tokens, known);
+    return std::tuple(first.replies, second.replies, second.statistics.drafts.accepted);
   };
-  // The first two give the buffers their sizes.
-  const Outcome plain = with(0, true), apart = with(3, false), together = with(3, true);
-  EXPECT_EQ(apart.tokens, plain.tokens);
-  EXPECT_EQ(together.tokens, plain.tokens);
-  EXPECT_EQ(together.drafts.accepted, apart.drafts.accepted);
-  EXPECT_GT(together.drafts.accepted, 0);
-  EXPECT_LT(together.drafts.accepted, together.drafts.made);
-  EXPECT_GT(apart.waits, apart.steps);
-  EXPECT_EQ(together.waits, together.steps);
+  EXPECT_EQ(converse(true), converse(false));
 }
+
+INSTANTIATE_TEST_SUITE_P(DenseAndHybrid, CudaChains, testing::Values("qwen3", "qwen3_5_moe"));
 
 TEST(CudaSteps, GiveManySequencesTheBitsThatFewGet) {
-  constexpr int kSequences = 34;  // more than one launch of attention takes
-  const std::unique_ptr<Backend> backend = cuda::open_backend();
-  const Decoder decoder(tiny_model("qwen3", Quantization::kQ4), *backend, 64, Decoder::Drafts::kNone);
-  PrefixCache cache(*backend, {.pages = 2 * kSequences});
-  const auto last_reply = [&](Token first) {
-    Scheduler scheduler(cache, {64, kSequences}, {}, [&](const Batch& batch) { decoder.forward(batch); });
-    std::shared_ptr<TokenStream> stream;
-    for (Token token = first; token < kSequences; ++token) {
-      scheduler.add({.prompt = {token}, .max_tokens = 2, .use_cache = false, .logprobs = 1},
-                    stream = std::make_shared<TokenStream>(2));
-    }
-    for (; !scheduler.idle(); scheduler.commit()) decoder.forward(schedule(scheduler));
-    std::vector<TokenLogprobs> reply;
-    while (const TokenStream::Event* event = stream->next({})) reply.push_back(*event->logprobs);
-    EXPECT_EQ(reply.size(), 2);
-    return reply;
-  };
-  EXPECT_EQ(last_reply(0), last_reply(kSequences - 1));
+  constexpr int kSequences = 34;  // more than one launch of attention, or of sampling, takes
+  Replier replier(tiny_model("qwen3", Quantization::kQ4), {.pages = 2 * kSequences});
+  std::vector<Request> requests = biased_requests(kSequences, 3);
+  for (Request& request : requests) request.prompt.resize(1);
+  const std::vector<TokenLogprobs> alone = replier.generate({requests.back()}, {}).replies.back();
+  EXPECT_EQ(alone.size(), 3);
+  EXPECT_EQ(replier.generate(requests, {.may_chain = true}).replies.back(), alone);
 }
 
 }  // namespace

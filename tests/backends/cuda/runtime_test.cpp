@@ -6,6 +6,7 @@
 #include "backends/cuda/emulation/device.h"
 #include "backends/cuda/kernels/rows.h"
 #include "backends/cuda/queue.h"
+#include "backends/cuda/replies.h"
 #include "base/machine/machine.h"
 #include "support/errors.h"
 
@@ -47,13 +48,57 @@ TEST_F(CudaRuntime, StepsThatGiveLogitsRunAsGraphsToo) {
   EXPECT_EQ(counts.direct_launches, before);
 }
 
+TEST_F(CudaRuntime, ARoundOfDraftsWaitsForTheGpuOnce) {
+  Replier replier(tiny_model("qwen3_5_moe", Quantization::kQ4), {.pages = 4, .slots = 4});
+  const auto extra_waits = [&](bool may_defer) {
+    const int before = counts.waits;
+    const int steps = replier.generate(biased_requests(1, 6), {.draft_depth = 3, .may_defer = may_defer}).steps;
+    return counts.waits - before - steps;
+  };
+  extra_waits(true);  // This gives the buffers their sizes.
+  EXPECT_GT(extra_waits(false), 0);
+  EXPECT_EQ(extra_waits(true), 0);
+}
+
+TEST_F(CudaRuntime, AChainNeverLeavesTheGpuIdleWhetherThatIsEarlyOrLate) {
+  Replier replier(file, {.pages = 4});
+  const std::vector<Request> requests = biased_requests(2, 8);
+  const Replier::Outcome plain = replier.generate(requests, {});
+  for (const bool is_eager : {false, true}) {
+    condition.is_eager = is_eager;
+    const int waits = counts.waits, launches = counts.direct_launches;
+    EXPECT_EQ(replier.generate(requests, {.may_chain = true}).replies, plain.replies);
+    EXPECT_EQ(counts.waits - waits, 2) << "The host waits for the prompts, and for the last token.";
+    EXPECT_EQ(counts.direct_launches == launches, is_eager) << "The second time, every step is a graph.";
+  }
+}
+
+TEST_F(CudaRuntime, AChainThatFailsDoesNotSpoilTheNext) {
+  Replier replier(file, {.pages = 4}, "graphs=0");
+  const auto generate = [&] { return replier.generate(biased_requests(1, 6), {.may_chain = true}).replies; };
+  const auto expected = generate();
+  const int before = counts.direct_launches;
+  generate();
+  const int halfway = counts.direct_launches + (counts.direct_launches - before) / 2;
+  condition.is_eager = true;
+  condition.skips = [&](const cuda::Launch& /*launch*/) {
+    if (counts.direct_launches == halfway) condition.of_launching = cudaErrorLaunchOutOfResources;
+    return false;
+  };
+  EXPECT_TRUE(fails_with(ErrorKind::kIo, "could not start a kernel", generate));
+  condition = {};
+  EXPECT_EQ(generate(), expected);
+}
+
 TEST_F(CudaRuntime, AGraphThatCannotBeMadeIsTriedOnceAndCostsNoStep) {
   const std::vector<TokenLogprobs> expected = decode("graphs=0");
   for (cudaError_t* status : {&condition.of_capturing, &condition.of_instantiating, &condition.of_launching_graphs}) {
     condition = {};
     *status = cudaErrorMemoryAllocation;
     const int before = counts.captures;
+    testing::internal::CaptureStderr();
     EXPECT_EQ(decode("head_start=0"), expected);
+    EXPECT_NE(testing::internal::GetCapturedStderr().find("without a CUDA graph"), std::string::npos);
     EXPECT_EQ(counts.captures - before, 1);
   }
 }

@@ -120,11 +120,13 @@ QWICK_DEVICE float rms_factor(float squares, int count, float epsilon) {
 }
 
 // Converts a value for the cache, which must never hold one that is not finite: tokens that a query cannot see are
-// still multiplied, by a weight of zero. A value that is too large is reported to the host, which fails the step.
+// still multiplied, by a weight of zero. A value that is too large, or not a number, is reported to the host, which
+// fails the step.
 QWICK_DEVICE Half to_cached_half(float value, int* has_overflowed) {
   constexpr float kLargestHalf = 65504;
-  if (fabsf(value) > kLargestHalf) *has_overflowed = 1;
-  return static_cast<Half>(to_halves(fabsf(value) <= kLargestHalf ? value : 0, 0));
+  const bool fits = fabsf(value) <= kLargestHalf;
+  if (!fits) *has_overflowed = 1;
+  return static_cast<Half>(to_halves(fits ? value : 0, 0));
 }
 
 // Four adjacent tensor-core results already have the layout of a first operand, so they only need rounding to halves.

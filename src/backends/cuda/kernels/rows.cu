@@ -40,7 +40,7 @@ QWICK_DEVICE void embed(const EmbedArguments& a, const ClockSwitch& clocks) {
     for (int i = thread_index(); i < table.columns; i += block_threads()) out[i] = a.pool[row.embedding + i];
     return;
   }
-  const int token = real_token(row.token, a.kept_drafts);
+  const int token = real_token(row.token, a.kept_tokens);
   if (fragment_row() != token % kTileRows / 2) return;
   with_format(table.format, [&](auto tag) {
     for (int index = warp(); index * kBlockColumns < table.columns; index += block_warps()) {
@@ -77,6 +77,7 @@ QWICK_DEVICE void shift_states(const ShiftArguments& a, const ClockSwitch& clock
   const auto logged = [&](int row) { return reinterpret_cast<float*>(a.log.first + row * a.log.stride); };
   const auto x = [&](int row) { return row_of(a.x, sequence.first_row + row, a.width); };
   const auto previous = [&](int row) { return row_of(a.previous, sequence.first_row + row, a.width); };
+  const int first_draft = sequence.rows - sequence.drafts;
   begin_kernel(clocks);
   if (block_y() == 0) {
     auto* kept = reinterpret_cast<float*>(a.slots.first + sequence.slot * a.slots.stride);
@@ -84,14 +85,14 @@ QWICK_DEVICE void shift_states(const ShiftArguments& a, const ClockSwitch& clock
     for (int i = thread_index(); i < a.width; i += block_threads()) {
       const float before = sequence.past > 0 ? last[i] : 0;
       if (sequence.rows > 0) previous(0)[i] = before;
-      if (a.x != nullptr) kept[i] = sequence.rows > 0 ? x(sequence.rows - 1 - sequence.drafts)[i] : before;
+      if (a.x != nullptr) kept[i] = first_draft > 0 ? x(first_draft - 1)[i] : before;
     }
   }
   if (a.x == nullptr) return;
-  for (int row = 1 + block_y(); row < sequence.rows; row += grid_y()) {
+  for (int row = block_y(); row < sequence.rows; row += grid_y()) {
     for (int i = thread_index(); i < a.width; i += block_threads()) {
-      previous(row)[i] = x(row - 1)[i];
-      if (sequence.drafts > 0) logged(sequence.drafts_in_log + row - 1)[i] = x(row)[i];
+      if (row > 0) previous(row)[i] = x(row - 1)[i];
+      if (row >= first_draft) logged(sequence.drafts_in_log + row - first_draft)[i] = x(row)[i];
     }
   }
 }

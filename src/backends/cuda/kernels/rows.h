@@ -21,7 +21,7 @@ struct EmbedArguments {
   DeviceMatrix table;
   const StepRow* rows;
   const float* pool;
-  const int* kept_drafts;
+  const int* kept_tokens;
   float* out;
 };
 

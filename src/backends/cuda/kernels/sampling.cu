@@ -47,7 +47,7 @@ QWICK_DEVICE void adjust(const SamplingArguments& a, const ClockSwitch& clocks) 
   const float* logits = row_of(a.logits, block_x(), a.vocabulary);
   float* segment = shared_as<float>();
   const auto is_here = [&](int token) { return token >= first && token < first + kSegmentTokens; };
-  const auto draft = [&](int index) { return real_token(a.pool[output.drafts.offset + index], a.kept_drafts); };
+  const auto draft = [&](int index) { return real_token(a.pool[output.drafts.offset + index], a.kept_tokens); };
   const auto apply = [&](LogitAdjustment by) {
     if (!is_here(by.token)) return;
     for (int i = 0; i < output.drafts.size; ++i) by.uses += draft(i) == by.token ? 1 : 0;
@@ -219,12 +219,11 @@ QWICK_DEVICE void draw(const SamplingArguments& a, const ClockSwitch& clocks) {
     if (output.substitute != kNone && sync_block_and_ask_any(is_banned)) token = output.substitute;
   }
   if (thread_index() > 0) return;
-  if (output.kept_at != kNone) {
-    a.kept_drafts[output.kept_at] = larger(token, 0);  // An overflow in the draft head only gives a wrong draft.
-  } else {
-    a.results[block_x()].token = token;
-    a.results[block_x()].is_draft_right = token == real_token(output.next_token, a.kept_drafts) ? 1 : 0;
-  }
+  // Even logits that are not numbers must leave a token that a later step can embed.
+  if (output.kept_at != kNone) a.kept_tokens[output.kept_at] = larger(token, 0);
+  if (output.result_at == kNone) return;
+  a.results[output.result_at].token = token;
+  a.results[output.result_at].is_draft_right = token == real_token(output.next_token, a.kept_tokens) ? 1 : 0;
 }
 
 // A lane's four logits of a run, before any adjustment.
@@ -281,9 +280,9 @@ QWICK_DEVICE void score(const SamplingArguments& a, const ClockSwitch& clocks) {
   const StepOutput output = a.outputs[block_x()];
   const float* logits = row_of(a.logits, block_x(), a.vocabulary);
   TokenKey* peaks = row_of(a.peaks, block_x(), runs_of(a));
-  OutputResult& result = a.results[block_x()];
   begin_kernel(clocks);
   if (output.alternatives == kNone) return;
+  OutputResult& result = a.results[output.result_at];
   const auto own_best = [&] {
     TokenKey best = 0;
     for (int run = thread_index(); run < runs_of(a); run += kSamplingThreads) best = larger(best, peaks[run]);

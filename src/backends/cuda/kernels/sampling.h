@@ -24,7 +24,8 @@ struct StepOutput {
   PoolList mask;           // a bit for each token that is allowed; empty for all
   int forced, substitute;  // or kNone
   int samples;
-  int kept_at;       // its index among the kept drafts, or kNone
+  int kept_at;       // its index among the kept tokens, or kNone
+  int result_at;     // its index among the results, or kNone
   int next_token;    // the draft token that this output verifies, if any
   int alternatives;  // kNone if no log-probabilities are wanted
   int scored_token;  // kNone for the one that is sampled
@@ -49,7 +50,7 @@ struct SamplingArguments {
   std::uint32_t* ranks;  // of the adjusted logits, in rows of whole segments
   TokenKey* peaks;       // the best of each run
   int* candidates;
-  int* kept_drafts;
+  int* kept_tokens;
   OutputResult* results;
   int vocabulary, segments;
 };

@@ -10,10 +10,10 @@ inline constexpr int kNone = -1;
 // Sequences with at most this many rows take the kernels that are built for decoding.
 inline constexpr int kShortSequenceRows = 16;
 
-// Draft tokens stay on the GPU, in a ring buffer. The host refers to each by a placeholder token: a negative id that
-// encodes its index in the ring.
+// The tokens that a deferred step or a step of a chain samples are kept on the GPU. The host refers to each by a
+// placeholder token: a negative id that encodes its index among them.
 constexpr int placeholder_for(int index) { return ~index; }
-constexpr int real_token(int token, const int* kept_drafts) { return token >= 0 ? token : kept_drafts[~token]; }
+constexpr int real_token(int token, const int* kept_tokens) { return token >= 0 ? token : kept_tokens[~token]; }
 
 struct StepRow {
   int token;

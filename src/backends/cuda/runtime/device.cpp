@@ -70,8 +70,9 @@ class RuntimeDevice final : public Device {
   std::byte* allocate(size_t bytes, MemoryKind kind) override {
     stream_.select();
     void* memory = nullptr;
-    stream_.check(kind == MemoryKind::kDevice ? cudaMalloc(&memory, bytes) : cudaMallocHost(&memory, bytes),
-                  fmt::format("allocate {}", format_bytes(bytes)));
+    const cudaError_t status =
+        kind == MemoryKind::kDevice ? cudaMalloc(&memory, bytes) : cudaMallocHost(&memory, bytes);
+    if (status != cudaSuccess) stream_.check(status, fmt::format("allocate {}", format_bytes(bytes)));
     return static_cast<std::byte*>(memory);
   }
   void release(std::byte* memory, MemoryKind kind) noexcept override {
@@ -94,6 +95,14 @@ class RuntimeDevice final : public Device {
     stream_.select();
     stream_.wait();
   }
+  void mark() override {
+    stream_.select();
+    stream_.mark();
+  }
+  void wait_for_mark() override {
+    stream_.select();
+    stream_.wait_for_mark();
+  }
 
  private:
   DeviceProperties properties_;
@@ -102,11 +111,6 @@ class RuntimeDevice final : public Device {
 };
 
 }  // namespace
-
-int driver_version() {
-  int version = 0;
-  return cudaDriverGetVersion(&version) == cudaSuccess ? version : 0;
-}
 
 bool is_installed() {
   int count = 0;

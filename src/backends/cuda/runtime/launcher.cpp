@@ -16,14 +16,6 @@ constexpr int kFirstWithOverlapInGraphs = 12030;
 // Before CUDA 12.4, each kernel in a graph takes 64 KiB of the GPU's memory. The later figure is an allowance.
 int graph_bytes_of_a_kernel() { return driver_version() < 12040 ? 64 << 10 : 4 << 10; }
 
-// A step can do without its graph, so such a failure is only logged. If the GPU is lost, the next call says so.
-bool is_done(cudaError_t status) {
-  if (status == cudaSuccess) return true;
-  cudaGetLastError();
-  log_detail(fmt::format("a step runs without a CUDA graph: {}", cudaGetErrorString(status)));
-  return false;
-}
-
 }  // namespace
 
 Launcher::Launcher(const Stream& stream, const DeviceProperties& properties, const Tuning& tuning)
@@ -51,6 +43,16 @@ void Launcher::run(std::span<const std::byte> recording, bool is_likely_again) {
   }
   for_each_launch(recording, [&](const Launch& launch, const std::byte* /*arguments*/) { prepare(launch.entry); });
   stream_.check(launch_all(recording, tuning_.overlap != 0), "start a kernel");
+}
+
+// A step can do without its graph, so such a failure is only logged. If the GPU is lost, the next call says so.
+bool Launcher::is_done(cudaError_t status) {
+  if (status == cudaSuccess) return true;
+  cudaGetLastError();
+  const std::string message =
+      fmt::format("a step runs more slowly, without a CUDA graph: {}", cudaGetErrorString(status));
+  std::exchange(has_lacked_graph_, true) ? log_detail(message) : log_notice(message);
+  return false;
 }
 
 void Launcher::remember(std::span<const std::byte> recording) {

@@ -31,6 +31,7 @@ class Launcher {
     Graph graph;
   };
 
+  bool is_done(cudaError_t status);
   void remember(std::span<const std::byte> recording);
   void prepare(const void* entry);
   cudaError_t launch_all(std::span<const std::byte> recording, bool may_overlap);
@@ -40,6 +41,7 @@ class Launcher {
   Tuning tuning_;
   int block_shared_bytes_;
   bool graphs_may_overlap_;
+  bool has_lacked_graph_ = false;
   int room_;  // for how many more kernels there is memory in graphs
   std::unordered_map<const void*, bool> waits_by_itself_;
   std::list<Seen> seen_;  // the last used first

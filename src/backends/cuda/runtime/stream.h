@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <memory>
 #include <string_view>
 
 namespace qwick::cuda {
@@ -10,14 +11,14 @@ namespace qwick::cuda {
 class Stream {
  public:
   explicit Stream(int card);
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  ~Stream() { cudaStreamDestroy(handle_); }
 
-  cudaStream_t handle() const { return handle_; }
+  cudaStream_t handle() const { return handle_.get(); }
   // The current card is a setting of each thread, and one thread may drive several cards.
   void select() const;
   void wait() const;
+  // As Device::mark() and Device::wait_for_mark().
+  void mark() const;
+  void wait_for_mark() const;
 
   // Throws unless the status is success. No such failure is a request's fault, so none has a kind that would blame it.
   void check(cudaError_t status, std::string_view action) const;
@@ -25,8 +26,14 @@ class Stream {
   bool is_lost() const;
 
  private:
+  struct Destroy {
+    void operator()(cudaStream_t stream) const { cudaStreamDestroy(stream); }
+    void operator()(cudaEvent_t event) const { cudaEventDestroy(event); }
+  };
+
   int card_;
-  cudaStream_t handle_ = nullptr;
+  std::unique_ptr<CUstream_st, Destroy> handle_;
+  std::unique_ptr<CUevent_st, Destroy> mark_;
 };
 
 }  // namespace qwick::cuda

@@ -17,6 +17,7 @@ struct Condition {
   int multiprocessors = 2;                   // few, so that small tests fill it
   int driver_version = 12080;
   bool is_integrated = false;
+  bool is_eager = false;  // Work is then done as early as it may be, and otherwise as late.
 
   std::function<bool(const Launch&)> skips;
   bool has_faulted = false;  // As after a kernel's illegal address, every call that needs the context fails.
@@ -27,7 +28,8 @@ inline Condition condition;
 
 // What the host has asked of the GPUs so far.
 struct Counts {
-  std::atomic<int> waits, captures, graph_launches, direct_launches;
+  std::atomic<int> waits;  // for all of a stream's work, which leave the GPU idle
+  std::atomic<int> captures, graph_launches, direct_launches;
   std::atomic<int> kernels_in_graphs;  // of the graphs that exist
 };
 inline Counts counts;

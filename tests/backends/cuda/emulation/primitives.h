@@ -37,7 +37,7 @@ inline float shuffle_xor(float value, int lanes) {
 Word warp_max(Word value);
 
 inline void let_next_kernel_start() {}
-inline void wait_for_earlier_kernels() {}
+inline void wait_for_earlier_kernels() { emulation::where.has_waited = true; }
 Nanoseconds now();
 
 inline std::byte* shared_memory() { return emulation::where.shared_memory; }

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cstring>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <new>
@@ -6,6 +8,7 @@
 
 #include "backends/cuda/emulation/device.h"
 #include "backends/cuda/emulation/primitives.h"
+#include "backends/cuda/open.h"
 #include "base/error.h"
 
 // CUDA's runtime, for a GPU that has the least shared memory of any that qwick runs on.
@@ -23,22 +26,28 @@ struct CUgraph_st {
 };
 struct CUgraphExec_st : CUgraph_st {};
 
-// Work is done only when the host waits for it, which is as late as it may be.
 struct CUstream_st {
-  std::vector<std::function<void()>> pending;
+  std::deque<std::function<void()>> pending;
+  size_t done = 0;
   std::optional<CUgraph_st> capture;
   bool is_capture_broken = false;
+};
+
+struct CUevent_st {
+  cudaStream_t stream = nullptr;
+  size_t place = 0;  // how much of the stream's work comes before it
 };
 
 namespace {
 
 constexpr std::align_val_t kAlignment{256};
-constexpr int kBlockSharedBytes = 99 << 10, kMostGridY = 65535;
+constexpr int kBlockSharedBytes = 99 << 10, kUnaskedSharedBytes = 48 << 10, kMostGridY = 65535;
 
 struct Gpus {
   std::recursive_mutex mutex;
   std::map<const void*, size_t, std::greater<>> allocations;
   std::vector<cudaStream_t> streams;
+  std::map<const void*, int> shared_bytes;  // that each kernel has asked for
 } gpus;
 thread_local int current_card = 0;
 
@@ -51,35 +60,37 @@ bool is_allocated(const void* start, size_t bytes) {
          static_cast<const char*>(start) + bytes <= static_cast<const char*>(found->first) + found->second;
 }
 
+void drain(cudaStream_t stream, size_t place = SIZE_MAX) {
+  const std::lock_guard lock(gpus.mutex);
+  for (; stream->done < place && !stream->pending.empty(); ++stream->done, stream->pending.pop_front()) {
+    stream->pending.front()();
+  }
+}
+
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
   const std::lock_guard lock(gpus.mutex);
   QWICK_ASSERT(!stream->capture);
   if (!condition.has_faulted) stream->pending.push_back(std::move(work));
+  if (condition.is_eager) drain(stream);
   return status_of_context();
-}
-
-void drain(cudaStream_t stream) {
-  const std::lock_guard lock(gpus.mutex);
-  for (const std::function<void()>& work : std::exchange(stream->pending, {})) work();
 }
 
 void run_node(const CUgraph_st::Node& node) {
   const Launch& launch = node.launch;
   const auto& entry = *static_cast<const emulation::Entry*>(launch.entry);
   QWICK_ASSERT(launch.threads > 0 && launch.threads % kWarpThreads == 0 && launch.threads <= entry.most_threads);
-  QWICK_ASSERT(launch.shared_bytes <= kBlockSharedBytes && launch.grid.y <= kMostGridY && launch.grid.z > 0);
+  QWICK_ASSERT(launch.shared_bytes <=
+               std::clamp(gpus.shared_bytes[launch.entry], kUnaskedSharedBytes, kBlockSharedBytes));
+  QWICK_ASSERT(launch.grid.y <= kMostGridY && launch.grid.z > 0);
   if (condition.skips && condition.skips(launch)) return;
   emulation::run_grid(launch, [&] { entry.run(node.arguments.data(), launch.clock_switch); });
 }
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
+int qwick::cuda::driver_version() { return condition.driver_version; }
 
-cudaError_t cudaDriverGetVersion(int* version) {
-  *version = condition.driver_version;
-  return cudaSuccess;
-}
+// NOLINTBEGIN(readability-identifier-naming)
 
 cudaError_t cudaGetDeviceCount(int* count) {
   *count = 1 + static_cast<int>(condition.further_cards.size());
@@ -159,12 +170,35 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return status_of_context();
 }
 
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  if (!condition.has_faulted) *event = new CUevent_st;
+  return status_of_context();
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return status_of_context();
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const std::lock_guard lock(gpus.mutex);
+  *event = {stream, stream->done + stream->pending.size()};
+  return status_of_context();
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  drain(event->stream, event->place);
+  return status_of_context();
+}
+
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*entry*/) {
   attributes->ptxVersion = 90;
   return condition.of_loading;
 }
 
-cudaError_t cudaFuncSetAttribute(const void* /*entry*/, cudaFuncAttribute /*attribute*/, int /*value*/) {
+cudaError_t cudaFuncSetAttribute(const void* entry, cudaFuncAttribute attribute, int value) {
+  const std::lock_guard lock(gpus.mutex);
+  if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) gpus.shared_bytes[entry] = value;
   return status_of_context();
 }
 

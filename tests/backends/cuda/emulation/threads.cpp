@@ -133,6 +133,7 @@ void run_grid(const Launch& launch, const std::function<void()>& thread) {
              grid,
              shared_memory.data()};
     run_block();
+    QWICK_ASSERT(where.has_waited && "on a GPU this block could overtake the kernel before it");
   }
 }
 

@@ -14,6 +14,7 @@ struct Where {
   int thread, threads;
   Grid block, grid;
   std::byte* shared_memory;
+  bool has_waited = false;  // whether a thread of the block has waited for the kernels before it
 };
 inline Where where;
 

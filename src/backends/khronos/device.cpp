@@ -10,16 +10,17 @@ Pipeline Device::pipeline(const Program& program) {
 }
 
 void Device::run(const Submission& submission) {
-  if (is_lost_) fail_to("run a step", Failure::kLost, "an earlier one failed");
+  if (is_lost_) fail_to(kRunningAStep, Failure::kLost, "an earlier one failed");
   execute(submission);
 }
 
-void Device::fail_to(std::string_view action, Failure failure, std::string_view status) const {
-  const std::string what = fmt::format("{} could not {} ({})", describe(facts_), action, status);
+void Device::fail_to(Action action, Failure failure, std::string_view status) const {
+  const std::string what = fmt::format("{} could not {} ({})", describe(facts_), action.words, status);
   if (failure == Failure::kOutOfMemory) {
     fail(ErrorKind::kOutOfMemory, "{}: it is out of memory; give a lower --memory, or use a smaller model", what);
   }
-  if (action == kStarting) throw_error(ErrorKind::kUnsupported, what);  // so that another device may be tried
+  // After an error of this kind, another device may be tried.
+  if (action.stage == Action::Stage::kOpening) throw_error(ErrorKind::kUnsupported, what);
   if (failure == Failure::kLost) {
     is_lost_ = true;
     fail(ErrorKind::kIo, "{}: the device was lost, as when its driver resets it; start again, or use --backend cpu",

@@ -93,7 +93,16 @@ struct Submission {
 };
 
 enum class Failure { kOutOfMemory, kLost, kOther };
-inline constexpr std::string_view kStarting = "start";  // the action of opening a device
+
+// What the driver was asked to do. The stage decides what a failure means, and the words complete "could not".
+struct Action {
+  enum class Stage { kOpening, kPreparing, kRunning };
+
+  std::string_view words;
+  Stage stage = Stage::kPreparing;
+};
+inline constexpr Action kStarting = {"start", Action::Stage::kOpening};
+inline constexpr Action kRunningAStep = {"run a step", Action::Stage::kRunning};
 
 // A Vulkan or OpenCL device. Failures throw, and only one thread at a time may use it.
 class Device {
@@ -117,7 +126,7 @@ class Device {
 
   // Throws the error for a failed call of the driver, which said `status`. Once the device is open, none of its
   // kinds blames the request.
-  [[noreturn]] void fail_to(std::string_view action, Failure failure, std::string_view status) const;
+  [[noreturn]] void fail_to(Action action, Failure failure, std::string_view status) const;
   // A loss is final, since the device's memory cannot be trusted afterwards. Any thread may call this.
   bool is_lost() const { return is_lost_; }
 

@@ -67,13 +67,12 @@ void Multiplier::prepare_all(const Input& input, std::span<const Product> produc
       operands_.push_back(operands_[alike - earlier.begin()]);
     } else {
       if (std::exchange(has_launched, true)) recorder_.overlap();
-      operands_.push_back(prepare(input, *product.weight, tokens));
+      operands_.push_back(prepare(input, *product.weight, form, tokens));
     }
   }
 }
 
-Operand Multiplier::prepare(const Input& input, const DeviceMatrix& weight, const Tokens& tokens) {
-  const Form form = form_for(weight, tokens);
+Operand Multiplier::prepare(const Input& input, const DeviceMatrix& weight, Form form, const Tokens& tokens) {
   const ExpertJobs& jobs = tokens.experts;
   const Range result = take_rows(tokens, weight[0].columns, /*only_in_short_steps=*/!form.is_rotated);
   const Variant variant = {

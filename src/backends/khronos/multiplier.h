@@ -49,7 +49,7 @@ class Multiplier {
   Range take_rows(const Tokens& tokens, int width, bool only_in_short_steps);
   // Fills `operands_`, with one for each product. `share_rotation` says that rotated matrices have the same scales.
   void prepare_all(const Input& input, std::span<const Product> products, const Tokens& tokens, bool share_rotation);
-  Operand prepare(const Input& input, const DeviceMatrix& weight, const Tokens& tokens);
+  Operand prepare(const Input& input, const DeviceMatrix& weight, Form form, const Tokens& tokens);
 
   Recorder& recorder_;
   Arena& scratch_;

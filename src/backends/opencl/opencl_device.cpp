@@ -8,16 +8,16 @@
 namespace qwick::opencl {
 namespace {
 
+using khronos::Action;
 using khronos::Command;
 using khronos::Failure;
+using khronos::kRunningAStep;
 using khronos::Range;
 
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<cl_int(Handle)>>;
 
-constexpr std::string_view kRunning = "run a step";
-
-Failure failure_of(cl_int status, std::string_view action) {
+Failure failure_of(cl_int status, Action action) {
   constexpr cl_int kNvidiasFault = -9999;
   switch (status) {
     case CL_MEM_OBJECT_ALLOCATION_FAILURE:
@@ -26,7 +26,7 @@ Failure failure_of(cl_int status, std::string_view action) {
       return Failure::kOutOfMemory;
     // OpenCL has no status for a lost device, and drivers choose among these.
     case CL_OUT_OF_RESOURCES:
-      return action == kRunning ? Failure::kLost : Failure::kOutOfMemory;
+      return action.stage == Action::Stage::kRunning ? Failure::kLost : Failure::kOutOfMemory;
     case CL_DEVICE_NOT_AVAILABLE:
     case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
     case CL_INVALID_COMMAND_QUEUE:
@@ -49,7 +49,7 @@ class OpenClDevice final : public khronos::Device {
   std::uint64_t free_bytes() const override { return cl_.ask<cl_ulong>(device_, CL_DEVICE_GLOBAL_MEM_SIZE); }
 
   khronos::Buffer allocate(size_t bytes) override {
-    buffers_.push_back(make("allocate " + format_bytes(bytes), cl_.ReleaseMemObject, cl_.CreateBuffer, context_.get(),
+    buffers_.push_back(make({"allocate " + format_bytes(bytes)}, cl_.ReleaseMemObject, cl_.CreateBuffer, context_.get(),
                             CL_MEM_READ_WRITE, bytes, nullptr));
     return static_cast<khronos::Buffer>(buffers_.size() - 1);
   }
@@ -61,8 +61,8 @@ class OpenClDevice final : public khronos::Device {
     cl_event last = nullptr;
     try {
       enqueue(submission);
-      check(cl_.EnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &last), kRunning);
-      if (submission.meanwhile) check(cl_.Flush(queue_.get()), kRunning);
+      check(cl_.EnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &last), kRunningAStep);
+      if (submission.meanwhile) check(cl_.Flush(queue_.get()), kRunningAStep);
     } catch (const Error&) {
       cl_.Finish(queue_.get());  // what has been queued still points into the caller's memory
       throw;
@@ -70,15 +70,15 @@ class OpenClDevice final : public khronos::Device {
     if (submission.meanwhile) submission.meanwhile();
     // Unlike clFinish(), this reports a command that has failed.
     const Owned<cl_event> owned(last, cl_.ReleaseEvent);
-    check(cl_.WaitForEvents(1, &last), kRunning);
+    check(cl_.WaitForEvents(1, &last), kRunningAStep);
   }
 
-  void check(cl_int status, std::string_view action) const {
+  void check(cl_int status, Action action) const {
     if (status != CL_SUCCESS) fail_to(action, failure_of(status, action), fmt::format("error {}", status));
   }
 
   template <class Handle, class Create, class... Arguments>
-  Owned<Handle> make(std::string_view action, cl_int (*destroy)(Handle), Create create, Arguments... arguments) const {
+  Owned<Handle> make(Action action, cl_int (*destroy)(Handle), Create create, Arguments... arguments) const {
     cl_int status = CL_SUCCESS;
     Owned<Handle> made(create(arguments..., &status), destroy);
     check(status, action);
@@ -92,23 +92,23 @@ class OpenClDevice final : public khronos::Device {
     cl_command_queue queue = queue_.get();
     for (const auto& [to, from] : submission.writes) {
       check(cl_.EnqueueWriteBuffer(queue, buffer_of(to), CL_FALSE, to.offset, to.size, from, 0, nullptr, nullptr),
-            kRunning);
+            kRunningAStep);
     }
     for (int count = 0; const Command& command : submission.commands) {
-      if (command.starts_part) check(cl_.Flush(queue), kRunning);  // A flush hands the driver a submission.
+      if (command.starts_part) check(cl_.Flush(queue), kRunningAStep);  // A flush hands the driver a submission.
       if (command.pipeline == khronos::Pipeline::kCopy) {
         const Range from = command.ranges[0], to = command.ranges[1];
         check(cl_.EnqueueCopyBuffer(queue, buffer_of(from), buffer_of(to), from.offset, to.offset, to.size, 0, nullptr,
                                     nullptr),
-              kRunning);
+              kRunningAStep);
       } else {
         launch(command);
       }
-      if (++count % kCommandsPerFlush == 0) check(cl_.Flush(queue), kRunning);
+      if (++count % kCommandsPerFlush == 0) check(cl_.Flush(queue), kRunningAStep);
     }
     for (const auto& [from, to] : submission.reads) {
       check(cl_.EnqueueReadBuffer(queue, buffer_of(from), CL_FALSE, from.offset, from.size, to, 0, nullptr, nullptr),
-            kRunning);
+            kRunningAStep);
     }
   }
 
@@ -119,26 +119,27 @@ class OpenClDevice final : public khronos::Device {
     static_assert(std::size(offsets.s) == khronos::kMostBindings);
     for (int i = 0; i < command.range_count; ++i) {
       cl_mem buffer = buffer_of(command.ranges[i]);
-      check(cl_.SetKernelArg(kernel, i, sizeof(cl_mem), static_cast<const void*>(&buffer)), kRunning);
+      check(cl_.SetKernelArg(kernel, i, sizeof(cl_mem), static_cast<const void*>(&buffer)), kRunningAStep);
       offsets.s[i] = command.ranges[i].offset;
     }
-    check(cl_.SetKernelArg(kernel, command.range_count, sizeof(offsets), &offsets), kRunning);
+    check(cl_.SetKernelArg(kernel, command.range_count, sizeof(offsets), &offsets), kRunningAStep);
     cl_int4 first_group{};
     std::ranges::copy(command.first_group, first_group.s);
-    check(cl_.SetKernelArg(kernel, command.range_count + 1, sizeof(first_group), &first_group), kRunning);
+    check(cl_.SetKernelArg(kernel, command.range_count + 1, sizeof(first_group), &first_group), kRunningAStep);
     check(cl_.SetKernelArg(kernel, command.range_count + 2, sizeof(cl_int) * command.argument_count,
                            command.arguments.data()),
-          kRunning);
+          kRunningAStep);
     const std::array<size_t, 3> group = {khronos::kThreads, 1, 1};
     std::array<size_t, 3> threads{};
     for (size_t axis = 0; axis < group.size(); ++axis) threads[axis] = group[axis] * command.grid[axis];
     check(cl_.EnqueueNDRangeKernel(queue_.get(), kernel, group.size(), nullptr, threads.data(), group.data(), 0,
                                    nullptr, nullptr),
-          kRunning);
+          kRunningAStep);
   }
 
   khronos::Pipeline compile(const khronos::Program& program) override {
-    const std::string action = fmt::format("compile the {} kernel", program.kernel);
+    const std::string compiling = fmt::format("compile the {} kernel", program.kernel);
+    const Action action = {compiling};
     std::string options = "-cl-std=CL1.2 -w";
     for (int id = 0; const int value : program.variant.values())
       options += fmt::format(" -DVARIANT_{}={}", id++, value);
@@ -163,7 +164,7 @@ class OpenClDevice final : public khronos::Device {
     return built;
   }
 
-  Owned<cl_program> build_source(std::string_view source, const std::string& options, std::string_view action) const {
+  Owned<cl_program> build_source(std::string_view source, const std::string& options, Action action) const {
     constexpr size_t kMostLogBytes = 600;
     const char* text = source.data();
     const size_t size = source.size();

@@ -9,6 +9,7 @@
 namespace qwick::vulkan {
 
 using khronos::Failure;
+using khronos::kRunningAStep;
 using khronos::kStarting;
 
 std::optional<std::uint32_t> choose_queue_family(std::span<const VkQueueFamilyProperties> families,
@@ -94,7 +95,7 @@ void Context::make_layouts() {
                           kStarting);
 }
 
-void Context::check(VkResult result, std::string_view action) const {
+void Context::check(VkResult result, khronos::Action action) const {
   if (result == VK_SUCCESS) return;
   const bool is_memory = result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY ||
                          result == VK_ERROR_TOO_MANY_OBJECTS || result == VK_ERROR_MEMORY_MAP_FAILED;
@@ -136,7 +137,8 @@ std::uint64_t Context::free_bytes() const {
 }
 
 Allocation Context::allocate(size_t bytes, Access access) const {
-  const std::string action = "allocate " + format_bytes(bytes);
+  const std::string words = "allocate " + format_bytes(bytes);
+  const khronos::Action action = {words};
   Allocation allocation = {.size = bytes};
   allocation.buffer = make(vk().CreateBuffer, vk().DestroyBuffer,
                            {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -165,23 +167,22 @@ void Context::invalidate(const Allocation& allocation) const {
   if (allocation.is_coherent) return;
   const VkMappedMemoryRange all = {
       .sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE, .memory = allocation.memory.get(), .size = VK_WHOLE_SIZE};
-  check(vk().InvalidateMappedMemoryRanges(device(), 1, &all), "read a step's results");
+  check(vk().InvalidateMappedMemoryRanges(device(), 1, &all), {"read a step's results"});
 }
 
 void Context::submit_and_wait(std::span<const VkCommandBuffer> parts, const std::function<void()>& meanwhile) const {
-  constexpr std::string_view kAction = "run a step";
   VkFence fence = fence_.get();
-  check(vk().ResetFences(device(), 1, &fence), kAction);
+  check(vk().ResetFences(device(), 1, &fence), kRunningAStep);
   // Each part has a call of its own, since a driver may join those of one call. The last one's fence covers them all.
   for (const VkCommandBuffer& part : parts) {
     const VkSubmitInfo info = {
         .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &part};
     const VkResult result = vk().QueueSubmit(queue_, 1, &info, &part == &parts.back() ? fence : VkFence{});
     if (result != VK_SUCCESS) vk().QueueWaitIdle(queue_);  // The earlier parts use memory that the caller may free.
-    check(result, kAction);
+    check(result, kRunningAStep);
   }
   if (meanwhile) meanwhile();
-  check(vk().WaitForFences(device(), 1, &fence, VK_TRUE, UINT64_MAX), kAction);
+  check(vk().WaitForFences(device(), 1, &fence, VK_TRUE, UINT64_MAX), kRunningAStep);
 }
 
 }  // namespace qwick::vulkan

@@ -45,7 +45,7 @@ class Context {
   VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
   VkPipelineLayout pipeline_layout() const { return pipeline_layout_.get(); }
 
-  void check(VkResult result, std::string_view action) const;
+  void check(VkResult result, khronos::Action action) const;
   template <class Handle>
   using Destroy = void (*)(VkDevice, Handle, const VkAllocationCallbacks*);
   template <class Handle>
@@ -54,7 +54,7 @@ class Context {
   }
   template <class Info, class Handle>
   Owned<Handle> make(VkResult (*create)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
-                     Destroy<Handle> destroy, const std::type_identity_t<Info>& info, std::string_view action) const {
+                     Destroy<Handle> destroy, const std::type_identity_t<Info>& info, khronos::Action action) const {
     Handle handle{};
     check(create(device(), &info, nullptr, &handle), action);
     return own(handle, destroy);

@@ -10,7 +10,7 @@ namespace {
 using khronos::Command;
 using khronos::Range;
 
-constexpr std::string_view kAction = "record a step";
+constexpr khronos::Action kAction = {"record a step"};
 constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
                                kTransfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
 

@@ -57,7 +57,7 @@ class VulkanDevice final : public khronos::Device {
     context_.invalidate(resources_.completions);
     const std::span counters(reinterpret_cast<const std::uint32_t*>(resources_.completions.mapped), parts);
     if (std::ranges::any_of(counters, [&](std::uint32_t counter) { return counter != submissions_; })) {
-      fail_to("run a step", khronos::Failure::kLost, "it was cut short");
+      fail_to(khronos::kRunningAStep, khronos::Failure::kLost, "it was cut short");
     }
   }
 
@@ -92,7 +92,8 @@ class VulkanDevice final : public khronos::Device {
 
   khronos::Pipeline compile(const khronos::Program& program) override {
     const Instance& vk = context_.vk();
-    const std::string action = fmt::format("compile the {} kernel", program.kernel);
+    const std::string compiling = fmt::format("compile the {} kernel", program.kernel);
+    const khronos::Action action = {compiling};
     const bool has_subgroups = program.variant.lanes > 0;
     const std::string_view source =
         khronos::source_of(fmt::format("{}{}", program.kernel, has_subgroups ? "-subgroups" : ""), embedded_kernels());

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <functional>
+#include <limits>
+#include <optional>
 #include <vector>
 
 namespace qwick::khronos {
@@ -12,8 +14,9 @@ namespace qwick::khronos {
 // an upper bound for each kernel, however much they differ in efficiency. The estimate is the lowest bound so far.
 class Pace {
  public:
-  // Until a kernel has been measured, it is taken to be as slow as on the GPU of a Raspberry Pi 4.
-  static constexpr double kFirstSecondsPerWork = 1 / 4e9;
+  // Until something has been measured, a kernel is taken to be as slow as attention may be on the smallest GPUs, whose
+  // drivers also have the shortest watchdogs.
+  static constexpr double kFirstSecondsPerWork = 1 / 4e8;
 
   // What one kernel did during a measurement.
   struct Usage {
@@ -33,7 +36,13 @@ class Pace {
   std::function<double()> clock;
 
  private:
-  std::vector<double> seconds_per_work_;
+  static constexpr double kUnknown = std::numeric_limits<double>::infinity();
+
+  // Returns the seconds per work of a kernel that has not been measured.
+  double guess() const;
+
+  std::vector<std::optional<double>> seconds_per_work_;
+  double least_seconds_per_work_ = kUnknown;  // of any kernel
 };
 
 }  // namespace qwick::khronos

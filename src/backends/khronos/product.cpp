@@ -96,8 +96,10 @@ void launch_piece(Recorder& recorder, const MatrixPiece& piece, const Operand& o
   const int group_rows = tiling.is_wide ? kWideRows : slicing.rows();
   const int group_columns = std::min(piece.columns, arguments.split_blocks * kBlockColumns);
   const double busy_jobs = piece.experts > 0 ? jobs.least_each * piece.experts / jobs.count : 1;
+  // The tokens may all have chosen the experts of another piece.
   recorder.expect_work({.of_group = 1.0 * group_rows * group_columns * tiling.tokens,
-                        .least_share = busy_jobs * piece.columns / (group_columns * splits)});
+                        .least_share = busy_jobs * piece.columns / (group_columns * splits),
+                        .is_pooled_with_next = piece.experts > 0 && &piece != &product.weight->back()});
   recorder.launch(
       program_for(tuning, piece, operand, tiling),
       {divide_up(piece.rows, group_rows), piece.experts > 0 ? jobs.count : divide_up(tokens.count, tiling.tokens),
@@ -133,7 +135,7 @@ void launch_split_product(Recorder& recorder, Arena& scratch, const Operand& ope
   const MatrixPiece& piece = product.weight->front();
   const int quads = divide_up(piece.rows, 4);
   const Range sums = scratch.take<float>(std::max(tokens.count, kMostNarrowRows), size_t{4} * quads * splits);
-  launch_piece(recorder, piece, operand, {.result = sums}, tokens, 4 * quads, splits);
+  launch_piece(recorder, piece, operand, {.result = sums, .weight = product.weight}, tokens, 4 * quads, splits);
   recorder.launch({"sum_splits"}, {divide_up(quads, kThreads), tokens.count, 1},
                   {sums, {}, {}, sums, product.bias, {}, {}, product.result},
                   ProductArguments{.rows = piece.rows,

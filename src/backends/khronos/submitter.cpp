@@ -25,6 +25,7 @@ void Submitter::run(const Submission& whole, std::span<const Work> work) {
   next_ = 0;
   uncut_.clear();
   usage_.clear();
+  uncounted_.clear();
   measured_seconds_ = 0;
   Submission submission = {.writes = whole.writes, .meanwhile = whole.meanwhile};
   do {
@@ -79,12 +80,16 @@ void Submitter::count_next_piece() {
   const size_t kernel = kernel_number(launch, work);
   usage_.resize(std::max(usage_.size(), kernel + 1));
   usage_[kernel].has_run = true;
-  // If groups differ, any one piece may have nothing to do. So such a launch counts only when its last piece runs.
   if (work.least_share == 1) {
     usage_[kernel].least_work += most_work(uncut_.back(), work);
-  } else if (uncut_.size() == 1) {
-    usage_[kernel].least_work += work.least_share * most_work(launch, work);
+    return;
   }
+  // If groups differ, any one piece may have nothing to do. So such a launch counts only when its last piece runs, and
+  // those that are pooled when the last of them does.
+  if (uncut_.back().first_group == Grid{}) uncounted_.emplace_back(kernel, work.least_share * most_work(launch, work));
+  if (uncut_.size() > 1 || work.is_pooled_with_next) return;
+  for (const auto& [each, least_work] : uncounted_) usage_[each].least_work += least_work;
+  uncounted_.clear();
 }
 
 void Submitter::run_and_measure(Submission submission, double estimate) {
@@ -110,7 +115,7 @@ void Submitter::run_and_measure(Submission submission, double estimate) {
   measured_seconds_ += end - start;
   pace.lower(usage_, measured_seconds_);
   // The measurement goes on if a launch that has not been counted yet may have had some of this time.
-  if (uncut_.empty() || work_[next_ - 1].least_share == 1 || uncut_.back().first_group == Grid{}) {
+  if (uncounted_.empty()) {
     usage_.clear();
     measured_seconds_ = 0;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "backends/khronos/device.h"
@@ -12,6 +13,8 @@ struct Work {
   double of_group = 0;
   // If groups differ, this is how much they are sure to do, as a share of the most that they could.
   double least_share = 1;
+  // If this is set, the next launch may do that share in place of this one, so only their sum is sure.
+  bool is_pooled_with_next = false;
 };
 
 // Drivers reset a GPU that spends too long on one submission: Panfrost after 0.5 s, amdgpu and Windows after 2 s, and
@@ -39,6 +42,8 @@ class Submitter {
   std::vector<Command> uncut_;  // what is left of the command before `next_`, with the next piece last
   std::vector<Command> parts_;
   std::vector<Pace::Usage> usage_;  // of the measurement in progress
+  // These are the kernel and the least work of each launch that has started, but may not be counted yet.
+  std::vector<std::pair<size_t, double>> uncounted_;
   double measured_seconds_ = 0;
 };
 

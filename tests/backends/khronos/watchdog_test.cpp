@@ -14,9 +14,10 @@ using khronos::Command;
 // It works a kernel's time out from what the kernel is given, and not from the work that the back end announces.
 class TimedDevice final : public khronos::Device {
  public:
-  explicit TimedDevice(double speed)
-      : Device({.buffer_bytes = INT32_MAX, .shared_bytes = 32 << 10, .grid_side = 65535}),
-        multiply_adds_a_second(speed) {
+  explicit TimedDevice(double speed, std::uint64_t buffer_bytes = INT32_MAX)
+      : Device({.buffer_bytes = buffer_bytes, .shared_bytes = 32 << 10, .grid_side = 65535}),
+        multiply_adds_a_second(speed),
+        groups_at_once_(speed < 1e10 ? 4 : 32) {
     pace().clock = [this] { return now; };
   }
 
@@ -26,8 +27,11 @@ class TimedDevice final : public khronos::Device {
 
   double multiply_adds_a_second;
   int visible_keys = 0;
+  int longest_sequence = 0;                // in rows
+  int chosen_expert = 0, assignments = 0;  // Every token-expert pair goes to the piece that holds this expert.
   double now = 0;
   std::vector<double> submissions;  // their seconds
+  double longest_upload = 0;
   int waits = 0;
 
  private:
@@ -37,13 +41,20 @@ class TimedDevice final : public khronos::Device {
   }
 
   void execute(const khronos::Submission& submission) override {
-    if (submission.commands.empty()) return;
+    if (submission.commands.empty()) {
+      // Writes go at the speed of one lane of PCIe 1.
+      double bytes = 0;
+      for (const khronos::Write& write : submission.writes) bytes += write.range.size;
+      longest_upload = std::max(longest_upload, bytes / 2e8);
+      return;
+    }
     ++waits;
     submissions.push_back(0);
     for (const Command& command : submission.commands) {
       if (command.starts_part) submissions.push_back(0);
-      // The GPU runs 32 groups at once, so fewer take as long as that many.
-      const double groups = std::max(32.0, 1.0 * command.grid[0] * command.grid[1] * command.grid[2]);
+      // Fewer groups than the GPU runs at once take as long as that many.
+      const int busy = busy_along_y(command);
+      const double groups = busy == 0 ? 0 : std::max(groups_at_once_, 1.0 * command.grid[0] * busy * command.grid[2]);
       const double seconds = 5e-6 + groups * work_of_group(command) / multiply_adds_a_second;
       submissions.back() += seconds;
       now += seconds;
@@ -57,7 +68,17 @@ class TimedDevice final : public khronos::Device {
     return arguments;
   }
 
-  // Attention is ten times less efficient than a wide product here, and a narrow product four times.
+  // The experts' jobs that have tokens come first, and the others take no time.
+  int busy_along_y(const Command& command) const {
+    const auto& [kernel, variant] = programs_.at(static_cast<size_t>(command.pipeline));
+    const auto arguments = arguments_of<khronos::ProductArguments>(command);
+    if (!kernel.ends_with("_product") || arguments.experts == 0) return command.grid[1];
+    if (chosen_expert < arguments.first_expert || chosen_expert >= arguments.first_expert + arguments.experts) return 0;
+    const int jobs = assignments / (variant.tokens * (kernel == "wide_product" ? khronos::kWideLanes : 1));
+    return std::clamp(jobs - command.first_group[1], 0, command.grid[1]);
+  }
+
+  // Attention and DeltaNet are ten times less efficient than a wide product here, and a narrow product four times.
   double work_of_group(const Command& command) const {
     const auto& [kernel, variant] = programs_.at(static_cast<size_t>(command.pipeline));
     if (kernel == "attend") {
@@ -66,6 +87,7 @@ class TimedDevice final : public khronos::Device {
       const int spans = khronos::divide_up(keys, khronos::kThreads * arguments.splits);
       return 10.0 * 2 * khronos::kRunQueries * variant.head_dim * khronos::kThreads * spans;
     }
+    if (kernel == "delta_rule") return 10.0 * 4 * khronos::kStripColumns * variant.head_dim * longest_sequence;
     if (!kernel.ends_with("_product")) return 20'000;
     const auto arguments = arguments_of<khronos::ProductArguments>(command);
     const double columns = std::min(arguments.columns, arguments.split_blocks * kBlockColumns);
@@ -74,6 +96,7 @@ class TimedDevice final : public khronos::Device {
            (kernel == "wide_product" ? khronos::kWideRows * khronos::kWideLanes : 4 * narrow_rows);
   }
 
+  double groups_at_once_;
   std::vector<khronos::Program> programs_;
 };
 
@@ -131,11 +154,11 @@ class TimedModel {
 
 // A part may be a little longer than its estimate, since a small piece of a launch does not fill the GPU.
 constexpr double kLongest = 0.3;
-// These are an ARM board's GPU, a small integrated one, and a large card.
-constexpr double kBoard = 5e10, kIntegrated = 2e11, kCard = 1e13;
+// These are the GPU of a TV box, that of a good ARM board, a small integrated one, and a large card.
+constexpr double kTvBox = 5e9, kBoard = 5e10, kIntegrated = 2e11, kCard = 1e13;
 
 TEST(Watchdog, IsNotApproachedFromTheFirstStepOnNorAfterAJumpToGreatDepth) {
-  for (const double speed : {kBoard, kIntegrated, kCard}) {
+  for (const double speed : {kTvBox, kBoard, kIntegrated, kCard}) {
     TimedModel model(speed, 256);
     EXPECT_LT(model.step(256, 0), kLongest) << speed;
     EXPECT_LT(model.step(1, 256), kLongest) << speed;
@@ -150,6 +173,70 @@ TEST(Watchdog, IsNotApproachedByALargePicture) {
   for (const double speed : {kBoard, kCard}) {
     EXPECT_LT(TimedModel(speed, 16384, 32).step(16384, 0, 2, /*is_picture=*/true), kLongest) << speed;
   }
+}
+
+// Runs a step of 256 rows, and returns the seconds of the longest submission since the device was made.
+double longest_submission(const TimedDevice& device, Backend& backend, const std::function<void()>& layer) {
+  const std::vector<PageId> pages(pages_for(256));
+  Batch batch;
+  batch.add_text(std::vector<Token>(256), 0, pages, 0);
+  backend.begin(batch);
+  for (int i = 0; i < 8; ++i) layer();
+  backend.finish();
+  return std::max(std::ranges::max(device.submissions), device.longest_upload);
+}
+
+TEST(Watchdog, IsNotApproachedByDeltaNet) {
+  constexpr MixerShapes::DeltaNet kShape = {
+      .layers = 1, .key_heads = 16, .value_heads = 32, .key_dim = 128, .value_dim = 128, .conv_kernel = 4};
+  for (const double speed : {kTvBox, kBoard}) {
+    const auto device = std::make_shared<TimedDevice>(speed);
+    device->longest_sequence = 256;
+    khronos::KhronosBackend backend(device);
+    backend.configure({.delta_net = kShape}, 256);
+    backend.allocate_cache(1, 1);
+    const std::vector<float> zeros(size_t{4} * kShape.channels());
+    const Vector vector = backend.add_vector(zeros);
+    const Rows rows = backend.add_rows(kShape.channels());
+    const DeltaNetOp op = {0, rows, rows, rows, rows, vector, vector, vector, {vector}, rows};
+    EXPECT_LT(longest_submission(*device, backend, [&] { backend.delta_net(op); }), kLongest) << speed;
+  }
+}
+
+// The buffers are so small that each matrix of the experts is in eight pieces. A piece whose experts nobody has chosen
+// is done at once, which must not pass for the GPU's speed.
+TEST(Watchdog, IsNotApproachedByExpertsHoweverUnevenlyTheyAreChosen) {
+  constexpr int kWidth = 2048, kHidden = 768, kExperts = 256, kChoices = 8;
+  const std::vector<std::byte> tiles(packed_bytes(Format::kLinear4, kHidden, kWidth));
+  for (const double speed : {kTvBox, kBoard}) {
+    for (const int chosen : {0, kExperts - 1}) {
+      const auto device = std::make_shared<TimedDevice>(speed, kExperts / 8 * tiles.size());
+      device->chosen_expert = chosen;
+      device->assignments = 256 * kChoices;
+      khronos::KhronosBackend backend(device);
+      backend.configure({}, 256);
+      backend.allocate_cache(1, 1);
+      const Matrix up = backend.add_matrix({Format::kLinear4, kHidden, kWidth, tiles.data()});
+      const Mlp expert = {up, up, backend.add_matrix({Format::kLinear4, kWidth, kHidden, tiles.data()})};
+      const Mixture mixture = {.router = backend.add_matrix({Format::kLinear4, kExperts, kWidth, tiles.data()}),
+                               .experts = std::vector(kExperts, expert),
+                               .experts_per_token = kChoices};
+      const Rows x = backend.add_rows(kWidth);
+      EXPECT_LT(longest_submission(*device, backend, [&] { backend.mixture(x, std::nullopt, mixture, x); }), kLongest)
+          << speed << " with expert " << chosen;
+    }
+  }
+}
+
+TEST(Watchdog, IsNotApproachedByUploadingAMatrix) {
+  const auto device = std::make_shared<TimedDevice>(kTvBox);
+  khronos::KhronosBackend backend(device);
+  backend.configure({}, 256);
+  backend.allocate_cache(1, 1);
+  const std::vector<std::byte> tiles(packed_bytes(Format::kLinear4, 65536, 2048));
+  const Matrix weight = backend.add_matrix({Format::kLinear4, 65536, 2048, tiles.data()});
+  const Rows in = backend.add_rows(2048), out = backend.add_rows(65536);
+  EXPECT_LT(longest_submission(*device, backend, [&] { backend.multiply(in, weight, out, 1); }), kLongest);
 }
 
 TEST(Watchdog, IsNotApproachedAgainOnceTheGpuIsSeenToHaveSlowed) {

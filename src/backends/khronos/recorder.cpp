@@ -19,6 +19,8 @@ void Recorder::clear() {
   commands_.clear();
   work_.clear();
   reads_.clear();
+  next_work_ = {};
+  overlaps_ = false;
 }
 
 Range Recorder::stage(std::span<const std::byte> bytes) {

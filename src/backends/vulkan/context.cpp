@@ -163,11 +163,14 @@ Allocation Context::allocate(size_t bytes, Access access) const {
   return allocation;
 }
 
-void Context::invalidate(const Allocation& allocation) const {
-  if (allocation.is_coherent) return;
-  const VkMappedMemoryRange all = {
-      .sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE, .memory = allocation.memory.get(), .size = VK_WHOLE_SIZE};
-  check(vk().InvalidateMappedMemoryRanges(device(), 1, &all), {"read a step's results"});
+void Context::invalidate(const Allocation& allocation, size_t bytes) const {
+  constexpr size_t kAtom = 256;  // This is the largest nonCoherentAtomSize that Vulkan allows.
+  if (allocation.is_coherent || bytes == 0) return;
+  const size_t rounded = (bytes + kAtom - 1) / kAtom * kAtom;
+  const VkMappedMemoryRange range = {.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
+                                     .memory = allocation.memory.get(),
+                                     .size = rounded < allocation.size ? rounded : VK_WHOLE_SIZE};
+  check(vk().InvalidateMappedMemoryRanges(device(), 1, &range), {"read a step's results"});
 }
 
 void Context::submit_and_wait(std::span<const VkCommandBuffer> parts, const std::function<void()>& meanwhile) const {

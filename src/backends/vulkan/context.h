@@ -62,8 +62,8 @@ class Context {
 
   std::uint64_t free_bytes() const;
   Allocation allocate(size_t bytes, Access access) const;
-  // Lets the host see what the device has written to memory for Access::kHostReads.
-  void invalidate(const Allocation& allocation) const;
+  // Lets the host see what the device has written to the first `bytes` of memory for Access::kHostReads.
+  void invalidate(const Allocation& allocation, size_t bytes) const;
   void submit_and_wait(std::span<const VkCommandBuffer> parts, const std::function<void()>& meanwhile) const;
 
  private:

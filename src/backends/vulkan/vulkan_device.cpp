@@ -13,6 +13,13 @@ namespace {
 
 using khronos::Submission;
 
+template <class Transfer>
+size_t bytes_of(std::span<const Transfer> transfers) {
+  size_t bytes = 0;
+  for (const Transfer& transfer : transfers) bytes += transfer.range.size;
+  return bytes;
+}
+
 class VulkanDevice final : public khronos::Device {
  public:
   VulkanDevice(std::shared_ptr<const Instance> instance, VkPhysicalDevice physical, khronos::DeviceFacts device_facts,
@@ -36,8 +43,9 @@ class VulkanDevice final : public khronos::Device {
 
  private:
   void execute(const Submission& submission) override {
-    make_room(resources_.upload_staging, submission.writes, Access::kHostWrites);
-    make_room(resources_.readback_staging, submission.reads, Access::kHostReads);
+    const size_t read_bytes = bytes_of(submission.reads);
+    make_room(resources_.upload_staging, bytes_of(submission.writes), Access::kHostWrites);
+    make_room(resources_.readback_staging, read_bytes, Access::kHostReads);
     for (std::byte* to = resources_.upload_staging.mapped; const auto& [range, from] : submission.writes) {
       std::memcpy(std::exchange(to, to + range.size), from, range.size);
     }
@@ -45,7 +53,7 @@ class VulkanDevice final : public khronos::Device {
     const std::span<const VkCommandBuffer> parts = recording_of(submission).parts();
     context_.submit_and_wait(parts, submission.meanwhile);
     require_completion(parts.size());
-    if (!submission.reads.empty()) context_.invalidate(resources_.readback_staging);
+    context_.invalidate(resources_.readback_staging, read_bytes);
     for (const std::byte* from = resources_.readback_staging.mapped; const auto& [range, to] : submission.reads) {
       std::memcpy(to, std::exchange(from, from + range.size), range.size);
     }
@@ -54,17 +62,14 @@ class VulkanDevice final : public khronos::Device {
   // Intel's kernel driver can cancel work that takes too long without reporting it. So the last command of each part
   // copies a counter, which shows that the part ran to its end.
   void require_completion(size_t parts) const {
-    context_.invalidate(resources_.completions);
+    context_.invalidate(resources_.completions, parts * sizeof(submissions_));
     const std::span counters(reinterpret_cast<const std::uint32_t*>(resources_.completions.mapped), parts);
     if (std::ranges::any_of(counters, [&](std::uint32_t counter) { return counter != submissions_; })) {
       fail_to(khronos::kRunningAStep, khronos::Failure::kLost, "it was cut short");
     }
   }
 
-  template <class Transfer>
-  void make_room(Allocation& staging, std::span<const Transfer> transfers, Access access) {
-    size_t bytes = 0;
-    for (const Transfer& transfer : transfers) bytes += transfer.range.size;
+  void make_room(Allocation& staging, size_t bytes, Access access) {
     if (bytes <= staging.size) return;
     recordings_.clear();
     staging = {};

@@ -132,6 +132,44 @@ TEST_F(Driver, ResultsAreReadFromCachedMemoryEvenIfThatIsNotCoherent) {
   EXPECT_EQ(spy.cached_allocations, 2) << "for the results, and for the parts' counters";
 }
 
+// Invalidating takes time for every line of the cache, and the memory stays as large as the largest result so far.
+TEST_F(Driver, OnlyWhatIsReadIsInvalidated) {
+  if (tested_api() != "vulkan" || adapter.facts.kind != khronos::DeviceKind::kSoftware) {
+    GTEST_SKIP() << "it needs lavapipe's memory, which is of every type at once";
+  }
+  spy.lacks_coherent_cache = true;
+  const std::shared_ptr<khronos::Device> device = open_without_time();
+  khronos::Recorder recorder(*device);
+  for (const size_t count : {100'000, 65}) {
+    const std::vector<size_t> values(count, count);
+    std::vector<size_t> results(count);
+    recorder.read(recorder.stage(values).part(0, sizeof(size_t) * count), results.data());
+    spy.invalidated_bytes = 0;
+    recorder.submit();
+    EXPECT_TRUE(results == values) << count;
+  }
+  EXPECT_LT(spy.invalidated_bytes, 1024U);
+}
+
+// Only a barrier keeps a step's first command from reading its tables before they have arrived.
+TEST(Recorder, ForgetsAnOverlapThatAFailedStepAskedFor) {
+  struct Listener final : khronos::Device {
+    Listener() : Device({.buffer_bytes = 1 << 20}) {}
+    std::uint64_t free_bytes() const override { return 0; }
+    khronos::Buffer allocate(size_t /*bytes*/) override { return {}; }
+    void release(khronos::Buffer /*buffer*/) noexcept override {}
+    khronos::Pipeline compile(const khronos::Program& /*program*/) override { return {}; }
+    void execute(const khronos::Submission& submission) override { has_waited = submission.commands[0].waits; }
+    bool has_waited = false;
+  } device;
+  khronos::Recorder recorder(device);
+  recorder.overlap();
+  recorder.begin();
+  recorder.copy(recorder.stage(std::vector{1}), recorder.take(khronos::kRangeAlignment));
+  recorder.submit();
+  EXPECT_TRUE(device.has_waited);
+}
+
 TEST(QueueFamily, ThatCannotDrawIsPreferred) {
   constexpr VkQueueFamilyProperties kAll = {VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT},
                                     kCopies = {VK_QUEUE_TRANSFER_BIT}, kComputes = {VK_QUEUE_COMPUTE_BIT};

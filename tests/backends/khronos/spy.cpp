@@ -1,5 +1,6 @@
 #include "backends/khronos/spy.h"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <string_view>
@@ -69,7 +70,9 @@ void* spy_on_memory(std::string_view name, void* real) {
   const auto invalidate = [](auto next, VkDevice device, std::uint32_t count, const VkMappedMemoryRange* range) {
     const VkResult result = next(device, count, range);
     if (const auto cache = host_caches.find(range->memory); cache != host_caches.end()) {
-      std::memcpy(cache->second.seen.data(), cache->second.real, cache->second.seen.size());
+      const size_t bytes = std::min<VkDeviceSize>(range->size, cache->second.seen.size());
+      std::memcpy(cache->second.seen.data(), cache->second.real, bytes);
+      spy.invalidated_bytes += bytes;
     }
     return result;
   };

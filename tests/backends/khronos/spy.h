@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 #include "base/os/drivers.h"
 
 namespace qwick::test {
@@ -18,6 +20,7 @@ struct Spy {
   // The only cached memory is then not coherent, and the host sees new values there only after invalidating it.
   bool lacks_coherent_cache = false;
   int cached_allocations = 0;
+  size_t invalidated_bytes = 0;
 };
 inline Spy spy;
 

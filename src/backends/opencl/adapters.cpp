@@ -61,9 +61,9 @@ void find_subgroups(const Library& cl, cl_device_id device, khronos::DeviceFacts
 // Without an extension, the prelude spells the dot product out.
 khronos::IntegerDot find_integer_dot(const Library& cl, cl_device_id device) {
   constexpr cl_device_info kPackedDotAcceleration = 0x1075;  // of six kinds, of which the signed one is the first
-  const bool is_fast = has_extension(cl, device, "cl_arm_integer_dot_product_int8") ||
-                       (has_extension(cl, device, "cl_khr_integer_dot_product") &&
-                        cl.ask<std::array<cl_bool, 6>>(device, kPackedDotAcceleration)[0] != CL_FALSE);
+  const bool is_fast =
+      has_extension(cl, device, "cl_arm_integer_dot_product_int8") ||
+      (has_standard_dot(cl, device) && cl.ask<std::array<cl_bool, 6>>(device, kPackedDotAcceleration)[0] != CL_FALSE);
   return is_fast ? khronos::IntegerDot::kFast : khronos::IntegerDot::kEmulated;
 }
 
@@ -92,6 +92,11 @@ khronos::DeviceFacts facts_of(const Library& cl, cl_device_id device) {
 }
 
 }  // namespace
+
+bool has_standard_dot(const Library& cl, cl_device_id device) {
+  return has_extension(cl, device, "cl_khr_integer_dot_product") &&
+         text_of(cl, device, CL_DEVICE_VERSION) >= "OpenCL 3";
+}
 
 std::vector<khronos::Adapter> list_adapters(const Symbols& loader) {
   // Single-board computers often have Arm's Mali library and no ICD loader.

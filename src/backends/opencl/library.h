@@ -42,6 +42,10 @@ std::string read_text(const Fill& fill) {
   return text.substr(0, text.find('\0'));
 }
 
+// Returns whether kernels can have cl_khr_integer_dot_product. Compilers declare its functions in OpenCL C 3.0, and not
+// in 1.2.
+bool has_standard_dot(const Library& cl, cl_device_id device);
+
 std::shared_ptr<khronos::Device> open_device(const Library& cl, cl_device_id device, const khronos::DeviceFacts& facts,
                                              const khronos::KernelCache& cache);
 

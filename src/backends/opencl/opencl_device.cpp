@@ -140,7 +140,7 @@ class OpenClDevice final : public khronos::Device {
   khronos::Pipeline compile(const khronos::Program& program) override {
     const std::string compiling = fmt::format("compile the {} kernel", program.kernel);
     const Action action = {compiling};
-    std::string options = "-cl-std=CL1.2 -w";
+    std::string options = has_standard_dot(cl_, device_) ? "-cl-std=CL3.0 -w" : "-cl-std=CL1.2 -w";
     for (int id = 0; const int value : program.variant.values())
       options += fmt::format(" -DVARIANT_{}={}", id++, value);
     Owned<cl_program> built = build_binary(cache_.load(facts(), program), options);

@@ -1,5 +1,6 @@
 #include "backends/khronos/device.h"
 
+#include "backends/khronos/recorder.h"
 #include "base/error.h"
 
 namespace qwick::khronos {
@@ -12,6 +13,21 @@ Pipeline Device::pipeline(const Program& program) {
 void Device::run(const Submission& submission) {
   if (is_lost_) fail_to(kRunningAStep, Failure::kLost, "an earlier one failed");
   execute(submission);
+}
+
+bool Device::keeps_small_halves() {
+  if (!keeps_small_halves_) {
+    constexpr int kUnitsInOne = 1 << 24;  // A subnormal half's bits count these units.
+    Recorder recorder(*this);
+    std::array<float, 4> units{};
+    const Range halves = recorder.stage(std::vector<std::uint16_t>{0x0001, 0x8001, 0x03FF, 0x83FF});
+    const Range result = recorder.take(sizeof(units));
+    recorder.launch({"probe_halves"}, {1, 1, 1}, {halves, result}, WidthArguments{kUnitsInOne});
+    recorder.read(result, units.data());
+    recorder.submit();
+    keeps_small_halves_ = units == std::array<float, 4>{1, -1, 1023, -1023};
+  }
+  return *keeps_small_halves_;
 }
 
 void Device::fail_to(Action action, Failure failure, std::string_view status) const {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -121,6 +122,8 @@ class Device {
   Pipeline pipeline(const Program& program);
   // Hands the whole submission to the device, and waits once for it to finish.
   void run(const Submission& submission);
+  // Returns whether the driver's own conversion keeps subnormal halves. The first call tries it out.
+  bool keeps_small_halves();
   // All back ends on this device share what has been measured of it.
   Pace& pace() { return pace_; }
 
@@ -138,6 +141,7 @@ class Device {
   DeviceFacts facts_;
   std::map<Program, Pipeline> pipelines_;
   Pace pace_;
+  std::optional<bool> keeps_small_halves_;
   mutable std::atomic<bool> is_lost_ = false;
 };
 

@@ -18,9 +18,11 @@ static_assert(kUnscaled == static_cast<int>(Scaling::kNone) && kScale == static_
               kNestedScale == static_cast<int>(Scaling::kNestedScale) &&
               kNestedHalvesOffset == static_cast<int>(Scaling::kNestedHalvesOffset));
 
-int decoding_of(Format format) {
+int decoding_of(Device& device, Format format) {
   if (!is_float(format)) return has_table(format) ? kByTable : kByZero;
-  return format == Format::kF32 ? kAsF32 : format == Format::kF16 ? kAsF16 : kAsBf16;
+  if (format != Format::kF16) return format == Format::kF32 ? kAsF32 : kAsBf16;
+  // Decoding a half exactly takes several times the instructions of its multiplication.
+  return device.facts().tuning.native_halves != 0 && device.keeps_small_halves() ? kAsNativeF16 : kAsF16;
 }
 
 // How a narrow product's work group deals out its columns. kernels/parts/slices.kernel describes that.
@@ -45,10 +47,11 @@ bool needs_scaling(const MatrixPiece& piece, const Operand& operand) {
   return piece.column_scales.size > 0 && !operand.is_scaled;
 }
 
-Program program_for(const Tuning& tuning, const MatrixPiece& piece, const Operand& operand, Tiling tiling) {
+Program program_for(Device& device, const MatrixPiece& piece, const Operand& operand, Tiling tiling) {
+  const Tuning& tuning = device.facts().tuning;
   const Format format = piece.format;
   Variant variant = {.bits = traits(format).bits,
-                     .decoding = decoding_of(format),
+                     .decoding = decoding_of(device, format),
                      .scaling = static_cast<int>(traits(format).scaling),
                      .zero = has_table(format) ? 0 : traits(format).zero,
                      .header = static_cast<int>(group_header_bytes(format) / kUnitBytes),
@@ -101,7 +104,7 @@ void launch_piece(Recorder& recorder, const MatrixPiece& piece, const Operand& o
                         .least_share = busy_jobs * piece.columns / (group_columns * splits),
                         .is_pooled_with_next = piece.experts > 0 && &piece != &product.weight->back()});
   recorder.launch(
-      program_for(tuning, piece, operand, tiling),
+      program_for(recorder.device(), piece, operand, tiling),
       {divide_up(piece.rows, group_rows), piece.experts > 0 ? jobs.count : divide_up(tokens.count, tiling.tokens),
        splits},
       {piece.tiles, piece.tiles, piece.column_scales, operand.x, product.bias, jobs.jobs, jobs.order, product.result},

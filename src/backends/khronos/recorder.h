@@ -17,7 +17,7 @@ class Recorder {
  public:
   explicit Recorder(Device& device) : device_(device), memory_(device, Arena::Sizes::kVarying), submitter_(device) {}
 
-  const Device& device() const { return device_; }
+  Device& device() const { return device_; }
   // Forgets whatever a step that failed has left.
   void begin();
 

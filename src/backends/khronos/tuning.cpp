@@ -14,23 +14,24 @@ namespace {
 
 constexpr const char* kVariable = "QWICK_KHRONOS_TUNING";
 
-constexpr std::array<Switch<Tuning>, 9> kSwitches = {{{"submission_ms", &Tuning::submission_ms, 1, 60'000},
-                                                      {"attention_spans", &Tuning::attention_spans, 1, 256},
-                                                      {"compute_queue", &Tuning::compute_queue},
-                                                      {"slices", &Tuning::slices, kFewestSlices, 64},
-                                                      {"split_rounds", &Tuning::split_rounds, 0, 64},
-                                                      {"staging", &Tuning::staging},
-                                                      {"fusion", &Tuning::fusion},
-                                                      {"subgroup_size", &Tuning::subgroup_size, 0, kThreads},
-                                                      {"integer_dot", &Tuning::integer_dot}}};
+constexpr std::array<Switch<Tuning>, 10> kSwitches = {{{"submission_ms", &Tuning::submission_ms, 1, 60'000},
+                                                       {"attention_spans", &Tuning::attention_spans, 1, 256},
+                                                       {"compute_queue", &Tuning::compute_queue},
+                                                       {"native_halves", &Tuning::native_halves},
+                                                       {"slices", &Tuning::slices, kFewestSlices, 64},
+                                                       {"split_rounds", &Tuning::split_rounds, 0, 64},
+                                                       {"staging", &Tuning::staging},
+                                                       {"fusion", &Tuning::fusion},
+                                                       {"subgroup_size", &Tuning::subgroup_size, 0, kThreads},
+                                                       {"integer_dot", &Tuning::integer_dot}}};
 
 }  // namespace
 
 Tuning choose_tuning(const DeviceFacts& device, std::string_view changes) {
   // 16 lanes hold a whole rotation, and larger subgroups leave each thread fewer registers on Intel's GPUs.
-  // No driver has yet run the products in OpenCL's subgroups, so there they wait to be asked for.
-  Tuning tuning = {.subgroup_size = device.api == "opencl" ? 0 : 16,
-                   .integer_dot = device.integer_dot == IntegerDot::kFast};
+  // Intel's OpenCL for processors takes many seconds to compile each product with subgroups, so it gets none unasked.
+  const bool compiles_slowly = device.api == "opencl" && device.kind == DeviceKind::kSoftware;
+  Tuning tuning = {.subgroup_size = compiles_slowly ? 0 : 16, .integer_dot = device.integer_dot == IntegerDot::kFast};
   // A small GPU is already full with the fewest groups, and would only pay for adding up more of them.
   if (device.kind == DeviceKind::kDiscrete) {
     tuning.slices = 32;

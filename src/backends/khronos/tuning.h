@@ -12,6 +12,7 @@ struct Tuning {
   int submission_ms = 250;
   int attention_spans = 64;
   int compute_queue = 1;
+  int native_halves = 1;
   int slices = 16;
   int split_rounds = 0;
   int staging = 0;

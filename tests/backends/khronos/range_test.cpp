@@ -3,9 +3,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "backends/gpu/open_gpu.h"
+#include "backends/khronos/khronos_backend.h"
+#include "backends/khronos/spy.h"
 #include "backends/khronos/tested_device.h"
-#include "backends/vulkan/adapters.h"
 #include "ops/conformance/conformance.h"
 #include "ops/conformance/fixture.h"
 #include "quant/half.h"
@@ -14,7 +14,7 @@
 namespace qwick::test {
 namespace {
 
-TEST(Halves, AreDecodedExactlyWhateverTheirSize) {
+bool decodes_every_half(Backend& backend) {
   // Each finite half is the first weight of a row of its own, and the input picks that column out.
   constexpr int kRows = 2 * 0x7C00;
   std::vector<std::byte> tiles(packed_bytes(Format::kF16, kRows, kBlockColumns));
@@ -26,36 +26,61 @@ TEST(Halves, AreDecodedExactlyWhateverTheirSize) {
     expected[row] = half_to_float(half);
   }
   input[0] = 1;
-  const std::unique_ptr<Backend> backend = open_gpu();
-  backend->configure({}, 1);
-  backend->allocate_cache(1, 1);
-  const Matrix weight = backend->add_matrix({Format::kF16, kRows, kBlockColumns, tiles.data()});
-  const Rows in = backend->add_rows(kBlockColumns), out = backend->add_rows(kRows);
+  backend.configure({}, 1);
+  backend.allocate_cache(1, 1);
+  const Matrix weight = backend.add_matrix({Format::kF16, kRows, kBlockColumns, tiles.data()});
+  const Rows in = backend.add_rows(kBlockColumns), out = backend.add_rows(kRows);
   const PageId page = 0;
   Batch batch;
   batch.add_text(std::vector<Token>(1), 0, {&page, 1}, kNoSlot);
-  backend->upload(input, in);
-  backend->begin(batch);
-  backend->multiply(in, weight, out, 1);
-  backend->finish();
-  backend->download(out, actual);
-  EXPECT_TRUE(actual == expected);
+  backend.upload(input, in);
+  backend.begin(batch);
+  backend.multiply(in, weight, out, 1);
+  backend.finish();
+  backend.download(out, actual);
+  return actual == expected;
 }
 
-bool calls_unpack_half(std::string_view spirv) {
-  constexpr std::uint32_t kHeaderWords = 5, kOpExtInst = 12, kUnpackHalf2x16 = 62;
-  std::vector<std::uint32_t> words(spirv.size() / sizeof(std::uint32_t));
-  std::memcpy(words.data(), spirv.data(), spirv.size());
-  for (size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
-    if ((words[at] & 0xFFFF) == kOpExtInst && words[at + 4] == kUnpackHalf2x16) return true;
+TEST(Halves, AreDecodedExactlyWhateverTheirSize) {
+  for (const char* tuning : {"native_halves=0", "native_halves=1"}) {
+    EXPECT_TRUE(decodes_every_half(*open_tuned(tuning))) << tuning;
   }
-  return false;
 }
 
-// No software driver flushes subnormal halves, so only the kernels' code can show that they do not depend on it.
-TEST(Halves, AreLeftToTheDriverOnlyInTheCache) {
-  for (const EmbeddedFile& kernel : vulkan::embedded_kernels()) {
-    EXPECT_EQ(calls_unpack_half(kernel.bytes), kernel.path == "attend") << kernel.path;
+// Many of the nested formats' outer scales are subnormal here, as in real files.
+TEST(Halves, OfWeightsAndScalesSurviveADriverThatLosesThem) {
+  const khronos::Adapter adapter = tested_adapter(spying_loader());
+  const std::shared_ptr<khronos::Device> device = adapter.open(adapter.facts, {});
+  spy = {.loses_small_halves = true};
+  EXPECT_FALSE(device->keeps_small_halves());
+  khronos::KhronosBackend with_halves(device);
+  EXPECT_TRUE(decodes_every_half(with_halves));
+  for (const Format format : {Format::kNested4, Format::kNested6}) {
+    const auto run = [&](Backend& backend) {
+      Fixture fixture(backend);
+      const Rows in = fixture.input(256), out = fixture.output(16);
+      const Matrix weight = fixture.matrix({format, 16, 256});
+      return fixture.run({{1, 0}}, [&] { backend.multiply(in, weight, out, 1); });
+    };
+    khronos::KhronosBackend with_scales(device);
+    EXPECT_LT(ConformanceCase{.run = run}.error_of(with_scales), kIntegerInputError) << traits(format).name;
+  }
+  spy = {};
+}
+
+TEST(Halves, OfWeightsAreLeftToADriverThatKeepsThem) {
+  if (tested_device()->facts().kind != khronos::DeviceKind::kSoftware) GTEST_SKIP() << "a GPU may flush them";
+  const khronos::Adapter adapter = tested_adapter(spying_loader());
+  for (const int is_native : {0, 1}) {
+    khronos::DeviceFacts facts = adapter.facts;
+    facts.tuning.native_halves = is_native;
+    const std::shared_ptr<khronos::Device> device = adapter.open(facts, {});
+    EXPECT_TRUE(device->keeps_small_halves());
+    // The conversion goes wrong only after the probe, so the results show whether the product uses it.
+    spy = {.loses_small_halves = true};
+    khronos::KhronosBackend backend(device);
+    EXPECT_EQ(decodes_every_half(backend), is_native == 0);
+    spy = {};
   }
 }
 

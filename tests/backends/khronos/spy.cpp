@@ -105,6 +105,17 @@ void* spy_on_vulkan(std::string_view name, void* real) {
   const auto start = [](auto next, auto... arguments) {
     return spy.fails_to_start ? VK_ERROR_INITIALIZATION_FAILED : next(arguments...);
   };
+  const auto make_shader = [](auto next, VkDevice device, const VkShaderModuleCreateInfo* wanted, auto... rest) {
+    constexpr std::uint32_t kHeaderWords = 5, kOpExtInst = 12, kUnpackUnorm2x16 = 61, kUnpackHalf2x16 = 62;
+    std::vector<std::uint32_t> words(wanted->pCode, wanted->pCode + wanted->codeSize / sizeof(std::uint32_t));
+    for (size_t at = kHeaderWords; spy.loses_small_halves && at < words.size(); at += words[at] >> 16) {
+      if ((words[at] & 0xFFFF) == kOpExtInst && words[at + 4] == kUnpackHalf2x16) words[at + 4] = kUnpackUnorm2x16;
+    }
+    VkShaderModuleCreateInfo info = *wanted;
+    info.pCode = words.data();
+    return next(device, &info, rest...);
+  };
+  INTERCEPT(vkCreateShaderModule, make_shader);
   INTERCEPT(vkCreateDevice, start);
   INTERCEPT(vkGetInstanceProcAddr, find);
   INTERCEPT(vkQueueSubmit, submit);
@@ -114,6 +125,34 @@ void* spy_on_vulkan(std::string_view name, void* real) {
   INTERCEPT(vkBeginCommandBuffer, kCount<&Spy::recordings>);
   return spy_on_memory(name, real);
 #undef TYPE_OF
+}
+
+std::string edit_opencl(std::string source) {
+  constexpr std::string_view kShared = "#define SHARED(ARRAY)";
+  if (spy.loses_small_halves) {
+    source.insert(0, R"(
+float4 flush_halves(float4 x) { return fabs(x) < 0x1p-14f ? (float4)0 : x; }
+#undef vloada_half4
+#define vloada_half4(index, halves) flush_halves(vload_half4(index, halves))
+)");
+  }
+  if (spy.forbids_plain_dot) source.insert(source.find("int dot_bytes("), "#error the dot product is spelt out\n");
+  if (spy.emulates_subgroups) {
+    source.insert(source.find(kShared) + kShared.size(), " ARRAY(float4, shuffled, kThreads)");
+    source.insert(0, R"(
+float4 shuffle_through(local float4* memory, float4 own, uint apart) {
+  barrier(CLK_LOCAL_MEM_FENCE);
+  memory[get_local_id(0)] = own;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  return apart < VARIANT_9 ? memory[get_local_id(0) ^ apart] : (float4)NAN;
+}
+#define intel_reqd_sub_group_size(lanes)
+#define intel_sub_group_shuffle_xor(own, apart) shuffle_through(shuffled, own, apart)
+#define get_sub_group_id() (get_local_id(0) / VARIANT_9)
+#define get_sub_group_local_id() (get_local_id(0) % VARIANT_9)
+)");
+  }
+  return source;
 }
 
 void* spy_on_opencl(std::string_view name, void* real) {
@@ -136,6 +175,13 @@ void* spy_on_opencl(std::string_view name, void* real) {
     *status = CL_DEVICE_NOT_AVAILABLE;
     return cl_command_queue{};
   };
+  const auto take_source = [](auto next, cl_context context, cl_uint /*count*/, const char** texts, const size_t* sizes,
+                              cl_int* status) {
+    ++spy.compiled_afresh;
+    const std::string source = edit_opencl(std::string(texts[0], sizes[0]));
+    const char* text = source.c_str();
+    return next(context, 1, &text, nullptr, status);
+  };
   INTERCEPT(clCreateCommandQueue, start);
   INTERCEPT(clBuildProgram, compile);
   INTERCEPT(clWaitForEvents, wait);
@@ -143,7 +189,7 @@ void* spy_on_opencl(std::string_view name, void* real) {
   INTERCEPT(clFinish, kCount<&Spy::waits>);
   INTERCEPT(clEnqueueMarkerWithWaitList, kCount<&Spy::submissions>);
   INTERCEPT(clFlush, kCount<&Spy::flushes>);
-  INTERCEPT(clCreateProgramWithSource, kCount<&Spy::compiled_afresh>);
+  INTERCEPT(clCreateProgramWithSource, take_source);
   INTERCEPT(clCreateProgramWithBinary, kCount<&Spy::compiled_from_cache>);
   return real;
 #undef TYPE_OF

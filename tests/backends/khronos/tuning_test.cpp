@@ -6,6 +6,8 @@
 #include <numeric>
 #include <random>
 
+#include "backends/khronos/khronos_backend.h"
+#include "backends/khronos/spy.h"
 #include "backends/khronos/tested_device.h"
 #include "ops/conformance/conformance.h"
 #include "ops/conformance/fixture.h"
@@ -39,7 +41,10 @@ TEST(Tuning, AsksOfADeviceOnlyWhatItHas) {
   EXPECT_EQ(choose_tuning(card, "subgroup_size=100").subgroup_size, 64);
   EXPECT_TRUE(
       describe(choose_tuning(plain, "subgroup_size=32,integer_dot=1")).ends_with("subgroup_size=0,integer_dot=0"));
-  EXPECT_EQ(khronos::choose_tuning({.api = "opencl", .least_subgroup = 8, .most_subgroup = 32}, "").subgroup_size, 0);
+  khronos::DeviceFacts intel = {.api = "opencl", .least_subgroup = 8, .most_subgroup = 32};
+  EXPECT_EQ(choose_tuning(intel, "").subgroup_size, 0);
+  intel.kind = khronos::DeviceKind::kIntegrated;
+  EXPECT_EQ(choose_tuning(intel, "").subgroup_size, 16);
   EXPECT_EQ(khronos::choose_tuning({.integer_dot = kEmulated}, "").integer_dot, 0);
 }
 
@@ -88,6 +93,29 @@ TEST(Tunings, KeepATokensBitsInAnyShortStep) {
   }
 }
 
+// NVIDIA's subgroups have 32 threads, and AMD's and Qualcomm's up to 64 and 128, where lavapipe's have 8 or 16.
+TEST(Subgroups, OfARealGpusSizeAgreeWithTheReferenceBackEnd) {
+  const khronos::Adapter adapter = tested_adapter(spying_loader());
+  if (tested_api() != "opencl" || adapter.facts.most_subgroup > 0) GTEST_SKIP() << "they are emulated on plain OpenCL";
+  const auto run = [](Backend& backend) {
+    Fixture fixture(backend);
+    const Rows in = fixture.input(2304), out = fixture.output(41);
+    const Norm norm = {fixture.vector(2304, 0.5, 1.5), 1e-6F};
+    const Projection projection = {.weight = fixture.matrix({Format::kRotated4, 41, 2304, /*column_scales=*/true}),
+                                   .out = out};
+    return fixture.run({{1, 0}}, [&] { backend.norm_linear(in, norm, {&projection, 1}); });
+  };
+  for (const char* tuning : {"subgroup_size=32,slices=32,integer_dot=1", "subgroup_size=128,slices=64,integer_dot=0"}) {
+    khronos::DeviceFacts facts = adapter.facts;
+    facts.most_subgroup = khronos::kThreads;
+    facts.tuning = choose_tuning(facts, tuning);
+    spy = {.emulates_subgroups = true};
+    khronos::KhronosBackend backend(adapter.open(facts, {}));
+    EXPECT_LT(ConformanceCase{.run = run}.error_of(backend), 2 * kIntegerInputError) << tuning;
+    spy = {};
+  }
+}
+
 TEST(IntegerDot, HasItsStatedPrecisionInEveryQuantisedFormat) {
   if (tested_device()->facts().integer_dot == khronos::IntegerDot::kAbsent) GTEST_SKIP() << "this device has none";
   // PoCL takes a second to compile each, and Vulkan runs the same code for all of them.
@@ -101,6 +129,17 @@ TEST(IntegerDot, HasItsStatedPrecisionInEveryQuantisedFormat) {
     EXPECT_LT(error, 2 * kIntegerInputError) << traits(format).name;
     EXPECT_GT(error, kIntegerInputError / 20) << traits(format).name << " did not take the integer kernel";
   }
+}
+
+// Spelt out, the dot products would give the same results, and be slower than the floats that they replace.
+TEST(IntegerDot, IsTheDriversOwnWhereOpenClCallsItFast) {
+  const khronos::Adapter adapter = tested_adapter(spying_loader());
+  if (tested_api() != "opencl" || adapter.facts.integer_dot != khronos::IntegerDot::kFast) {
+    GTEST_SKIP() << "it needs such a driver";
+  }
+  spy = {.forbids_plain_dot = true};
+  EXPECT_NO_THROW(adapter.open(adapter.facts, {})->pipeline({"add_rows"}));
+  spy = {};
 }
 
 // Appends 2,040 keys, and then attends in steps of these sizes. Returns the results of all their rows.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "backends/cuda/open.h"
 #include "models/decoder.h"
 #include "support/schedule.h"
@@ -42,6 +44,17 @@ class Replier {
       while (const TokenStream::Event* event = stream->next({})) reply.push_back(*event->logprobs);
     }
     return outcome;
+  }
+
+  // Returns the recurrent state that the cache holds for each text.
+  std::map<std::vector<Token>, std::vector<std::byte>> snapshots() const {
+    std::map<std::vector<Token>, std::vector<std::byte>> all;
+    cache_.for_each_entry([&](std::span<const Token> tokens, const Lease& lease) {
+      std::vector<std::byte>& state = all[{tokens.begin(), tokens.end()}];
+      state.resize(backend_->slot_bytes());
+      if (!state.empty()) backend_->save(CacheUnit::kSlot, lease.slot, 0, state);
+    });
+    return all;
   }
 
  private:

@@ -34,6 +34,7 @@ TEST_P(CudaChains, ChangeNeitherTheRepliesNorWhatTheyLeaveInTheCache) {
     const Replier::Outcome first = replier.generate(requests, {.may_chain = may_chain});
     EXPECT_GT(first.replies[0].size(), 2);
     EXPECT_LT(first.replies[0].size(), 8);
+    const auto snapshots = replier.snapshots();
     size_t known = 0;
     for (size_t i = 0; i < requests.size(); ++i) {
       for (const TokenLogprobs& each : first.replies[i]) requests[i].prompt.push_back(each.token);
@@ -43,7 +44,7 @@ TEST_P(CudaChains, ChangeNeitherTheRepliesNorWhatTheyLeaveInTheCache) {
     }
     const Replier::Outcome second = replier.generate(requests, {.draft_depth = 1});
     EXPECT_EQ(second.statistics.cached_tokens, known);
-    return std::tuple(first.replies, second.replies, second.statistics.drafts.accepted);
+    return std::tuple(first.replies, snapshots, second.replies, second.statistics.drafts.accepted);
   };
   EXPECT_EQ(converse(true), converse(false));
 }

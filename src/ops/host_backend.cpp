@@ -23,45 +23,44 @@ void HostBackend::allocate_rows(int width, int count) {
 }
 
 void HostBackend::allocate_units(int pages, int slots) {
-  pages_ = UnitPool(pages, page_bytes());
-  slots_ = UnitPool(slots, slot_bytes());
+  pools_ = {UnitPool(pages, page_bytes()), UnitPool(slots, slot_bytes())};
 }
 
 std::byte* HostBackend::page_part(PageId page, int layer, int kv_head) const {
-  return pages_.address(page) + (layer * shapes_.attention.kv_heads + kv_head) * page_part_bytes(shapes_);
+  return pools_.pages.address(page) + (layer * shapes_.attention.kv_heads + kv_head) * page_part_bytes(shapes_);
 }
 
 float* HostBackend::state(SlotId slot, int layer) const {
-  return reinterpret_cast<float*>(slots_.address(slot)) + layer * shapes_.delta_net.state_floats();
+  return reinterpret_cast<float*>(pools_.slots.address(slot)) + layer * shapes_.delta_net.state_floats();
 }
 
 float* HostBackend::ring_row(SlotId slot, const Ring& ring, int token) const {
-  return reinterpret_cast<float*>(slots_.address(slot) + offset_in_slot(ring)) + ring.offset_of(token);
+  return reinterpret_cast<float*>(pools_.slots.address(slot) + offset_in_slot(ring)) + ring.offset_of(token);
 }
 
 const std::uint16_t* HostBackend::index_keys(PageId page, int layer) const {
-  return reinterpret_cast<const std::uint16_t*>(pages_.address(page) + index_keys_offset(layer));
+  return reinterpret_cast<const std::uint16_t*>(pools_.pages.address(page) + index_keys_offset(layer));
 }
 
-void HostBackend::discard(CacheUnit unit, std::int32_t id) { (unit == CacheUnit::kPage ? pages_ : slots_).discard(id); }
+void HostBackend::discard(CacheUnit unit, std::int32_t id) { pools_[unit].discard(id); }
 
 void HostBackend::copy(CacheUnit unit, std::int32_t from, std::int32_t to) {
-  std::ranges::copy(pool_of(unit).use(from), pool_of(unit).use(to).begin());
+  std::ranges::copy(pools_[unit].use(from), pools_[unit].use(to).begin());
 }
 
 void HostBackend::save(CacheUnit unit, std::int32_t id, size_t offset, std::span<std::byte> to) const {
-  std::copy_n(pool_of(unit).use(id).data() + offset, to.size(), to.begin());
+  std::copy_n(pools_[unit].use(id).data() + offset, to.size(), to.begin());
 }
 
 void HostBackend::restore(CacheUnit unit, std::int32_t id, size_t offset, std::span<const std::byte> from) {
-  std::ranges::copy(from, pool_of(unit).use(id).data() + offset);
+  std::ranges::copy(from, pools_[unit].use(id).data() + offset);
 }
 
 void HostBackend::begin_step() {
   compute_rotations(shapes_.attention.rotary, batch().positions, rotations_);
   for (const Batch::Sequence& sequence : batch().sequences) {
-    for (const PageId page : sequence.pages) pages_.use(page);
-    const std::span<std::byte> slot = slots_.use(sequence.slot);
+    for (const PageId page : sequence.pages) pools_.pages.use(page);
+    const std::span<std::byte> slot = pools_.slots.use(sequence.slot);
     if (sequence.past == 0 && !slot.empty()) std::memset(slot.data(), 0, slot.size());
   }
 }

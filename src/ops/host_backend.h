@@ -44,10 +44,8 @@ class HostBackend : public Backend {
   const float* rotation(int row) const;
 
  private:
-  const UnitPool& pool_of(CacheUnit unit) const { return unit == CacheUnit::kPage ? pages_ : slots_; }
-
   std::vector<Mapping> rows_;
-  UnitPool pages_, slots_;
+  UnitPools pools_;
   std::vector<float> rotations_;
 };
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/os/mapping.h"
+#include "ops/cache_memory.h"
 
 namespace qwick {
 
@@ -26,6 +27,13 @@ class UnitPool {
   Mapping memory_;
   size_t unit_bytes_ = 0;
   mutable std::vector<std::atomic<bool>> is_committed_;
+};
+
+struct UnitPools {
+  UnitPool pages, slots;
+
+  UnitPool& operator[](CacheUnit unit) { return unit == CacheUnit::kPage ? pages : slots; }
+  const UnitPool& operator[](CacheUnit unit) const { return unit == CacheUnit::kPage ? pages : slots; }
 };
 
 }  // namespace qwick

@@ -162,14 +162,11 @@ void Lanes::store(int lane, const Batch::Sequence& sequence, int past, int rows)
 }
 
 void Lanes::allocate_cache(int pages, int slots) {
-  pages_ = UnitPool(pages, page_bytes());
-  slots_ = UnitPool(slots, slot_bytes());
+  pools_ = {UnitPool(pages, page_bytes()), UnitPool(slots, slot_bytes())};
   versions_.resize(pages);
 }
 
-std::byte* Lanes::address(CacheUnit unit, std::int32_t id) const {
-  return (unit == CacheUnit::kPage ? pages_ : slots_).use(id).data();
-}
+std::byte* Lanes::address(CacheUnit unit, std::int32_t id) const { return pools_[unit].use(id).data(); }
 
 // Says that the unit is about to get other contents.
 void Lanes::forget(CacheUnit unit, std::int32_t id) {
@@ -182,7 +179,7 @@ void Lanes::forget(CacheUnit unit, std::int32_t id) {
 
 void Lanes::discard(CacheUnit unit, std::int32_t id) {
   forget(unit, id);
-  (unit == CacheUnit::kPage ? pages_ : slots_).discard(id);
+  pools_[unit].discard(id);
 }
 
 void Lanes::copy(CacheUnit unit, std::int32_t from, std::int32_t to) {

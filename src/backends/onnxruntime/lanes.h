@@ -75,7 +75,7 @@ class Lanes final : public CacheMemory {
   std::vector<Lane> lanes_;
   std::vector<int> assigned_;
 
-  UnitPool pages_, slots_;
+  UnitPools pools_;
   std::vector<Version> versions_;
   Version last_version_ = 0;
 };

@@ -23,6 +23,7 @@ bool is_link(const std::filesystem::path& path);
 // of a model is not silently left out.
 bool is_present(const std::filesystem::path& path);
 
+// Returns an absolute path in which no name is a single dot.
 std::filesystem::path absolute_path(const std::filesystem::path& path);
 // Returns an absolute path without links and dots, of something that exists.
 std::filesystem::path real_path(const std::filesystem::path& path, std::error_code& error);

@@ -14,9 +14,8 @@ namespace {
 constexpr size_t kMaxInputBytes = 256 << 20;
 
 [[noreturn]] void fail_to_read(std::string_view origin) {
-  const int code = errno;
-  fail(code == ENOENT ? ErrorKind::kNotFound : ErrorKind::kIo, "cannot read {}: {}", origin,
-       std::generic_category().message(code));
+  const std::error_code cause(errno, std::generic_category());
+  fail_to("read", to_path(origin), cause);
 }
 
 std::string read_to_end(std::FILE* file, std::string_view origin) {

@@ -215,11 +215,7 @@ std::uint64_t Export::file_bytes() const {
 }
 
 std::optional<fs::path> find_graph(const fs::path& given) {
-  // The name of the graph's folder matters, so it must not be a dot.
-  std::string text = utf8_of(absolute_path(given));
-  if (text.ends_with("/.")) text.resize(text.size() - 2);
-  for (size_t dot = 0; (dot = text.find("/./")) != std::string::npos;) text.erase(dot, 2);
-  fs::path path = to_path(text);
+  fs::path path = absolute_path(given);  // The name of the graph's folder matters, so it must not be a dot.
   if (path.extension() == ".onnx") return path;
   const fs::path folder =
       path.filename() == kGenaiConfig || path.filename() == "config.json" ? path.parent_path() : path;

@@ -13,7 +13,6 @@ std::vector<std::string> names_in_folder(const std::filesystem::path& folder) {
   with_file_errors([&] {
     for (const std::filesystem::path& entry : list_folder(folder)) names.push_back(utf8_of(entry.filename()));
   });
-  std::ranges::sort(names);
   return names;
 }
 

@@ -20,7 +20,14 @@ bool is_link(const fs::path& path) {
   return fs::is_symlink(path, ignored);
 }
 
-fs::path absolute_path(const fs::path& path) { return fs::absolute(path); }
+// lexically_normal() would also fold "link/..", which leads elsewhere than to the link's folder.
+fs::path absolute_path(const fs::path& path) {
+  fs::path result;
+  for (const fs::path& name : fs::absolute(path)) {
+    if (name != ".") result /= name;
+  }
+  return result;
+}
 
 fs::path real_path(const fs::path& path, std::error_code& error) { return fs::canonical(path, error); }
 

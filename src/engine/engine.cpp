@@ -113,7 +113,8 @@ bool Engine::admit() {
   return !stopping_;
 }
 
-// A step ends under the same lock as its last change, so that a caller who has a result never sees it still running.
+// A step ends under the same lock as its last change, so that a caller who has a result never sees its request still
+// running.
 void Engine::step() {
   const Clock::time_point start = Clock::now();
   try {

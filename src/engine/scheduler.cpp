@@ -181,6 +181,8 @@ void Scheduler::commit() {
   }
 }
 
+// In a chain, each sequence has one output, in the same order. If a sequence cannot use its row in the next step, its
+// output is emptied, so that nothing is written there.
 void Scheduler::commit_beside_next_link() {
   std::swap(batch_, next_link_);
   next_link_.clear();

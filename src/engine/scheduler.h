@@ -42,7 +42,8 @@ class Scheduler {
   const Batch* extend_chain();
   // Takes in the results of the step, once it has run. If the chain was extended, batch() is then its next step.
   void commit();
-  // Returns whether batch() is such a step. Until it is committed, nothing may be added or planned.
+  // Returns whether batch() extends a chain, and so has already been started. Until it is committed, nothing may be
+  // added or planned.
   bool has_step_under_way() const { return batch_.link > 0; }
   // Replaces commit() if the step failed. The requests that were in the step fail with it.
   void abandon(const std::exception_ptr& failure);

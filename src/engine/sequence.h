@@ -139,8 +139,8 @@ class Sequence {
   int time_slice_end_ = 0;    // the length that has_used_time_slice() waits for
   int decode_slice_end_ = 0;  // the reply length that has_used_decode_slice() waits for
   int scheduled_rows_ = 0;
-  bool has_next_link_ = false;
-  int scheduled_drafts_ = 0;  // 1 if the scheduled row is a link that leaves the slot as it is
+  bool has_next_link_ = false;  // whether a further row of it has been started after the scheduled one
+  int scheduled_drafts_ = 0;    // 1 if the scheduled row is a link that leaves the slot as it is
   std::array<TokenLogprobs, 1 + kMaxDraftDepth> sampled_;
   std::array<bool, kMaxDraftDepth> is_draft_right_{};
 };

@@ -10,7 +10,8 @@ namespace {
 
 // Estimates are noisy, so drafts are made only if they promise at least this speed-up.
 constexpr double kLeastGain = 1.03;
-// This is an estimate, for a GPU's step of 1.6 ms after which the host would need 50 microseconds.
+// This is the speed-up that a chain of steps is assumed to give: it hides 50 microseconds of the host's for each 1.6 ms
+// of the GPU's.
 constexpr double kGainOfChains = 1.03;
 // The number of drafting steps between two varied steps doubles each time, up to 2 to this power.
 constexpr int kRarestVariation = 5;
@@ -155,8 +156,11 @@ void Speculator::observe(const Batch& batch) {
   if (step_.sequences == 0 || batch.rows() != step_.sequences + step_.drafts) {
     costs_.interrupt();
   } else {
+    // A step that extends a chain is timed differently, so it is compared with no other. It still ages the estimates.
+    if (batch.link > 0) costs_.interrupt();
     costs_.observe(step_, verifying_start_ - drafting_start_ + deferral_.seconds,
                    options_.clock() - verifying_start_ - deferral_.seconds);
+    if (batch.link > 0) costs_.interrupt();
   }
   step_.sequences = 0;
 }

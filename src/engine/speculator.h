@@ -33,7 +33,8 @@ class Speculator {
 
   // A chain of steps hides the host's time, but has no drafts. This says whether drafts have lately promised more.
   bool is_drafting_worthwhile() const;
-  // Takes the place of the first two calls for a step that extends a chain, and keeps the estimates up to date.
+  // Takes the place of choose_drafts() and run_mtp_head() for a step that extends a chain, and keeps the estimates up
+  // to date.
   void forgo_drafts(std::list<Sequence>& sequences);
 
  private:

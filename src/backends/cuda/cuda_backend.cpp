@@ -109,7 +109,7 @@ void CudaBackend::finish_step() {
     queue_.hold_step();
     deliver_placeholders();
   } else if (batch_->link) {
-    queue_.launch_step();
+    queue_.launch_step(*batch_->link);
   } else {
     Batch::Deferral* deferral = queue_.held_steps() > 0 ? deferral_ : nullptr;
     const double held_seconds = queue_.finish_step();
@@ -120,8 +120,9 @@ void CudaBackend::finish_step() {
 }
 
 void CudaBackend::collect(const Batch& batch) {
-  queue_.await_step();
-  require_no_overflow();
+  QWICK_ASSERT(batch.link.has_value());
+  queue_.await_step(*batch.link);
+  require_no_overflow();  // One flag covers both steps that are under way, so damaged weights may show a step early.
   deliver_results(batch);
 }
 

@@ -31,7 +31,7 @@ void Buffer::resize(size_t bytes) {
 
 Queue::Queue(int card, const Tuning& tuning) : tuning_(tuning), device_(open_device(card, tuning)) {
   clocks_.get<Nanoseconds>(kClocks);
-  copied_clocks_.get<Nanoseconds>(kClocks);
+  for (Buffer& copy : copied_clocks_) copy.get<Nanoseconds>(kClocks);
   held_clocks_.get<Nanoseconds>(kClocks);
 }
 
@@ -87,7 +87,6 @@ void Queue::begin_step(bool extends_chain) {
   if (extends_chain) {
     device_->mark();
   } else if (steps_under_way_ > 0) {  // A chain has failed, and nobody will collect its steps.
-    steps_under_way_ = 0;
     drain();
   }
   if (!std::exchange(is_in_step_, true)) return;
@@ -116,35 +115,38 @@ void Queue::hold_step() {
 }
 
 double Queue::finish_step() {
-  launch_step();
-  steps_under_way_ = 0;
-  return drain();
+  launch_step(0);
+  drain();
+  const auto busy = [](const Nanoseconds* clocks) { return std::accumulate(clocks, clocks + kIdle, Nanoseconds{}); };
+  const Nanoseconds held =
+      std::exchange(held_steps_, 0) > 0 ? busy(held_clocks_.as<Nanoseconds>()) - busy(published_.data()) : 0;
+  publish(copied_clocks_[0]);
+  return 1e-9 * static_cast<double>(held);
 }
 
-void Queue::launch_step() {
-  stop_clocks(copied_clocks_);
+void Queue::launch_step(int link) {
+  stop_clocks(copied_clocks_[link % 2]);
   flush();
   ++steps_under_way_;
   kernels_ = 0;
   is_in_step_ = is_likely_again_ = false;
 }
 
-void Queue::await_step() {
-  if (--steps_under_way_ > 0) return device_->wait_for_mark();
-  drain();
+void Queue::await_step(int link) {
+  --steps_under_way_ > 0 ? device_->wait_for_mark() : drain();
+  publish(copied_clocks_[link % 2]);
 }
 
-// Waits for all work, and publishes its times. Returns the seconds that the held steps took.
-double Queue::drain() {
+void Queue::drain() {
+  steps_under_way_ = 0;
   device_->wait();
   staged_bytes_ = 0;
-  const auto busy = [](const Nanoseconds* clocks) { return std::accumulate(clocks, clocks + kIdle, Nanoseconds{}); };
-  const Nanoseconds held =
-      std::exchange(held_steps_, 0) > 0 ? busy(held_clocks_.as<Nanoseconds>()) - busy(published_.data()) : 0;
+}
+
+void Queue::publish(const Buffer& clocks) {
   const std::lock_guard lock(mutex_);
   profiler_.end_step();
-  std::copy_n(copied_clocks_.as<Nanoseconds>(), kClocks, published_.begin());
-  return 1e-9 * static_cast<double>(held);
+  std::copy_n(clocks.as<Nanoseconds>(), kClocks, published_.begin());
 }
 
 std::vector<OperationProfile> Queue::profile() const {

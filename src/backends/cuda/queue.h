@@ -81,11 +81,12 @@ class Queue {
   int held_steps() const { return held_steps_; }
   // Returns the seconds that the held steps took.
   double finish_step();
-  // These two take the place of finish_step() in a chain. The second waits for the oldest step that is under way.
-  void launch_step();
-  void await_step();
+  // These two take the place of finish_step() in a chain. Steps must be awaited in order.
+  void launch_step(int link);
+  void await_step(int link);
 
-  // Returns the profile as of the last time that no step was under way. Any thread may call this.
+  // Returns the profile as of the last complete step. In a chain, its work includes the next step's. Any thread may
+  // call this.
   std::vector<OperationProfile> profile() const;
 
  private:
@@ -93,12 +94,15 @@ class Queue {
 
   void add(const void* entry, const Shape& shape, std::span<const std::byte> arguments);
   void stop_clocks(const Buffer& copy);
-  double drain();
+  void drain();
+  void publish(const Buffer& clocks);
 
   Tuning tuning_;
   std::unique_ptr<Device> device_;
   std::vector<std::byte> recording_;
-  Buffer clocks_{*this}, copied_clocks_{*this, MemoryKind::kPinned}, held_clocks_{*this, MemoryKind::kPinned};
+  Buffer clocks_{*this}, held_clocks_{*this, MemoryKind::kPinned};
+  // The steps of a chain take turns, since the host reads one step's copy while the next step runs.
+  std::array<Buffer, 2> copied_clocks_{Buffer(*this, MemoryKind::kPinned), Buffer(*this, MemoryKind::kPinned)};
   Buffer staging_{*this, MemoryKind::kPinned};
   size_t staged_bytes_ = 0;  // which copies may still be reading
   int kernels_ = 0;          // of this step and the held ones

@@ -22,14 +22,15 @@ class Replier {
   };
 
   Replier(const ModelFile& file, const CacheLimits& room, std::string_view tuning = "")
-      : backend_(cuda::open_backend(0, cuda::parse_tuning(tuning))),
+      : backend_(cuda::open_backend(0, tuning.empty() ? cuda::tuning_of_environment() : cuda::parse_tuning(tuning))),
         decoder_(file, *backend_, kRows, Decoder::Drafts::kAllowed),
         cache_(*backend_, {.pages = room.pages, .slots = backend_->slot_bytes() > 0 ? room.slots : 0}) {}
 
   Outcome generate(std::vector<Request> requests, const Style& style) {
     Speculation speculation = {.depth = style.draft_depth, .may_defer = style.may_defer};
     if (decoder_.has_mtp()) speculation.draft = [&](const Batch& batch, int level) { decoder_.draft(batch, level); };
-    Scheduler scheduler(cache_, {.rows = kRows, .sequences = kRows, .may_chain = style.may_chain}, speculation,
+    const bool may_chain = style.may_chain && backend_->capabilities().chains_steps;
+    Scheduler scheduler(cache_, {.rows = kRows, .sequences = kRows, .may_chain = may_chain}, speculation,
                         [&](const Batch& batch) { decoder_.forward(batch); });
     std::vector<std::shared_ptr<TokenStream>> streams;
     for (Request& request : requests) {
@@ -45,6 +46,10 @@ class Replier {
     }
     return outcome;
   }
+
+  const Backend& backend() const { return *backend_; }
+  const Decoder& decoder() const { return decoder_; }
+  PrefixCache& cache() { return cache_; }
 
   // Returns the recurrent state that the cache holds for each text.
   std::map<std::vector<Token>, std::vector<std::byte>> snapshots() const {

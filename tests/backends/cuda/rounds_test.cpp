@@ -51,6 +51,65 @@ TEST_P(CudaChains, ChangeNeitherTheRepliesNorWhatTheyLeaveInTheCache) {
 
 INSTANTIATE_TEST_SUITE_P(DenseAndHybrid, CudaChains, testing::Values("qwen3", "qwen3_5_moe"));
 
+// The speculator would take many steps to change its mind, so this steps one sequence by hand.
+TEST(CudaRounds, CanTakeTurnsWithChainsWithinAReply) {
+  const auto generate = [](bool may_chain) {
+    Replier replier(tiny_model("qwen3_5_moe", Quantization::kQ4), {.pages = 4, .slots = 4});
+    const Decoder& decoder = replier.decoder();
+    const Forward forward = [&](const Batch& batch) { decoder.forward(batch); };
+    Request request = biased_requests(1, 30)[0];
+    request.logprobs = 1;
+    const auto stream = std::make_shared<TokenStream>(request.max_tokens);
+    Statistics statistics;
+    Sequence sequence(request, stream, replier.cache(), statistics, forward, nullptr);
+    EXPECT_TRUE(sequence.start({}));
+    std::vector<float> draft_scores;  // These show any change in what the MTP head reads.
+    const auto start = [&](int drafts, std::optional<int> link) {
+      Batch batch;
+      sequence.make_room();
+      sequence.take_rows(64);
+      sequence.take_draft_rows(DraftSource::kMtp, drafts);
+      for (int level = 0; level < drafts; ++level, batch.clear()) {
+        TokenLogprobs score = {.token = 3};
+        sequence.ask_for_draft(batch, level);
+        batch.outputs.back().logprobs = &score;
+        decoder.draft(batch, level);
+        draft_scores.push_back(score.logprob);
+      }
+      sequence.add_to(batch);
+      batch.link = link;
+      decoder.forward(batch);
+      return batch;
+    };
+    const auto step = [&](int drafts) {
+      start(drafts, std::nullopt);
+      sequence.commit();
+    };
+    step(0);
+    for (int turn = 0; turn < 3; ++turn) {
+      step(2);
+      if (may_chain) {
+        const Batch first = start(0, 0);
+        Batch second = {.link = 1};
+        sequence.make_room_for_link();
+        sequence.add_link(second, first.placeholder_of(0));
+        decoder.forward(second);
+        for (const Batch& batch : {first, second}) {
+          decoder.collect(batch);
+          sequence.commit();
+        }
+      } else {
+        for (int i = 0; i < 2; ++i) step(0);
+      }
+    }
+    EXPECT_GT(statistics.drafts.accepted, 0);
+    std::vector<TokenLogprobs> reply;
+    while (const TokenStream::Event* event = stream->next({})) reply.push_back(*event->logprobs);
+    return std::pair(reply, draft_scores);
+  };
+  EXPECT_EQ(generate(true), generate(false));
+}
+
 TEST(CudaSteps, GiveManySequencesTheBitsThatFewGet) {
   constexpr int kSequences = 34;  // more than one launch of attention, or of sampling, takes
   Replier replier(tiny_model("qwen3", Quantization::kQ4), {.pages = 2 * kSequences});

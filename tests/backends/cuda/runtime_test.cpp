@@ -73,6 +73,17 @@ TEST_F(CudaRuntime, AChainNeverLeavesTheGpuIdleWhetherThatIsEarlyOrLate) {
   }
 }
 
+TEST_F(CudaRuntime, TheProfileKeepsUpWithAChain) {
+  Replier replier(file, {.pages = 4});
+  Scheduler scheduler(replier.cache(), {.rows = 8, .sequences = 1, .may_chain = true}, {}, {});
+  scheduler.add(biased_requests(1, 6)[0], std::make_shared<TokenStream>(6));
+  for (double seconds = 0; !scheduler.idle(); scheduler.commit()) {
+    run_step(scheduler, replier.decoder());
+    const double now = replier.backend().profile()[static_cast<int>(Operation::kMlp)].seconds;
+    EXPECT_GT(now, std::exchange(seconds, now));
+  }
+}
+
 TEST_F(CudaRuntime, AChainThatFailsDoesNotSpoilTheNext) {
   Replier replier(file, {.pages = 4}, "graphs=0");
   const auto generate = [&] { return replier.generate(biased_requests(1, 6), {.may_chain = true}).replies; };

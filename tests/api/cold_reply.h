@@ -9,6 +9,13 @@
 
 namespace qwick::test {
 
+// Where two experts nearly tie, rounding the router's input can tip its choice. With BF16 a mixture is therefore held
+// to the 90th percentile, as its logits are. CUDA's f16 tips far fewer tokens, and other back ends multiply in f32.
+inline int most_tipped_tokens(const ModelInfo& info, int tokens) {
+  if (!info.architecture.ends_with("moe")) return 0;
+  return info.rounds_coarsely ? (tokens + 8) / 10 : info.backend == "cuda" ? (tokens + 49) / 50 : 0;
+}
+
 // A CPU must give the very same tokens and log-probabilities alone and without a cache. On a GPU, rounding depends on
 // how the prompt was cut, and may tip a draw. So there the reply's own tokens are scored again, and must come out
 // close.
@@ -30,8 +37,7 @@ inline void expect_as_if_cold(Model& cold, const std::vector<Message>& messages,
   const std::vector<float> logits =
       (has_pictures ? cold.chat_logits(messages, 1, options) : cold.logits(tokens, count, /*use_cache=*/false)).values;
   const size_t vocabulary = cold.info().vocabulary_size;
-  // Rounding to BF16 tips a router now and then. So such a mixture is held to the 90th percentile, as its logits are.
-  int excused = cold.info().rounds_coarsely && cold.info().architecture.ends_with("moe") ? (count + 8) / 10 : 0;
+  int excused = most_tipped_tokens(cold.info(), count);
   for (int i = 0; i < count; ++i) {
     TokenLogprobs expected = {.token = reply.token_ids[i]};
     const std::span row = std::span(logits).subspan(i * vocabulary, vocabulary);

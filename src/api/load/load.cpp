@@ -10,6 +10,7 @@
 #include "api/load/coarse_head.h"
 #include "api/load/mnn_settings.h"
 #include "api/load/outline.h"
+#include "api/load/planner.h"
 #include "api/load/spread_report.h"
 #include "api/load/whole_graph.h"
 #include "base/log.h"

@@ -39,9 +39,10 @@ void Stream::wait_for_mark() const { check(cudaEventSynchronize(mark_.get()), "f
 void Stream::check(cudaError_t status, std::string_view action) const {
   if (status == cudaSuccess) return;
   const std::string what = fmt::format("CUDA could not {}: {}", action, cudaGetErrorString(status));
-  // This clears an ordinary error. One that has ruined the context comes back from every later call.
+  // This clears an ordinary error. One that has ruined the context comes back from every later call. Before there is a
+  // stream, a failure may only mean that the card is busy or full.
   cudaGetLastError();
-  if (handle_ != nullptr && cudaStreamSynchronize(handle()) != cudaSuccess) {
+  if (handle_ != nullptr ? cudaStreamSynchronize(handle()) != cudaSuccess : is_lost()) {
     loss_of(card_) = true;
     throw DeviceLost(what + "; the GPU is lost to this process, so start it again, or use --backend cpu");
   }

@@ -9,7 +9,8 @@ from pathlib import Path
 OF_PATH = 'ofClass(hasName("::std::filesystem::path"))'
 TEXT = 'hasType(hasCanonicalType(hasDeclaration(namedDecl(hasAnyName("basic_string", "basic_string_view")))))'
 # A container's constructor may convert too, so the only exempt parts of the C++ library are those of std::filesystem.
-OURS = 'unless(isExpansionInFileMatching("/base/os/|/bits/fs_|/fstream|/nlohmann/"))'
+# ONNX Runtime takes a path in the system's own characters.
+OURS = 'unless(isExpansionInFileMatching("/base/os/|/bits/fs_|/fstream|/nlohmann/|/onnxruntime/session.cpp"))'
 NARROW = 'anyOf(hasAnyName("string", "native", "c_str", "generic_string"), cxxConversionDecl())'
 QUERIES = [
     f"match cxxMemberCallExpr({OURS}, callee(cxxMethodDecl({OF_PATH}, {NARROW})))",
@@ -27,6 +28,7 @@ def narrow_uses(source, options):
 
 def may_handle_paths(unit):
     sources = re.findall(r'^#include "(/.+)"', unit.read_text(), re.MULTILINE) or [unit]
+    sources = [source for source in sources if "/base/os/" not in str(source)]
     return any(re.search("filesystem|path|folder", Path(source).read_text()) for source in sources)
 
 

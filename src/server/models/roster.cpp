@@ -147,7 +147,8 @@ void Roster::share_budget() {
     if (alone->quantization) options.quantization = alone->quantization;  // On a GPU it would follow the share.
     if (alone->task != Task::kGenerate) options.cache_folder.clear();
     if (!options.cache_folder.empty()) {
-      options.cache_folder = utf8_of(to_path(options.cache_folder) / fmt::format("{:016x}", checksum(alone->name)));
+      options.cache_folder =
+          utf8_of(to_path(options.cache_folder) / to_path(fmt::format("{:016x}", checksum(alone->name))));
       options.cache_folder_bytes /= chat_models;
     }
     std::optional<ModelInfo> info;
